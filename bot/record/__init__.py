@@ -1,0 +1,1 @@
+"""A bisection as it is stored: the request, the history read for it, its trials and its verdict."""

@@ -1,0 +1,97 @@
+"""The record that only the coordinator writes."""
+
+from typing import Literal
+
+from bot.record.history import History, Subject
+from bot.record.request import Request
+from bot.record.verdict import Verdict
+from config.model import Model
+from workers.diagnosis.model import Diagnosis
+from workers.trial import TrialResult
+
+TrialOutcome = Literal["running", "passed", "failed", "flaky", "skipped", "error", "cancelled"]
+State = Literal["queued", "running", "finished", "cancelled"]
+
+
+class Trial(Model):
+    """One visit to a slot: a build unless the slot held it, then test runs."""
+
+    id: str
+    subject: Subject
+    slot: str
+    started: float
+    finished: float | None = None
+    rerun: bool = False
+    fresh: bool = False
+    stopping: bool = False
+    result: TrialResult | None = None
+    outcome: TrialOutcome = "running"
+    """How it bears on the target, as last judged."""
+
+    @property
+    def built(self) -> bool:
+        return self.result is not None and self.result.build is not None and self.result.reused_from is None
+
+
+class Progress(Model):
+    activity: str = "Reading the history"
+    line: str | None = None
+    """The key in `History.lines` of the line being searched."""
+    candidates: list[int] = []
+    belief: list[float] = []
+    """For the line's positions from 1 on."""
+    place: int | None = None
+    """The place in the queue for a worker, from 1."""
+    waiting_for: str | None = None
+    """Why nothing can start, as a sentence."""
+    seconds_left: float | None = None
+
+
+class Round(Model):
+    """What stood before a `retry`."""
+
+    verdict: Verdict
+    trials: list[Trial]
+
+
+class Bisection(Model):
+    format: Literal[1] = 1
+    id: str
+    request: Request
+    created: float
+    started: float | None = None
+    finished: float | None = None
+    cancelled: bool = False
+    history: History = History()
+    target: Diagnosis | None = None
+    trials: list[Trial] = []
+    progress: Progress = Progress()
+    verdict: Verdict | None = None
+    earlier_rounds: list[Round] = []
+
+    @property
+    def state(self) -> State:
+        if self.verdict:
+            return "cancelled" if self.cancelled else "finished"
+        return "running" if self.trials else "queued"
+
+    @property
+    def running(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.result is None]
+
+    @property
+    def builds(self) -> int:
+        return sum(trial.built for trial in self.trials)
+
+    @property
+    def runs(self) -> int:
+        return sum(len(trial.result.runs) for trial in self.trials if trial.result and not trial.result.reused_from)
+
+    @property
+    def withdrawn(self) -> Verdict | None:
+        """The verdict before the last `retry`, if the new one differs from it."""
+        answers = [done.verdict for done in self.earlier_rounds if done.verdict.kind != "inconclusive"]
+        if not answers or self.verdict is None or self.verdict.kind == "inconclusive":
+            return None
+        changed = (answers[-1].kind, answers[-1].commit) != (self.verdict.kind, self.verdict.commit)
+        return answers[-1] if changed else None

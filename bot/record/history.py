@@ -1,0 +1,131 @@
+"""What `prepare` read from git, so that `advance` never has to."""
+
+from bisect import bisect_right
+
+from config.model import Model, Value
+from config.settings import DEFAULT_ENVIRONMENT
+from workers.git.repository import Commit
+from workers.trial import Patch
+
+XLA = "xla"
+CONSUMER = "consumer"
+
+
+class Subject(Value):
+    """Exactly what a trial builds."""
+
+    xla: str
+    tree: str | None = None
+    patches: tuple[str, ...] = ()
+    """Keys of `History.patches`, in the order they are applied."""
+    environment: str = DEFAULT_ENVIRONMENT
+    dependency: str | None = None
+    dependency_commit: str | None = None
+
+    def but(self, **changes: object) -> "Subject":
+        return self.model_copy(update=changes)
+
+    def commit_of(self, repository: str) -> str | None:
+        return getattr(self, _field(repository))  # type: ignore[no-any-return]
+
+
+def _field(repository: str) -> str:
+    return {XLA: "xla", CONSUMER: "tree"}.get(repository, "dependency_commit")
+
+
+class Stretch(Value):
+    """From position `start` on, these trees and patch sets can be tried, best first."""
+
+    start: int
+    setups: tuple[Subject, ...]
+
+
+class Suspect(Value):
+    commit: str
+    probability: float
+    reasons: tuple[str, ...]
+
+
+class Ranking(Value):
+    suspects: tuple[Suspect, ...] = ()
+    prior: tuple[float, ...] = ()
+    """For the line's positions from 1 on."""
+
+
+class Line(Model):
+    """Commits from the good end, at position 0, to the bad end. Newest first when the answer is a fix."""
+
+    repository: str = XLA
+    """`xla`, `consumer`, or the name of one of XLA's dependencies."""
+    url: str
+    commits: list[Commit]
+    newest_first: bool = False
+    stretches: list[Stretch]
+    reverts: dict[int, int] = {}
+    """For a commit's position, that of the later commit which says it reverts it."""
+    ranking: Ranking | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.commits) - 1
+
+    def change_at(self, position: int) -> Commit:
+        """The commit that makes the difference between `position` and the position before it."""
+        return self.commits[position - 1 if self.newest_first else position]
+
+    def subjects(self, position: int) -> list[Subject]:
+        stretch = self.stretches[bisect_right(self.stretches, position, key=lambda stretch: stretch.start) - 1]
+        return [setup.but(**{_field(self.repository): self.commits[position].sha}) for setup in stretch.setups]
+
+
+class DependencyMove(Value):
+    name: str
+    old: str
+    new: str
+    url: str | None = None
+
+
+class Aftermath(Value):
+    """What history says about a proven commit, without any build."""
+
+    moves: tuple[DependencyMove, ...] = ()
+    revert: Commit | None = None
+    likely_fix: Commit | None = None
+    fix_reasons: tuple[str, ...] = ()
+    brought_in_by: str | None = None
+    """The consumer's commit whose pin first held it."""
+
+
+class PinnedState(Value):
+    """An earlier commit of the consumer, with its own pin and patches."""
+
+    updates_back: int
+    subject: Subject
+
+
+class Ends(Value):
+    """The request's revisions, resolved."""
+
+    upstream: str
+    good: str | None = None
+    bad: str | None = None
+    base: str | None = None
+    head: str | None = None
+    good_subject: Subject | None = None
+    """The consumer as it was: the base's tree and patches, on the good pin."""
+    bad_subject: Subject | None = None
+    other_changes: tuple[str, ...] = ()
+    """The consumer's files that differ between base and head, beyond the pin."""
+    notes: tuple[str, ...] = ()
+
+
+class History(Model):
+    ends: Ends | None = None
+    patches: dict[str, Patch] = {}
+    lines: dict[str, Line] = {}
+    aftermaths: dict[str, Aftermath] = {}
+    earlier_states: list[PinnedState] | None = None
+    derived_patches: dict[str, str | None] = {}
+    """Reverts and picks by name, as keys of `patches`; None where one conflicts."""
+    dependency_pins: dict[str, DependencyMove] | None = None
+    """XLA's own pins at the two ends, moved or not."""

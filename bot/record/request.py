@@ -1,0 +1,51 @@
+"""What was asked, and by whom."""
+
+from typing import Literal
+
+from config.model import Value
+from config.settings import DEFAULT_ENVIRONMENT, Limits, Repo
+from workers.diagnosis.model import Diagnosis
+from workers.trial import TRUSTED
+
+Mode = Literal["culprit", "fix", "verify"]
+
+
+class Origin(Value):
+    kind: Literal["run", "submit", "comment", "auto", "nightly"] = "run"
+    thread: int | None = None
+    """The PR or issue that gets the comment."""
+    user: str | None = None
+    job: str | None = None
+    """The name of the failed CI job, and below, its address."""
+    job_url: str | None = None
+
+
+class Request(Value):
+    """Revisions are as they were given; `prepare` resolves them.
+
+    The XLA range is `good` and `bad` where given, and otherwise the pins of the consumer's `base` and `head`.
+    """
+
+    repo: str | None = None
+    settings: Repo
+    """The operator's settings at the time, so that a config change cannot mix conditions within a bisection."""
+    limits: Limits = Limits()
+    origin: Origin = Origin()
+    mode: Mode = "culprit"
+    good: str | None = None
+    bad: str | None = None
+    revision: str | None = None
+    """The commit to verify."""
+    pr: int | None = None
+    base: str | None = None
+    """The PR's base, whose merge base with `head` is used, or the commit of a nightly's last passing run."""
+    head: str | None = None
+    target: Diagnosis | None = None
+    environment: str = DEFAULT_ENVIRONMENT
+    test: str | None = None
+    """One of the settings' named tests."""
+    dependency: str | None = None
+    """Search this dependency of XLA for the fix."""
+    all_breaks: bool = False
+    workaround: bool = False
+    trust: str = TRUSTED

@@ -1,0 +1,102 @@
+"""The answer, and the evidence for it."""
+
+from typing import Literal
+
+from bot.record.history import XLA, Aftermath, DependencyMove, Subject
+from config.model import Value
+from workers.diagnosis.model import Failure
+from workers.git.repository import Commit
+
+Kind = Literal[
+    "culprit", "fix", "confirmed", "cleared", "range", "not_reproduced", "already_broken", "flaky", "inconclusive"
+]
+ANSWERS = ("culprit", "fix", "confirmed", "cleared")
+
+
+class Evidence(Value):
+    """All that was seen of one subject."""
+
+    commit: Commit
+    subject: Subject
+    trial: str | None = None
+    """The trial whose log shows it; None if no build was needed."""
+    passes: int = 0
+    failures: int = 0
+    repeated: bool = False
+    """The counts are test runs, not builds."""
+    failure: Failure | None = None
+    """The target as it showed here, or else how the subject failed instead."""
+
+
+class Slowdown(Value):
+    size: float
+    low: float
+    high: float
+    baseline: float
+
+
+class Finding(Value):
+    """The outcome of one search along one line."""
+
+    kind: Kind
+    repository: str = XLA
+    url: str = ""
+    commit: Commit | None = None
+    candidates: tuple[str, ...] = ()
+    failure: Failure | None = None
+    good_side: Evidence | None = None
+    bad_side: Evidence | None = None
+    confidence: float | None = None
+    differences: tuple[str, ...] = ()
+    """How the conditions of the two sides differed, where they could not be made the same."""
+    moved_to: Failure | None = None
+    """For a fix that only moves the error: what fails after it."""
+    slowdown: Slowdown | None = None
+
+
+class ChainLink(Value):
+    """A commit that showed the target but was reverted inside the range."""
+
+    commit: Commit
+    reverted_by: Commit
+    cured: bool
+
+
+class ToolchainRow(Value):
+    axis: str | None
+    environment: str
+    outcome: Literal["passes", "fails", "fails another way", "not tried"]
+
+
+class DependencyFinding(Value):
+    move: DependencyMove
+    inner: Finding | None = None
+
+
+class Workaround(Value):
+    kind: Literal["revert", "pick"]
+    commit: Commit
+    outcome: Literal["passes", "fails", "conflicts"]
+    patch: str | None = None
+    """A key of `History.patches`."""
+
+
+class Verdict(Finding):
+    reason: str | None = None
+    cause: Literal["consumer", "environment"] | None = None
+    """What was shown to be at fault, when it is not XLA."""
+    setup_error: bool = False
+    """The request or the set-up is wrong; `reason` has the remedy."""
+    chain: tuple[ChainLink, ...] = ()
+    full_fix: Finding | None = None
+    """After a fix that only moved the error, the commit that ends it."""
+    breaks: tuple[Finding, ...] = ()
+    other_failures: tuple[Failure, ...] = ()
+    newest_pass: Commit | None = None
+    aftermath: Aftermath | None = None
+    workarounds: tuple[Workaround, ...] = ()
+    toolchains: tuple[ToolchainRow, ...] = ()
+    dependencies: tuple[DependencyFinding, ...] = ()
+    failing_dependency: DependencyMove | None = None
+    """The dependency that the error lies in, if its pin did not move."""
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,29 @@
+"""Format versions. A record of a newer format is refused and left as it is."""
+
+import json
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from config.errors import UserError
+from config.model import Model
+
+RecordT = TypeVar("RecordT", bound=Model)
+
+
+class UnreadableRecordError(UserError):
+    pass
+
+
+def parse_record(model: type[RecordT], data: bytes | str, name: str) -> RecordT:
+    """Open a stored record, whose model has a `format: Literal[N] = N` field."""
+    try:
+        return model.model_validate_json(data)
+    except ValidationError as error:
+        known = model.model_fields["format"].default
+        if any(problem["loc"] == ("format",) for problem in error.errors()):
+            found = json.loads(data)["format"]
+            message = f"{name} has format {found}, and this program reads up to {known}; upgrade xla-bisect."
+        else:
+            message = f"{name} is damaged and was left as it is; restore it from a backup, or start a new one."
+        raise UnreadableRecordError(message) from None

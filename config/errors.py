@@ -1,0 +1,9 @@
+"""Errors that are shown to people as one line, without a traceback."""
+
+
+class UserError(Exception):
+    """Bad input or set-up. The message names the cause and the remedy, and trying again will not help."""
+
+
+class UnavailableError(UserError):
+    """Something outside is down or out of reach. Trying again later may help."""

@@ -1,0 +1,184 @@
+"""The schema of the config file. docs/configuration.md describes every key."""
+
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
+
+from config.model import Model
+
+DEFAULT_UPSTREAM = "https://github.com/openxla/xla"
+DEFAULT_IMAGE = "xla-bisect-builder"
+DEFAULT_ENVIRONMENT = "default"
+
+
+def _one_group(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"is not a regular expression ({error}); correct it") from None
+    if groups != 1:
+        raise ValueError("needs exactly one group; put parentheses around the value to read")
+    return pattern
+
+
+def _address(address: str) -> str:
+    if not address or address.startswith("-"):
+        raise ValueError("is not a URL or a path; give one")
+    parts = urlsplit(address)
+    if parts.password or (parts.username and parts.scheme.startswith("http")):
+        raise ValueError("holds a credential, which would be stored; remove it and set XLA_BISECT_FETCH_TOKEN")
+    return address
+
+
+Pattern = Annotated[str, AfterValidator(_one_group)]
+Address = Annotated[str, AfterValidator(_address)]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+RepoName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*/[A-Za-z0-9._-]+$")]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Preset = Literal["xla", "bazel-consumer"]
+Executor = Literal["docker", "local"]
+GpuMode = Literal["auto", "runtime", "cdi", "devices"]
+
+
+class Section(Model):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Environment(Section):
+    """Unset keys come from the repository's own `image`, `variables`, `gpus` and `gpu_model`."""
+
+    image: str | None = None
+    variables: dict[str, str] = {}
+    gpus: Count | None = None
+    gpu_model: str | None = None
+
+
+class PinRule(Section):
+    file: str
+    pattern: Pattern
+
+
+class Fixup(Section):
+    """A patch file that the XLA commits from `first` to `last`, both included, need in order to build."""
+
+    patch: str
+    first: str | None = None
+    last: str | None = None
+
+
+class DependencyRecipe(Section):
+    """How to build with one of XLA's dependencies at a chosen commit, found at `$DEPENDENCY_DIR`."""
+
+    url: Address
+    build: str | None = None
+    test: str | None = None
+    bazel_repository: Name | None = None
+
+
+class Metric(Section):
+    pattern: Pattern | None = None
+    key: str | None = None
+    worse: Literal["higher", "lower"] = "higher"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.pattern is None) == (self.key is None):
+            raise ValueError("needs either `pattern` or `key`; give exactly one")
+        return self
+
+
+class NamedTest(Section):
+    command: str
+    metric: Metric | None = None
+
+
+class Repo(Section):
+    url: Address | None = None
+    upstream: Address = DEFAULT_UPSTREAM
+    forks: list[Address] = []
+    private: bool = False
+    pin: PinRule | None = None
+    fixups: list[Fixup] = []
+
+    preset: Preset | None = None
+    target: str | None = None
+    flags: list[str] | None = None
+    configure: str | None = None
+    smoke_test: bool = False
+    remote_cache: Address | None = None
+    build: str | None = None
+    test: str | None = None
+    metric: Metric | None = None
+    tests: dict[Name, NamedTest] = {}
+    build_minutes: Positive = 240
+    test_minutes: Positive = 30
+
+    executor: Executor = "docker"
+    image: str | None = None
+    variables: dict[str, str] = {}
+    gpus: Count | None = None
+    gpu_model: str | None = None
+    network: bool = True
+    environments: dict[Name, Environment] = {}
+    axes: dict[Name, list[Name]] = {}
+    dependencies: dict[Name, DependencyRecipe] = {}
+
+    nightly: list[str] = []
+    nightly_commit_pattern: Pattern | None = None
+    auto_bisect: bool = False
+
+    @model_validator(mode="after")
+    def _axes_name_environments(self) -> Self:
+        for axis, names in self.axes.items():
+            for name in names:
+                if name != DEFAULT_ENVIRONMENT and name not in self.environments:
+                    raise ValueError(f"has an axis `{axis}` with `{name}`, which is not in `environments`; define it")
+        return self
+
+
+class Limits(Section):
+    builds: Annotated[int, Field(ge=1)] = 60
+    test_runs: Annotated[int, Field(ge=1)] = 3000
+    hours: Positive = 48
+    daily_builds: Annotated[int, Field(ge=1)] = 1000
+    daily_hours: Positive = 500
+    toolchain_builds: Count = 8
+    earlier_pins: Count = 6
+    range_commits: Annotated[int, Field(ge=1)] = 50_000
+    log_mb: Positive = 1024
+    requests_per_hour: Annotated[int, Field(ge=1)] = 30
+    attempts: Annotated[int, Field(ge=1)] = 4
+    backoff_seconds: Annotated[float, Field(ge=0)] = 2
+
+
+class Worker(Section):
+    """Read by each build worker from its own machine's config."""
+
+    gpu_mode: GpuMode = "auto"
+    driver_dir: str | None = None
+    memory_gb: Positive | None = None
+    processes: Annotated[int, Field(ge=16)] = 16384
+    cache_gb: Positive = 200
+
+
+class Service(Section):
+    url: str | None = None
+    public_pages: bool = False
+    lease_seconds: Positive = 45
+    edit_seconds: Annotated[float, Field(ge=0)] = 20
+    log_days: Positive = 30
+    record_days: Positive = 365
+
+
+class Settings(Section):
+    repos: dict[RepoName, Repo] = {}
+    limits: Limits = Limits()
+    worker: Worker = Worker()
+    service: Service = Service()
+
+    def find_repo(self, name: str) -> tuple[str, Repo] | None:
+        """The configured spelling and settings of a repository. GitHub's names ignore case."""
+        return next(((known, repo) for known, repo in self.repos.items() if known.lower() == name.lower()), None)

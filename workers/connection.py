@@ -1,0 +1,40 @@
+"""Reach Redis, and name what is kept there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from config.errors import UnavailableError, UserError
+
+OUTAGES = (redis.ConnectionError, redis.TimeoutError)
+_TIMEOUT_SECONDS = 15
+
+
+def key(*parts: str) -> str:
+    return ":".join(("xla-bisect", *parts))
+
+
+def connect(url: str) -> redis.Redis:
+    try:
+        # One retry replaces a connection that a restart closed; longer outages are the caller's to handle.
+        return redis.Redis.from_url(
+            url, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=3, retry=Retry(NoBackoff(), 1)
+        )
+    except ValueError:
+        raise UserError("XLA_BISECT_REDIS_URL is not a Redis address; write it as redis://HOST:PORT/0.") from None
+
+
+@contextmanager
+def explaining_outages() -> Iterator[None]:
+    try:
+        yield
+    except redis.AuthenticationError:
+        raise UserError("Redis refused the password; correct it in XLA_BISECT_REDIS_URL.") from None
+    except OUTAGES as error:
+        raise UnavailableError(
+            f"Cannot reach Redis ({str(error).rstrip('.')}); start it or `xla-bisect serve`, "
+            "or correct XLA_BISECT_REDIS_URL."
+        ) from None

@@ -1,0 +1,34 @@
+"""What a log says went wrong."""
+
+from typing import Literal
+
+from config.model import Value
+
+Kind = Literal["analysis", "compile", "link", "patch", "fetch", "test", "crash", "timeout", "infra", "unknown"]
+
+
+class Failure(Value):
+    kind: Kind
+    error: str
+    """The key line, without CI prefixes or colour."""
+    signature: str
+    excerpt: str = ""
+    """A few lines around the key line, for people."""
+    line: int = 0
+    """The key line's number in the log, from 1; 0 if the log has none."""
+    test: str | None = None
+    files: tuple[str, ...] = ()
+    """Most telling first, as `path` or `path:line`. Files of another Bazel repository start with `external/NAME/`."""
+    targets: tuple[str, ...] = ()
+    symbols: tuple[str, ...] = ()
+
+
+class Diagnosis(Value):
+    failures: tuple[Failure, ...]
+    """Never empty. The key failure comes first, then the other distinct ones."""
+    infrastructure: bool = False
+    passed_tests: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> Failure:
+        return self.failures[0]

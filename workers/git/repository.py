@@ -1,0 +1,143 @@
+"""Read a git repository. Every git command of the product goes through here."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import git
+
+from config.errors import UnavailableError, UserError
+from config.model import Value
+from config.variables import redact
+
+# Output must not depend on the user's settings, and no repository may run a program of its own.
+_OPTIONS = (
+    "core.quotePath=false",
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "color.ui=false",
+    "diff.noprefix=false",
+    "diff.mnemonicPrefix=false",
+    "log.showSignature=false",
+    "i18n.logOutputEncoding=UTF-8",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+_ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+
+
+class GitError(UnavailableError):
+    def __init__(self, command: str, status: int, stderr: str) -> None:
+        lines = [line for line in redact(stderr).splitlines() if line.strip()]
+        self.status = status
+        self.stderr = "\n".join(lines)
+        self.detail = next((line for line in lines if line.startswith(("fatal", "error"))), "".join(lines[-1:]))
+        super().__init__(f"git {command} failed ({self.detail}); check the repository and the disk.")
+
+
+class Commit(Value):
+    sha: str
+    title: str = ""
+    author: str = ""
+    date: str = ""
+
+
+class Repository:
+    def __init__(self, git_dir: Path, name: str | None = None, env: Mapping[str, str] | None = None) -> None:
+        self.git_dir = git_dir
+        self.name = name or str(git_dir)
+        self._env = _ENVIRONMENT | dict(env or {})
+
+    @classmethod
+    def open(cls, path: Path) -> "Repository":
+        """The repository at `path`: bare, a work tree, or a folder inside one."""
+        try:
+            with git.Repo(path, search_parent_directories=True, expand_vars=False) as repo:
+                return cls(Path(repo.git_dir).resolve(), str(path))
+        except (git.InvalidGitRepositoryError, git.NoSuchPathError):
+            raise UserError(f"{path} is not a git repository; give the path of a clone, or a URL.") from None
+
+    def with_env(self, **env: str) -> "Repository":
+        return Repository(self.git_dir, self.name, self._env | env)
+
+    def _execute(self, args: tuple[str, ...], **options: Any) -> Any:
+        settings = [part for option in _OPTIONS for part in ("-c", option)]
+        command = ["git", f"--git-dir={self.git_dir}", *settings, *args]
+        folder = self._env.get("GIT_WORK_TREE", self.git_dir)
+        # Its own session keeps Ctrl-C, which the caller handles, from failing a command halfway.
+        return git.Git(folder).execute(command, env=self._env, start_new_session=True, **options)
+
+    def raw(self, *args: str, stdin: bytes = b"", **options: Any) -> bytes:
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin)
+            source.seek(0)
+            status, output, stderr = self._execute(
+                args,
+                istream=source,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                **options,
+            )
+        if status:
+            raise GitError(args[0], status, stderr)
+        return bytes(output)
+
+    def run(self, *args: str, stdin: bytes = b"", **options: Any) -> str:
+        return self.raw(*args, stdin=stdin, **options).decode(errors="replace").rstrip("\n")
+
+    def stream(self, *args: str, chunk_bytes: int = 1 << 20) -> Iterator[bytes]:
+        """Output too large to hold, in chunks that end anywhere."""
+        process = self._execute(args, as_process=True)
+        while chunk := process.stdout.read1(chunk_bytes):
+            yield chunk
+        try:
+            process.wait()
+        except git.GitCommandError as error:
+            raise GitError(args[0], 1, str(error.stderr)) from None
+
+    def find(self, revision: str) -> str | None:
+        """The commit that `revision` names, if there is exactly one."""
+        if not revision or revision.startswith("-") or not revision.isprintable():
+            return None
+        try:
+            found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        except GitError:
+            return None
+        return found if len(found) == 40 else None
+
+    def resolve(self, revision: str, role: str = "The revision") -> str:
+        if found := self.find(revision):
+            return found
+        if len(revision) >= 4 and revision.isalnum() and "\n" in self.run("rev-parse", f"--disambiguate={revision}"):
+            raise UserError(f"{role} {revision!r} is ambiguous in {self.name}; give more digits of the hash.")
+        raise UserError(f"{role} {revision!r} is not a commit of {self.name}; check the hash, or fetch it first.")
+
+    def merge_base(self, first: str, second: str) -> str | None:
+        try:
+            return self.run("merge-base", first, second)
+        except GitError as error:
+            if error.status == 1:
+                return None
+            raise
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.merge_base(older, newer) == older
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """A file's content at a commit, or None if it is not there."""
+        try:
+            return self.raw("cat-file", "blob", f"{commit}:{path}")
+        except GitError:
+            return None
+
+    def log(self, *args: str) -> list[Commit]:
+        """The first-parent commits that `git log ARGS` selects."""
+        output = self.run("log", "--first-parent", "-z", "--format=%H%n%as%n%an%n%s", *args)
+        rows = (entry.split("\n", 3) for entry in output.split("\0") if entry)
+        return [Commit(sha=sha, date=date, author=author[:100], title=title[:200]) for sha, date, author, title in rows]
+
+    def describe(self, commit: str) -> Commit:
+        return self.log("-1", commit, "--")[0]

@@ -1,0 +1,112 @@
+"""What a worker is asked to do, and the facts that it reports. The bot judges them."""
+
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+
+from config.model import Value, digest
+from config.settings import Address, Executor, Metric
+from workers.diagnosis.model import Diagnosis, Failure
+
+Sha = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,80}$")]
+
+TRUSTED = "trusted"
+SKIP_EXIT_CODE = 125
+
+
+class Patch(Value):
+    name: str
+    content: bytes
+    tool: Literal["patch", "git", "bazel"] = "patch"
+    args: tuple[str, ...] = ("-p1",)
+
+    @property
+    def id(self) -> str:
+        return digest(self)[:12]
+
+
+class Source(Value):
+    url: Address
+    commit: Sha
+
+
+class Recipe(Value):
+    """The commands of a trial and the environment they run in."""
+
+    build: str | None = None
+    test: str | None = None
+    metric: Metric | None = None
+    bazel: bool = False
+    """The build is a preset's, so it leaves a report and its exit codes are Bazel's."""
+    executor: Executor = "local"
+    image: str | None = None
+    variables: dict[str, str] = {}
+    gpus: int = 0
+    gpu_model: str | None = None
+    network: bool = True
+    build_seconds: float = 4 * 3600
+    test_seconds: float = 1800
+    log_bytes: int = 1 << 30
+
+
+class TrialSpec(Value):
+    format: Literal[1] = 1
+    id: Id
+    bisection: Id
+    xla: Source
+    consumer: Source | None = None
+    dependency: Source | None = None
+    patches: tuple[Patch, ...] = ()
+    recipe: Recipe
+    runs: int = 1
+    """Test runs to make; 0 builds only."""
+    build_key: str
+    """A slot whose last build has this key goes straight to the test."""
+    trust: str = TRUSTED
+    """Trials share caches and stored results only within one trust level."""
+    image_digest: str | None = None
+    """The image that earlier trials used; preferred to whatever the tag means by now."""
+    reuse: bool = False
+    """A stored result of another bisection may answer this trial."""
+    fresh: bool = False
+    """Outputs of earlier builds must not be used."""
+    watch: tuple[Failure, ...] = ()
+    """Failures whose presence, and whose tests' success, must be reported however long the log is."""
+
+
+class StepResult(Value):
+    exit_code: int
+    seconds: float
+    diagnosis: Diagnosis | None = None
+    """Set when the step failed."""
+    value: float | None = None
+    """The metric that a test run printed."""
+
+
+class Trouble(Value):
+    """Why a trial says nothing about its commit."""
+
+    kind: Literal["infrastructure", "limit", "setup", "cancelled"]
+    """`infrastructure` and `limit` (a build that hung or printed without end) may pass; `setup` needs a person."""
+    reason: str
+
+
+class TrialResult(Value):
+    format: Literal[1] = 1
+    rejected: Diagnosis | None = None
+    """A patch did not apply, so nothing was built."""
+    build: StepResult | None = None
+    """None if the slot already held the build, or never got to it."""
+    runs: tuple[StepResult, ...] = ()
+    trouble: Trouble | None = None
+    image_digest: str | None = None
+    gpu_model: str | None = None
+    actions: int | None = None
+    """How many actions Bazel really ran."""
+    seconds: float = 0
+    error_line: int | None = None
+    """Where the first key error is in the stored log, from 1."""
+    reuse_key: str | None = None
+    reused_from: str | None = None
+    """The trial of another bisection that produced this result."""
