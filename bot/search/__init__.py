@@ -1,0 +1,31 @@
+"""The search: from a question and the results so far to the next trials or a conclusion. Pure."""
+
+from bot.search.boundary import decide
+from bot.search.model import (
+    CHEAPEST_BUILD,
+    Conclusion,
+    Decision,
+    MetricDecision,
+    Observation,
+    Outcome,
+    Probe,
+    Question,
+    Sample,
+    Shift,
+    Slot,
+)
+
+__all__ = [
+    "CHEAPEST_BUILD",
+    "Conclusion",
+    "Decision",
+    "MetricDecision",
+    "Observation",
+    "Outcome",
+    "Probe",
+    "Question",
+    "Sample",
+    "Shift",
+    "Slot",
+    "decide",
+]
