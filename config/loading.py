@@ -1,0 +1,157 @@
+"""Read the config file, and say in one line what is wrong with it."""
+
+import difflib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args, get_origin
+
+from pydantic import ValidationError
+
+from config.errors import UserError
+from config.settings import Repo, Section, Settings
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
+Location = Sequence[int | str]
+
+# Git's own rule: a colon before the first slash makes an address remote.
+_REMOTE = re.compile(r"[^/]*:")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+_QUOTED = re.compile(r"'([^']+)'")
+_EXPECTED = {
+    "bool": "true or false",
+    "dict": "a table",
+    "float": "a number",
+    "int": "a whole number",
+    "list": "a list in brackets",
+    "model": "a table",
+    "string": "text in quotes",
+}
+
+
+def config_path(path: Path | None) -> Path | None:
+    """The config file in use: `path`, or else the one that XLA_BISECT_CONFIG names."""
+    chosen = path or os.environ.get("XLA_BISECT_CONFIG")
+    return _absolute(str(chosen), Path.cwd()) if chosen else None
+
+
+def load_settings(path: Path | None) -> Settings:
+    path = config_path(path)
+    if path is None:
+        return Settings()
+    try:
+        settings = Settings.model_validate(_read_table(path))
+    except ValidationError as error:
+        # A misspelt key is often the cause of the other complaints.
+        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        raise UserError(f"In {path}, {_describe(first)}.") from None
+    _refuse_repeated_repos(settings, path)
+    repos = {name: _anchored(repo, path.parent) for name, repo in settings.repos.items()}
+    return settings.model_copy(update={"repos": repos})
+
+
+def _read_table(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_bytes()
+        return tomllib.loads(content.decode(json.detect_encoding(content)))
+    except OSError as error:
+        raise UserError(
+            f"Cannot read the config {path} ({error.strerror}); correct the path, or write one with `xla-bisect init`."
+        ) from None
+    except UnicodeDecodeError:
+        raise UserError(f"The config {path} is not UTF-8 or UTF-16 text; save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"The config {path} is not valid TOML: {error}; correct it there.") from None
+
+
+def _refuse_repeated_repos(settings: Settings, path: Path) -> None:
+    spellings: dict[str, str] = {}
+    for name in settings.repos:
+        if (first := spellings.setdefault(name.lower(), name)) != name:
+            raise UserError(f"In {path}, `{first}` and `{name}` are the same repository; merge their tables.")
+
+
+def _describe(error: "ErrorDetails") -> str:
+    location, kind, given = error["loc"], error["type"], error["input"]
+    key = f"`{_dotted(location)}`"
+    if kind == "extra_forbidden":
+        return f"{key} is not a setting; {_key_advice(location)}"
+    if kind == "missing":
+        return f"{key} is missing; add it"
+    if kind == "value_error":
+        return f"{key} {error['ctx']['error']}"
+    if kind == "literal_error":
+        return f"{key} cannot be {given!r}; {_suggest(str(given), _QUOTED.findall(error['msg']))}"
+    if kind == "string_pattern_mismatch":
+        is_repo = len(location) == 3 and location[-1] == "[key]"
+        form = 'it as [repos."OWNER/NAME"]' if is_repo else "only letters, digits, dots, dashes and underscores"
+        return f"{key} is not a valid name; write {form}"
+    expected = _EXPECTED.get(kind.partition("_")[0]) or error["msg"].removeprefix("Input should be ")
+    return f"{key} is not {expected}; correct its value"
+
+
+def _dotted(location: Location) -> str:
+    def step(part: int | str) -> str:
+        if isinstance(part, int):
+            return f"[{part}]"
+        return "." + (part if _BARE_KEY.fullmatch(part) else json.dumps(part))
+
+    return "".join(step(part) for part in location if part != "[key]").removeprefix(".")
+
+
+def _key_advice(location: Location) -> str:
+    *table, key = location
+    valid = _keys_at(table)
+    for home in (["repos", "OWNER/NAME"], ["limits"], ["worker"], ["service"]):
+        if key in _keys_at(home):
+            return f"move it under [{_dotted(home)}]"
+    return _suggest(str(key), valid)
+
+
+def _suggest(given: str, valid: Iterable[str]) -> str:
+    [nearest] = difflib.get_close_matches(given.lower(), list(valid), n=1, cutoff=0)
+    return f"the nearest valid one is `{nearest}`"
+
+
+def _keys_at(location: Location) -> list[str]:
+    kind: Any = Settings
+    for part in location:
+        if get_origin(kind) in (dict, list):
+            kind = get_args(kind)[-1]
+        else:
+            kind = _section(kind).model_fields[str(part)].annotation
+    return list(_section(kind).model_fields)
+
+
+def _section(kind: Any) -> type[Section]:
+    """`Metric` for both `Metric` and `Metric | None`."""
+    section: type[Section] = next(iter(get_args(kind)), kind)
+    return section
+
+
+def _anchored(repo: Repo, folder: Path) -> Repo:
+    """Local paths made absolute, so that they mean the same from any working folder."""
+
+    def address(value: str) -> str:
+        return value if _REMOTE.match(value) else str(_absolute(value, folder))
+
+    paths = {
+        "url": repo.url and address(repo.url),
+        "upstream": address(repo.upstream),
+        "forks": [address(fork) for fork in repo.forks],
+        "fixups": [fixup.model_copy(update={"patch": str(_absolute(fixup.patch, folder))}) for fixup in repo.fixups],
+        "dependencies": {
+            name: recipe.model_copy(update={"url": address(recipe.url)}) for name, recipe in repo.dependencies.items()
+        },
+    }
+    # Defaults stay unset, so that callers can still tell what the file said.
+    return repo.model_copy(update={key: value for key, value in paths.items() if key in repo.model_fields_set})
+
+
+def _absolute(path: str, folder: Path) -> Path:
+    return Path(os.path.realpath(folder / os.path.expanduser(path)))  # noqa: PTH111 - Path raises on an unknown ~user
