@@ -4,11 +4,27 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-# The guard blocks on a pipe that only the parent holds, so it wakes however the parent dies.
-_GUARD = 'read -r _; kill -s "$1" -- "-$2" 2>/dev/null'
+
+class Guard:
+    """Runs `command` if this process dies before `dismiss`."""
+
+    def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+        # It blocks on a pipe that only this process holds, so it wakes however this process dies.
+        self._process = subprocess.Popen(
+            ["sh", "-c", 'read -r _; "$@"', "guard", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=env,
+            start_new_session=True,
+        )
+
+    def dismiss(self) -> None:
+        with self._process:
+            self._process.kill()
 
 
 class GuardedProcess(subprocess.Popen[bytes]):
@@ -16,14 +32,7 @@ class GuardedProcess(subprocess.Popen[bytes]):
 
     def __init__(self, command: Sequence[str], orphan_signal: str = "KILL", **options: Any) -> None:
         super().__init__(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
-        self._guard = subprocess.Popen(
-            ["sh", "-c", _GUARD, "guard", orphan_signal, str(self.pid)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={"PATH": os.defpath},
-            start_new_session=True,
-        )
+        self._guard = Guard(["kill", "-s", orphan_signal, "--", f"-{self.pid}"], {"PATH": os.defpath})
 
     def end(self, grace_seconds: float | None = 0) -> None:
         """Ask the process to stop, wait for it, then kill what is left of its group."""
@@ -34,5 +43,4 @@ class GuardedProcess(subprocess.Popen[bytes]):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
         self.wait()
-        with self._guard:
-            self._guard.kill()
+        self._guard.dismiss()

@@ -29,6 +29,7 @@ class Patch(Value):
 class Source(Value):
     url: Address
     commit: Sha
+    private: bool = False
 
 
 class Recipe(Value):

@@ -66,7 +66,11 @@ class Repository:
         command = ["git", f"--git-dir={self.git_dir}", *settings, *args]
         folder = self._env.get("GIT_WORK_TREE", self.git_dir)
         # Its own session keeps Ctrl-C, which the caller handles, from failing a command halfway.
-        return git.Git(folder).execute(command, env=self._env, start_new_session=True, **options)
+        options.setdefault("start_new_session", True)
+        try:
+            return git.Git(folder).execute(command, env=self._env, **options)
+        except git.GitCommandNotFound as error:
+            raise GitError(args[0], 127, str(error.status)) from None
 
     def raw(self, *args: str, stdin: bytes = b"", **options: Any) -> bytes:
         with tempfile.TemporaryFile() as source:
@@ -97,6 +101,17 @@ class Repository:
             process.wait()
         except git.GitCommandError as error:
             raise GitError(args[0], 1, str(error.stderr)) from None
+
+    def object_folders(self) -> list[Path]:
+        """Its own object folder, then every one that it borrows from."""
+        own = self.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        folders = [Path(own)]
+        for folder in folders:
+            alternates = folder / "info" / "alternates"
+            for line in alternates.read_text().splitlines() if alternates.exists() else []:
+                if (borrowed := (folder / line).resolve()) not in folders and borrowed.is_dir():
+                    folders.append(borrowed)
+        return folders
 
     def find(self, revision: str) -> str | None:
         """The commit that `revision` names, if there is exactly one."""

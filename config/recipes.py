@@ -1,0 +1,57 @@
+"""From a repository's settings to the commands, image and address that they mean."""
+
+from config.errors import UserError
+from config.presets import build_command, smoke_test_command
+from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Environment, NamedTest, Preset, Repo
+from config.variables import Variables
+
+
+def consumer_url(name: str, repo: Repo, variables: Variables) -> str:
+    return repo.url or f"{variables.github_web_url}/{name}"
+
+
+def preset_of(repo: Repo) -> Preset | None:
+    """A build command replaces the preset. With no command at all, the repository's kind chooses one."""
+    if repo.build or (repo.test and not repo.preset):
+        return None
+    return repo.preset or ("bazel-consumer" if repo.url and repo.url != repo.upstream else "xla")
+
+
+def build_of(repo: Repo, dependency_repository: str | None = None) -> str | None:
+    if (preset := preset_of(repo)) is None:
+        return repo.build
+    return build_command(
+        preset,
+        target=repo.target,
+        flags=repo.flags,
+        configure=repo.configure,
+        remote_cache=repo.remote_cache,
+        dependency_repository=dependency_repository,
+    )
+
+
+def test_of(repo: Repo, name: str | None) -> NamedTest | None:
+    if name is not None:
+        if name not in repo.tests:
+            raise _unknown("test", name, list(repo.tests))
+        return repo.tests[name]
+    command = repo.test or (smoke_test_command() if repo.smoke_test else None)
+    return NamedTest(command=command, metric=repo.metric) if command else None
+
+
+def environment_of(repo: Repo, name: str) -> Environment:
+    if name != DEFAULT_ENVIRONMENT and name not in repo.environments:
+        raise _unknown("environment", name, [DEFAULT_ENVIRONMENT, *repo.environments])
+    chosen = repo.environments.get(name, Environment())
+    gpus = next(count for count in (chosen.gpus, repo.gpus, int(repo.smoke_test)) if count is not None)
+    return Environment(
+        image=chosen.image or repo.image or DEFAULT_IMAGE,
+        variables=repo.variables | chosen.variables,
+        gpus=gpus,
+        gpu_model=chosen.gpu_model or repo.gpu_model,
+    )
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> UserError:
+    remedy = f"choose one of {', '.join(known)}" if known else f"add it under `{kind}s` in the config"
+    return UserError(f"No {kind} named {name!r} is configured; {remedy}.")

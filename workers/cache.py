@@ -1,0 +1,44 @@
+"""Keep the shared build caches under their size cap."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from workers.locks import locked
+
+# Trimming below the cap spares the next trials another round.
+_TRIM_TO = 0.9
+
+
+def trim_caches(state: Path, cap_bytes: float) -> None:
+    """Delete the least recently used files. Bazel's own collector runs only in an idle server, which we never leave."""
+    with locked(state / "caches.lock", wait=False) as taken:
+        if not taken or not (root := state / "caches").is_dir():
+            return
+        files = sorted((_last_use(status), status.st_size, path) for path, _, status in _files(root))
+        excess = sum(size for _, size, _ in files) - cap_bytes
+        if excess <= 0:
+            return
+        excess += cap_bytes * (1 - _TRIM_TO)
+        doomed = set()
+        for _, size, path in files:
+            if excess > 0:
+                doomed.add(path)
+                excess -= size
+        # By descriptor, since a running build could swap a folder for a link between the two walks.
+        for path, folder, _ in _files(root):
+            if path in doomed:
+                with contextlib.suppress(OSError):
+                    os.unlink(path.name, dir_fd=folder)
+
+
+def _last_use(status: os.stat_result) -> float:
+    return max(status.st_mtime, status.st_atime)
+
+
+def _files(root: Path) -> Iterator[tuple[Path, int, os.stat_result]]:
+    for folder, _, names, descriptor in os.fwalk(root):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                yield Path(folder, name), descriptor, os.lstat(name, dir_fd=descriptor)

@@ -1,0 +1,157 @@
+"""Run a step in a Docker container that is always removed."""
+
+import re
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import docker
+import docker.errors
+import psutil
+from docker.models.containers import Container
+from docker.types import LogConfig
+
+from config.errors import UnavailableError, UserError
+from config.settings import Worker
+from workers.executors.engine import FAULTS, HostPaths, remove_containers
+from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
+from workers.executors.mounts import bind, inside, workspace_mounts
+from workers.executors.step import KILLED, Exit, Step
+from workers.gpus import Gpu
+from workers.leftovers import SLOT_LABEL, slot_identity
+from workers.trial import TrialSpec
+from workers.workspace import Workspace, container_user
+
+_GPU_LABEL = "xla-bisect.gpu."
+_NO_GPU_SUPPORT = re.compile("could not select device driver|GPU vendor|CDI|nvidia", re.I)
+_MEMORY_SHARE = 0.9
+
+
+class ContainerExecutor:
+    def __init__(
+        self,
+        client: docker.DockerClient,
+        image: str,
+        spec: TrialSpec,
+        slot: Path,
+        workspace: Workspace,
+        gpus: Sequence[Gpu],
+        settings: Worker,
+    ) -> None:
+        self._client = client
+        self._image = image
+        self._workspace = workspace
+        self._gpus = gpus
+        self._settings = settings
+        self._modes = modes_to_try(settings)
+        self._network = spec.recipe.network
+        self._host = HostPaths(client)
+        # The slot and the GPUs are ours now, so a container that still claims one is a dead worker's.
+        claims = {SLOT_LABEL: slot_identity(slot)} | {_GPU_LABEL + gpu.uuid: "held" for gpu in gpus}
+        for name, value in claims.items():
+            remove_containers(client, f"{name}={value}")
+        self._labels = claims | {"xla-bisect.trial": spec.id}
+
+    def run(self, step: Step) -> Exit:
+        while True:
+            attachment = attach(self._modes[0], self._gpus, self._settings) if self._gpus else Attachment()
+            try:
+                return self._run_attached(step, attachment)
+            except docker.errors.APIError as error:
+                if not (self._gpus and _NO_GPU_SUPPORT.search(str(error.explanation))):
+                    raise
+                if len(self._modes) == 1:
+                    raise UserError(
+                        f"Docker cannot attach a GPU ({error.explanation}); "
+                        "install the NVIDIA Container Toolkit, or choose another `worker.gpu_mode`."
+                    ) from None
+                del self._modes[0]
+
+    def _run_attached(self, step: Step, attachment: Attachment) -> Exit:
+        container = self._client.containers.create(self._image, **self._options(step, attachment))
+        try:
+            return self._watch(container, step)
+        finally:
+            with suppress(*FAULTS):
+                container.remove(force=True, v=True)
+
+    def _watch(self, container: Container, step: Step) -> Exit:
+        # Attached before the start, with no log driver: nothing is lost, and nothing piles up in the engine.
+        output = container.attach(stream=True)
+        copier = _Copier(output, step.log)
+        try:
+            container.start()
+            interruption = step.supervise(copier.done.wait)
+        finally:
+            with suppress(OSError, *FAULTS):
+                output.close()
+        if copier.error:
+            raise copier.error
+        if interruption:
+            return Exit(KILLED, interruption)
+        code = int(container.wait(timeout=30)["StatusCode"])
+        container.reload()
+        state = container.attrs["State"]
+        if state.get("Error") or code < 0:
+            raise UnavailableError(f"The container was lost ({state.get('Error')}); see the Docker engine's log.")
+        return Exit(code, "out of memory" if code and state["OOMKilled"] else None)
+
+    def _options(self, step: Step, attachment: Attachment) -> dict[str, Any]:
+        memory = self._settings.memory_gb
+        memory_bytes = int(memory * 2**30 if memory else psutil.virtual_memory().total * _MEMORY_SHARE)
+        driver = [bind(str(source), target) for target, source in attachment.read_only.items()]
+        return attachment.options | {
+            "entrypoint": ["sh", "-c", step.command],
+            "command": [],
+            "working_dir": inside(self._workspace, self._workspace.working_folder),
+            "environment": self._environment(step, with_driver=bool(driver)),
+            "mounts": workspace_mounts(self._workspace, self._host) + driver,
+            "labels": self._labels,
+            "user": "{}:{}".format(*container_user()),
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "mem_limit": memory_bytes,
+            "memswap_limit": memory_bytes,
+            "pids_limit": self._settings.processes,
+            "shm_size": memory_bytes // 2,
+            "network_mode": None if self._network else "none",
+            "init": True,
+            "log_config": LogConfig(type="none"),
+            "healthcheck": {"test": ["NONE"]},
+            "use_config_proxy": False,
+        }
+
+    def _environment(self, step: Step, *, with_driver: bool) -> dict[str, str]:
+        given = {"HOME": self._workspace.home, "USER": "builder", **step.variables}
+        env = {name: inside(self._workspace, to) if isinstance(to, Path) else to for name, to in given.items()}
+        # The checkouts belong to the worker's user, which git would otherwise refuse.
+        env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"} | env
+        if with_driver:
+            defaults = self._client.api.inspect_image(self._image)["Config"].get("Env") or []
+            paths = (dict(entry.split("=", 1) for entry in defaults) | env).get("LD_LIBRARY_PATH")
+            env["LD_LIBRARY_PATH"] = ":".join(filter(None, (DRIVER_FOLDER, paths)))
+        # CUDA images ask for all GPUs, and get them where the NVIDIA runtime is the default.
+        return env | {"NVIDIA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in self._gpus) or "void"}
+
+
+class _Copier:
+    """Streams a container's output to disk."""
+
+    def __init__(self, output: Iterable[bytes], log: Path) -> None:
+        self.done = threading.Event()
+        self.error: OSError | None = None
+        self._file = log.open("wb", buffering=0)
+        threading.Thread(target=self._copy, args=(output,), daemon=True).start()
+
+    def _copy(self, output: Iterable[bytes]) -> None:
+        # A broken stream ends the copy like a finished one; the container's state tells them apart.
+        with self._file, suppress(Exception):
+            for chunk in output:
+                try:
+                    self._file.write(chunk)
+                except OSError as error:
+                    self.error = error
+                    break
+        self.done.set()

@@ -1,0 +1,44 @@
+"""Run a step on this machine, as this user."""
+
+import subprocess
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from config.variables import SECRETS, without
+from workers.executors.step import KILLED, Exit, Step
+from workers.gpus import Gpu
+from workers.leftovers import SLOT_VARIABLE
+from workers.processes import GuardedProcess
+from workers.workspace import Workspace
+
+_SIGNAL_BASE = 128
+
+
+class LocalExecutor:
+    def __init__(self, slot: Path, workspace: Workspace, gpus: Sequence[Gpu]) -> None:
+        self._folder = workspace.working_folder
+        self._env = without(SECRETS) | {SLOT_VARIABLE: str(slot), "PWD": str(self._folder)}
+        if gpus:
+            self._env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in gpus)
+
+    def run(self, step: Step) -> Exit:
+        env = self._env | {name: str(value) for name, value in step.variables.items()}
+        with step.log.open("wb") as log:
+            process = GuardedProcess(
+                ["sh", "-c", step.command], cwd=self._folder, env=env, stdout=log, stderr=subprocess.STDOUT
+            )
+        exited = threading.Event()
+
+        def wait() -> None:
+            process.wait()
+            exited.set()
+
+        threading.Thread(target=wait, daemon=True).start()
+        try:
+            interruption = step.supervise(exited.wait)
+        finally:
+            process.end()
+        if interruption:
+            return Exit(KILLED, interruption)
+        return Exit(process.returncode if process.returncode >= 0 else _SIGNAL_BASE - process.returncode)

@@ -1,0 +1,48 @@
+"""One command of a trial, and the limits that every executor holds it to."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+Interruption = Literal["cancelled", "timeout", "flood", "out of memory"]
+KILLED = 137
+_LOOK_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Step:
+    command: str
+    variables: Mapping[str, str | Path]
+    """Paths are the worker's; an executor gives the command its own view of them."""
+    log: Path
+    seconds: float
+    log_bytes: int
+    cancelled: threading.Event
+
+    def supervise(self, wait_for_exit: Callable[[float], bool]) -> Interruption | None:
+        """Wait for the command to exit, or say why it must be stopped."""
+        deadline = time.monotonic() + self.seconds
+        while True:
+            exited = wait_for_exit(_LOOK_SECONDS)
+            if self.log.stat().st_size > self.log_bytes:
+                return "flood"
+            if exited:
+                return None
+            if self.cancelled.is_set():
+                return "cancelled"
+            if time.monotonic() > deadline:
+                return "timeout"
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    interruption: Interruption | None = None
+
+
+class Executor(Protocol):
+    def run(self, step: Step) -> Exit:
+        """Run the step to its end, with its output in `step.log`, and leave nothing running."""

@@ -1,0 +1,63 @@
+"""A reusable work tree whose git metadata lies outside it, where a build cannot write."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import git
+
+from workers.folders import remove_tree
+from workers.git.repository import Repository
+from workers.patches import PatchedFile
+
+# Without the user's config, an attributes file in the tree has no filter program to name.
+ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+# The container's user shares only the group.
+GROUP_WRITABLE = 0o002
+
+
+class Checkout:
+    def __init__(self, folder: Path, git_dir: Path) -> None:
+        self.folder = folder
+        self.git_dir = git_dir
+        self.borrowed: list[Path] = []
+        self._git = Repository(git_dir, env=ISOLATED | {"GIT_WORK_TREE": str(folder)})
+
+    def switch(self, source: Repository, commit: str, patched: Mapping[str, PatchedFile | None], *, cold: bool) -> None:
+        """Make the tree `commit` plus `patched`, writing only the files that differ.
+
+        Ignored files stay, as the outputs of an incremental build, unless `cold`.
+        """
+        self._attach(source)
+        self._git.run("clean", "-ffdqx" if cold else "-ffdq")
+        tree = self._patched_tree(commit, patched) if patched else commit
+        self._git.run("read-tree", "--reset", "-u", tree, umask=GROUP_WRITABLE)
+        (self.git_dir / "HEAD").write_text(f"{commit}\n")
+
+    def _attach(self, source: Repository) -> None:
+        if not (self.git_dir / "HEAD").exists():
+            git.Repo.init(self.git_dir, bare=True, mkdir=True, expand_vars=False).close()
+            self._git.run("config", "core.bare", "false")
+        for leftover in self.git_dir.glob("*.lock"):
+            leftover.unlink()
+        self.borrowed = source.object_folders()
+        (self.git_dir / "objects/info/alternates").write_text(f"{self.borrowed[0]}\n")
+        # For the build's own git commands. Ours name the git folder, and never read this file.
+        pointer = self.folder / ".git"
+        remove_tree(pointer)
+        pointer.write_text(f"gitdir: {os.path.relpath(self.git_dir, self.folder)}\n")
+
+    def _patched_tree(self, commit: str, patched: Mapping[str, PatchedFile | None]) -> str:
+        """Patching in git's objects leaves an unchanged patched file untouched, so that it is not rebuilt."""
+        entries = b""
+        for path, file in patched.items():
+            if file is None:
+                mode, blob = "0", "0" * 40
+            else:
+                mode = "100755" if file.executable else "100644"
+                blob = self._git.run("hash-object", "-w", "--stdin", stdin=file.content, umask=GROUP_WRITABLE)
+            entries += f"{mode} {blob}\t".encode() + os.fsencode(path) + b"\0"
+        staging = self._git.with_env(GIT_INDEX_FILE=str(self.git_dir / "patched-index"))
+        staging.run("read-tree", commit)
+        staging.run("update-index", "-z", "--index-info", stdin=entries)
+        return staging.run("write-tree", umask=GROUP_WRITABLE)

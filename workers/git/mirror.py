@@ -1,0 +1,126 @@
+"""One mirror for each remote repository. A local repository is read where it is, and never written."""
+
+import base64
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import git
+
+from config.errors import UnavailableError, UserError
+from config.model import digest
+from workers.folders import remove_tree
+from workers.git.repository import GitError, Repository
+from workers.locks import locked
+
+_DEFAULT_BRANCH = "refs/upstream/HEAD"
+_BRANCHES = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD:{_DEFAULT_BRANCH}")
+_FULL_HASH = re.compile("[0-9a-f]{40}")
+_NO_ACCESS = re.compile("not found|could not read Username|Authentication failed|does not appear to be a git", re.I)
+
+
+def is_remote(address: str) -> bool:
+    return bool(re.match(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", address))
+
+
+def absolute(address: str) -> str:
+    return address if is_remote(address) else str(Path(address).expanduser().resolve())
+
+
+def open_source(
+    address: str, state: Path, revisions: Iterable[str] = (), token: str | None = None, *, refresh: bool = False
+) -> Repository:
+    """The repository, fetched if it may lack one of `revisions`, or if its branches must be current."""
+    if not is_remote(address):
+        return Repository.open(Path(address).expanduser())
+    mirror = _Mirror(address, state, token)
+    wanted = list(revisions)
+    if refresh or not wanted or mirror.lacking(wanted):
+        mirror.update(wanted)
+    return mirror.repository
+
+
+def discard_if_damaged(address: str, state: Path) -> None:
+    if is_remote(address):
+        mirror = _Mirror(address, state, None)
+        with locked(mirror.lock):
+            mirror.discard_if_damaged("--full")
+
+
+class _Mirror:
+    def __init__(self, url: str, state: Path, token: str | None) -> None:
+        self._url = url
+        self._folder = state / "mirrors" / f"{digest(url)[:16]}.git"
+        self._token = token
+        self.lock = self._folder.with_suffix(".lock")
+        self.repository = Repository(self._folder, url)
+
+    def lacking(self, revisions: list[str]) -> list[str]:
+        """Names count as lacking, since they move."""
+        return [name for name in revisions if not (_FULL_HASH.fullmatch(name) and self.repository.find(name))]
+
+    def update(self, revisions: list[str]) -> None:
+        with locked(self.lock):
+            try:
+                self._fetch_branches()
+            except UnavailableError:
+                if not self.discard_if_damaged("--connectivity-only"):
+                    raise
+                self._fetch_branches()
+            for name in self.lacking(revisions):
+                self._fetch_outside_branches(name)
+
+    def discard_if_damaged(self, depth: str) -> bool:
+        try:
+            self.repository.run("fsck", "--no-dangling", depth)
+        except GitError:
+            remove_tree(self._folder)
+            return True
+        return False
+
+    def _fetch_branches(self) -> None:
+        if not (self._folder / "HEAD").exists():
+            git.Repo.init(self._folder, bare=True, mkdir=True, expand_vars=False).close()
+        # The mirror's lock is ours, so these were left by a fetch that was killed.
+        for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
+            for leftover in self._folder.glob(pattern):
+                leftover.unlink(missing_ok=True)
+        try:
+            self.repository.run("symbolic-ref", "HEAD", _DEFAULT_BRANCH)
+            self._fetch(*_BRANCHES)
+        except GitError as error:
+            if _NO_ACCESS.search(error.stderr):
+                raise UserError(
+                    f"Cannot read {self._url} ({error.detail}); check the address, and for a private repository "
+                    "set `private = true` and XLA_BISECT_FETCH_TOKEN."
+                ) from None
+            raise UnavailableError(f"Cannot fetch {self._url} ({error.detail}); check the network.") from None
+
+    def _fetch_outside_branches(self, name: str) -> None:
+        """A PR's commit is on no branch. A ref keeps it after a force push."""
+        if _FULL_HASH.fullmatch(name):
+            refspec = f"+{name}:refs/kept/{name}"
+        elif pull := re.fullmatch(r"(?:refs/)?(pull/\d+/head)", name):
+            refspec = f"+refs/{pull[1]}:refs/{pull[1]}"
+        else:
+            return
+        try:
+            self._fetch(refspec)
+        except GitError as error:
+            # That a commit does not exist is for the caller to say, when it resolves the name.
+            if not re.search("not our ref|unadvertised object|find remote ref", error.stderr):
+                raise
+
+    def _fetch(self, *refspecs: str) -> None:
+        settings = {"http.lowSpeedLimit": "1000", "http.lowSpeedTime": "120"}
+        if self._token:
+            credentials = base64.b64encode(f"x-access-token:{self._token}".encode()).decode()
+            settings[f"http.{self._url}.extraHeader"] = f"Authorization: Basic {credentials}"
+        # Through the environment, a token shows in no process listing and no config file.
+        env = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
+        for index, (name, value) in enumerate(settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
+        # A first fetch takes minutes, so Ctrl-C must reach it.
+        self.repository.with_env(**env).run(
+            "fetch", "--quiet", "--prune", "--no-tags", "--", self._url, *refspecs, start_new_session=False
+        )

@@ -1,0 +1,54 @@
+"""Turn two revisions into a range of commits, or say what is wrong with them."""
+
+from config.errors import UserError
+from workers.git.repository import Commit, Repository
+
+
+def resolve_range(repository: Repository, good: str, bad: str, *, find_fix: bool = False) -> tuple[str, str]:
+    good, bad = repository.resolve(good, "The good commit"), repository.resolve(bad, "The bad commit")
+    if is_backward(repository, good, bad) == find_fix:
+        return good, bad
+    if find_fix:
+        raise UserError(
+            f"The good commit {good[:10]} is older than the bad commit {bad[:10]}, and a fix comes after the failure; "
+            "swap them, or search for the break instead."
+        )
+    raise UserError(
+        f"The good commit {good[:10]} is newer than the bad commit {bad[:10]}; "
+        "swap them, or ask for the fix (--find-fix)."
+    )
+
+
+def is_backward(repository: Repository, good: str, bad: str) -> bool:
+    if good == bad:
+        raise UserError(f"The good and the bad commit are both {good[:10]}; give one that passes and one that fails.")
+    base = repository.merge_base(good, bad)
+    if base not in (good, bad):
+        remedy = f"try their merge base {base[:10]} as the good one" if base else "give two commits of one branch"
+        raise UserError(f"{good[:10]} and {bad[:10]} are unrelated, as neither descends from the other; {remedy}.")
+    return base == bad
+
+
+def commits_between(repository: Repository, older: str, newer: str, limit: int) -> list[Commit]:
+    """`older`, then the first-parent commits after it up to `newer`."""
+    newest_first = repository.log(f"--max-count={limit + 1}", f"{older}..{newer}", "--")
+    if len(newest_first) > limit:
+        raise UserError(f"The range holds over {limit:,} commits; narrow it, or raise `limits.range_commits`.")
+    commits = newest_first[::-1]
+    if commits and repository.find(f"{commits[0].sha}^") != older:
+        # `older` came in through a merge. Proof needs each commit's real parent, so start where the lines join.
+        joined = set(repository.run("rev-list", "--ancestry-path", f"{older}..{newer}", "--").split())
+        commits = [commit for commit in commits if commit.sha in joined]
+    return [repository.describe(older), *commits]
+
+
+def require_on_branch(repository: Repository, commit: str) -> None:
+    """A host serves commits of forks and unmerged PRs by hash too, and those must not be built as upstream's."""
+    branches = ("refs/heads", "refs/remotes", "refs/tags")
+    if not repository.run(
+        "for-each-ref", "--count=1", f"--contains={commit}", *branches
+    ):
+        raise UserError(
+            f"{commit[:10]} is on no branch of {repository.name}; "
+            "give a merged commit, or list its repository under `forks` in the config."
+        )

@@ -1,0 +1,67 @@
+"""End the processes and containers that a slot's trials left behind.
+
+Run as a program, it does so for a slot whose worker has died.
+"""
+
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from config.errors import UnavailableError
+from workers.folders import write_atomically
+from workers.locks import locked
+
+SLOT_VARIABLE = "XLA_BISECT_SLOT"
+SLOT_LABEL = "xla-bisect.slot"
+
+
+def slot_identity(slot: Path) -> str:
+    """Unique across installs that share an engine. A slot without one has never started a container."""
+    path = slot / "identity"
+    if not path.exists():
+        write_atomically(path, uuid.uuid4().hex.encode())
+    return path.read_text()
+
+
+def end_processes(slot: Path) -> None:
+    """Found by an inherited variable, since a daemon leaves its process group."""
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            if (process := psutil.Process(pid)).environ().get(SLOT_VARIABLE) == str(slot):
+                process.kill()
+
+
+def sweep(slot: Path) -> bool:
+    """For the holder of the slot's lock. False if the engine could not be asked."""
+    end_processes(slot)
+    if not (slot / "identity").exists():
+        return True
+    from workers.executors.engine import engine, remove_containers
+
+    try:
+        with engine() as client:
+            remove_containers(client, f"{SLOT_LABEL}={slot_identity(slot)}")
+    except UnavailableError:
+        return False
+    return True
+
+
+def sweep_if_free(slot: Path) -> bool:
+    with locked(slot / "lock", wait=False) as taken:
+        return taken and sweep(slot)
+
+
+def _sweep_after_death(slot: Path) -> None:
+    # The dead worker's lock can outlast its pipe by a moment. A new holder sweeps for itself.
+    for _ in range(10):
+        if not slot.exists() or sweep_if_free(slot):
+            return
+        time.sleep(0.1)
+
+
+if __name__ == "__main__":
+    _sweep_after_death(Path(sys.argv[1]))
