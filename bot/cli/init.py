@@ -1,0 +1,155 @@
+"""`xla-bisect init`: write a first config from what a consumer's clone shows."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.output import JsonOption, print_json, print_text
+from config.errors import UserError
+from config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
+from workers.git.repository import Repository
+from workers.pins import NoPinError, Pin
+from workers.pins.absence import is_xla_itself
+from workers.pins.find import pin_in
+from workers.pins.remotes import remote_name, remote_url
+from workers.pins.snapshot import Snapshot
+from workers.pins.starlark import BazelFiles
+
+FILE_NAME = "xla-bisect.toml"
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_SCHEDULE = re.compile(r"^[ \t]+schedule:", re.MULTILINE)
+_BUILDS = re.compile(r"\b(?:bazel|bazelisk|build\.py|pytest|make)\b|uses: \./\.github/workflows/")
+
+
+@dataclass(frozen=True)
+class Findings:
+    name: str
+    url: str | None
+    pin: Pin | None
+    is_xla: bool
+    workspace: str | None
+    """The folder of the Bazel workspace that holds the pin."""
+    nightly: list[str]
+
+    @property
+    def preset(self) -> Preset | None:
+        return "xla" if self.is_xla else "bazel-consumer" if self.workspace == "" else None
+
+    @property
+    def fork(self) -> str | None:
+        url = (self.url if self.is_xla else self.pin and self.pin.url) or ""
+        return url if url.startswith("https://") and url.lower() != DEFAULT_UPSTREAM else None
+
+
+def command(
+    path: Annotated[Path, typer.Argument(metavar="[PATH]", help="A clone of the consumer.")] = Path(),
+    force: Annotated[bool, typer.Option("--force", help=f"Replace an existing {FILE_NAME}.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a short, commented config for a consumer."""
+    repository = Repository.open(path)
+    top = _work_tree(path.resolve(), repository)
+    file = (top or Path.cwd()) / FILE_NAME
+    found = _inspect(repository, top or repository.git_dir)
+    _write(file, "\n".join(_lines(found)) + "\n", force)
+    step = f"xla-bisect doctor --config {shlex.quote(str(file))}"
+    if as_json:
+        pin = found.pin.commit if found.pin else None
+        details = {"preset": found.preset, "upstream": found.fork or DEFAULT_UPSTREAM, "nightly": found.nightly}
+        print_json({"file": str(file), "repo": found.name, "pin": pin, **details, "next": step})
+    else:
+        todo = "check the target" if found.preset else "set `build`" if found.pin else "set `pin` and `build`"
+        print_text(f"Wrote {file} for {found.name}.\nNext: {todo} in it, then run `{step}`.")
+
+
+def _work_tree(path: Path, repository: Repository) -> Path | None:
+    """None for a bare repository, which is never written to."""
+    if repository.git_dir.name != ".git" and path.is_relative_to(repository.git_dir):
+        return None
+    return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+
+
+def _write(file: Path, text: str, force: bool) -> None:
+    if force:
+        file.unlink(missing_ok=True)
+    try:
+        # Creating it anew also keeps a symbolic link in the clone from redirecting the write.
+        with file.open("x", encoding="utf-8") as output:
+            output.write(text)
+    except FileExistsError:
+        raise UserError(f"{file} already exists; edit it, or add --force to replace it.") from None
+
+
+def _inspect(repository: Repository, folder: Path) -> Findings:
+    if not (commit := repository.find("HEAD")):
+        raise UserError(f"{repository.name} has no commit to read; commit the project's files first.")
+    snapshot = Snapshot(repository, commit)
+    try:
+        pin = pin_in(snapshot)
+    except NoPinError:
+        pin = None
+    local_name = re.sub(r"[^A-Za-z0-9._-]+", "-", folder.name.removesuffix(".git")) or "consumer"
+    return Findings(
+        name=remote_name(repository) or f"local/{local_name}",
+        url=remote_url(repository) or str(folder),
+        pin=pin,
+        is_xla=is_xla_itself(snapshot),
+        workspace=BazelFiles(snapshot).root(pin.file) if pin and pin.format in ("workspace", "module") else None,
+        nightly=_scheduled_builds(snapshot),
+    )
+
+
+def _scheduled_builds(snapshot: Snapshot) -> list[str]:
+    paths = list(filter(_WORKFLOW.fullmatch, snapshot.entries))
+    snapshot.fetch(paths)
+    texts = {path: re.sub(r"#.*", "", snapshot.text(path)) for path in paths if path not in snapshot.oversized}
+    return [posixpath.basename(path) for path, text in texts.items() if _SCHEDULE.search(text) and _BUILDS.search(text)]
+
+
+def _lines(found: Findings) -> Iterator[str]:
+    yield "# Settings for xla-bisect. Every key is optional; docs/configuration.md describes them all."
+    yield f"[repos.{_toml(found.name)}]"
+    yield f"url = {_toml(found.url)}"
+    if found.fork:
+        yield f"upstream = {_toml(found.fork)}  # a fork of XLA, so its history is the one searched"
+    yield ""
+    yield from _pin_lines(found)
+    yield from _build_lines(found)
+    yield '# test = "./run_tests.sh"  # run after the build, and repeated if it is flaky'
+    yield f'# image = "{DEFAULT_IMAGE}"  # or executor = "local", for trusted code only'
+    yield "# gpus = 1"
+    yield ""
+    yield "# Scheduled workflows whose failure starts a bisection."
+    yield f"nightly = {_toml(found.nightly)}" if found.nightly else '# nightly = ["nightly.yml"]'
+
+
+def _pin_lines(found: Findings) -> Iterator[str]:
+    if found.pin:
+        yield f"# The XLA pin is in {_toml(found.pin.file)}, and is found without a setting."
+    elif not found.is_xla:
+        yield "# No XLA pin was found. Name its file, and a pattern with one group around the hash."
+        yield """# pin = { file = "versions.txt", pattern = 'xla: ([0-9a-f]{40})' }"""
+
+
+def _build_lines(found: Findings) -> Iterator[str]:
+    if found.preset:
+        yield f'preset = "{found.preset}"  # builds the CUDA plugin with Bazel'
+        yield '# target = "//your:target"  # to build something else'
+        return
+    yield "# The build runs in this project's checkout, with the patched XLA to try in $XLA_DIR."
+    hint = 'cd "$XLA_DIR" && bazel build //xla/...'
+    if found.workspace:
+        hint = f'cd {shlex.quote(found.workspace)} && bazel build --override_repository=xla="$XLA_DIR" //...'
+    yield f"# build = {_toml(hint)}"
+
+
+def _toml(value: object) -> str:
+    """JSON text and lists are TOML too, but for one control character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,58 @@
+"""`xla-bisect pin`: show which XLA commit a consumer names."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.output import JsonOption, print_json, print_text
+from config.errors import UserError
+from config.loading import load_settings
+from config.settings import PinRule, Settings
+from workers.git.repository import Repository
+from workers.pins import Pin, find_pin
+from workers.pins.remotes import remote_name
+
+_TOOL_NAMES = {"bazel": "Bazel's own patcher", "git": "git apply"}
+
+
+def command(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A clone of the consumer, bare or not.")],
+    rev: Annotated[str, typer.Option("--rev", metavar="REV", help="The consumer's commit to read.")] = "HEAD",
+    config: Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A config with a `pin` rule.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the XLA commit that a consumer pins, and its patches."""
+    repository = Repository.open(path)
+    pin = find_pin(repository, repository.resolve(rev), _rule(load_settings(config), repository))
+    if as_json:
+        print_json(pin.model_dump(mode="json", exclude={"literals"}))
+    else:
+        print_text("\n".join(_describe(pin)))
+
+
+def _rule(settings: Settings, repository: Repository) -> PinRule | None:
+    """The rule of the configured repository that this clone is, or of the only one."""
+    if not any(repo.pin for repo in settings.repos.values()):
+        return None
+    for repo in settings.repos.values():
+        if repo.url and repository.git_dir in (Path(repo.url), Path(repo.url, ".git")):
+            return repo.pin
+    if found := settings.find_repo(remote_name(repository) or ""):
+        return found[1].pin
+    if len(settings.repos) == 1:
+        return next(iter(settings.repos.values())).pin
+    raise UserError(f"{repository.name} is none of the config's repositories; set the `url` of one to its path.")
+
+
+def _describe(pin: Pin) -> Iterator[str]:
+    yield pin.commit
+    yield f"  pinned in {pin.file}"
+    if pin.url:
+        yield f"  fetched from {pin.url}"
+    if pin.patches:
+        yield f"  patched with {' '.join((_TOOL_NAMES.get(pin.patch_tool, pin.patch_tool), *pin.patch_args))}:"
+        yield from (f"    {patch}" for patch in pin.patches)
+    yield from (f"  warning: {copy.file} names {copy.commit} instead" for copy in pin.disagreeing)
+    yield from (f"  note: {note}" for note in pin.notes)

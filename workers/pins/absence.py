@@ -1,0 +1,43 @@
+"""Say why no pin was found, and what to do."""
+
+from workers.pins.archives import origin_of
+from workers.pins.model import NoPinError
+from workers.pins.snapshot import MIB, PIN_FILE_BYTES, Snapshot
+from workers.pins.starlark import BazelFiles, Module
+
+_CARRIERS = {
+    "jax": "JAX",
+    "jax_commit": "JAX",
+    "enzyme_ad": "Enzyme-JAX",
+    "enzymexla_commit": "Enzyme-JAX",
+    "org_tensorflow": "TensorFlow",
+}
+_LOOKED = "WORKSPACE, MODULE.bazel and .bzl files, Makefiles, env files and submodules"
+_BY_HAND = "give the XLA commits with --good and --bad"
+_BY_RULE = f"set `pin.file` and `pin.pattern` in the config, or {_BY_HAND}"
+
+
+def is_xla_itself(snapshot: Snapshot) -> bool:
+    return all(path in snapshot.entries for path in ("xla/service", "workspace2.bzl"))
+
+
+def no_pin(files: BazelFiles, modules: list[Module]) -> NoPinError:
+    return NoPinError(f"No XLA pin in {files.snapshot.place} (looked in {_LOOKED}){_explain(files, modules)}.")
+
+
+def _explain(files: BazelFiles, modules: list[Module]) -> str:
+    if is_xla_itself(files.snapshot):
+        return f": this is XLA itself; {_BY_HAND}"
+    if files.unreadable:
+        return f": {files.unreadable[0]} is not valid Starlark; correct it, or {_BY_HAND}"
+    if files.snapshot.oversized:
+        return f": {min(files.snapshot.oversized)} is past the limit of {PIN_FILE_BYTES // MIB} MiB; split it"
+    for module in modules:
+        fetched = [call.text("module_name") or call.text("name") for call in module.calls if origin_of(call).revision]
+        if name := next((name.lower() for name in (*fetched, *module.variables) if name.lower() in _CARRIERS), None):
+            carrier = _CARRIERS[name]
+            return f": {module.path} pins {carrier}, which brings XLA with it; look XLA up in {carrier}, and {_BY_HAND}"
+    for module in modules:
+        if any("xla" in (call.text("name"), call.text("module_name")) for call in module.calls):
+            return f": the rule for XLA in {module.path} names no fixed commit; {_BY_RULE}"
+    return f"; {_BY_RULE}"

@@ -1,0 +1,47 @@
+"""What one call of a repository rule fetches, and how it patches it."""
+
+import re
+from typing import NamedTuple
+
+from workers.pins.starlark import Call
+from workers.pins.urls import as_revision, full_hash_in, repository_url, split_archive
+
+_STRIP = re.compile(r"-p\d+")
+_MOST_URLS = 8
+
+
+class Origin(NamedTuple):
+    url: str | None
+    revision: str | None
+
+
+def origin_of(call: Call) -> Origin:
+    if "remote" in call.arguments:
+        return Origin(repository_url(call.text("remote")), as_revision(call.text("commit") or call.text("tag")))
+    urls = [url for url in (*call.items("urls"), *call.items("url"))[:_MOST_URLS] if url]
+    archives = [archive for url in urls if (archive := split_archive(url))]
+    if archives:
+        # Mirrors come first by custom, and the forge itself last.
+        url, revision = next((found for found in archives if "//github.com/" in (found[0] or "")), archives[-1])
+        return Origin(url, as_revision(revision))
+    hashes = (full_hash_in(text) for text in (call.text("commit"), *urls, call.text("strip_prefix")))
+    return Origin(None, next(filter(None, hashes), None))
+
+
+def patch_labels(call: Call) -> list[str | None]:
+    return [label for label in (*call.items("patches"), *call.items("patch_file")) if label != ""]
+
+
+def patch_command(call: Call) -> tuple[str, tuple[str, ...]]:
+    """The tool and the flags, chosen as Bazel's rules and `tf_http_archive` choose them."""
+    if "patch_file" in call.arguments:
+        return "bazel", ("-p1",)
+    flags = [flag or "(computed)" for flag in call.items("patch_args")]
+    tool = call.text("patch_tool").rpartition("/")[2]
+    if tool == "git":
+        return tool, tuple(flag for flag in flags if flag != "apply")
+    strip = call.arguments.get("patch_strip")
+    if isinstance(strip, int) and 0 < strip < 100:
+        flags.insert(0, f"-p{strip:d}")
+    flags = flags or ["-p0"]
+    return tool or ("bazel" if all(map(_STRIP.fullmatch, flags)) else "patch"), tuple(flags)

@@ -1,0 +1,117 @@
+"""Pins in WORKSPACE, .bzl and MODULE.bazel files, and in a module registry that the consumer keeps."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+
+from workers.pins.archives import origin_of, patch_command, patch_labels
+from workers.pins.model import Pin
+from workers.pins.starlark import WORKSPACE_FILES, BazelFiles, Call, Module
+from workers.pins.urls import full_hash_in, is_hash, is_xla
+
+_BZLMOD_FLAG = re.compile(r"--(no)?enable_bzlmod(?:=(\w+))?")
+_FIRST_BZLMOD_VERSION = 7
+_MOST_FILES_SEARCHED = 100
+
+
+def rule_pins(files: BazelFiles, module: Module) -> Iterator[Pin]:
+    overridden = any(call.text("module_name") == "xla" and origin_of(call).revision for call in module.calls)
+    for call in module.calls:
+        name = call.text("module_name") or call.text("name")
+        origin = origin_of(call)
+        if origin.revision and is_xla(name, origin.url):
+            yield from _rule_pin(files, module, call, origin.revision, origin.url)
+        elif call.function == "bazel_dep" and name == "xla" and not overridden:
+            overridden = True
+            yield from _registry_pin(files, module, call.text("version"))
+
+
+def uses_modules(files: BazelFiles, path: str) -> bool:
+    """Whether a plain `bazel build` in the workspace of `path` reads MODULE.bazel."""
+    root = files.root(path)
+    lines = (
+        line.partition("#")[0].split() for line in files.snapshot.text(posixpath.join(root, ".bazelrc")).split("\n")
+    )
+    words = [word for line in lines if line and line[0] in ("common", "build", "always") for word in line]
+    if flags := list(filter(None, map(_BZLMOD_FLAG.fullmatch, words))):
+        return not flags[-1][1] and flags[-1][2] not in ("false", "no", "0")
+    major = re.match(r"\d{1,3}", files.snapshot.text(posixpath.join(root, ".bazelversion")))
+    has_workspace = any(files.snapshot.is_file(posixpath.join(root, name)) for name in WORKSPACE_FILES)
+    return not (has_workspace and major and int(major[0]) < _FIRST_BZLMOD_VERSION)
+
+
+def _rule_pin(files: BazelFiles, module: Module, call: Call, revision: str, url: str | None) -> Iterator[Pin]:
+    holder = _holder(files, module, revision)
+    labels = patch_labels(call)
+    tool, flags = patch_command(call)
+    pin = Pin(
+        commit=revision,
+        file=holder,
+        format="module" if "module_name" in call.arguments else "workspace",
+        url=url,
+        patches=tuple(files.resolve(label, module.path) for label in labels if label),
+        patch_tool=tool,
+        patch_args=flags,
+        literals=(revision, call.text("sha256"), call.text("integrity"), call.text("shallow_since")),
+        files=(holder, _holder(files, module, call.text("sha256") or call.text("integrity") or revision)),
+        notes=tuple(_left_out(call, module.path)),
+    )
+    yield pin
+    unpacked = full_hash_in(call.text("strip_prefix"))
+    if unpacked and is_hash(revision) and not unpacked.startswith(revision):
+        yield pin.model_copy(update={"commit": unpacked, "literals": (unpacked,)})
+
+
+def _holder(files: BazelFiles, module: Module, literal: str) -> str:
+    """The file in which a hash is written: the one that an update edits."""
+    paths, literal = [module.path], literal.lower()
+    for path in paths:
+        if any(literal in line.partition("#")[0] for line in files.snapshot.text(path).lower().split("\n")):
+            return path
+        if len(paths) < _MOST_FILES_SEARCHED:
+            paths += [source for source in files.module(path).sources if source not in paths[:_MOST_FILES_SEARCHED]]
+    return module.path
+
+
+def _left_out(call: Call, path: str) -> Iterator[str]:
+    if None in patch_labels(call):
+        yield f"Part of the patch list in {path} is computed, and is not applied."
+    for key in ("patch_cmds", "remote_patches", "link_files", "build_file", "build_file_content"):
+        if call.items(key):
+            yield f"The rule's `{key}` in {path} is not applied."
+
+
+def _registry_pin(files: BazelFiles, module: Module, version: str) -> Iterator[Pin]:
+    suffix = f"/modules/xla/{version}/source.json"
+    path = next((path for path in files.snapshot.entries if f"/{path}".endswith(suffix)), None)
+    if path is None:
+        if is_hash(short := version.rpartition("-")[2]) and "-" in version:
+            note = f"Version {version} comes from a registry outside the repository, whose patches are not applied."
+            yield Pin(commit=short.lower(), file=module.path, format="module", literals=(version,), notes=(note,))
+        return
+    source = _json_object(files.snapshot.text(path))
+    call = Call("source", {key: value for key, value in source.items() if isinstance(value, str | int)})
+    origin = origin_of(call)
+    patches = source.get("patches")
+    folder = posixpath.dirname(path)
+    if origin.revision:
+        yield Pin(
+            commit=origin.revision,
+            file=path,
+            format="module",
+            url=origin.url,
+            patches=tuple(f"{folder}/patches/{name}" for name in (patches if isinstance(patches, dict) else ())),
+            patch_args=patch_command(call)[1],
+            files=(path, module.path),
+            literals=(version, origin.revision, call.text("integrity")),
+            notes=(f"The overlay files of {path} are not applied.",) if source.get("overlay") else (),
+        )
+
+
+def _json_object(text: str) -> dict[str, object]:
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, dict) else {}

@@ -1,0 +1,96 @@
+"""Work out the constant Starlark expressions: text, numbers and lists. Everything else is None, for unknown."""
+
+import ast
+import itertools
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterable
+
+from config.errors import UserError
+
+Constant = str | int | list["Constant"] | None
+Scope = ChainMap[str, Constant | Callable[[], Constant]]
+
+# A few lines can double a string for ever, so all work is paid for from one allowance.
+_ALLOWANCE = 50_000_000
+_STEP = 50
+_FIELD = re.compile(r"(\{\{|\}\}|\{\w{0,64}\})")
+_PASS_THROUGH = ("Label", "str", "list", "clean_dep", "tf_mirror_urls")
+
+
+class Evaluator:
+    def __init__(self) -> None:
+        self._remaining = _ALLOWANCE
+
+    def value(self, node: ast.expr, scope: Scope) -> Constant:
+        self._spend(_STEP)
+        match node:
+            case ast.Constant(value=str() | int() as constant):
+                return constant
+            case ast.Name(id=name):
+                bound = scope.get(name)
+                return bound() if callable(bound) else bound
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return [self.value(item, scope) for item in items]
+            case ast.BinOp(left=left, op=ast.Add(), right=right):
+                return self.add(self.value(left, scope), self.value(right, scope))
+            case ast.BinOp(left=left, op=ast.Mod(), right=right):
+                return self._percent(self.value(left, scope), self.value(right, scope))
+            case ast.BoolOp(op=ast.Or(), values=options):
+                return next(filter(None, (self.value(option, scope) for option in options)), None)
+            case ast.IfExp(test=test, body=body, orelse=otherwise):
+                return self.value(body if self.value(test, scope) else otherwise, scope)
+            case ast.ListComp(elt=item, generators=[ast.comprehension(target=ast.Name(id=name), ifs=[]) as loop]):
+                values = self.value(loop.iter, scope)
+                if isinstance(values, list):
+                    return [self.value(item, scope.new_child({name: value})) for value in values]
+            case ast.Call(func=ast.Name(id=name), args=[argument]) if name in _PASS_THROUGH:
+                return self.value(argument, scope)
+            case ast.Call(func=ast.Attribute(value=template, attr="format")):
+                fields = {str(index): self.value(argument, scope) for index, argument in enumerate(node.args)}
+                fields |= {keyword.arg: self.value(keyword.value, scope) for keyword in node.keywords if keyword.arg}
+                return self._format(self.value(template, scope), fields)
+        return None
+
+    def add(self, left: Constant, right: Constant) -> Constant:
+        if not isinstance(left, list) and not isinstance(right, list):
+            return self._join([left, right])
+        # The known part of a list is kept, with a mark where the unknown part goes.
+        parts = [side if isinstance(side, list) else [None] for side in (left, right)]
+        self._spend(_STEP * sum(map(len, parts)))
+        return [*parts[0], *parts[1]]
+
+    def _percent(self, template: Constant, given: Constant) -> Constant:
+        if not isinstance(template, str):
+            return None
+        self._spend(len(template))
+        first, *rest = template.split("%s")
+        values = given if isinstance(given, list) else [given]
+        if len(values) != len(rest):
+            return None
+        return self._join([first, *itertools.chain.from_iterable(zip(values, rest, strict=True))])
+
+    def _format(self, template: Constant, fields: dict[str, Constant]) -> Constant:
+        if not isinstance(template, str):
+            return None
+        self._spend(len(template) + _STEP * template.count("{") + _STEP * template.count("}"))
+        positions = itertools.count()
+
+        def fill(field: str) -> Constant:
+            return field[0] if field in ("{{", "}}") else fields.get(field[1:-1] or str(next(positions)))
+
+        return self._join(fill(piece) if index % 2 else piece for index, piece in enumerate(_FIELD.split(template)))
+
+    def _join(self, pieces: Iterable[Constant]) -> str | None:
+        texts = []
+        for piece in pieces:
+            if not isinstance(piece, str):
+                return None
+            self._spend(_STEP + len(piece))
+            texts.append(piece)
+        return "".join(texts)
+
+    def _spend(self, work: int) -> None:
+        self._remaining -= work
+        if self._remaining < 0:
+            raise UserError("The Bazel files compute too much to be read; name the pin with `pin` in the config.")

@@ -1,0 +1,92 @@
+"""The files of one commit, read in batches and under size limits."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from config.errors import UserError
+from workers.git.repository import Repository
+
+MIB = 1 << 20
+PIN_FILE_BYTES = MIB
+TOTAL_BYTES = 64 * MIB
+
+EXECUTABLE = "100755"
+REGULAR = ("100644", EXECUTABLE)
+SUBMODULE = "160000"
+FOLDER = "040000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    object_id: str
+
+
+class Snapshot:
+    """Symbolic links are listed but never read or followed."""
+
+    def __init__(
+        self, repository: Repository, commit: str, only: Sequence[str] = (), file_bytes: int = PIN_FILE_BYTES
+    ) -> None:
+        self.repository = repository
+        self.commit = commit
+        self.entries = _list(repository, commit, only)
+        self.oversized: set[str] = set()
+        self._file_bytes = file_bytes
+        self._remaining = TOTAL_BYTES
+        self._contents: dict[str, bytes] = {}
+
+    @property
+    def place(self) -> str:
+        return f"{self.repository.name} at {self.commit[:10]}"
+
+    def is_file(self, path: str) -> bool:
+        return path in self.entries and self.entries[path].mode in REGULAR
+
+    def fetch(self, paths: Iterable[str]) -> None:
+        """Read ahead, with two git commands for any number of files. Files past the limit go to `oversized`."""
+        unread = [path for path in dict.fromkeys(paths) if path not in self._contents and self.is_file(path)]
+        sizes = self._sizes([path for path in unread if path not in self.oversized])
+        self.oversized.update(path for path, size in sizes.items() if size > self._file_bytes)
+        sizes = {path: size for path, size in sizes.items() if path not in self.oversized}
+        self._remaining -= sum(sizes.values())
+        if self._remaining < 0:
+            raise UserError(
+                f"The files to read in {self.place} pass the limit of {TOTAL_BYTES // MIB} MiB; "
+                "name the pin's file with `pin` in the config, or use fewer patches."
+            )
+        output, start = self._batch("--batch", list(sizes)), 0
+        for path, size in sizes.items():
+            start = output.index(b"\n", start) + 1
+            self._contents[path] = output[start : start + size]
+            start += size + 1
+
+    def read(self, path: str) -> bytes | None:
+        self.fetch([path])
+        if path in self.oversized:
+            raise UserError(
+                f"{path} in {self.place} is larger than the limit of {self._file_bytes // MIB} MiB; split the file."
+            )
+        return self._contents.get(path)
+
+    def text(self, path: str) -> str:
+        """Empty if there is no such file."""
+        content = self.read(path) or b""
+        return content.decode(json.detect_encoding(content), errors="replace").replace("\r\n", "\n")
+
+    def _sizes(self, paths: list[str]) -> dict[str, int]:
+        sizes = self._batch("--batch-check=%(objectsize)", paths).splitlines()
+        for path, size in zip(paths, sizes, strict=True):
+            if not size.isdigit():
+                raise UserError(f"The content of {path} is missing from {self.place}; use a complete clone.")
+        return dict(zip(paths, map(int, sizes), strict=True))
+
+    def _batch(self, option: str, paths: list[str]) -> bytes:
+        names = "".join(f"{self.entries[path].object_id}\n" for path in paths)
+        return self.repository.raw("cat-file", option, stdin=names.encode()) if paths else b""
+
+
+def _list(repository: Repository, commit: str, only: Sequence[str]) -> dict[str, Entry]:
+    listing = repository.run("ls-tree", "-r", "-t", "-z", "--full-tree", "--end-of-options", commit, *only)
+    rows = (row.partition("\t") for row in listing.split("\0") if row)
+    return {path: Entry(details[:6], details.rpartition(" ")[2]) for details, _, path in rows}

@@ -1,0 +1,152 @@
+"""Read Bazel files for their constants and their calls of repository rules."""
+
+import ast
+import posixpath
+import re
+import warnings
+from collections import ChainMap
+from dataclasses import dataclass, field
+from functools import partial
+
+from workers.pins.expressions import Constant, Evaluator, Scope
+from workers.pins.snapshot import Snapshot
+
+WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod")
+_ROOT_FILES = (*WORKSPACE_FILES, "MODULE.bazel", "REPO.bazel")
+_LOAD = re.compile(r"^load\([^()]*\)", re.MULTILINE)
+_ALIAS = re.compile(r"""\b(\w+)[ \t]*=[ \t]*(["'])""")
+_LONGEST_LABEL = 1000
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: dict[str, Constant]
+
+    def text(self, key: str) -> str:
+        value = self.arguments.get(key)
+        return value if isinstance(value, str) else ""
+
+    def items(self, key: str) -> list[str | None]:
+        """A list argument; a single value counts as a list of one, and None marks what is unknown."""
+        value = self.arguments.get(key, [])
+        return [item if isinstance(item, str) else None for item in (value if isinstance(value, list) else [value])]
+
+
+@dataclass
+class Module:
+    path: str
+    scope: Scope = field(default_factory=ChainMap)
+    calls: list[Call] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    """Text assigned anywhere in the file, also inside functions."""
+    sources: dict[str, None] = field(default_factory=dict)
+    """The files whose values it has used, in order."""
+
+
+def is_starlark(path: str) -> bool:
+    return path.endswith((".bzl", "MODULE.bazel")) or posixpath.basename(path) in WORKSPACE_FILES
+
+
+def parse(text: str) -> ast.Module | None:
+    # Starlark lets a plain name follow an alias in `load`. Python does not, so `a = "b"` becomes `"a=b"`.
+    text = _LOAD.sub(lambda load: _ALIAS.sub(r"\2\1=", load[0]), text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+class BazelFiles:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.unreadable: list[str] = []
+        self._modules: dict[str, Module] = {}
+        self._evaluator = Evaluator()
+
+    def module(self, path: str) -> Module:
+        if path not in self._modules:
+            # Registered before it is read, so that files which load each other come to an end.
+            module = self._modules[path] = Module(path)
+            tree = parse(self.snapshot.text(path))
+            try:
+                self._read(tree.body if tree else [], module, module.scope)
+            except RecursionError:
+                tree = None
+            if tree is None:
+                self.unreadable.append(path)
+        return self._modules[path]
+
+    def root(self, path: str) -> str:
+        """The folder of the workspace that holds `path`."""
+        return self._nearest(path, _ROOT_FILES) or ""
+
+    def resolve(self, label: str, origin: str) -> str:
+        """The path of a label written in `origin`. A label of another repository stays as it is."""
+        if len(label) > _LONGEST_LABEL:
+            return label[:_LONGEST_LABEL]
+        repository, absolute, rest = label.partition("//")
+        if not absolute:
+            package = self._nearest(origin, ("BUILD", "BUILD.bazel", *_ROOT_FILES))
+            name = label.removeprefix(":")
+            beside = posixpath.join(posixpath.dirname(origin), name)
+            return beside if package is None or self.snapshot.is_file(beside) else posixpath.join(package, name)
+        package, _, name = rest.partition(":")
+        path = posixpath.join(self.root(origin), package, name or posixpath.basename(package))
+        own = repository.strip("@") == "" or (repository.strip("@") != "xla" and self.snapshot.is_file(path))
+        return path if own else label
+
+    def _nearest(self, path: str, markers: tuple[str, ...]) -> str | None:
+        while path:
+            path = path.rpartition("/")[0]
+            if any(posixpath.join(path, marker) in self.snapshot.entries for marker in markers):
+                return path
+        return None
+
+    def _read(self, statements: list[ast.stmt], module: Module, scope: Scope) -> None:
+        value = partial(self._evaluator.value, scope=scope)
+        functions = []
+        for statement in statements:
+            match statement:
+                case ast.Assign(targets=[ast.Name(id=name)], value=expression):
+                    scope[name] = assigned = value(expression)
+                    if isinstance(assigned, str):
+                        module.variables[name] = assigned
+                case ast.AugAssign(target=ast.Name(id=name) as target, op=ast.Add(), value=expression):
+                    scope[name] = self._evaluator.add(value(target), value(expression))
+                case ast.Expr(value=ast.Call(func=ast.Name(id="load")) as call):
+                    self._bind(call, module)
+                case ast.Expr(value=ast.Call() as call):
+                    self._record(call, module, scope)
+                case ast.If(test=test, body=body, orelse=otherwise):
+                    known = value(test)
+                    self._read(body + otherwise if known is None else body if known else otherwise, module, scope)
+                case ast.FunctionDef():
+                    functions.append(statement)
+        # A function sees the names that are assigned below it too.
+        for function in functions:
+            defaults = zip(reversed(function.args.args), reversed(function.args.defaults), strict=False)
+            self._read(function.body, module, scope.new_child({name.arg: value(node) for name, node in defaults}))
+
+    def _record(self, call: ast.Call, module: Module, scope: Scope) -> None:
+        if any(keyword.arg in ("name", "module_name") for keyword in call.keywords):
+            arguments = {word.arg: self._evaluator.value(word.value, scope) for word in call.keywords if word.arg}
+            module.calls.append(Call(call.func.id if isinstance(call.func, ast.Name) else "", arguments))
+
+    def _bind(self, load: ast.Call, module: Module) -> None:
+        texts = [str(node.value) for node in load.args if isinstance(node, ast.Constant) and type(node.value) is str]
+        if texts:
+            path = self.resolve(texts[0], module.path)
+            for symbol in texts[1:]:
+                alias, _, name = symbol.rpartition("=")
+                module.scope[alias or name] = partial(self._loaded, path, name, module)
+
+    def _loaded(self, path: str, name: str, user: Module) -> Constant:
+        if not self.snapshot.is_file(path):
+            return None
+        source = self.module(path)
+        bound = source.scope.get(name)
+        value = bound() if callable(bound) else bound
+        user.sources[path] = None
+        return value

@@ -1,0 +1,51 @@
+"""Pins that are plain variables: in Makefiles, in env files, and in Bazel files that have no rule for XLA."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+
+from workers.pins.model import Pin
+from workers.pins.urls import as_revision, is_hash, is_xla, repository_url
+
+_ASSIGNMENT = re.compile(r"(?:(?:export|override)[ \t]+)?(\w+)[ \t]*(\?=|:{0,2}=)(.*)")
+_SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^}]*)\}")
+_XLA_WORDS = {"XLA", "OPENXLA"}
+_PLAIN_WORDS = {"", "OPEN", "GIT", "PINNED", "DEFAULT", "UPSTREAM", "SOURCE", *_XLA_WORDS}
+_REVISION_WORDS = {"COMMIT", "REV", "REVISION", "HASH", "SHA", "SHA1", "REF", "PIN", "ID", "TAG", "VERSION"}
+_URL_WORDS = {"REPO", "REPOSITORY", "URL", "REMOTE"}
+_CHECKSUM_WORDS = {"SHA256", "INTEGRITY", "CHECKSUM"}
+
+
+def is_variable_file(path: str) -> bool:
+    name = posixpath.basename(path)
+    return name in ("Makefile", "makefile", "GNUmakefile") or name.endswith((".mk", ".env"))
+
+
+def assignments(text: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for line in text.replace("\\\n", " ").split("\n"):
+        match = _ASSIGNMENT.fullmatch(line.partition("#")[0].strip())
+        if match and not (match[2] == "?=" and match[1] in values):
+            value = match[3].strip().strip("\"'")
+            values[match[1]] = default[1] if (default := _SHELL_DEFAULT.fullmatch(value)) else value
+    return values
+
+
+def variable_pins(path: str, variables: Mapping[str, str]) -> Iterator[Pin]:
+    url = next((repository_url(value) for _, value in _named(variables, _URL_WORDS)), None)
+    checksums = [value for _, value in _named(variables, _CHECKSUM_WORDS)]
+    if not is_xla("xla", url):
+        return
+    for name, value in _named(variables, _REVISION_WORDS):
+        # XLA_VERSION is as often a date or a release number, so only a name that says "tag" may hold one.
+        is_commit = is_hash(value) and (len(value) == 40 or not value.isdigit())
+        if (is_commit or "TAG" in name.upper()) and (revision := as_revision(value)):
+            yield Pin(commit=revision, file=path, format="variable", url=url, literals=(value, *checksums))
+
+
+def _named(variables: Mapping[str, str], meanings: set[str]) -> Iterator[tuple[str, str]]:
+    """Every word of the name must fit, which keeps out ROCM_XLA_COMMIT and ENZYMEXLA_COMMIT."""
+    for name, value in variables.items():
+        words = set(name.upper().split("_"))
+        if words & _XLA_WORDS and words & meanings and words <= _PLAIN_WORDS | meanings:
+            yield name, value
