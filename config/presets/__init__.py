@@ -10,6 +10,8 @@ from config.settings import Preset
 
 PLUGIN = "//xla/pjrt/c:pjrt_c_api_gpu_plugin.so"
 
+# Without capabilities, configure.py asks nvidia-smi, and a build needs no GPU.
+_CONFIGURE = 'python3 configure.py --backend CUDA --cuda_compute_capabilities "${CUDA_COMPUTE_CAPABILITIES:-8.0}"'
 _FOLDER_VARIABLE = re.compile(r"\$(XLA_DIR|DEPENDENCY_DIR)\b")
 
 
@@ -21,7 +23,7 @@ class Defaults:
 
 
 DEFAULTS: dict[Preset, Defaults] = {
-    "xla": Defaults(PLUGIN, configure="python3 configure.py --backend CUDA"),
+    "xla": Defaults(PLUGIN, configure=_CONFIGURE),
     "bazel-consumer": Defaults(f"@xla{PLUGIN}", flags=("--config=cuda",)),
 }
 
