@@ -1,0 +1,264 @@
+"""The endpoints that the bot uses."""
+
+import re
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from demo.github.deliveries import Attempt
+from demo.github.exchange import Call, Refusal, Reply, page_of
+from demo.github.shapes import Shapes, timestamp
+from demo.github.state import APP_SLUG, APP_USER, Check, Comment, Json, Repo, Run, Thread, Token
+
+LONGEST_COMMENT = 65_536
+_REPO = "/repos/([^/]+/[^/]+)"
+_EVENTS = ["issue_comment", "pull_request", "workflow_run", "check_run", "status"]
+_PERMISSIONS = dict.fromkeys(("issues", "pull_requests", "checks"), "write") | dict.fromkeys(
+    ("actions", "contents", "metadata", "statuses"), "read"
+)
+
+
+@dataclass
+class Site:
+    url: str
+    repos: dict[str, Repo] = field(default_factory=dict)
+    tokens: dict[str, Token] = field(default_factory=dict)
+    attempts: list[Attempt] = field(default_factory=list)
+    webhook_url: str = ""
+    page_size: int = 100
+    token_seconds: int = 3600
+    events: list[str] = field(default_factory=_EVENTS.copy)
+    app_permissions: dict[str, str] = field(default_factory=_PERMISSIONS.copy)
+
+    @property
+    def shapes(self) -> Shapes:
+        return Shapes(self.url)
+
+    def listing(self, call: Call, items: list[Json], schema: str, under: str | None = None) -> Reply:
+        page, headers = page_of(call, items, self.url, self.page_size)
+        return Reply({"total_count": len(items), under: page} if under else page, schema, headers=headers)
+
+
+Handler = Callable[..., Reply]
+_ROUTES: list[tuple[str, re.Pattern[str], Handler]] = []
+
+
+def _route(method: str, path: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _ROUTES.append((method, re.compile(path), handler))
+        return handler
+
+    return register
+
+
+def answer(site: Site, call: Call) -> Reply:
+    for method, pattern, handler in _ROUTES:
+        if method == call.method and (match := pattern.fullmatch(call.path)):
+            parts: list[Any] = list(match.groups())
+            if call.path.startswith("/repos/"):
+                parts[0] = _one([repo for name, repo in site.repos.items() if name.lower() == parts[0].lower()])
+            return handler(site, call, *parts)
+    raise Refusal(404, "Not Found")
+
+
+def _one(found: list[Any]) -> Any:
+    if not found:
+        raise Refusal(404, "Not Found")
+    return found[0]
+
+
+def _thread(repo: Repo, number: str) -> Thread:
+    thread: Thread = _one([thread for thread in repo.threads.values() if thread.number == int(number)])
+    return thread
+
+
+def _comment(repo: Repo, number: str) -> Comment:
+    comment: Comment = _one([c for thread in repo.threads.values() for c in thread.comments if c.id == int(number)])
+    return comment
+
+
+def _text(call: Call) -> str:
+    if len(call.body["body"]) > LONGEST_COMMENT:
+        raise Refusal(422, f"Body is too long (maximum is {LONGEST_COMMENT} characters)")
+    return str(call.body["body"])
+
+
+@_route("GET", "/user")
+def _own_user(site: Site, call: Call) -> Reply:
+    if call.user.endswith("[bot]"):
+        raise Refusal(403, "Resource not accessible by integration")
+    return Reply(site.shapes.user(call.user), "PublicUser")
+
+
+@_route("GET", "/app")
+def _app(site: Site, call: Call) -> Reply:
+    return Reply(site.shapes.app(), "Integration")
+
+
+@_route("GET", f"{_REPO}/installation")
+def _installation(site: Site, call: Call, repo: Repo) -> Reply:
+    return Reply(site.shapes.installation(site.app_permissions, site.events), "Installation")
+
+
+@_route("POST", r"/app/installations/\d+/access_tokens")
+def _new_token(site: Site, call: Call) -> Reply:
+    token = f"ghs_{secrets.token_hex(18)}"
+    site.tokens[token] = Token(APP_USER, call.body.get("permissions"), call.body.get("repositories"))
+    return Reply({"token": token, "expires_at": timestamp(time.time() + site.token_seconds)}, "InstallationToken", 201)
+
+
+@_route("GET", _REPO)
+def _repository(site: Site, call: Call, repo: Repo) -> Reply:
+    return Reply(site.shapes.repository(repo), "FullRepository")
+
+
+@_route("GET", f"{_REPO}/collaborators/([^/]+)/permission")
+def _permission(site: Site, call: Call, repo: Repo, user: str) -> Reply:
+    role = repo.permissions.get(user, "read")
+    body = {"permission": role, "role_name": role, "user": site.shapes.user(user) | {"role_name": role}}
+    return Reply(body, "RepositoryCollaboratorPermission")
+
+
+@_route("GET", rf"{_REPO}/pulls/(\d+)")
+def _pull(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return Reply(site.shapes.pull(_one([pull for pull in [_thread(repo, number)] if pull.head])), "PullRequest")
+
+
+@_route("GET", rf"{_REPO}/commits/(\w+)/pulls")
+def _pulls_of_commit(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
+    pulls = [site.shapes.pull(pull) for pull in repo.threads.values() if sha in (pull.head, pull.merged_as)]
+    return site.listing(call, pulls, "PullRequestSimple")
+
+
+@_route("GET", f"{_REPO}/issues")
+def _issues(site: Site, call: Call, repo: Repo) -> Reply:
+    threads = [thread for thread in reversed(repo.threads.values()) if thread.state == call.query.get("state", "open")]
+    mine = [thread for thread in threads if call.query.get("creator") in (None, thread.user)]
+    return site.listing(call, [site.shapes.issue(thread) for thread in mine], "Issue")
+
+
+@_route("POST", f"{_REPO}/issues")
+def _open_issue(site: Site, call: Call, repo: Repo) -> Reply:
+    return Reply(site.shapes.issue(repo.open_issue(call.body["title"], call.user, _text(call))), "Issue", 201)
+
+
+@_route("GET", rf"{_REPO}/issues/(\d+)/comments")
+def _comments(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return site.listing(call, [site.shapes.comment(each) for each in _thread(repo, number).comments], "IssueComment")
+
+
+@_route("POST", rf"{_REPO}/issues/(\d+)/comments")
+def _add_comment(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return Reply(site.shapes.comment(_thread(repo, number).add_comment(call.user, _text(call))), "IssueComment", 201)
+
+
+@_route("PATCH", rf"{_REPO}/issues/comments/(\d+)")
+def _edit_comment(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    comment, text = _comment(repo, number), _text(call)
+    comment.earlier_bodies.append(comment.body)
+    comment.body = text
+    return Reply(site.shapes.comment(comment), "IssueComment")
+
+
+@_route("DELETE", rf"{_REPO}/issues/comments/(\d+)")
+def _delete_comment(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    comment = _comment(repo, number)
+    comment.thread.comments.remove(comment)
+    return Reply(status=204)
+
+
+@_route("POST", rf"{_REPO}/issues/comments/(\d+)/reactions")
+def _react(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    _comment(repo, number).reactions.add(call.body["content"])
+    body = {"id": 1, "node_id": "node1", "user": site.shapes.user(call.user), "created_at": timestamp(time.time())}
+    return Reply(body | {"content": call.body["content"]}, "Reaction", 201)
+
+
+@_route("GET", rf"{_REPO}/actions(?:/workflows/([^/]+))?/runs")
+def _runs(site: Site, call: Call, repo: Repo, workflow: str | None) -> Reply:
+    def wanted(run: Run) -> bool:
+        values = {"event": run.event, "branch": run.branch, "head_sha": run.sha}
+        filters = all(call.query.get(name, value) == value for name, value in values.items())
+        return filters and workflow in (None, run.workflow) and call.query.get("status") in (None, run.conclusion)
+
+    runs = [site.shapes.run(run) for run in reversed(repo.runs) if wanted(run)]
+    return site.listing(call, runs, "ReposOwnerRepoActionsRunsGetResponse200", "workflow_runs")
+
+
+@_route("GET", rf"{_REPO}/actions/runs/(\d+)")
+def _run(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return Reply(site.shapes.run(_one([run for run in repo.runs if run.id == int(number)])), "WorkflowRun")
+
+
+@_route("GET", rf"{_REPO}/actions/runs/(\d+)/jobs")
+def _jobs(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    run = _one([run for run in repo.runs if run.id == int(number)])
+    jobs = [site.shapes.job(run, job) for job in run.jobs]
+    return site.listing(call, jobs, "ReposOwnerRepoActionsRunsRunIdJobsGetResponse200", "jobs")
+
+
+@_route("GET", rf"{_REPO}/actions/jobs/(\d+)/logs")
+def _log_link(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    if _one([job for run in repo.runs for job in run.jobs if job.id == int(number)]).log is None:
+        raise Refusal(410, "Gone")
+    return Reply(status=302, headers={"Location": f"{site.url}/storage/{repo.name}/{number}"})
+
+
+@_route("GET", r"/storage/([^/]+/[^/]+)/(\d+)")
+def _log(site: Site, call: Call, name: str, number: str) -> Reply:
+    if call.authorization:
+        raise Refusal(400, "A signed link takes no credentials")
+    job = _one([job for run in site.repos[name].runs for job in run.jobs if job.id == int(number)])
+    lines = (f"2026-01-02T03:04:05.1234567Z {line}\n" for line in job.log.splitlines())
+    return Reply(("\ufeff" + "".join(lines)).encode())
+
+
+@_route("GET", rf"{_REPO}/commits/(\w+)/check-runs")
+def _checks(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
+    checks = [each for each in repo.checks if each.sha == sha and call.query.get("check_name") in (None, each.name)]
+    if call.query.get("filter") != "all":
+        checks = list({check.name: check for check in checks}.values())
+    shapes = [site.shapes.check(check) for check in reversed(checks)]
+    return site.listing(call, shapes, "ReposOwnerRepoCommitsRefCheckRunsGetResponse200", "check_runs")
+
+
+@_route("POST", f"{_REPO}/check-runs")
+def _add_check(site: Site, call: Call, repo: Repo) -> Reply:
+    if call.user != APP_USER or site.app_permissions.get("checks") != "write":
+        raise Refusal(403, "Resource not accessible by integration")
+    repo.checks.append(Check(repo, call.body["name"], call.body["head_sha"], None, app=APP_SLUG, status="queued"))
+    return Reply(_edit_check(site, call, repo, str(repo.checks[-1].id)).body, "CheckRun", 201)
+
+
+@_route("PATCH", rf"{_REPO}/check-runs/(\d+)")
+def _edit_check(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    check = _one([check for check in repo.checks if check.id == int(number)])
+    for name in call.body.keys() & {"status", "conclusion", "output", "external_id"}:
+        setattr(check, name, call.body[name])
+    return Reply(site.shapes.check(check), "CheckRun")
+
+
+@_route("GET", rf"{_REPO}/statuses/(\w+)")
+def _statuses(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
+    statuses = [site.shapes.status(status) for status in reversed(repo.statuses) if status.sha == sha]
+    return site.listing(call, statuses, "Status")
+
+
+@_route("GET", f"{_REPO}/hooks")
+def _hooks(site: Site, call: Call, repo: Repo) -> Reply:
+    return site.listing(call, [site.shapes.hook(repo, site.webhook_url, site.events)], "Hook")
+
+
+@_route("GET", rf"(?:/app/hook|{_REPO}/hooks/\d+)/deliveries")
+def _deliveries(site: Site, call: Call, repo: Repo | None) -> Reply:
+    attempts = [each for each in site.attempts if not repo or each.delivery.payload["repository"]["id"] == repo.id]
+    return site.listing(call, [attempt.shape() for attempt in reversed(attempts)], "HookDeliveryItem")
+
+
+@_route("GET", rf"(?:/app/hook|{_REPO}/hooks/\d+)/deliveries/(\d+)")
+def _delivery(site: Site, call: Call, repo: Repo | None, number: str) -> Reply:
+    attempt = _one([attempt for attempt in site.attempts if attempt.id == int(number)])
+    request = {"headers": {}, "payload": attempt.delivery.payload}
+    return Reply(attempt.shape() | {"request": request, "response": {"headers": {}, "payload": ""}}, "HookDelivery")
