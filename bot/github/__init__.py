@@ -1,0 +1,1 @@
+"""Everything that talks to GitHub: deliveries come in through `webhook`, and `bot` acts on them."""

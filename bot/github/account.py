@@ -1,0 +1,110 @@
+"""The bot's identity on GitHub: a token, or an App and the installation tokens that it mints."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import jwt
+from github import Auth, Github
+from github.NamedUser import NamedUser
+from github.Organization import Organization
+from github.Repository import Repository
+
+from bot.github.client import GitHubDownError, RefusedError, connected, unless_refused
+from config.errors import UserError
+from config.variables import Variables
+
+# A token that is handed to git must outlast a first fetch.
+_SPARE_SECONDS = 20 * 60
+
+
+@dataclass(frozen=True)
+class _Token:
+    text: str = field(repr=False)
+    expires: float
+
+
+class Account:
+    """Safe to share between threads."""
+
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self._tokens: dict[tuple[str, bool], _Token] = {}
+        self._limited_until = 0.0
+        self.is_app = bool(variables.app_id and variables.app_key)
+        self.can_write = self.is_app or bool(variables.github_token)
+
+    @contextmanager
+    def repository(self, name: str) -> Iterator[Repository]:
+        token = self._installation_token(name, only_contents=False) if self.is_app else self._variables.github_token
+        try:
+            with self._client(Auth.Token(token) if token else None) as client:
+                yield client.get_repo(name)
+        except RefusedError as error:
+            if error.status == 401 and self.is_app:
+                self._tokens.clear()
+                raise GitHubDownError("no longer takes the App's token, which will be renewed") from None
+            raise
+
+    @contextmanager
+    def app(self) -> Iterator[Github]:
+        """A client for the endpoints that take the App's own signature."""
+        try:
+            with self._client(Auth.AppAuth(self._variables.app_id or "", self._variables.app_key)) as client:
+                yield client
+        except jwt.PyJWTError:
+            raise UserError("The App's key is not a private key in PEM form; give the file that GitHub made.") from None
+
+    def installation(self, repo: str) -> dict[str, Any]:
+        with self.app() as client:
+            return dict(client.requester.requestJsonAndCheck("GET", f"/repos/{repo}/installation")[1])
+
+    def fetch_token(self, repo: str) -> str | None:
+        return self._installation_token(repo, only_contents=True) if self.is_app else None
+
+    @cached_property
+    def login(self) -> str | None:
+        """None for the token of a workflow or an installation, which may not ask who it is."""
+        if self.is_app:
+            with self.app() as client:
+                return f"{client.requester.requestJsonAndCheck('GET', '/app')[1]['slug']}[bot]"
+        with self._client(Auth.Token(self._variables.github_token or "")) as client, unless_refused():
+            return client.get_user().login
+        return None
+
+    def wrote(self, author: NamedUser | Organization | None) -> bool:
+        if author is None:
+            return False
+        return author.login.lower() == self.login.lower() if self.login else author.type == "Bot"
+
+    @contextmanager
+    def _client(self, auth: Auth.Auth | None) -> Iterator[Github]:
+        # GitHub bans clients that keep calling through a rate limit.
+        if (wait := self._limited_until - time.time()) > 0:
+            raise GitHubDownError("is limiting the rate of requests", wait)
+        try:
+            with connected(self._variables.github_url, auth) as client:
+                yield client
+        except GitHubDownError as error:
+            self._limited_until = max(self._limited_until, time.time() + error.wait)
+            raise
+
+    def _installation_token(self, repo: str, only_contents: bool) -> str:
+        token = self._tokens.get((repo, only_contents))
+        if token is None or token.expires - time.time() < _SPARE_SECONDS:
+            token = self._tokens[repo, only_contents] = self._mint(repo, only_contents)
+        return token.text
+
+    def _mint(self, repo: str, only_contents: bool) -> _Token:
+        # PyGithub's own call cannot narrow a token to one repository.
+        scope: dict[str, object] = {"repositories": [repo.partition("/")[2]]}
+        if only_contents:
+            scope["permissions"] = {"contents": "read"}
+        path = f"/app/installations/{self.installation(repo)['id']}/access_tokens"
+        with self.app() as client:
+            _, reply = client.requester.requestJsonAndCheck("POST", path, input=scope)
+        return _Token(reply["token"], datetime.fromisoformat(reply["expires_at"]).timestamp())

@@ -1,0 +1,58 @@
+"""The service's one handle on GitHub."""
+
+from redis import Redis
+
+from bot.github.client import RefusedError
+from bot.github.context import Context
+from bot.github.dispatch import Dispatcher
+from bot.github.inbox import Inbox
+from bot.github.publisher import Publisher
+from bot.github.pull_request import find_failure, for_pull
+from bot.github.recovery import Recovery
+from bot.record.request import Request
+from config.errors import UserError
+from config.settings import Settings
+from config.variables import Variables
+
+
+class GitHubBot:
+    """`receive`, `publish` and `tick` belong to one thread, and raise only when Redis is down."""
+
+    def __init__(self, redis: Redis, settings: Settings, variables: Variables) -> None:
+        self._context = Context(redis, settings, variables)
+        inbox = Inbox(redis, settings)
+        self._publisher = Publisher(self._context)
+        self._dispatcher = Dispatcher(self._context, self._publisher, inbox)
+        self._recovery = Recovery(redis, settings, self._context.account, inbox)
+
+    def receive(self) -> None:
+        self._dispatcher.run()
+
+    def publish(self, bisection_id: str) -> None:
+        self._publisher.publish(bisection_id)
+
+    def tick(self) -> None:
+        """Do what has waited long enough, and what a crash or an outage left undone."""
+        self._recovery.run_if_due()
+        self._dispatcher.run()
+        self._publisher.flush()
+
+    def complete(self, request: Request) -> Request:
+        """Fill in a request that names only its PR."""
+        if request.repo is None or request.pr is None:
+            return request
+        try:
+            with self._context.account.repository(request.repo) as api:
+                pull = api.get_pull(request.pr).complete()
+                failure = None if request.target else find_failure(api, pull, request.limits.log_mb)
+                return for_pull(request, pull, failure)
+        except RefusedError as error:
+            if not error.gone:
+                raise
+            raise UserError(
+                f"{request.repo} has no pull request {request.pr} that the bot can see; check the number and the token."
+            ) from None
+
+    def fetch_token(self, repo: str) -> str | None:
+        """As an App, a token that can only read this repository's contents, with 20 minutes or more to live."""
+        return self._context.account.fetch_token(repo)

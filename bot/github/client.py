@@ -1,0 +1,102 @@
+"""PyGithub without its own retries and sleeps, and its failures as errors that say whether to try again."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import requests
+from github import Auth, Github, GithubException
+
+from config.errors import UnavailableError, UserError
+from config.variables import redact
+
+TIMEOUT_SECONDS = 15
+# Later versions drop fields from pull requests.
+_API_VERSION = "2022-11-28"
+_UNSTATED_LIMIT_SECONDS = 60
+_LONGEST_LIMIT_SECONDS = 3600
+_REMEDIES = {
+    401: "correct XLA_BISECT_GITHUB_TOKEN, or the App's id and key",
+    403: "give the token or the App the permissions in docs/github.md",
+    404: "check the name, and that the token or the App may see it",
+}
+
+
+class GitHubDownError(UnavailableError):
+    def __init__(self, cause: str, wait: float = 0) -> None:
+        super().__init__(f"GitHub {redact(cause)}; try again later.")
+        self.wait = wait
+
+
+class RefusedError(UserError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"GitHub answered {status} ({redact(message)}); {_REMEDIES.get(status, 'check the request')}.")
+        self.status = status
+
+    @property
+    def gone(self) -> bool:
+        return self.status in (404, 410)
+
+    @property
+    def denied(self) -> bool:
+        return self.status in (401, 403)
+
+
+@contextmanager
+def connected(url: str, auth: Auth.Auth | None) -> Iterator[Github]:
+    """A client of its own for each use, since one cannot be shared between threads."""
+    client = Github(
+        base_url=url,
+        auth=auth,
+        api_version=_API_VERSION,
+        user_agent="xla-bisect",
+        timeout=TIMEOUT_SECONDS,
+        per_page=100,
+        lazy=True,
+        retry=None,  # PyGithub would repeat a POST that may have been taken
+        seconds_between_requests=None,
+        seconds_between_writes=None,
+    )
+    with client, explained():
+        yield client
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the libraries' exceptions into `GitHubDownError` or `RefusedError`."""
+    try:
+        yield
+    except GithubException as error:
+        raise _explain(error) from None
+    except requests.RequestException as error:
+        # Its text would hold the address, which for a log is a credential.
+        raise GitHubDownError(f"could not be reached ({type(error).__name__})") from None
+
+
+@contextmanager
+def unless_refused() -> Iterator[None]:
+    """For calls that the bot can do without, where a permission is missing or the thing is gone."""
+    try:
+        with explained():
+            yield
+    except RefusedError as error:
+        if error.status == 401:
+            raise
+
+
+def _explain(error: GithubException) -> UserError:
+    message = str(error.data.get("message", "") if isinstance(error.data, dict) else "")[:200]
+    if error.status in (403, 429) and (wait := _limit_seconds(error, message)) is not None:
+        return GitHubDownError("is limiting the rate of requests", min(max(wait, 1), _LONGEST_LIMIT_SECONDS))
+    if error.status >= 500 or error.status == 408:
+        return GitHubDownError(f"answered {error.status}")
+    return RefusedError(error.status, message)
+
+
+def _limit_seconds(error: GithubException, message: str) -> float | None:
+    headers = error.headers or {}
+    if headers.get("retry-after", "").isdecimal():
+        return int(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
+        return int(headers["x-ratelimit-reset"]) - time.time()
+    return _UNSTATED_LIMIT_SECONDS if error.status == 429 or "rate limit" in message.lower() else None

@@ -1,0 +1,157 @@
+"""Answer a `/bisect` comment. Every step can be repeated, since a crash makes the event come again."""
+
+import logging
+
+from github.Repository import Repository
+
+from bot.github import replies
+from bot.github.client import RefusedError, unless_refused
+from bot.github.commands import Command, MistakeError, parse_command
+from bot.github.comments import keep_comment
+from bot.github.context import Context
+from bot.github.events import Commented
+from bot.github.publisher import Publisher
+from bot.github.pull_request import find_failure, for_pull
+from bot.github.quota import spend
+from bot.github.records import Ask, Conversation
+from bot.record.bisection import Bisection
+from bot.record.request import Origin, Request
+from bot.report.headline import headline
+from config.errors import UnavailableError, UserError
+
+logger = logging.getLogger(__name__)
+
+_WRITERS = ("admin", "write")
+
+
+def answer(context: Context, publisher: Publisher, event: Commented) -> None:
+    command = _read(context, event)
+    # Stopping work saves machines, so it is never rationed.
+    quota = "granted" if command == Command(action="cancel") else spend(context, event)
+    if quota == "told":
+        return
+    with context.account.repository(event.repo) as api:
+        turn = _Turn(context, publisher, api, event)
+        if quota == "refused":
+            turn.reply(replies.too_many(event.user, context.settings.limits.requests_per_hour))
+        elif not _may_write(api, event.user):
+            turn.reply(replies.not_allowed(event.user), key=f"not-allowed:{event.user}")
+        elif isinstance(command, MistakeError):
+            turn.reply(str(command))
+        else:
+            turn.obey(command)
+
+
+def _read(context: Context, event: Commented) -> Command | MistakeError:
+    try:
+        return parse_command(event.text, context.settings.repos[event.repo])
+    except MistakeError as mistake:
+        return mistake
+
+
+def _may_write(api: Repository, user: str) -> bool:
+    return api.get_collaborator_permission(user) in _WRITERS
+
+
+class _Turn:
+    def __init__(self, context: Context, publisher: Publisher, api: Repository, event: Commented) -> None:
+        self._context = context
+        self._publisher = publisher
+        self._api = api
+        self._event = event
+        self._thread = api.get_issue(event.thread)
+        self._conversation = context.records.load(Conversation, event.repo, event.thread)
+
+    def reply(self, text: str, key: str | None = None) -> None:
+        keep_comment(self._context.account, self._thread, key or f"reply:{self._event.comment}", text)
+
+    def obey(self, command: Command) -> None:
+        with unless_refused():
+            self._thread.get_comment(self._event.comment).create_reaction("eyes")
+        actions = {"status": self._status, "cancel": self._cancel, "retry": self._retry, "help": self._help}
+        try:
+            self._start(command) if command.action == "start" else actions[command.action]()
+        except (UnavailableError, RefusedError):
+            raise
+        except UserError as error:
+            self.reply(replies.could_not(str(error)))
+
+    def _start(self, command: Command) -> None:
+        event = self._event
+        if event.comment < self._conversation.last_cancel:
+            return
+        running = self._context.running_on(event.repo, event.thread)
+        if joined := next((bisection for bisection in running if _answers(bisection, command)), None):
+            self._remember(joined, self._conversation.asks.get(joined.id, Ask(was_open=event.was_open)))
+        elif event.is_pull:
+            self._start_on_pull(command)
+        elif command.mode == "culprit" and command.good is None:
+            self.reply(replies.NEEDS_RANGE)
+        else:
+            self._remember(self._context.desk.submit(self._request(command), key=event.identity), Ask())
+
+    def _start_on_pull(self, command: Command) -> None:
+        pull = self._api.get_pull(self._event.thread)
+        if pull.state == "closed" and self._event.was_open:
+            self.reply(replies.CLOSED_MEANWHILE)
+            return
+        failure = find_failure(self._api, pull, self._context.settings.limits.log_mb)
+        bisection = self._context.desk.submit(for_pull(self._request(command), pull, failure), key=self._event.identity)
+        self._remember(bisection, Ask(head=pull.head.sha, was_open=pull.state == "open"))
+
+    def _request(self, command: Command) -> Request:
+        origin = Origin(kind="comment", thread=self._event.thread, user=self._event.user)
+        return self._context.new_request(self._event.repo, origin).model_copy(update=command.question)
+
+    def _remember(self, bisection: Bisection, ask: Ask) -> None:
+        logger.info("%s asked in %s", self._event.user, self._event.identity, extra={"bisection": bisection.id})
+        self._conversation.asks[bisection.id] = ask.model_copy(
+            update={"comment": max(ask.comment, self._event.comment)}
+        )
+        self._save()
+
+    def _status(self) -> None:
+        bisections = self._context.bisections_on(self._event.repo, self._event.thread)
+        shown = [bisection for bisection in bisections if bisection.verdict is None] or bisections[:1]
+        lines = [(headline(bisection), self._publisher.refresh(bisection.id)) for bisection in shown]
+        self.reply(replies.status(lines) if lines else replies.NOTHING_YET)
+
+    def _cancel(self) -> None:
+        event, conversation = self._event, self._conversation
+        running = self._context.running_on(event.repo, event.thread)
+        if not running and event.comment > conversation.last_cancel:
+            self.reply(replies.NOTHING_RUNNING)
+        conversation.last_cancel = max(conversation.last_cancel, event.comment)
+        self._save()
+        for bisection in running:
+            if conversation.asks.get(bisection.id, Ask()).comment < event.comment:
+                self._context.desk.cancel(bisection.id, replies.cancelled_by(event.user))
+
+    def _retry(self) -> None:
+        event, conversation = self._event, self._conversation
+        bisection = next(iter(self._context.bisections_on(event.repo, event.thread)), None)
+        if bisection is None:
+            self.reply(replies.NOTHING_YET)
+            return
+        rounds = len(bisection.earlier_rounds)
+        if conversation.retries.setdefault(event.comment, rounds) < rounds or event.comment < conversation.last_cancel:
+            return
+        if bisection.verdict is None:
+            self.reply(replies.STILL_RUNNING)
+            return
+        ask = conversation.asks.get(bisection.id, Ask())
+        self._remember(bisection, ask.model_copy(update={"was_open": event.was_open}))
+        self._context.desk.retry(bisection.id)
+
+    def _help(self) -> None:
+        self.reply(replies.help_text(self._context.settings.repos[self._event.repo]))
+
+    def _save(self) -> None:
+        self._context.records.save(self._conversation, self._event.repo, self._event.thread)
+
+
+def _answers(bisection: Bisection, command: Command) -> bool:
+    """A bare `/bisect` is content with any search for the culprit."""
+    if command == Command():
+        return bisection.request.mode == "culprit"
+    return command.question == bisection.request.model_dump(include=set(command.question))

@@ -1,0 +1,94 @@
+"""Work through the inbox. An event that cannot be handled now waits, and holds up no other."""
+
+import logging
+import time
+from contextlib import suppress
+
+from bot.github import auto, conversation, nightly, pull_changes
+from bot.github.client import GitHubDownError, RefusedError
+from bot.github.context import Context
+from bot.github.events import Commented, Envelope, Event, Finished, PullChanged
+from bot.github.inbox import DAY_SECONDS, Inbox
+from bot.github.lock import BusyError
+from bot.github.publisher import Publisher
+from bot.store.format import UnreadableRecordError
+from config.errors import UnavailableError, UserError
+from workers.connection import OUTAGES
+from workers.jobs import enqueue
+
+logger = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 3 * DAY_SECONDS
+# Comments are published by the same thread, so a long inbox is taken in turns.
+_TURN_SECONDS = 2
+_TURN_EVENTS = 500
+
+
+class Dispatcher:
+    def __init__(self, context: Context, publisher: Publisher, inbox: Inbox) -> None:
+        self._context = context
+        self._publisher = publisher
+        self._inbox = inbox
+
+    def run(self) -> None:
+        end = time.monotonic() + _TURN_SECONDS
+        for identity in self._inbox.due(_TURN_EVENTS):
+            if time.monotonic() > end:
+                enqueue(self._context.redis, "receive")
+                return
+            try:
+                self._take(identity)
+            except UnreadableRecordError as error:
+                logger.error("%s", error)
+                self._inbox.postpone(identity, self._context.backoff(self._inbox.count_failure(identity)))
+
+    def _take(self, identity: str) -> None:
+        if (envelope := self._inbox.read(identity)) is None:
+            return
+        with suppress(BusyError), self._context.lock(_lane(envelope.event)):
+            if not self._inbox.is_due(identity):
+                return
+            try:
+                self._handle(envelope.event)
+            except (*OUTAGES, BusyError, UnreadableRecordError):
+                raise
+            except Exception as error:
+                self._failed(envelope, error)
+            else:
+                self._inbox.remove(identity)
+
+    def _handle(self, event: Event) -> None:
+        context = self._context
+        if event.repo not in context.settings.repos:
+            logger.warning("Dropped %s, whose repository has left the config", event.identity)
+        elif isinstance(event, Commented):
+            conversation.answer(context, self._publisher, event)
+        elif isinstance(event, PullChanged):
+            pull_changes.follow(context, event)
+        elif not (event.nightly and nightly.is_on_default_branch(context, event)):
+            auto.bisect_failed_pulls(context, event)
+        elif event.passed:
+            nightly.note_pass(context, self._publisher, event)
+        else:
+            nightly.note_failure(context, event)
+
+    def _failed(self, envelope: Envelope, error: Exception) -> None:
+        identity, unforeseen = envelope.event.identity, not isinstance(error, UserError)
+        failures = self._inbox.count_failure(identity)
+        # An operator can still grant a permission, or renew a token.
+        if isinstance(error, UnavailableError) or (isinstance(error, RefusedError) and error.denied):
+            try_again = time.time() - envelope.received < _PATIENCE_SECONDS
+        else:
+            try_again = failures < self._context.settings.limits.attempts
+        if try_again:
+            logger.warning("%s must wait: %s", identity, error, exc_info=unforeseen)
+            asked = error.wait if isinstance(error, GitHubDownError) else 0
+            self._inbox.postpone(identity, max(asked, self._context.backoff(failures)))
+        else:
+            logger.error("Gave up on %s: %s", identity, error, exc_info=unforeseen)
+            self._inbox.remove(identity)
+
+
+def _lane(event: Event) -> str:
+    """Events of one lane change the same records, so they are never handled side by side."""
+    return f"results:{event.repo}" if isinstance(event, Finished) else f"thread:{event.repo}:{event.thread}"

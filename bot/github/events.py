@@ -1,0 +1,197 @@
+"""The little that the bot keeps of a delivery. Whatever it has no use for is dropped here."""
+
+from collections.abc import Callable
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StringConstraints
+
+from bot.github.commands import find_command
+from bot.github.marker import has_any_marker
+from config.model import Value
+from config.settings import Repo, Settings
+
+CHECK_NAME = "xla-bisect"
+ACTIONS_APP = "github-actions"
+FAILED = ("failure", "timed_out", "error")
+PASSED = "success"
+
+Json = dict[str, Any]
+Sha = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+Order = tuple[float, int, int]
+PULL_EVENTS = ("pull_request", "pull_request_target", "merge_group")
+_LONGEST_OUTPUT = 140_000
+
+
+class Commented(Value):
+    kind: Literal["comment"] = "comment"
+    repo: str
+    thread: int
+    is_pull: bool
+    was_open: bool
+    comment: int
+    user: str
+    text: str
+
+    @property
+    def identity(self) -> str:
+        return f"comment:{self.repo}:{self.comment}"
+
+
+class PullChanged(Value):
+    """A push or a close. Deliveries come in any order, so what holds now is asked of GitHub."""
+
+    kind: Literal["pull"] = "pull"
+    repo: str
+    thread: int
+    change: str
+
+    @property
+    def identity(self) -> str:
+        return f"pull:{self.repo}:{self.thread}:{self.change}"
+
+
+class Finished(Value):
+    """A workflow run, check run or status that passed or failed."""
+
+    kind: Literal["run", "check", "status"]
+    repo: str
+    id: int
+    attempt: int = 1
+    name: str
+    sha: Sha
+    passed: bool
+    started: float
+    url: str | None = None
+    branch: str | None = None
+    scheduled: bool = False
+    has_job_log: bool = False
+    output: str = ""
+    nightly: bool
+    """Otherwise it is kept for `auto_bisect`."""
+
+    @property
+    def identity(self) -> str:
+        return f"{self.kind}:{self.repo}:{self.id}:{self.attempt}:{self.passed}"
+
+    @property
+    def order(self) -> Order:
+        return self.started, self.id, self.attempt
+
+
+Event = Commented | PullChanged | Finished
+
+
+class Envelope(Value):
+    format: Literal[1] = 1
+    received: float
+    event: Annotated[Event, Field(discriminator="kind")]
+
+
+class MalformedError(Exception):
+    pass
+
+
+def read_event(kind: str, payload: object, settings: Settings) -> Event | None:
+    if not isinstance(payload, dict):
+        raise MalformedError
+    if kind not in _READERS:
+        return None
+    try:
+        found = settings.find_repo(payload["repository"]["full_name"])
+        return _READERS[kind](payload, *found) if found else None
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
+        raise MalformedError from None
+
+
+def workflow_file(path: str) -> str:
+    return path.partition("@")[0].rpartition("/")[2]
+
+
+def is_nightly(repo: Repo, *names: str) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in repo.nightly for name in names)
+
+
+def check_text(*parts: str | None) -> str:
+    return "\n".join(filter(None, parts))[-_LONGEST_OUTPUT:]
+
+
+def _comment(payload: Json, name: str, repo: Repo) -> Event | None:
+    if payload["action"] != "created":
+        return None
+    comment, issue = payload["comment"], payload["issue"]
+    body, user = comment["body"] or "", comment["user"]
+    if user.get("type") == "Bot" or has_any_marker(body) or (text := find_command(body)) is None:
+        return None
+    return Commented(
+        repo=name,
+        thread=issue["number"],
+        is_pull=issue.get("pull_request") is not None,
+        was_open=issue.get("state") != "closed",
+        comment=comment["id"],
+        user=user["login"],
+        text=text.encode(errors="replace").decode(),
+    )
+
+
+def _pull(payload: Json, name: str, repo: Repo) -> Event | None:
+    if payload["action"] not in ("synchronize", "closed"):
+        return None
+    pull = payload["pull_request"]
+    change = f"{payload['action']}:{pull['head']['sha']}:{pull.get('updated_at')}"
+    return PullChanged(repo=name, thread=pull["number"], change=change)
+
+
+def _run(payload: Json, name: str, repo: Repo) -> Event | None:
+    run = payload["workflow_run"]
+    if payload["action"] != "completed":
+        return None
+    path = run.get("path") or payload["workflow"]["path"]
+    scheduled = run["event"] == "schedule"
+    on_default_branch = scheduled or run["head_branch"] == payload["repository"].get("default_branch")
+    listed = is_nightly(repo, workflow_file(path), path.partition("@")[0])
+    # A fork's branch can have any name, but only a PR's event runs it here.
+    nightly = listed and on_default_branch and run["event"] not in PULL_EVENTS
+    fields = {"kind": "run", "repo": name, "id": run["id"], "name": workflow_file(path), "sha": run["head_sha"]}
+    fields |= {"attempt": run.get("run_attempt", 1), "url": run.get("html_url"), "branch": run["head_branch"]}
+    return _finished(fields | {"scheduled": scheduled}, run["conclusion"], run["created_at"], nightly, repo)
+
+
+def _check(payload: Json, name: str, repo: Repo) -> Event | None:
+    check = payload["check_run"]
+    if payload["action"] != "completed" or check["name"] == CHECK_NAME:
+        return None
+    # Cloud Build adds its project to the trigger's name, in parentheses.
+    nightly = is_nightly(repo, check["name"], check["name"].partition(" (")[0])
+    is_job = (check.get("app") or {}).get("slug") == ACTIONS_APP
+    if is_job and not nightly:
+        return None  # its workflow run follows, with all the jobs
+    output = check.get("output") or {}
+    fields = {"kind": "check", "repo": name, "id": check["id"], "name": check["name"], "sha": check["head_sha"]}
+    fields |= {"url": check.get("html_url"), "has_job_log": is_job}
+    fields["output"] = check_text(output.get("summary"), output.get("text")).encode(errors="replace").decode()
+    return _finished(fields, check["conclusion"], check.get("started_at") or check["completed_at"], nightly, repo)
+
+
+def _status(payload: Json, name: str, repo: Repo) -> Event | None:
+    fields = {"kind": "status", "repo": name, "id": payload["id"], "name": payload["context"], "sha": payload["sha"]}
+    fields["url"] = payload.get("target_url")
+    return _finished(fields, payload["state"], payload["created_at"], is_nightly(repo, payload["context"]), repo)
+
+
+def _finished(fields: Json, conclusion: str | None, started: str, nightly: bool, repo: Repo) -> Event | None:
+    passed, failed = conclusion == PASSED, conclusion in FAILED
+    if not ((nightly and (passed or failed)) or (repo.auto_bisect and failed)):
+        return None
+    return Finished(**fields, passed=passed, nightly=nightly, started=datetime.fromisoformat(started).timestamp())
+
+
+_READERS: dict[str, Callable[[Json, str, Repo], Event | None]] = {
+    "issue_comment": _comment,
+    "pull_request": _pull,
+    "workflow_run": _run,
+    "check_run": _check,
+    "status": _status,
+}
+EVENT_NAMES = tuple(_READERS)

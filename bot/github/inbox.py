@@ -1,0 +1,84 @@
+"""Events that were accepted and not yet handled. One leaves only when all that it calls for is stored."""
+
+import time
+from typing import cast
+
+from redis import Redis
+
+from bot.github.events import Envelope, Event
+from bot.store.format import parse_record
+from config.settings import Settings
+from workers.connection import key
+from workers.jobs import pending_key
+
+DAY_SECONDS = 86_400
+_EVENTS, _DUE, _ATTEMPTS = (key("github", "inbox", part) for part in ("events", "due", "attempts"))
+# Longer than any GitHub lists deliveries for.
+_GUID_SECONDS = 8 * DAY_SECONDS
+
+DUPLICATE, STORED, STORED_AND_QUEUED = 0, 1, 2
+ADD_SCRIPT = f"""
+local guid, body, events, due, pending = unpack(KEYS)
+local identity, envelope, now, guid_seconds, body_seconds = unpack(ARGV)
+local seen = redis.call('exists', guid, body) > 0
+redis.call('set', guid, 1, 'ex', guid_seconds)
+if seen then return {DUPLICATE} end
+redis.call('hset', events, identity, envelope)
+redis.call('zadd', due, now, identity)
+redis.call('set', body, 1, 'ex', body_seconds)
+return redis.call('exists', pending) == 1 and {STORED_AND_QUEUED} or {STORED}
+"""
+
+
+def _guid_key(guid: str) -> str:
+    return key("github", "guid", guid[:100])
+
+
+def addition(event: Event, guid: str | None, settings: Settings) -> tuple[list[str], list[str | float]]:
+    """The keys and arguments of `ADD_SCRIPT`. Headers are not signed, so a replay is known by the ids in its body."""
+    now = time.time()
+    body_seconds = max(_GUID_SECONDS, int(settings.service.record_days * DAY_SECONDS))
+    seen = [_guid_key(guid or event.identity), key("github", "seen", event.identity)]
+    envelope = Envelope(received=now, event=event).model_dump_json()
+    return [*seen, _EVENTS, _DUE, pending_key("receive")], [event.identity, envelope, now, _GUID_SECONDS, body_seconds]
+
+
+class Inbox:
+    def __init__(self, redis: Redis, settings: Settings) -> None:
+        self._redis = redis
+        self._settings = settings
+        self._add = redis.register_script(ADD_SCRIPT)
+
+    def __len__(self) -> int:
+        return self._redis.zcard(_DUE)
+
+    def add(self, event: Event, guid: str) -> bool:
+        return bool(self._add(*addition(event, guid, self._settings)) != DUPLICATE)
+
+    def has_seen(self, guid: str) -> bool:
+        return bool(self._redis.exists(_guid_key(guid)))
+
+    def due(self, limit: int) -> list[str]:
+        found = cast(list[bytes], self._redis.zrangebyscore(_DUE, 0, time.time(), 0, limit))
+        return [identity.decode() for identity in found]
+
+    def is_due(self, identity: str) -> bool:
+        due = self._redis.zscore(_DUE, identity)
+        return due is not None and due <= time.time()
+
+    def read(self, identity: str) -> Envelope | None:
+        data = self._redis.hget(_EVENTS, identity)
+        return parse_record(Envelope, data, f"The event {identity}") if data else None
+
+    def count_failure(self, identity: str) -> int:
+        return self._redis.hincrby(_ATTEMPTS, identity)
+
+    def postpone(self, identity: str, seconds: float) -> None:
+        self._redis.zadd(_DUE, {identity: time.time() + seconds}, xx=True)
+
+    def remove(self, identity: str) -> None:
+        with self._redis.pipeline() as transaction:
+            transaction.zrem(_DUE, identity)
+            transaction.hdel(_EVENTS, identity)
+            transaction.hdel(_ATTEMPTS, identity)
+            transaction.execute()

@@ -1,0 +1,101 @@
+"""Bisect each distinct failure of the nightlies once, and note when they are green again."""
+
+import logging
+import time
+
+from github.Repository import Repository
+
+from bot.github.context import Context
+from bot.github.events import Finished
+from bot.github.inbox import DAY_SECONDS
+from bot.github.jobs import FailedJob, LogReader, failed_jobs
+from bot.github.last_pass import find_last_pass
+from bot.github.publisher import Publisher
+from bot.github.records import Incident, LastPass, Nightlies
+from bot.record.request import Origin, Request
+from config.model import digest
+
+logger = logging.getLogger(__name__)
+
+_NEVER = (0.0, 0, 0)
+
+
+def is_on_default_branch(context: Context, event: Finished) -> bool:
+    """A check or a status names only a commit, which may be a fork's."""
+    if event.kind == "run":
+        return True
+    consumer = context.consumer(event.repo)
+    return consumer.find(event.sha) is not None and consumer.is_ancestor(event.sha, "HEAD")
+
+
+def note_pass(context: Context, publisher: Publisher, event: Finished) -> None:
+    nightlies = context.records.load(Nightlies, event.repo)
+    if event.order < _last_pass_order(nightlies, event):
+        return
+    nightlies.last_pass[event.name] = LastPass(order=event.order, sha=event.sha)
+    if event.order >= nightlies.last_failure.get(event.name, _NEVER):
+        for incident in nightlies.incidents.values():
+            if event.name in incident.red:
+                incident.red.remove(event.name)
+                incident.green_at, incident.green_url = event.started, event.url
+    _save(context, event.repo, nightlies)
+    for incident in nightlies.incidents.values():
+        if not incident.red and incident.green_at == event.started:
+            publisher.refresh(incident.bisection)
+
+
+def note_failure(context: Context, event: Finished) -> None:
+    nightlies = context.records.load(Nightlies, event.repo)
+    if event.order < _last_pass_order(nightlies, event):
+        return
+    nightlies.last_failure[event.name] = max(event.order, nightlies.last_failure.get(event.name, _NEVER))
+    with context.account.repository(event.repo) as api:
+        night = _Night(context, api, event, nightlies)
+        for failure in night.logs.causes(failed_jobs(api, event)):
+            night.track(failure)
+    _save(context, event.repo, nightlies)
+
+
+class _Night:
+    def __init__(self, context: Context, api: Repository, event: Finished, nightlies: Nightlies) -> None:
+        self._context = context
+        self._api = api
+        self._event = event
+        self._nightlies = nightlies
+        pattern = context.settings.repos[event.repo].nightly_commit_pattern
+        self.logs = LogReader(api, context.settings.limits.log_mb, pattern)
+
+    def track(self, failure: FailedJob) -> None:
+        name, incidents = self._event.name, self._nightlies.incidents
+        # Without a log, a nightly that is red already is taken to fail as before.
+        if failure.target is None and any(name in incident.red for incident in incidents.values()):
+            return
+        signature = failure.target.key.signature if failure.target else ""
+        incident = incidents.get(signature)
+        if incident is None or not incident.red:
+            # Nothing of this night is in the key, so after a crash any night finds the same bisection.
+            key = "nightly:" + digest(self._event.repo, signature, incident and incident.bisection)
+            bisection = self._context.desk.submit(self._request(failure), key=key)
+            logger.info("The nightly %s failed", name, extra={"bisection": bisection.id})
+            incident = incidents[signature] = Incident(bisection=bisection.id)
+        incident.red = sorted({*incident.red, name})
+
+    def _request(self, failure: FailedJob) -> Request:
+        event, remembered = self._event, self._nightlies.last_pass.get(self._event.name)
+        last = find_last_pass(self._context, self._api, event, remembered.sha if remembered else None)
+        twin = last.job_like(failure.job) if last and failure.xla_commit else None
+        fields = {"head": event.sha, "base": last.sha if last else None, "target": failure.target}
+        fields |= {"bad": failure.xla_commit, "good": self.logs.xla_commit(twin) if twin else None}
+        origin = Origin(kind="nightly", job=failure.job.name, job_url=failure.job.url)
+        return self._context.new_request(event.repo, origin).model_copy(update=fields)
+
+
+def _last_pass_order(nightlies: Nightlies, event: Finished) -> tuple[float, int, int]:
+    last = nightlies.last_pass.get(event.name)
+    return last.order if last else _NEVER
+
+
+def _save(context: Context, repo: str, nightlies: Nightlies) -> None:
+    oldest = time.time() - context.settings.service.record_days * DAY_SECONDS
+    kept = {name: each for name, each in nightlies.incidents.items() if each.red or (each.green_at or 0) > oldest}
+    context.records.save(nightlies.model_copy(update={"incidents": kept}), repo)

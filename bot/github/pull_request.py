@@ -1,0 +1,78 @@
+"""Fill in a request from a PR: its commits, how far its code is trusted, and what failed in its CI."""
+
+from itertools import islice
+
+from github.PullRequest import PullRequest
+from github.Repository import Repository
+from github.WorkflowRun import WorkflowRun
+
+from bot.github.client import unless_refused
+from bot.github.events import CHECK_NAME, FAILED, PASSED
+from bot.github.jobs import FailedJob, Job, LogReader, jobs_of_run
+from bot.record.request import Request
+from workers.trial import TRUSTED
+
+_MOST_RUNS = 100
+
+
+def trust_of(pull: PullRequest) -> str:
+    source = pull.head.repo
+    if source is None:
+        return f"fork:deleted/{pull.id}"
+    return TRUSTED if source.id == pull.base.repo.id else f"fork:{source.full_name}"
+
+
+def for_pull(request: Request, pull: PullRequest, failure: FailedJob | None) -> Request:
+    origin = request.origin.model_copy(update={"thread": pull.number})
+    fields = {"pr": pull.number, "base": pull.base.sha, "head": pull.head.sha, "trust": trust_of(pull)}
+    if failure:
+        origin = origin.model_copy(update={"job": failure.job.name, "job_url": failure.job.url})
+        fields |= {"head": failure.job.sha, "target": failure.target}
+    return request.model_copy(update=fields | {"origin": origin})
+
+
+def find_failure(api: Repository, pull: PullRequest, log_mb: float) -> FailedJob | None:
+    """What failed at the PR's head, or while CI has no result there, in its latest runs."""
+    at_head = _runs(api, head_sha=pull.head.sha)
+    # A workflow's jobs are checks too, and show as such while their run is still going.
+    found = _failed_in(api, at_head) + _failed_checks(api, pull.head.sha) + _failed_statuses(api, pull.head.sha)
+    jobs = list({job.log_id or job.name: job for job in found}.values())
+    if not jobs:
+        earlier = [run for run in _runs(api, branch=pull.head.ref, event="pull_request") if _belongs(run, pull)]
+        jobs = _failed_in(api, at_head + earlier)
+    return next(iter(LogReader(api, log_mb).causes(jobs)), None)
+
+
+def _runs(api: Repository, **filters: str) -> list[WorkflowRun]:
+    with unless_refused():
+        # PyGithub takes a branch's name as well as the object that its annotation asks for.
+        return list(islice(api.get_workflow_runs(**filters), _MOST_RUNS))  # type: ignore[arg-type]
+    return []
+
+
+def _belongs(run: WorkflowRun, pull: PullRequest) -> bool:
+    """Other forks, and earlier PRs, can have a branch of the same name."""
+    same_source = run.head_repository and pull.head.repo and run.head_repository.full_name == pull.head.repo.full_name
+    return bool(same_source) and run.created_at >= pull.created_at
+
+
+def _failed_in(api: Repository, newest_first: list[WorkflowRun]) -> list[Job]:
+    latest: dict[int, WorkflowRun] = {}
+    for run in newest_first:
+        if run.conclusion in (PASSED, *FAILED):
+            latest.setdefault(run.workflow_id, run)
+    return [job for run in latest.values() if run.conclusion in FAILED for job in jobs_of_run(api, run.id)]
+
+
+def _failed_checks(api: Repository, sha: str) -> list[Job]:
+    with unless_refused():
+        checks = [check for check in api.get_commit(sha).get_check_runs() if check.conclusion in FAILED]
+        return [Job.of_check(check) for check in checks if check.name != CHECK_NAME]
+    return []
+
+
+def _failed_statuses(api: Repository, sha: str) -> list[Job]:
+    with unless_refused():
+        latest = {status.context: status for status in reversed(list(api.get_commit(sha).get_statuses()))}
+        return [Job.of_status(status, sha) for status in latest.values() if status.state in FAILED]
+    return []

@@ -1,0 +1,25 @@
+"""Each person's commands in the last hour."""
+
+import time
+from typing import Literal
+
+from bot.github.context import Context
+from bot.github.events import Commented
+from workers.connection import key
+
+_HOUR_SECONDS = 3600
+
+
+def spend(context: Context, event: Commented) -> Literal["granted", "refused", "told"]:
+    """Gives the same answer for a comment that is handled twice. One refusal an hour on a thread gets a reply."""
+    redis, now, user = context.redis, time.time(), event.user.lower()
+    spent = key("github", "quota", user)
+    with context.lock(f"quota:{user}"):
+        redis.zremrangebyscore(spent, 0, now - _HOUR_SECONDS)
+        if redis.zscore(spent, event.identity) or redis.zcard(spent) < context.settings.limits.requests_per_hour:
+            redis.zadd(spent, {event.identity: now}, nx=True)
+            redis.expire(spent, _HOUR_SECONDS)
+            return "granted"
+    told = key("github", "quota", user, event.repo, str(event.thread))
+    redis.set(told, event.identity, ex=_HOUR_SECONDS, nx=True)
+    return "refused" if redis.get(told) == event.identity.encode() else "told"

@@ -1,0 +1,100 @@
+"""What the bot remembers about GitHub, beside the bisections themselves."""
+
+from typing import Literal, TypeVar
+
+from redis import Redis
+
+from bot.github.events import Order
+from bot.github.inbox import DAY_SECONDS
+from bot.store.format import parse_record
+from config.model import Model, Value
+from config.settings import Settings
+from workers.connection import key
+
+
+class Ask(Value):
+    """The circumstances in which a bisection was last asked for."""
+
+    comment: int = 0
+    head: str | None = None
+    """The PR's head, which the failed job need not have tested."""
+    was_open: bool = True
+
+
+class Conversation(Model):
+    """Of one PR or issue. Comment ids grow, so they give the order in which commands were typed."""
+
+    format: Literal[1] = 1
+    asks: dict[str, Ask] = {}
+    last_cancel: int = 0
+    retries: dict[int, int] = {}
+    """For a `retry` comment, the number of earlier rounds that it found."""
+
+
+class Publication(Model):
+    """How far GitHub is up to date with one bisection."""
+
+    format: Literal[1] = 1
+    thread: int | None = None
+    comment: int | None = None
+    comment_url: str | None = None
+    check_run: int | None = None
+    shown: str = ""
+    """A digest of the text."""
+    milestone: str = ""
+    edited: float = 0
+    failures: int = 0
+    failing_since: float | None = None
+    retry_at: float = 0
+
+
+class Incident(Model):
+    """One failure of the nightlies, from its first night until all that showed it pass again."""
+
+    bisection: str
+    red: list[str] = []
+    green_at: float | None = None
+    green_url: str | None = None
+
+
+class LastPass(Value):
+    order: Order
+    sha: str
+
+
+class Nightlies(Model):
+    """Of one repository. A nightly is named by its workflow file, check or status."""
+
+    format: Literal[1] = 1
+    incidents: dict[str, Incident] = {}
+    """The latest for each signature."""
+    last_pass: dict[str, LastPass] = {}
+    last_failure: dict[str, Order] = {}
+
+
+class NightlyReports(Model):
+    """The nightlies' bisections that one PR or issue got the report of, oldest first."""
+
+    format: Literal[1] = 1
+    bisections: list[str] = []
+
+
+RecordT = TypeVar("RecordT", bound=Model)
+
+
+class Records:
+    def __init__(self, redis: Redis, settings: Settings) -> None:
+        self._redis = redis
+        self._seconds = max(1, int(settings.service.record_days * DAY_SECONDS))
+
+    def load(self, model: type[RecordT], *name: str | int) -> RecordT:
+        where = _key(model, name)
+        data = self._redis.get(where)
+        return parse_record(model, data, f"The record {where}") if data else model()
+
+    def save(self, record: Model, *name: str | int) -> None:
+        self._redis.set(_key(type(record), name), record.model_dump_json(), ex=self._seconds)
+
+
+def _key(model: type[Model], name: tuple[str | int, ...]) -> str:
+    return key("github", model.__name__.lower(), *map(str, name))

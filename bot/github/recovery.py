@@ -1,0 +1,103 @@
+"""GitHub never sends a delivery twice, so those that the service missed are read from its deliveries API."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
+from urllib.parse import urlsplit
+
+from github.Hook import Hook
+from github.HookDelivery import HookDeliverySummary
+from github.PaginatedList import PaginatedList
+from github.Repository import Repository
+from github.Requester import Requester
+from redis import Redis
+
+from bot.github.account import Account
+from bot.github.client import GitHubDownError
+from bot.github.events import EVENT_NAMES, MalformedError, read_event
+from bot.github.inbox import DAY_SECONDS, Inbox
+from config.errors import UserError
+from config.settings import Settings
+from workers.connection import key
+
+logger = logging.getLogger(__name__)
+
+WEBHOOK_PATH = "/webhook"
+CHECKED_KEY = key("github", "recovery", "checked")
+"""Exists until the next look is due. The receiver deletes it after it had to turn a delivery down."""
+
+_PERIOD_SECONDS = 60
+_AFTER_FAULT_SECONDS = 5
+_LISTED_SECONDS = 3 * DAY_SECONDS
+# A delivery can show up in the list late, and the two clocks differ.
+_OVERLAP_SECONDS = 600
+_MOST_DELIVERIES = 20_000
+_ACCEPTED = 202
+_SETTLED = (200, 400, 401, 413)
+
+
+def own_hooks(api: Repository) -> list[Hook]:
+    return [hook for hook in api.get_hooks() if urlsplit(hook.config.get("url", "")).path.endswith(WEBHOOK_PATH)]
+
+
+class Recovery:
+    def __init__(self, redis: Redis, settings: Settings, account: Account, inbox: Inbox) -> None:
+        self._redis = redis
+        self._settings = settings
+        self._account = account
+        self._inbox = inbox
+        self._just_started = True
+        self._warned: set[str] = set()
+
+    def run_if_due(self) -> None:
+        if not (self._account.can_write and self._settings.repos):
+            return
+        if not self._redis.set(CHECKED_KEY, 1, ex=_PERIOD_SECONDS, nx=not self._just_started):
+            return
+        self._just_started = False
+        for repo in [None] if self._account.is_app else self._settings.repos:
+            try:
+                self._recover_app() if repo is None else self._recover_repo(repo)
+            except GitHubDownError as error:
+                logger.warning("Could not look for missed deliveries: %s", error)
+                self._redis.expire(CHECKED_KEY, _AFTER_FAULT_SECONDS)
+                return
+            except UserError as error:
+                self._warn_once(f"Missed deliveries of {repo or 'the App'} cannot be recovered: {error}")
+
+    def _recover_app(self) -> None:
+        with self._account.app() as client:
+            self._recover(client.requester, "/app/hook/deliveries")
+
+    def _recover_repo(self, repo: str) -> None:
+        with self._account.repository(repo) as api:
+            for hook in own_hooks(api):
+                self._recover(api.requester, f"/repos/{repo}/hooks/{hook.id}/deliveries")
+
+    def _recover(self, requester: Requester, path: str) -> None:
+        cursor, now = key("github", "recovery", path), time.time()
+        last_look = float(self._redis.get(cursor) or 0)
+        for delivery in reversed(list(self._missed(requester, path, last_look))):
+            _, full = requester.requestJsonAndCheck("GET", f"{path}/{delivery.id}")
+            with suppress(MalformedError):
+                event = read_event(full["event"], full["request"]["payload"], self._settings)
+                if event and self._inbox.add(event, full["guid"]):
+                    logger.info("Recovered the missed delivery of %s", event.identity)
+        self._redis.set(cursor, now, ex=_LISTED_SECONDS)
+
+    def _missed(self, requester: Requester, path: str, last_look: float) -> Iterator[HookDeliverySummary]:
+        since = max(last_look - _OVERLAP_SECONDS, time.time() - _LISTED_SECONDS)
+        listed = islice(PaginatedList(HookDeliverySummary, requester, path, None), _MOST_DELIVERIES)
+        # A crash of Redis can lose what was just accepted. A Redis that is new to this hook has lost nothing.
+        settled = _SETTLED if last_look else (*_SETTLED, _ACCEPTED)
+        for delivery in takewhile(lambda each: not each.delivered_at or each.delivered_at.timestamp() >= since, listed):
+            wanted = delivery.event in EVENT_NAMES and delivery.status_code not in settled
+            if wanted and not self._inbox.has_seen(delivery.guid or ""):
+                yield delivery
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            logger.warning("%s", message)
