@@ -1,21 +1,28 @@
 """Read a log: what failed, and whether two failures are the same."""
 
 import io
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from config.errors import UserError
-from config.variables import redact
+from workers.diagnosis.fallback import timed_out
+from workers.diagnosis.matching import moved, passed, shows
 from workers.diagnosis.model import Diagnosis, Failure
+from workers.diagnosis.scanning import scan
+from workers.diagnosis.selection import select
+
+__all__ = [
+    "Diagnosis", "Failure", "diagnose", "diagnose_file", "diagnose_text",
+    "moved", "passed", "read_target", "shows", "timed_out",
+]  # fmt: skip
 
 
 def diagnose(stream: BinaryIO, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
-    lines = [line.strip() for line in stream.read().decode(errors="replace").splitlines() if line.strip()]
-    error = redact(next((line for line in lines if "error" in line.lower()), "".join(lines[-1:])))
-    return Diagnosis(failures=(Failure(kind="unknown", error=error, signature=re.sub(r"\S*[/\d]\S*", "#", error)),))
+    """Keeps only so many failures and passed tests, but always those that bear on `watch`."""
+    return select(scan(stream, watch), exit_code)
 
 
 def diagnose_text(text: str, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
@@ -23,34 +30,28 @@ def diagnose_text(text: str, *, watch: Sequence[Failure] = (), exit_code: int | 
 
 
 def diagnose_file(path: Path, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
+    with _opened(path) as stream:
+        return diagnose(stream, watch=watch, exit_code=exit_code)
+
+
+def read_target(path: Path | str) -> Diagnosis:
+    """Diagnose a log that a user gave, `-` being standard input. Refuses what cannot describe a failure."""
+    if str(path) == "-":
+        name, scanned = "on standard input", scan(sys.stdin.buffer, ())
+    else:
+        with _opened(Path(path)) as stream:
+            name, scanned = str(path), scan(stream, ())
+    if scanned.last_page is None:
+        raise UserError(f"The log {name} is empty or damaged; give the output of the failed build or test.")
+    if scanned.binary and not any(scanned.found.values()):
+        raise UserError(f"The log {name} is not text; unpack it if it is an archive, and give the failed job's log.")
+    return select(scanned, None)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as stream:
-            return diagnose(stream, watch=watch, exit_code=exit_code)
+            yield stream
     except OSError as error:
-        raise UserError(f"Cannot read the log {path} ({error.strerror}); check the path.") from None
-
-
-def read_target(path: Path) -> Diagnosis:
-    return diagnose(sys.stdin.buffer) if str(path) == "-" else diagnose_file(path)
-
-
-def timed_out(seconds: float) -> Failure:
-    return Failure(kind="timeout", error=f"Timed out after {seconds:g} s", signature="timeout")
-
-
-def shows(seen: Failure, target: Failure) -> bool:
-    return seen.signature == target.signature
-
-
-def moved(seen: Failure, target: Failure) -> bool:
-    return shows(seen, target) and seen.files != target.files
-
-
-def passed(diagnosis: Diagnosis, target: Failure) -> bool:
-    return target.test in diagnosis.passed_tests
-
-
-__all__ = [
-    "Diagnosis", "Failure", "diagnose", "diagnose_file", "diagnose_text",
-    "moved", "passed", "read_target", "shows", "timed_out",
-]  # fmt: skip
+        raise UserError(f"Cannot read the log {path} ({error.strerror}); give the path of a readable file.") from None

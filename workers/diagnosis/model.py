@@ -4,7 +4,7 @@ from typing import Literal
 
 from config.model import Value
 
-Kind = Literal["analysis", "compile", "link", "patch", "fetch", "test", "crash", "timeout", "infra", "unknown"]
+Kind = Literal["analysis", "compile", "link", "patch", "fetch", "test", "crash", "timeout", "perf", "infra", "unknown"]
 
 
 class Failure(Value):
@@ -21,6 +21,14 @@ class Failure(Value):
     """Most telling first, as `path` or `path:line`. Files of another Bazel repository start with `external/NAME/`."""
     targets: tuple[str, ...] = ()
     symbols: tuple[str, ...] = ()
+    message: str = ""
+    """What went wrong, without all that varies between runs. Empty if the log only says which test failed."""
+    place: str = ""
+    """What tells equal messages apart, if the log gives it: a file's name, an underlying exception, an exit code."""
+    unit: str = ""
+    """The name of the source file that was being compiled."""
+    suite: str = ""
+    """The Bazel target that ran the test."""
 
 
 class Diagnosis(Value):
@@ -28,6 +36,7 @@ class Diagnosis(Value):
     """Never empty. The key failure comes first, then the other distinct ones."""
     infrastructure: bool = False
     passed_tests: tuple[str, ...] = ()
+    """Those of the watched failures that were seen to pass, and the first few others."""
 
     @property
     def key(self) -> Failure:

@@ -1,0 +1,85 @@
+"""The failure of a log in which no recogniser found one: its last words, or else its exit code."""
+
+import re
+from itertools import chain, islice
+
+from workers.diagnosis.finding import Finding, Role
+from workers.diagnosis.lines import Line, Page
+from workers.diagnosis.model import Failure, Kind
+from workers.diagnosis.recognisers.crashes import TIMED_OUT, crash_signal, signal_message
+from workers.diagnosis.recognisers.generic import is_aside, unmarked
+from workers.diagnosis.recognisers.infrastructure import KILLED
+from workers.diagnosis.recognisers.noise import is_follow_on, says_nothing
+from workers.diagnosis.signature import exact, sign
+
+NO_MESSAGE = "no message"
+_LAST_LINES = 8
+_COMPLAINT = re.compile(
+    r"(?<!\b0 )(?<!\bno )(?<![\w/.-])(?:errors?|fail\w*|fatal|wrong|mismatch\w*|differ\w*|(?:un)?expected|invalid"
+    r"|missing|cannot|can't|could not|unable|not|no such|bad|broke\w*|bug|incorrect|denied|regress\w*|slow\w*|too"
+    r"|exceed\w*|crash\w*|assert\w*|corrupt\w*|unsupported)\b(?![/=]|\.\w|: 0\b)",
+    re.IGNORECASE,
+)
+_CHATTER = re.compile(
+    r"[\W\d]{0,20}(?:(?!missing|nothing|something|string|padding|tiling|sharding)[a-z]{2,20}ing|done|ok|finished|built"
+    r"|step|elapsed|took|real|user|sys|cleanup|post job|passed|success\w*)\b"
+    r"|HEAD is now at|(?:commit )?[0-9a-f]{7,40}\b|\[command\]|\S+: (?:ok|OK)$",
+    re.IGNORECASE,
+)
+_MEASUREMENT = re.compile(r"\d ?(?:[mnuµ]s|it/s|[GT]FLOPS?|[MG]B/s)\b|\bslower\b|\btoo slow\b")
+_RUNNER_CLEANUP = ("Post job cleanup", "##[error]Process completed", "Process completed with exit code", "```")
+
+
+def _statement(kind: Kind, error: str, message: str, place: str = "") -> Failure:
+    return Failure(kind=kind, error=error, signature=sign(None, place, message), message=message, place=place)
+
+
+def timed_out(seconds: float) -> Failure:
+    """For a test that was stopped at its limit. It matches any timeout in a log."""
+    return _statement("timeout", f"Timed out after {seconds:g} s", TIMED_OUT)
+
+
+def from_exit_code(exit_code: int | None) -> Failure | None:
+    """What the code says by itself, if anything."""
+    if exit_code in (137, -9):
+        return _statement("infra", f"Killed (exit code {exit_code}), most often for lack of memory", KILLED)
+    if exit_code == 124:
+        return _statement("timeout", "Timed out (exit code 124)", TIMED_OUT)
+    if exit_code and (name := crash_signal(exit_code)):
+        return _statement("crash", f"Died of {name} (exit code {exit_code})", signal_message(name))
+    return None
+
+
+def silence(exit_code: int | None) -> Failure:
+    if exit_code is None:
+        return _statement("unknown", "Failed with no error message", NO_MESSAGE)
+    return _statement("unknown", f"Exit code {exit_code}, with no error message", NO_MESSAGE, f"exit {exit_code}")
+
+
+def _last_lines(page: Page) -> list[Line]:
+    """What the command printed last, newest first, without what a CI runner or a person wrote after it."""
+    end = Line(page, page.numbers[-1])
+    lines = list(islice(chain([end], end.before(len(page.numbers))), 400))
+    for marker in _RUNNER_CLEANUP:
+        cut = next((index for index, line in enumerate(lines) if line.text.startswith(marker)), None)
+        lines = lines if cut is None else lines[cut + 1 :] or lines
+    return list(islice((x for x in lines if not is_follow_on(x.text) and not is_aside(x.text)), _LAST_LINES))
+
+
+def last_words(page: Page | None) -> tuple[Failure | None, bool]:
+    """The line that best stands for the failure, and whether it reads as a complaint."""
+    lines = _last_lines(page) if page else []
+    complaints = [line for line in lines if _COMPLAINT.search(line.text) and not _is_chatter(line.text)]
+    telling = [line for line in complaints if not says_nothing(line.text)]
+    plain = [line for line in lines[:1] if not _CHATTER.match(line.text)]
+    if not (candidates := telling or complaints or plain):
+        return None, False
+    key = candidates[0]
+    kind: Kind = "perf" if _MEASUREMENT.search(key.text) else "unknown"
+    message = exact(unmarked(key.text)) or NO_MESSAGE
+    return Finding(Role.MENTION, kind, key, message).failure(), bool(telling)
+
+
+def _is_chatter(text: str) -> bool:
+    """A commit's title, say, may well hold a word of complaint."""
+    return bool(re.match(r"HEAD is now at|[0-9a-f]{7,40} ", text))

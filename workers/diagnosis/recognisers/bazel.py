@@ -1,0 +1,106 @@
+"""Bazel's own errors: loading, analysis, Starlark, and the steps that it reports as failed."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
+from workers.diagnosis.lines import Line
+from workers.diagnosis.model import Kind
+from workers.diagnosis.names import files_in, located
+from workers.diagnosis.signature import basename, exact
+
+_ERROR = re.compile(r"(?:ERROR: )?(?:(?P<path>\S+):(?P<line>\d{1,7}):\d+: )?(?P<message>.+)")
+_STARLARK_ERROR = re.compile(r"Error(?: in \w+)?: ?(.*)")
+_STARLARK_FRAME = re.compile(r'File "[^"]+", line \d+, column \d+')
+_NO_SUCH = re.compile(r"no such (target|package) '([^']+)'")
+_ABSENT_PACKAGE = re.compile(
+    r"BUILD file not found|could not be resolved|is not defined|No repository visible|^.{0,2}$"
+)
+_INVISIBLE = re.compile(r"target '([^']+)' is not visible from")
+_UNDECLARED_INCLUSION = re.compile(r"undeclared inclusion\(s\) in rule '([^']+)'")
+_ACTION = re.compile(
+    r"(?P<verb>Compiling|Linking|C\+\+ compilation|Executing genrule|Generating|TdGenerate|Action|[A-Z]\w+ing)"
+    r" (?:of rule )?(?P<what>\S+).{0,200}? failed:? \("
+)
+_ACTION_KINDS: dict[str, Kind] = {"Linking": "link"}
+_LOADING = re.compile(
+    r"[Ee]rror loading package|cannot load '|Error computing the main repo|Failed to load Starlark|[Cc]ycle in depend"
+    r"|Unable to find package|Config value '|[Uu]nrecognized option|[Ee]rror evaluating|Skipping '|No test targets"
+)
+_WRAPPING = re.compile(
+    r"^(?:(?:Error computing the main repository mapping|Skipping '[^']*'|[Ee]rror loading package(?: under directory)?"
+    r" '[^']*'|at \S+|in \S+\.bzl|while parsing '[^']*'|package contains errors: \S*): )+"
+)
+_DETAIL = re.compile(r" and referenced by .*| \((?:did you mean|Tip:).*")
+_FOLLOW_ON = re.compile(
+    r"Analysis of target|errors encountered resolving select|An error occurred during the fetch|which failed to fetch"
+    r"|Traceback \(most recent|contains (?:an )?errors?|[Aa]nalysis failed|initialization of module .{0,200} failed"
+    r"|compilation of module .{0,200} failed|^in \S+ rule \S+:$|has errors$|^fetching \S+ rule"
+)
+
+
+def _starlark_frames(line: Line) -> Iterator[str]:
+    for earlier in line.before(16):
+        if _STARLARK_FRAME.match(earlier.text):
+            yield from files_in(earlier.text)
+
+
+def _read_starlark(line: Line) -> Finding | None:
+    match = _STARLARK_ERROR.match(line.text)
+    if not match or not (
+        line.text.startswith("Error in ") or any(_STARLARK_FRAME.match(x.text) for x in line.before(2))
+    ):
+        return None
+    message = match[1] or line.following()
+    # A patch command's own output, which follows, says more.
+    role = Role.ACTION if "Error applying patch" in message else Role.ERROR
+    return Finding(role, "analysis", line, exact(message), subject=message, files=_starlark_frames(line))
+
+
+def _missing(line: Line, message: str, files: list[str]) -> Finding | None:
+    if not (matches := list(_NO_SUCH.finditer(message))):
+        return None
+    what, label = matches[-1].groups()
+    # Any other reason for a missing repository repeats the error of its rule.
+    absent = what == "target" or not label.startswith("@") or _ABSENT_PACKAGE.search(message[matches[-1].end() :])
+    name = re.split(r"[:/@]", label.rstrip("/"))[-1]
+    role, identity = Role.ERROR if absent else Role.ACTION, exact(f"no such {what} {label}")
+    return Finding(role, "analysis", line, identity, subject="", files=chain(files, files_in(message)), symbols=[name])
+
+
+def _failed_step(line: Line, message: str, files: list[str], scope: Scope) -> Finding | None:
+    if match := _UNDECLARED_INCLUSION.search(message):
+        headers = files_in(line.following(4))
+        return Finding(Role.ERROR, "compile", line, exact(match[0]), subject=message, files=chain(files, headers))
+    if match := _ACTION.match(message):
+        scope.unit = basename(match["what"])[:200] if match["verb"] == "Compiling" else ""
+        kind, identity = _ACTION_KINDS.get(match["verb"], "compile"), exact(f"{match['verb']} {match['what']} failed")
+        return Finding(Role.ACTION, kind, line, identity, subject="", files=[*files_in(match["what"]), *files])
+    return None
+
+
+def _read(line: Line, scope: Scope) -> Finding | None:
+    match = _ERROR.match(line.text)
+    if not match or line.text.startswith("Error"):
+        return _read_starlark(line)
+    files = [located(match["path"], match["line"])] if match["path"] else []
+    message = match["message"]
+    if message.endswith("Visibility error:"):
+        message = line.following(2)
+    if found := _missing(line, message, files) or _failed_step(line, message, files, scope):
+        return found
+    if invisible := _INVISIBLE.search(message):
+        name = invisible[1].rpartition(":")[2]
+        return Finding(Role.ERROR, "analysis", line, exact(invisible[0]), subject="", files=files, symbols=[name])
+    if not line.text.startswith("ERROR: "):
+        return None
+    message = _DETAIL.sub("", _WRAPPING.sub("", message))
+    if _FOLLOW_ON.search(message):
+        return Finding(Role.ACTION, "analysis", line, exact(message), subject=message, files=files)
+    if files or _LOADING.search(line.text):
+        return Finding(Role.ERROR, "analysis", line, exact(message), subject=message, files=files)
+    return None
+
+
+ERROR = Recogniser(("error", "no such "), _read)

@@ -1,0 +1,72 @@
+"""Faults of the machine or the network, which say nothing about a commit."""
+
+import re
+
+from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
+from workers.diagnosis.lines import Line
+from workers.diagnosis.model import Kind
+
+KILLED = "killed, or out of memory"
+
+_MEMORY = (
+    r"Killed signal terminated program|internal compiler error: Killed|unable to execute command: Killed"
+    r"|failed:? \((?:Killed|Exit 137)\)|^Killed$|\d Killed\b|: Killed$|terminated with signal 9\b|<Signals.SIGKILL"
+    r"|died due to signal 9\b|[Oo]ut of memory|[Cc]annot allocate memory|memory exhausted|OutOfMemoryError"
+    r"|^MemoryError\b|std::bad_alloc|OOMKilled|oom-kill|(?:CUDA|HIP)_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory"
+    r"|Server terminated abruptly|RESOURCE_EXHAUSTED: .{0,80}[Ff]ailed to allocate"
+)
+_DISK = r"[Nn]o space left on device|[Dd]isk quota exceeded|not enough space on the disk|\bENOSPC\b"
+_CHECKSUM = r"Checksum was \w+ but wanted|DO NOT MATCH THE HASHES|Hash Sum mismatch|computed checksums? did NOT match"
+_DOWNLOAD = (
+    r"Error downloading|[Cc]ould not resolve host|Temporary failure (?:in name resolution|resolving)"
+    r"|UnknownHostException|^curl: \(\d+\)|fatal: unable to access 'http|error: RPC failed|fatal: early EOF"
+    r"|Failed to fetch http|[Cc]ould not download|[Ff]ailed to download|unable to resolve host address"
+    r"|HTTPSConnectionPool\(.{0,200}(?:timed out|Max retries)|urlopen error|toomanyrequests|TLS handshake timeout"
+    r"|Failed to query remote execution capabilities|Failed to fetch blobs|CondaHTTPError|Error accessing registry"
+)
+_NO_GPU_SEEN = r"failed call to (?:cuInit|hipInit)|does not match DSO version|No GPU/TPU found"
+_GPU = (
+    r"(?:CUDA|HIP)_ERROR_(?:NO_DEVICE|SYSTEM_\w+|COMPAT_NOT_SUPPORTED\w+|ECC_UNCORRECTABLE|DEVICE_UNAVAILABLE)"
+    r"|driver version is insufficient|no (?:CUDA|ROCm)-capable device|No visible GPU devices|Found no NVIDIA driver"
+    r"|Failed to initialize NVML|NVIDIA-SMI has failed|fallen off the bus|uncorrectable (?:ECC|NVLink) error"
+    r"|could not select device driver|nvidia-container-cli: |busy or unavailable|No CUDA GPUs are available"
+    r"|unsupported display driver|Unable to determine the device handle|libcuda\.so\.1: cannot open"
+)
+_RUNNER = (
+    r"lost communication with the server|runner has received a shutdown signal"
+    r"|^(?:Error: )?The (?:operation|job|run) was cancell?ed|not acquired by Runner|Cannot connect to the Docker daemon"
+)
+_FAULTS: tuple[tuple[re.Pattern[str], Role, Kind, str], ...] = (
+    (re.compile(_DISK), Role.EXHAUSTION, "infra", "disk full"),
+    (re.compile(_NO_GPU_SEEN), Role.PROBE, "infra", "GPU or driver fault"),
+    (re.compile(_MEMORY), Role.EXHAUSTION, "infra", KILLED),
+    (re.compile(_CHECKSUM), Role.OUTAGE, "fetch", "checksum mismatch"),
+    (re.compile(_DOWNLOAD), Role.OUTAGE, "fetch", "download failed"),
+    (re.compile(_GPU), Role.OUTAGE, "infra", "GPU or driver fault"),
+    (re.compile(_RUNNER), Role.OUTAGE, "infra", "runner lost or cancelled"),
+)
+_WORDS = (
+    "memory", "killed", "no space", "quota", "download", "resolv", "driver", "device", "checksum", "runner",
+    "cancel", "curl: ", "nvidia", "gpu/tpu", "dso ver", "fatal", "error", "fail", "signal", "bad_alloc",
+)  # fmt: skip
+_SURVIVED = re.compile(r"[Rr]etrying|[Ww]ill retry|[Ii]gnor(?:ed|ing)\b|falling back")
+# A compiler or an assertion may well quote these words.
+_ONLY_QUOTED = re.compile(
+    r"AssertionError|^(?:E +)?assert |^Expected|:\d+: error: (?!.{0,80}(?:writ|clos))|\d\): error"
+)
+
+
+def fault(line: Line, text: str) -> Finding | None:
+    if _ONLY_QUOTED.search(text):
+        return None
+    for pattern, role, kind, message in _FAULTS:
+        if pattern.search(text) and (role is Role.PROBE or not _SURVIVED.search(text)):
+            return Finding(role, kind, line, message, subject="")
+    return None
+
+
+def _read(line: Line, scope: Scope) -> Finding | None:
+    return fault(line, line.text)
+
+
+FAULT = Recogniser(_WORDS, _read)

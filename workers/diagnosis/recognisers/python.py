@@ -1,0 +1,111 @@
+"""Python's tracebacks, and pytest's form of them."""
+
+import re
+from itertools import chain, takewhile
+
+from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
+from workers.diagnosis.lines import CONTEXT, Line
+from workers.diagnosis.names import files_in
+from workers.diagnosis.recognisers.crashes import SIGNAL
+from workers.diagnosis.recognisers.noise import is_noise
+from workers.diagnosis.recognisers.runtime import carried_error
+from workers.diagnosis.signature import basename, opening
+
+_ANY_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*+(?P<type>_?[A-Za-z]\w*+)(?::(?: +(?P<message>.*))?)?$")
+_EXCEPTION = re.compile(r"(?:\w++\.)*+[A-Z]\w*(?:Error|Exception)(?::|$)")
+_FRAME = re.compile(r'File "([^"]+)", line \d+(, column)?')
+_PYTEST_MARK = re.compile(r"E(?: {2,}|$)")
+_PYTEST_FRAME = re.compile(r"\S+\.py:\d+:")
+_CAUSED = "The above exception was the direct cause"
+_HANDLED = "During handling of the above exception"
+# With fewer words and no quoted name, a message could come from anywhere.
+_TELLING_WORDS = 4
+
+
+def exception(line: Line, text: str) -> Finding:
+    """`text` is `Type: message`, or pytest's rewritten `assert`."""
+    if found := carried_error(line, text):
+        return found
+    text = f"AssertionError: {text}" if text.startswith("assert ") else text
+    match = _ANY_EXCEPTION.match(text)
+    name, message = (match["type"], match["message"] or "") if match else ("", text)
+    return Finding(Role.ERROR, "test", line, opening(f"{name}: {message}"), subject=message)
+
+
+def _with_message(line: Line) -> str:
+    """NumPy's assertions, among others, start their message on the next line."""
+    text = line.text[1:].lstrip() if _PYTEST_MARK.match(line.text) else line.text
+    return f"{text} {line.following().removeprefix('E ').strip()}" if text.endswith(":") else text
+
+
+def _placed(finding: Finding, last: Line, scope: Scope) -> Finding:
+    """Tie the exception to those chained before and after it. Only the last one went unhandled."""
+    if scope.cause and finding.kind == "test":
+        finding.place = f"from {scope.cause}"
+    link = next((later.text for later in last.after(8) if later.text.startswith((_CAUSED, _HANDLED))), "")
+    scope.cause = finding.message if link.startswith(_CAUSED) else ""
+    if finding.role is Role.ERROR and link:
+        finding.role = Role.MENTION
+    return finding
+
+
+def _raised(start: Line) -> tuple[list[Line], Line | None]:
+    """The frames of the traceback at `start`, and the line of its exception."""
+    frames: list[Line] = []
+    for line in start.after(CONTEXT):
+        if frame := _FRAME.match(line.text):
+            if frame[2]:
+                break  # Starlark's
+            frames.append(line)
+        elif line.text.startswith("Traceback ("):
+            break
+        elif (frames and line.indent < frames[-1].indent and _ANY_EXCEPTION.match(line.text)) or _EXCEPTION.match(
+            line.text
+        ):
+            return frames, line
+    return frames, None
+
+
+def _read_traceback(start: Line, scope: Scope) -> Finding | None:
+    if not start.text.startswith("Traceback (most recent"):
+        return None
+    frames, line = _raised(start)
+    if line is None:
+        return None
+    scope.consume(line)
+    if is_noise(line.text) and not scope.test:
+        return carried_error(line, line.text) or SIGNAL.read(line, scope)
+    finding = exception(line, _with_message(line))
+    files = [file for frame in reversed(frames[-8:]) for file in files_in(frame.text)]
+    finding.files = chain(finding.files, files)
+    vague = len((finding.subject or "").split()) < _TELLING_WORDS and "'" not in line.text
+    if finding.kind == "test" and vague and files and not scope.test:
+        statement = "" if finding.subject or frames[-1].number + 1 == line.number else frames[-1].following()
+        finding.place = opening(f"{basename(files[0]).partition(':')[0]} {statement}")
+    return _placed(finding, line, scope)
+
+
+def _read_pytest(first: Line, scope: Scope) -> Finding | None:
+    if not _PYTEST_MARK.match(first.text):
+        return None
+    block = [first, *takewhile(lambda line: _PYTEST_MARK.match(line.text), first.after(CONTEXT))]
+    scope.consume(block[-1])
+    starts_with_source = _FRAME.match(first.text[1:].lstrip())
+    line = next((x for x in block if starts_with_source and _EXCEPTION.match(x.text[1:].lstrip())), first)
+    finding = exception(line, _with_message(line))
+    nearby = chain(block[-1].after(3), first.before(min(60, first.number - scope.test_started)))
+    frames = (file for other in nearby if _PYTEST_FRAME.match(other.text) for file in files_in(other.text))
+    finding.files = chain(finding.files, frames)
+    return _placed(finding, block[-1], scope)
+
+
+def _read_exception(line: Line, scope: Scope) -> Finding | None:
+    """An exception that was pasted without its traceback."""
+    if not _EXCEPTION.match(line.text) or is_noise(line.text):
+        return None
+    return _placed(exception(line, _with_message(line)), line, scope)
+
+
+TRACEBACK = Recogniser(("traceback",), _read_traceback)
+PYTEST_EXCEPTION = Recogniser(("e   ", "error"), _read_pytest)
+EXCEPTION = Recogniser(("error", "exception"), _read_exception)

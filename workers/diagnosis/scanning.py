@@ -1,0 +1,131 @@
+"""Walk a log once, offering the few lines that hold a keyword to the recognisers."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from config.variables import redact
+from workers.diagnosis.finding import Finding, Role, Scope
+from workers.diagnosis.lines import Line, Page, pages
+from workers.diagnosis.matching import shows, vouches_for
+from workers.diagnosis.model import Failure
+from workers.diagnosis.reading import read_blocks
+from workers.diagnosis.recognisers import RECOGNISERS
+
+_KEPT_PER_ROLE = 60
+_KEPT_PASSES = 20
+
+
+def _readers_by_keyword() -> dict[bytes, int]:
+    """For each keyword, the recognisers that want it, as bits."""
+    readers: dict[bytes, int] = {}
+    for index, recogniser in enumerate(RECOGNISERS):
+        for keyword in recogniser.keywords:
+            readers[keyword.encode()] = readers.get(keyword.encode(), 0) | 1 << index
+    return readers
+
+
+_READERS = _readers_by_keyword()
+
+
+def _offers(page: Page) -> Iterator[tuple[int, int]]:
+    """Line numbers, each with its recognisers. Plain substring search is many times faster than any pattern."""
+    text = page.block.encode().lower() + b"\n"
+    readers_by_end: dict[int, int] = {}
+    for keyword, readers in _READERS.items():
+        end = 0
+        while (start := text.find(keyword, end)) >= 0:
+            end = text.index(b"\n", start)
+            readers_by_end[end] = readers_by_end.get(end, 0) | readers
+    number, counted = page.first_number, 0
+    for end in sorted(readers_by_end):
+        number, counted = number + text.count(b"\n", counted, end), end
+        yield number, readers_by_end[end]
+
+
+def _recognise(line: Line, readers: int, scope: Scope) -> Finding | None:
+    for index, recogniser in enumerate(RECOGNISERS):
+        if readers >> index & 1 or not recogniser.keywords:
+            finding = recogniser.read(line, scope)
+            if finding or scope.read_until >= line.number:
+                return finding
+    return None
+
+
+@dataclass
+class Scan:
+    """What one pass over a log keeps."""
+
+    watch: Sequence[Failure]
+    found: dict[Role, dict[str, Failure]] = field(default_factory=lambda: {role: {} for role in Role})
+    """By signature, in the order of the log."""
+    passed_tests: dict[str, None] = field(default_factory=dict)
+    scope: Scope = field(default_factory=Scope)
+    last_recognised: deque[int] = field(default_factory=lambda: deque(maxlen=20))
+    """Line numbers, also of findings that repeat earlier ones."""
+    last_page: Page | None = None
+    """The last one that is not blank."""
+
+    @property
+    def binary(self) -> bool:
+        sample = self.last_page.block[:2000] if self.last_page else ""
+        return sample.count("\ufffd") + sample.count("\0") > len(sample) / 10
+
+    def of(self, *roles: Role) -> list[Failure]:
+        return sorted((failure for role in roles for failure in self.found[role].values()), key=lambda f: f.line)
+
+    def is_watched(self, failure: Failure | Finding) -> bool:
+        return any(shows(failure, target) for target in self.watch)
+
+    def add(self, finding: Finding) -> None:
+        self.last_recognised.append(finding.line.number)
+        finding.test = finding.test or self.scope.test
+        finding.suite = self.scope.suite
+        if self.scope.captured and finding.role is Role.ERROR:
+            finding.role = Role.MENTION
+        kept, signature = self.found[finding.role], finding.signature
+        if finding.role is Role.MENTION:
+            self._make_room(kept, signature)
+        if signature not in kept and (len(kept) < _KEPT_PER_ROLE or self._is_first_match(finding, kept)):
+            kept[signature] = finding.failure()
+
+    def _make_room(self, mentions: dict[str, Failure], signature: str) -> None:
+        """Of mentions the last count most, since the program went on after the others."""
+        mentions.pop(signature, None)
+        if len(mentions) >= _KEPT_PER_ROLE:
+            mentions.pop(next((key for key, kept in mentions.items() if not self.is_watched(kept)), ""), None)
+
+    def _is_first_match(self, finding: Finding, kept: dict[str, Failure]) -> bool:
+        matched = [target for target in self.watch if shows(finding, target)]
+        if len(kept) < 2 * _KEPT_PER_ROLE:
+            return bool(matched)
+        return any(not any(shows(failure, target) for failure in kept.values()) for target in matched)
+
+    def add_pass(self, test: str) -> None:
+        watched = [target for target in self.watch if vouches_for(test, target)]
+        unvouched = any(not any(vouches_for(other, target) for other in self.passed_tests) for target in watched)
+        if unvouched or len(self.passed_tests) < _KEPT_PASSES:
+            self.passed_tests[redact(test)[:300]] = None
+        # What a passing test printed were errors that it expected.
+        for kept in self.found.values():
+            while (
+                kept
+                and (last := next(reversed(kept.values()))).test == test
+                and last.line > self.scope.test_started > 0
+            ):
+                kept.popitem()
+
+
+def scan(stream: BinaryIO, watch: Sequence[Failure]) -> Scan:
+    result = Scan(watch)
+    scope = result.scope
+    for page in pages(read_blocks(stream)):
+        if page.block.strip("\ufeff \t\n"):
+            result.last_page = page
+        for number, readers in _offers(page):
+            if number > scope.read_until and (finding := _recognise(Line(page, number), readers, scope)):
+                result.add(finding)
+            while scope.passes:
+                result.add_pass(scope.passes.pop())
+    return result

@@ -1,0 +1,152 @@
+"""Decide which of a log's findings are failures in their own right, and whether the machine is to blame."""
+
+from workers.diagnosis.fallback import from_exit_code, last_words, silence
+from workers.diagnosis.finding import Role
+from workers.diagnosis.matching import same_test, shows
+from workers.diagnosis.model import Diagnosis, Failure
+from workers.diagnosis.recognisers.crashes import signal_message
+from workers.diagnosis.scanning import Scan
+from workers.diagnosis.signature import sign
+
+_LISTED = 12
+_BUILD_KINDS = ("analysis", "compile", "link", "patch")
+_ADJACENT = 3
+# A fault this many lines before a script's complaint is taken as its cause.
+_NEARBY = 20
+
+
+def _is_suite(failure: Failure) -> bool:
+    return "//" in (failure.test or "").partition("[")[0]
+
+
+def _explains(cause: Failure, outcome: Failure) -> bool:
+    if outcome.message.startswith(signal_message("")):
+        aborted = outcome.message == signal_message("SIGABRT")
+        return cause.kind in ("crash", "timeout", "infra") or (aborted and cause.test == outcome.test)
+    if _is_suite(outcome):
+        if outcome.kind == "timeout":
+            return cause.kind == "timeout" and cause.suite == outcome.test and cause.test is not None
+        return cause.suite == outcome.test or (
+            not cause.suite and cause.kind not in _BUILD_KINDS and not _is_suite(cause)
+        )
+    return cause.test is not None and same_test(cause.test, outcome.test or "")
+
+
+def _renamed(failure: Failure, test: str | None) -> Failure:
+    return failure.model_copy(update={"test": test, "signature": sign(test, failure.place, failure.message)})
+
+
+def _with_outcomes(errors: list[Failure], scan: Scan) -> list[Failure]:
+    """Add the failed tests and deaths that nothing explains. The others may give their error's test its full name."""
+    failures, faults = list(errors), scan.of(Role.EXHAUSTION, Role.OUTAGE)
+    for outcome in sorted(scan.of(Role.OUTCOME), key=lambda outcome: (_is_suite(outcome), not outcome.message)):
+        index = next((index for index, cause in enumerate(failures) if _explains(cause, outcome)), None)
+        if index is None:
+            if not any(_explains(fault, outcome) for fault in faults):
+                failures.append(outcome)
+        elif ".py::" in (outcome.test or "") or (failures[index].kind == "timeout" and not failures[index].test):
+            failures[index] = _renamed(failures[index], outcome.test)
+    return sorted(failures, key=lambda failure: failure.line)
+
+
+def _follows(failure: Failure, earlier: list[Failure], errors: list[Failure]) -> bool:
+    if failure.kind == "compile":
+        # After a file's first error, one that names nothing is the parser losing its way.
+        return not failure.symbols and any(other.place == failure.place != "" for other in earlier)
+    if failure.test or failure.suite:
+        return False
+    if any(other.test and other.message == failure.message for other in errors):
+        return True
+    # The Python that drove a failed build raises an exception of its own.
+    return failure.kind == "test" and any(other.kind in _BUILD_KINDS for other in earlier)
+
+
+def _own_failures(scan: Scan) -> list[Failure]:
+    errors = scan.of(Role.ERROR)
+    return _with_outcomes([e for index, e in enumerate(errors) if not _follows(e, errors[:index], errors)], scan)
+
+
+def _last_mentions(scan: Scan) -> list[Failure]:
+    """The last run of adjacent ones."""
+    mentions = scan.of(Role.MENTION)
+    start = len(mentions) - 1
+    while start > 0 and mentions[start].line - mentions[start - 1].line <= _ADJACENT:
+        start -= 1
+    return mentions[start:]
+
+
+def _fault_behind(failures: list[Failure], scan: Scan) -> Failure | None:
+    """Full memory or a full disk breaks links and tests in any way at all, but never makes source code wrong."""
+    if any(failure.kind in ("analysis", "compile", "patch") for failure in failures):
+        return None
+    first = failures[0]
+    return next((f for f in scan.of(Role.EXHAUSTION) if f.line < first.line and f.test in (None, first.test)), None)
+
+
+def _fault_near(complaint: Failure | None, scan: Scan) -> Failure | None:
+    """The fault that ended the run, unless the run went on to fail with a complaint of its own."""
+    for fault in scan.of(Role.EXHAUSTION, Role.OUTAGE):
+        if complaint is None or scan.found[Role.ACTION]:
+            return fault
+        cancelled_afterwards = fault.line > complaint.line and "cancel" in fault.error
+        if fault.line >= complaint.line - _NEARBY and not cancelled_afterwards:
+            return fault
+    return None
+
+
+def _weak_failures(scan: Scan, exit_code: int | None) -> list[Failure]:
+    """The best account of a log that holds no recognised error."""
+    mentions, (words, complains) = _last_mentions(scan), last_words(scan.last_page)
+    actions, probes = scan.of(Role.ACTION), scan.of(Role.PROBE)
+    if words and words.line in scan.last_recognised:
+        words, complains = None, False
+    if words and complains and mentions and words.line - mentions[-1].line > _NEARBY:
+        mentions = []
+    complaint = mentions or ([words] if words and complains else [])
+    if fault := _fault_near(complaint[0] if complaint else None, scan):
+        return [fault]
+    if coded := from_exit_code(exit_code):
+        return [coded]
+    if actions and (not mentions or mentions[-1].line < actions[0].line):
+        return actions[:1]
+    return complaint or probes[:1] or [words or silence(exit_code)]
+
+
+def _watched_extras(scan: Scan, listed: list[Failure], weak: bool) -> list[Failure]:
+    """What was set aside but is the very failure being hunted."""
+    signatures = {target.signature for target in scan.watch}
+    extras = [f for f in scan.of(Role.ERROR, Role.MENTION) if scan.is_watched(f) and not _is_renamed(f, listed)]
+    extras += [f for f in scan.of(Role.OUTCOME, Role.ACTION) if f.signature in signatures and _names_something(f)]
+    if weak and scan.watch and (words := last_words(scan.last_page)[0]) and scan.is_watched(words):
+        extras.append(words)
+    return extras
+
+
+def _is_renamed(failure: Failure, listed: list[Failure]) -> bool:
+    return any(other.test and shows(failure, other) for other in listed)
+
+
+def _names_something(failure: Failure) -> bool:
+    return failure.test is not None or failure.kind in ("compile", "link")
+
+
+def select(scan: Scan, exit_code: int | None) -> Diagnosis:
+    exit_code = scan.scope.exit_code if exit_code is None else exit_code
+    own = _own_failures(scan)
+    if not own:
+        failures = _weak_failures(scan, exit_code)
+    elif fault := _fault_behind(own, scan):
+        failures = [fault]
+    else:
+        coded = from_exit_code(exit_code)
+        died = coded and coded.kind == "crash" and not any(failure.kind == "crash" for failure in own)
+        failures = [*own, coded] if coded and died and scan.is_watched(coded) else own
+    listed = [failure for index, failure in enumerate(failures) if index < _LISTED or scan.is_watched(failure)]
+    distinct: dict[str, Failure] = {}
+    for failure in listed + _watched_extras(scan, failures, weak=not own):
+        distinct.setdefault(failure.signature, failure)
+    return Diagnosis(
+        failures=tuple(distinct.values()),
+        infrastructure=listed[0].kind in ("infra", "fetch"),
+        passed_tests=tuple(scan.passed_tests),
+    )
