@@ -4,35 +4,113 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bot.search.model import Conclusion, Decision, Observation, Outcome, Probe, Question, Slot
+from bot.search import cuts, reruns, verdict
+from bot.search.model import Decision, Observation, Probe, Question, Slot
+from bot.search.slots import assign, build_cost, costs, free_slots, running
+from bot.search.state import State, assess
+from bot.search.tally import count, last
+
+_LEAN_TOWARD_FAILURE = 0.25
 
 
 def decide(question: Question, observations: Sequence[Observation], slots: Sequence[Slot]) -> Decision:
-    size = question.size
-    seen = {kind: {o.position for o in observations if o.outcome is kind} for kind in Outcome}
-    skipped = seen[Outcome.SKIP]
-    failed = seen[Outcome.FAIL] - skipped
-    low = max(seen[Outcome.PASS] - failed - skipped, default=-1)
-    high = min((p for p in failed if p > low), default=size + 1)
-    candidates = range(max(low + 1, 1), min(high, size) + 1)
-    weights = np.zeros(size + 1)
-    weights[candidates] = 1e-4 + np.array(question.prior or [1.0] * size)[[p - 1 for p in candidates]]
-    belief = (weights[1:] / (weights.sum() or 1)).tolist()
-    untried = [p for p in range(low + 1, high) if p not in skipped]
-    if not untried:
-        return Decision(_conclusion(low, high, size), candidates=candidates, belief=belief)
-    running = {slot.running for slot in slots}
-    below = np.cumsum(weights) / (weights.sum() or 1)
-    order = sorted(untried, key=lambda p: (not question.target_known and p != untried[-1], abs(below[p] - 0.5)))
-    free = [index for index, slot in enumerate(slots) if slot.running is None]
-    probes = tuple(map(Probe, free, (p for p in order if p not in running)))
-    cancel = tuple(i for i, slot in enumerate(slots) if slot.running is not None and slot.running not in untried)
-    return Decision(None, probes, cancel, candidates, belief, float(np.log2(len(untried) + 1)))
+    state = assess(question, count(question, observations))
+    conclusion = verdict.conclude(state)
+    cancel = tuple(
+        index
+        for index, slot in enumerate(slots)
+        if slot.running is not None and (conclusion or not _matters(state, slot.running))
+    )
+    pending = {position for position in running(slots) if _matters(state, position)}
+    return Decision(
+        conclusion,
+        probes=() if conclusion else tuple(_plan(state, free_slots(slots), pending)),
+        cancel=cancel,
+        candidates=tuple(verdict.candidates(state, conclusion)),
+        belief=tuple(state.steering.mass[1:-1].tolist()),
+        builds_left=0.0 if conclusion else _builds_left(state),
+    )
 
 
-def _conclusion(low: int, high: int, size: int) -> Conclusion:
-    if high == 0:
-        return Conclusion("already_broken")
-    if high > size:
-        return Conclusion("not_reproduced" if low >= 0 else "range")
-    return Conclusion("boundary", high) if high == low + 1 else Conclusion("range")
+def _matters(state: State, position: int) -> bool:
+    if not 0 <= position <= state.question.size or state.tally.skipped[position]:
+        return False
+    if position == state.anchor or state.low < position < state.high:
+        return True
+    return state.question.repeatable and position in _witnesses(state)
+
+
+def _witnesses(state: State) -> list[int]:
+    """The positions whose runs make the proof."""
+    edges = {state.low, state.high, *([last(~state.tally.skipped, 0)] if state.high == 0 else [])}
+    return sorted(position for position in edges if 0 <= position <= state.question.size)
+
+
+def _builds_left(state: State) -> float:
+    mass = state.window_mass
+    # Even a sure suspect needs itself and its parent built.
+    likeliest = int(mass.argmax())
+    unbuilt = np.count_nonzero(state.open[max(likeliest - 1, 0) : likeliest + 1])
+    return max(cuts.entropy(mass), float(unbuilt))
+
+
+def _plan(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+    probes: list[Probe] = []
+    for step in (_show_the_target, _finish_with_held_builds, _narrow, _prove):
+        idle = {index: slot for index, slot in free.items() if all(index != probe.slot for probe in probes)}
+        if idle:
+            probes += step(state, idle, pending | {probe.position for probe in probes})
+    return probes
+
+
+def _show_the_target(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+    if state.anchor is None or state.anchor in pending:
+        return []
+    passes = int(state.tally.passes[state.anchor])
+    runs = min(max(passes, 4), verdict.CLEAN_RUNS - passes) if state.question.repeatable else 1
+    return assign(state.question, {state.anchor: runs}, free)
+
+
+def _finish_with_held_builds(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+    if not state.question.repeatable or not state.open.any():
+        return []
+    held = {slot.near for slot in free.values() if slot.holds and slot.near is not None} - pending
+    batches = {
+        position: reruns.runs_before_leaving(
+            state.steering, state.judging, position, build_cost(state.question), verdict.DOUBT
+        )
+        for position in held
+        if _matters(state, position)
+    }
+    return assign(state.question, {position: runs for position, runs in batches.items() if runs}, free)
+
+
+def _narrow(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+    if not state.open.any():
+        return []
+    question, mass = state.question, state.window_mass
+    value = state.usable / np.min([costs(question, slot) for slot in free.values()], axis=0)
+    if len(free) > 1 or pending:
+        positions = cuts.best_cuts(mass, state.open, value, pending, len(free))
+    else:
+        # A first failure confirms the target and tells how often it shows, so a suspect goes before its parent.
+        lean = 1 + _LEAN_TOWARD_FAILURE * state.steering.bad * (not state.tally.fails.any())
+        positions = [cuts.best_cut(mass, state.open, value * lean)]
+    batches = {at: reruns.first_batch(state.steering, at) if question.repeatable else 1 for at in positions}
+    return assign(question, batches, free, keep=_witnesses(state))
+
+
+def _prove(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+    """With nothing left to narrow, reruns whichever witness adds most certainty for its cost."""
+    if state.open.any() or state.anchor is not None or not state.question.repeatable:
+        return []
+    held = {slot.near for slot in free.values() if slot.holds}
+    unseen = verdict.unseen_bad_end(state)
+    offers = []
+    for position in _witnesses(state):
+        runs, progress = reruns.proving_batch(state.judging, position, state.low, state.high, verdict.DOUBT)
+        ready = position in held or position in pending
+        cost = runs + (0 if ready else reruns.REBUILD_PENALTY * build_cost(state.question))
+        offers.append((position == unseen, progress / cost, position, runs))
+    *_, position, runs = max(offers)
+    return [] if position in pending else assign(state.question, {position: runs}, free, keep=_witnesses(state))

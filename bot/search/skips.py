@@ -1,0 +1,61 @@
+"""Which positions are worth trying, given that skips come in stretches."""
+
+import numpy as np
+
+from bot.search.tally import Floats, Ints, Mask
+
+# The line is modelled as a two-state Markov chain, whose stretch length and skipped share are both unknown.
+_LENGTH, _SHARE = (grid.reshape(-1, 1) for grid in np.meshgrid([0.5, 3, 12, 50, 200, 1000], [0.05, 0.2, 0.6]))
+_PROMISING = 0.35
+_FEW_STRETCHES = 4
+
+
+def usable_chance(skipped: Mask, usable: Mask) -> Floats:
+    """The probability that a trial of each position would not skip, given those known either way."""
+    if not skipped.any():
+        return np.ones(len(skipped))
+    known = np.flatnonzero(skipped | usable)
+    state = skipped[known]
+    positions = np.arange(len(skipped))
+    # Infinitely distant neighbours stand in beyond both ends.
+    where, padded = np.concatenate([[-np.inf], known, [np.inf]]), np.concatenate([[False], state, [False]])
+    right = np.searchsorted(known, positions) + 1
+    left = right - 1
+    arrive = _transition(padded[left], np.zeros_like(skipped), positions - where[left])
+    leave = _transition(np.zeros_like(skipped), padded[right], where[right] - positions)
+    across = _transition(padded[left], padded[right], where[right] - where[left])
+    fit = np.log(_transition(padded[:-2], state, np.diff(where[:-1]))).sum(axis=1)
+    weights = np.exp(fit - fit.max())
+    return np.asarray(weights @ (arrive * leave / across) / weights.sum())
+
+
+def _transition(from_skip: Mask, to_skip: Mask, distance: Floats) -> Floats:
+    skip = _SHARE + (from_skip - _SHARE) * np.exp(-distance / _LENGTH)
+    return np.where(to_skip, skip, 1 - skip)
+
+
+def worth_trying(skipped: Mask, chance: Floats, low: int, high: int) -> Mask:
+    """The positions strictly between `low` and `high`, less those that seem to lie inside a stretch of skips."""
+    worth = np.zeros_like(skipped)
+    worth[low + 1 : high] = ~skipped[low + 1 : high]
+    skips = _skips_between(skipped, low, high)
+    if len(skips):
+        inside = slice(skips[0], skips[-1])
+        worth[inside] &= chance[inside] >= _PROMISING
+    return worth
+
+
+def spot_checks(skipped: Mask, low: int, high: int) -> Mask:
+    """A bounded few positions inside a seeming stretch, to try before it is taken for one."""
+    checks = np.zeros_like(skipped)
+    skips = _skips_between(skipped, low, high)
+    if len(skips):
+        checks[np.rint(np.linspace(skips[0], skips[-1], 5)).astype(int)] = True
+        gaps = np.flatnonzero(np.diff(skips) > 1)
+        if len(gaps) < _FEW_STRETCHES:
+            checks[(skips[gaps] + skips[gaps + 1]) // 2] = True
+    return checks & ~skipped
+
+
+def _skips_between(skipped: Mask, low: int, high: int) -> Ints:
+    return low + 1 + np.flatnonzero(skipped[low + 1 : high])

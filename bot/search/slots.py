@@ -1,0 +1,45 @@
+"""What a position costs on a slot, and which slot gets which."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from bot.search.model import CHEAPEST_BUILD, Probe, Question, Slot
+from bot.search.tally import Floats
+
+
+def free_slots(slots: Sequence[Slot]) -> dict[int, Slot]:
+    return {index: slot for index, slot in enumerate(slots) if slot.running is None}
+
+
+def running(slots: Sequence[Slot]) -> set[int]:
+    return {slot.running for slot in slots if slot.running is not None}
+
+
+def build_cost(question: Question) -> float:
+    return max(question.build_cost, CHEAPEST_BUILD)
+
+
+def costs(question: Question, slot: Slot) -> Floats:
+    """What a first run at each position costs on the slot, in test runs."""
+    positions = np.arange(question.size + 1)
+    distance = np.full(len(positions), question.size) if slot.near is None else np.abs(positions - slot.near)
+    cost = 1 + build_cost(question) + max(question.cost_per_commit, 0) * distance
+    return np.where((positions == slot.near) & slot.holds, 1.0, cost)
+
+
+def assign(
+    question: Question, batches: Mapping[int, int], free: Mapping[int, Slot], keep: Collection[int] = ()
+) -> list[Probe]:
+    """Gives each position its cheapest free slot, sparing those that hold a position in `keep` while others are left."""
+    offers = []
+    for index, slot in free.items():
+        cost = costs(question, slot)
+        for position in batches:
+            evicts = slot.holds and slot.near in keep and slot.near != position
+            offers.append((evicts, cost[position], index, position))
+    probes: list[Probe] = []
+    for _, _, index, position in sorted(offers):
+        if all(index != probe.slot and position != probe.position for probe in probes):
+            probes.append(Probe(index, position, batches[position]))
+    return probes

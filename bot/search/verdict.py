@@ -1,0 +1,75 @@
+"""When a search is over. Nothing here reads the question's prior."""
+
+import numpy as np
+
+from bot.search.model import Conclusion
+from bot.search.state import State
+from bot.search.tally import first, last
+
+DOUBT = 0.003
+CLEAN_RUNS = 30
+"""Passes of the bad end after which a test counts as not failing. One that fails a run in five slips by 0.1% of times."""
+MOST_RUNS = 1500
+_ALWAYS = 0.95
+
+
+def conclude(state: State) -> Conclusion | None:
+    tally = state.tally
+    if state.question.repeatable and tally.runs.sum() >= MOST_RUNS:
+        return _proven(state) or _out_of_runs(state)
+    if state.anchor is not None:
+        clean = tally.passes[state.anchor] >= (CLEAN_RUNS if state.question.repeatable else 1)
+        return _never_seen(state) if clean else None
+    if not tally.fails.any():
+        return None if state.open.any() else _never_seen(state)
+    return _proven(state)
+
+
+def candidates(state: State, conclusion: Conclusion | None) -> range:
+    if conclusion and conclusion.kind not in ("boundary", "range"):
+        return range(0)
+    tally, bad = state.tally, state.judging.bad
+    if conclusion and state.confidence >= 1 - DOUBT:
+        low, high = state.low, state.high
+    else:
+        low = last((tally.passes > 0) & (bad <= DOUBT), -1)
+        high = first((tally.fails > 0) & (bad >= 1 - DOUBT), tally.size)
+    return range(max(low, 0) + 1, min(high, tally.size) + 1)
+
+
+def unseen_bad_end(state: State) -> int | None:
+    """The end that has yet to fail before a test that comes and goes at the good end is called flaky."""
+    end = last(~state.tally.skipped, 0)
+    return end if state.high == 0 and _comes_and_goes(state) and not state.tally.fails[end] else None
+
+
+def _never_seen(state: State) -> Conclusion:
+    tally = state.tally
+    if tally.passes[-1]:
+        return Conclusion("not_reproduced", confidence=float(state.judging.mass[-1]))
+    if state.question.target_known and tally.passes.any():
+        return Conclusion("not_reproduced", confidence=float(state.judging.mass[-1]))
+    return Conclusion("range")
+
+
+def _proven(state: State) -> Conclusion | None:
+    if state.open.any() or state.confidence < 1 - DOUBT or unseen_bad_end(state) is not None:
+        return None
+    if state.high == 0:
+        return Conclusion("flaky" if _comes_and_goes(state) else "already_broken", confidence=state.confidence)
+    if state.low == state.tally.size:
+        return Conclusion("not_reproduced", confidence=state.confidence)
+    if state.high == state.low + 1:
+        return Conclusion("boundary", state.high, state.confidence)
+    return Conclusion("range", confidence=state.confidence)
+
+
+def _comes_and_goes(state: State) -> bool:
+    return bool(state.tally.fails.sum() < _ALWAYS * np.sum(state.tally.runs))
+
+
+def _out_of_runs(state: State) -> Conclusion:
+    everywhere = float(state.judging.mass[0])
+    if everywhere > 0.5 and _comes_and_goes(state):
+        return Conclusion("flaky", confidence=everywhere)
+    return Conclusion("range", confidence=1 - 2 * DOUBT)
