@@ -21,9 +21,9 @@ from workers.pins.find import pin_in
 from workers.pins.remotes import remote_name, remote_url
 from workers.pins.snapshot import Snapshot
 from workers.pins.starlark import BazelFiles
+from workers.pins.variables import workflow_texts
 
 FILE_NAME = "xla-bisect.toml"
-_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _SCHEDULE = re.compile(r"^[ \t]+schedule:", re.MULTILINE)
 _BUILDS = re.compile(r"\b(?:bazel|bazelisk|build\.py|pytest|make)\b|uses: \./\.github/workflows/")
 
@@ -107,9 +107,7 @@ def _inspect(repository: Repository, folder: Path) -> Findings:
 
 
 def _scheduled_builds(snapshot: Snapshot) -> list[str]:
-    paths = list(filter(_WORKFLOW.fullmatch, snapshot.entries))
-    snapshot.fetch(paths)
-    texts = {path: re.sub(r"#.*", "", snapshot.text(path)) for path in paths if path not in snapshot.oversized}
+    texts = workflow_texts(snapshot)
     return [posixpath.basename(path) for path, text in texts.items() if _SCHEDULE.search(text) and _BUILDS.search(text)]
 
 

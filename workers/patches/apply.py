@@ -51,8 +51,12 @@ def _checked(patch: Patch) -> Diff:
 
 def _apply(patch: Patch, diff: Diff, before: Files) -> Files:
     if patch.tool == "bazel":
-        return apply_like_bazel(diff, strip_count(patch.tool, patch.args), before)
-    return apply_with_tool(patch, diff, before)
+        after = apply_like_bazel(diff, strip_count(patch.tool, patch.args), before)
+    else:
+        after = apply_with_tool(patch, diff, before)
+    if unchecked := after.keys() - before.keys():
+        raise Refusal(f"it writes {min(unchecked)!r}, which its headers do not name clearly")
+    return after
 
 
 def _snapshot(repository: Repository, commit: str, paths: list[str]) -> Snapshot:

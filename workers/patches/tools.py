@@ -28,10 +28,7 @@ def apply_with_tool(patch: Patch, diff: Diff, before: Files) -> Files:
             _git_apply(folder, patch)
         else:
             _gnu_patch(folder, patch.args, diff.understood)
-        after = _read(folder)
-    if unnamed := after.keys() - before.keys():
-        raise Refusal(f"it writes {min(unnamed)!r}, which its headers do not name clearly")
-    return {path: after.get(path) for path in before}
+        return dict.fromkeys(before) | _read(folder)
 
 
 def _gnu_patch(folder: Path, flags: tuple[str, ...], content: bytes) -> None:
@@ -43,7 +40,7 @@ def _gnu_patch(folder: Path, flags: tuple[str, ...], content: bytes) -> None:
             [program, *flags, *_UNATTENDED],
             input=content,
             cwd=folder,
-            env={"LC_ALL": "C", "TMPDIR": str(folder.parent)},
+            env={"LC_ALL": "C", "PATH": os.devnull, "TMPDIR": str(folder.parent)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             timeout=TOOL_SECONDS,
@@ -87,8 +84,8 @@ def _write(folder: Path, files: Files) -> None:
             path.chmod(0o755 if file.executable else 0o644)
 
 
-def _read(folder: Path) -> dict[str, PatchedFile]:
-    files = {}
+def _read(folder: Path) -> Files:
+    files: Files = {}
     for parent, folders, names in os.walk(folder):
         for path in (Path(parent, name) for name in (*folders, *names)):
             mode = path.lstat().st_mode

@@ -12,7 +12,7 @@ _CARRIERS = {
     "enzymexla_commit": "Enzyme-JAX",
     "org_tensorflow": "TensorFlow",
 }
-_LOOKED = "WORKSPACE, MODULE.bazel and .bzl files, Makefiles, env files and submodules"
+_LOOKED = "WORKSPACE, MODULE.bazel and .bzl files, Makefiles, env files, submodules and workflows"
 _BY_HAND = "give the XLA commits with --good and --bad"
 _BY_RULE = f"set `pin.file` and `pin.pattern` in the config, or {_BY_HAND}"
 

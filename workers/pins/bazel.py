@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from typing import TypeGuard
 
 from workers.pins.archives import origin_of, patch_command, patch_labels
 from workers.pins.model import Pin
@@ -42,6 +43,10 @@ def uses_modules(files: BazelFiles, path: str) -> bool:
 
 
 def _rule_pin(files: BazelFiles, module: Module, call: Call, revision: str, url: str | None) -> Iterator[Pin]:
+    if is_hash(revision):
+        # An archive's address may hold only the start of a hash that the file gives in full.
+        full = (value for value in module.variables.values() if value.startswith(revision) and is_hash(value))
+        revision = max([revision, *full], key=len)
     holder = _holder(files, module, revision)
     labels = patch_labels(call)
     tool, flags = patch_command(call)
@@ -91,9 +96,10 @@ def _registry_pin(files: BazelFiles, module: Module, version: str) -> Iterator[P
             yield Pin(commit=short.lower(), file=module.path, format="module", literals=(version,), notes=(note,))
         return
     source = _json_object(files.snapshot.text(path))
-    call = Call("source", {key: value for key, value in source.items() if isinstance(value, str | int)})
+    call = Call("source", {key: value for key, value in source.items() if _is_plain(value)})
     origin = origin_of(call)
-    patches = source.get("patches")
+    listed = source.get("patches")
+    names = [name for name in listed if name.isprintable()] if isinstance(listed, dict) else []
     folder = posixpath.dirname(path)
     if origin.revision:
         yield Pin(
@@ -101,12 +107,16 @@ def _registry_pin(files: BazelFiles, module: Module, version: str) -> Iterator[P
             file=path,
             format="module",
             url=origin.url,
-            patches=tuple(f"{folder}/patches/{name}" for name in (patches if isinstance(patches, dict) else ())),
+            patches=tuple(f"{folder}/patches/{name}" for name in names),
             patch_args=patch_command(call)[1],
             files=(path, module.path),
             literals=(version, origin.revision, call.text("integrity")),
             notes=(f"The overlay files of {path} are not applied.",) if source.get("overlay") else (),
         )
+
+
+def _is_plain(value: object) -> TypeGuard[str | int]:
+    return isinstance(value, int) or (isinstance(value, str) and value.isprintable())
 
 
 def _json_object(text: str) -> dict[str, object]:

@@ -26,10 +26,12 @@ class Evaluator:
         self._spend(_STEP)
         match node:
             case ast.Constant(value=str() | int() as constant):
-                return constant
+                return constant if isinstance(constant, int) or constant.isprintable() else None
             case ast.Name(id=name):
-                bound = scope.get(name)
-                return bound() if callable(bound) else bound
+                return self._look_up(name, scope)
+            case ast.Subscript(value=whole, slice=ast.Slice(lower=None, upper=ast.Constant(value=int(end)), step=None)):
+                text = self.value(whole, scope)
+                return text[:end] if isinstance(text, str) else None
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return [self.value(item, scope) for item in items]
             case ast.BinOp(left=left, op=ast.Add(), right=right):
@@ -59,6 +61,14 @@ class Evaluator:
         parts = [side if isinstance(side, list) else [None] for side in (left, right)]
         self._spend(_STEP * sum(map(len, parts)))
         return [*parts[0], *parts[1]]
+
+    def _look_up(self, name: str, scope: Scope) -> Constant:
+        bound = scope.get(name)
+        value = bound() if callable(bound) else bound
+        self._spend(len(value) if isinstance(value, str) else 0)
+        if isinstance(value, list):
+            self._spend(sum(_STEP + (len(item) if isinstance(item, str) else 0) for item in value))
+        return value
 
     def _percent(self, template: Constant, given: Constant) -> Constant:
         if not isinstance(template, str):

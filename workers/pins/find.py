@@ -17,7 +17,7 @@ from workers.pins.snapshot import MIB, Snapshot
 from workers.pins.starlark import BazelFiles, Module, is_starlark
 from workers.pins.submodules import submodule_pins
 from workers.pins.urls import as_revision, is_hash
-from workers.pins.variables import assignments, is_variable_file, variable_pins
+from workers.pins.variables import assignments, is_variable_file, variable_pins, workflow_texts, workflow_variables
 
 MOST_COPIES = 32
 PARSED_BYTES = 8 * MIB
@@ -36,6 +36,7 @@ def pin_in(snapshot: Snapshot, rule: PinRule | None = None) -> Pin:
     paths = _candidates(snapshot)
     modules = [files.module(path) for path in paths if is_starlark(path)]
     copies = list(itertools.islice(_copies(files, modules, paths), MOST_COPIES + 1))
+    copies = copies or list(itertools.islice(_workflow_copies(snapshot), MOST_COPIES + 1))
     if not copies:
         raise no_pin(files, modules)
     if len(copies) > MOST_COPIES:
@@ -72,6 +73,13 @@ def _copies(files: BazelFiles, modules: list[Module], paths: list[str]) -> Itera
         if path not in ruled:
             values = files.module(path).variables if is_starlark(path) else assignments(files.snapshot.text(path))
             yield from variable_pins(path, values)
+
+
+def _workflow_copies(snapshot: Snapshot) -> Iterator[Pin]:
+    for path, text in workflow_texts(snapshot).items():
+        # In a workflow, "XLA" as often means pytorch/xla.
+        if "openxla/xla" in text:
+            yield from variable_pins(path, workflow_variables(text))
 
 
 def _rank(files: BazelFiles, pin: Pin) -> tuple[bool, int, int]:

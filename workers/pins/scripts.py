@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from workers.pins.model import Pin
 from workers.pins.snapshot import Snapshot
+from workers.pins.variables import is_workflow
 
 _PATCH_SUFFIXES = (".patch", ".diff")
 _MOST_SCRIPTS = 8
@@ -39,7 +40,7 @@ def with_script_patches(snapshot: Snapshot, pin: Pin) -> Pin:
 
 
 def _beside(snapshot: Snapshot, pin_file: str) -> list[str]:
-    folder = posixpath.dirname(pin_file)
+    folder = "openxla" if is_workflow(pin_file) else posixpath.dirname(pin_file)
     if "xla" not in posixpath.basename(folder).lower():
         return []
     patches = sorted(path for path in snapshot.entries if path.endswith(_PATCH_SUFFIXES))

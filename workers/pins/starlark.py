@@ -6,7 +6,7 @@ import re
 import warnings
 from collections import ChainMap
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 from workers.pins.expressions import Constant, Evaluator, Scope
 from workers.pins.snapshot import Snapshot
@@ -88,10 +88,10 @@ class BazelFiles:
             return label[:_LONGEST_LABEL]
         repository, absolute, rest = label.partition("//")
         if not absolute:
-            package = self._nearest(origin, ("BUILD", "BUILD.bazel", *_ROOT_FILES))
-            name = label.removeprefix(":")
-            beside = posixpath.join(posixpath.dirname(origin), name)
-            return beside if package is None or self.snapshot.is_file(beside) else posixpath.join(package, name)
+            # In `load` it is relative to the file's package; in a rule, to whichever file called the macro.
+            folders = (posixpath.dirname(origin), self._nearest(origin, ("BUILD", "BUILD.bazel")), self.root(origin))
+            paths = [posixpath.join(folder or "", label.removeprefix(":")) for folder in folders]
+            return next(filter(self.snapshot.is_file, paths), paths[0])
         package, _, name = rest.partition(":")
         path = posixpath.join(self.root(origin), package, name or posixpath.basename(package))
         own = repository.strip("@") == "" or (repository.strip("@") != "xla" and self.snapshot.is_file(path))
@@ -135,12 +135,13 @@ class BazelFiles:
             module.calls.append(Call(call.func.id if isinstance(call.func, ast.Name) else "", arguments))
 
     def _bind(self, load: ast.Call, module: Module) -> None:
-        texts = [str(node.value) for node in load.args if isinstance(node, ast.Constant) and type(node.value) is str]
+        values = (self._evaluator.value(node, module.scope) for node in load.args)
+        texts = [value for value in values if isinstance(value, str)]
         if texts:
             path = self.resolve(texts[0], module.path)
             for symbol in texts[1:]:
                 alias, _, name = symbol.rpartition("=")
-                module.scope[alias or name] = partial(self._loaded, path, name, module)
+                module.scope[alias or name] = cache(partial(self._loaded, path, name, module))
 
     def _loaded(self, path: str, name: str, user: Module) -> Constant:
         if not self.snapshot.is_file(path):

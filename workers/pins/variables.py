@@ -1,11 +1,12 @@
-"""Pins that are plain variables: in Makefiles, in env files, and in Bazel files that have no rule for XLA."""
+"""Pins that are plain variables: in Makefiles, env files, workflows, and Bazel files with no rule for XLA."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
 from workers.pins.model import Pin
-from workers.pins.urls import as_revision, is_hash, is_xla, repository_url
+from workers.pins.snapshot import Snapshot
+from workers.pins.urls import as_revision, full_hash_in, is_hash, is_xla, repository_url
 
 _ASSIGNMENT = re.compile(r"(?:(?:export|override)[ \t]+)?(\w+)[ \t]*(\?=|:{0,2}=)(.*)")
 _SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^}]*)\}")
@@ -21,6 +22,17 @@ def is_variable_file(path: str) -> bool:
     return name in ("Makefile", "makefile", "GNUmakefile") or name.endswith((".mk", ".env"))
 
 
+def is_workflow(path: str) -> bool:
+    return posixpath.dirname(path) == ".github/workflows" and path.endswith((".yml", ".yaml"))
+
+
+def workflow_texts(snapshot: Snapshot) -> dict[str, str]:
+    """By path, without comments."""
+    paths = list(filter(is_workflow, snapshot.entries))
+    snapshot.fetch(paths)
+    return {path: re.sub(r"#.*", "", snapshot.text(path)) for path in paths if path not in snapshot.oversized}
+
+
 def assignments(text: str) -> dict[str, str]:
     values: dict[str, str] = {}
     for line in text.replace("\\\n", " ").split("\n"):
@@ -29,6 +41,12 @@ def assignments(text: str) -> dict[str, str]:
             value = match[3].strip().strip("\"'")
             values[match[1]] = default[1] if (default := _SHELL_DEFAULT.fullmatch(value)) else value
     return values
+
+
+def workflow_variables(text: str) -> dict[str, str]:
+    """The keys whose value, or whose default in `${{ input || 'default' }}`, is a full hash."""
+    rows = (line.strip().partition(":") for line in text.split("\n"))
+    return {key: commit for key, _, value in rows if (commit := full_hash_in(value))}
 
 
 def variable_pins(path: str, variables: Mapping[str, str]) -> Iterator[Pin]:
