@@ -26,7 +26,8 @@ _VARYING = re.compile(
     r"|(?:\b|(?<=_))(?:[0-9a-f]{7,}+|(?=[a-f]{0,5}\d)[0-9a-f]{6})(?![^\W_])"  # a hash
     r"|(?<=commit )[0-9a-f]{4,6}\b"
     r"|(?<![\w%-])%?[a-z][\w-]*+(?:\.\d++)++(?![\w.]\w)"  # an HLO instruction
-    r"|(?:(?<![\w#])[-+])?(?<!\w)(?!(?<=[a-z]-)\d{1,3}-[a-z])(?:\d[\w.]*+(?:(?<=e)[-+]\d+)?|nan\b|inf\b)"  # a number or an address
+    r"|(?:(?<![\w#])[-+])?(?<!\w)(?!(?<=[a-z]-)\d{1,3}-[a-z])"  # a number, unless inside a flag
+    r"(?:\d[\w.]*+(?:(?<=e)[-+]\d+)?|nan\b|inf\b)"
     r"(?: ?(?:[mnuµ]?s|[KMGT]i?B|bytes?|seconds?)\b)?"
 )
 _RUN = re.compile(r"#(?:[ ,:./-]{0,4}+#)++")

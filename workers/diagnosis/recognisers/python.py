@@ -59,10 +59,10 @@ def _raised(start: Line) -> tuple[list[Line], Line | None]:
             frames.append(line)
         elif line.text.startswith("Traceback ("):
             break
-        elif (frames and line.indent < frames[-1].indent and _ANY_EXCEPTION.match(line.text)) or _EXCEPTION.match(
-            line.text
-        ):
-            return frames, line
+        else:
+            outdented = bool(frames) and line.indent < frames[-1].indent
+            if (_ANY_EXCEPTION if outdented else _EXCEPTION).match(line.text):
+                return frames, line
     return frames, None
 
 

@@ -1,0 +1,133 @@
+"""The commits of a range: their messages, the paths that they change, and the lines that hold given text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bot.suspects.clues import Needle, Sort
+from workers.git.repository import GitError, Repository
+
+_LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
+_HEADING = re.compile(rb"\n(?:\0([0-9a-f]{40})|diff --git [^\n]*? \"?b/([^\n\"]*+)\"?)(?=\n)")
+_LONGEST_LINE = 1 << 20
+_MOST_RESTARTS = 20
+
+
+@dataclass
+class Change:
+    sha: str
+    message: str
+    paths: dict[str, str]
+    """Each with git's letter for what happened to it: A, D, M or T."""
+
+    @property
+    def title(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+@dataclass
+class Use:
+    """How one commit changes the lines of one file that hold a needle."""
+
+    path: str
+    added: int = 0
+    removed: int = 0
+    inside: bool = False
+    """It changes the body of a function of that name."""
+    defined: int = 0
+    """Lines that look like a definition: added, less removed."""
+
+
+def read_changes(repository: Repository, *revisions: str) -> list[Change]:
+    """Oldest first. Reads trees only, which is far quicker than any diff of content."""
+    output = repository.run(*_LOG, "--reverse", "--raw", "--format=%x00%H%n%B%x00", *revisions, "--")
+    parts = output.split("\0")[1:]
+    return [
+        Change(head[:40], head[41:], {path: status[-1] for status, path in _raw_rows(rows)})
+        for head, rows in zip(parts[0::2], parts[1::2], strict=True)
+    ]
+
+
+def _raw_rows(rows: str) -> Iterator[list[str]]:
+    return (row.split("\t", 1) for row in rows.split("\n") if row.startswith(":"))
+
+
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Each piece starts and ends with a line feed."""
+    rest = b"\n"
+    for chunk in chunks:
+        lines, newline, unfinished = chunk.rpartition(b"\n")
+        if newline:
+            yield rest + lines + newline
+            rest = newline + unfinished
+        elif len(rest) < _LONGEST_LINE:
+            rest += chunk
+
+
+def _pattern(needle: Needle) -> re.Pattern[bytes]:
+    text = re.escape(needle.text.encode())
+    # The text comes first, which lets the engine skip ahead to it.
+    return re.compile(text if needle.sort is Sort.PHRASE else rb"%b(?<!\w%b)(?!\w)" % (text, text))
+
+
+def _is_definition(before: bytes, after: bytes) -> bool:
+    declared = re.search(rb'(?:\bname = "|\b(?:def|class|struct|enum|using|define) )$', before[-20:])
+    typed = re.fullmatch(rb"[+-] {0,2}(?!return)\w[\w:<>,*& ]*(?:[\w>*&] |::)", before[:200]) and after.startswith(b"(")
+    return bool(declared or typed)
+
+
+def _use_in(section: bytes, path: str, pattern: re.Pattern[bytes]) -> Use | None:
+    use, position = Use(path), 0
+    while match := pattern.search(section, position):
+        before = section[section.rfind(b"\n", 0, match.start()) + 1 : match.start()]
+        position = section.find(b"\n", match.end()) + 1 or len(section)
+        if before.startswith(b"@@"):
+            use.inside = True
+        elif before.startswith((b"+", b"-")) and not before.startswith((b"+++ ", b"--- ")):
+            sign = 1 if before.startswith(b"+") else -1
+            use.added += sign > 0
+            use.removed += sign < 0
+            use.defined += sign * _is_definition(before, section[match.end() : match.end() + 1])
+    return use if use.added or use.removed or use.inside else None
+
+
+class _DiffReader:
+    def __init__(self, needles: Sequence[Needle]) -> None:
+        self.uses: dict[Needle, dict[str, list[Use]]] = {needle: defaultdict(list) for needle in needles}
+        self.sha = self._path = ""
+        self._patterns = [(needle, needle.text.encode(), _pattern(needle)) for needle in needles]
+
+    def feed(self, piece: bytes) -> None:
+        present = [(needle, pattern) for needle, text, pattern in self._patterns if text in piece]
+        start = 0
+        for heading in _HEADING.finditer(piece):
+            self._search(piece[start : heading.start()], present)
+            self.sha = heading[1].decode() if heading[1] else self.sha
+            self._path, start = (heading[2] or b"").decode(errors="replace"), heading.end()
+        self._search(piece[start:], present)
+
+    def _search(self, section: bytes, present: list[tuple[Needle, re.Pattern[bytes]]]) -> None:
+        for needle, pattern in present:
+            if use := _use_in(section, self._path, pattern):
+                self.uses[needle][self.sha].append(use)
+
+
+def find_uses(
+    repository: Repository, changes: Sequence[Change], needles: Sequence[Needle]
+) -> dict[Needle, dict[str, list[Use]]]:
+    """For each needle, its uses by commit, from one streamed pass over the range's diffs."""
+    reader = _DiffReader(needles)
+    pending = [change.sha for change in changes] if needles else []
+    for _ in range(_MOST_RESTARTS):
+        if not pending:
+            break
+        try:
+            arguments = ("-p", "-U0", "--format=%x00%H", f"--max-count={len(pending)}", pending[-1], "--")
+            for piece in _whole_lines(repository.stream(*_LOG, *arguments)):
+                reader.feed(piece)
+            break
+        except GitError:
+            # A partial clone lacks some content. The other commits still have something to say.
+            del pending[pending.index(reader.sha) if reader.sha in pending else -1 :]
+    return reader.uses

@@ -1,0 +1,126 @@
+"""What a diagnosis gives history to look for."""
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from workers.diagnosis import Diagnosis, Failure
+from workers.diagnosis.recognisers.crashes import STATUS
+from workers.diagnosis.signature import split_test
+
+_MOST_FILES = 12
+_MOST_NEEDLES = 24
+_PHRASE_WORDS = 4
+_EVERYWHERE = re.compile(
+    r"u?int\d*(?:_t)?|size_t|string(?:_view)?|(?:unique|shared)_ptr|Status(?:Or)?|vector|const|void|bool|char|auto|long"
+    r"|std|absl|xla|tsl|operator|\w+Error|(?:TF_)?(?:RET_)?CHECK\w*|(?:EXPECT|ASSERT)_(?:EQ|TRUE|FALSE)|TestBody"
+)
+_PROSE = re.compile(r"[A-Za-z][A-Za-z,-]*+(?: [A-Za-z][A-Za-z,-]*+(?![\w(]|\.\w)){2,}")
+
+
+class Sort(Enum):
+    NAME = auto()
+    PHRASE = auto()
+    REVISION = auto()
+    USE = auto()
+    """The header of code that reports the error."""
+
+
+@dataclass(frozen=True)
+class Needle:
+    """Text to find in the lines that commits change."""
+
+    text: str
+    sort: Sort
+    weight: float
+
+
+@dataclass(frozen=True)
+class NamedFile:
+    path: str
+    line: int | None
+    weight: float
+    relation: str = "which the log names"
+    """Completes `changes PATH, ...`."""
+
+    @property
+    def dependency(self) -> str | None:
+        parts = self.path.split("/")
+        return parts[1] if parts[0] == "external" and len(parts) > 2 else None
+
+
+@dataclass
+class Clues:
+    failure: Failure
+    files: list[NamedFile] = field(default_factory=list)
+    needles: list[Needle] = field(default_factory=list)
+
+    @property
+    def lacks_something(self) -> bool:
+        """The error is about a name or a file that is not there."""
+        return self.failure.message.startswith(("no such ", "no member ", "undeclared ", "undefined ", "missing "))
+
+    def add_file(self, named: NamedFile) -> None:
+        if len(self.files) < _MOST_FILES and all(known.path != named.path for known in self.files):
+            self.files.append(named)
+
+    def add_needle(self, text: str, sort: Sort, weight: float) -> None:
+        fresh = all(known.text != text for known in self.needles)
+        if fresh and len(text) >= 4 and len(self.needles) < _MOST_NEEDLES and not _EVERYWHERE.fullmatch(text):
+            self.needles.append(Needle(text, sort, weight))
+
+
+def phrases(failure: Failure) -> list[str]:
+    """Runs of a running program's words, short enough that some lie within one line of its source."""
+    if failure.kind in ("compile", "link", "patch", "timeout", "perf") or failure.message.startswith("no such "):
+        return []
+    status = STATUS.search(failure.error)
+    found = []
+    for run in _PROSE.findall(status[0].partition(": ")[2] if status else failure.error):
+        words = run.split()
+        starts = range(0, max(1, len(words) - _PHRASE_WORDS + 2), 2)
+        found += [" ".join(words[start : start + _PHRASE_WORDS]) for start in starts]
+    return [phrase for phrase in found if len(phrase) >= 16][:6]
+
+
+def _add_files(clues: Clues, failure: Failure, weight: float) -> None:
+    for index, file in enumerate(failure.files):
+        path, _, line = file.rpartition(":")
+        share = weight * max(0.5**index, 0.15)
+        clues.add_file(NamedFile(path, int(line), share) if path and line.isdecimal() else NamedFile(file, None, share))
+    if failure.message.startswith("missing header ") and failure.files:
+        clues.add_needle("/".join(failure.files[0].split("/")[-2:]), Sort.NAME, weight)
+
+
+def _add_targets(clues: Clues, failure: Failure, weight: float) -> None:
+    for label in (*failure.targets, failure.suite, failure.test or ""):
+        if match := re.fullmatch(r"//([\w./+-]+):([\w.+-]+)", label):
+            clues.add_file(NamedFile(f"{match[1]}/BUILD", None, weight * 0.15, f"which declares {label}"))
+            clues.add_file(NamedFile(f"{match[1]}/{match[2]}.cc", None, weight * 0.3, f"a source of {label}"))
+            clues.add_needle(match[2], Sort.NAME, weight * 0.25)
+
+
+def _add_names(clues: Clues, failure: Failure, weight: float) -> None:
+    for index, symbol in enumerate(failure.symbols):
+        sort = Sort.REVISION if re.fullmatch(r"[0-9a-f]{40}", symbol) else Sort.NAME
+        # A build error is about its first name. A running program's message only happens to hold some.
+        share = max(0.4**index, 0.1) if failure.kind in ("analysis", "compile", "link", "patch") else 0.5 / (index + 1)
+        clues.add_needle(symbol, sort, weight * share)
+    if failure.test and "//" not in failure.test:
+        case = re.findall(r"(?<![\w/])[A-Za-z_]\w*", split_test(failure.test)[1].partition("[")[0])
+        clues.add_needle("".join(case[-1:]), Sort.NAME, weight * 0.6)
+    found = phrases(failure)
+    for phrase in found:
+        clues.add_needle(phrase, Sort.PHRASE, weight / len(found))
+
+
+def clues_from(diagnosis: Diagnosis) -> Clues:
+    clues = Clues(diagnosis.key)
+    if diagnosis.infrastructure:
+        return clues
+    for index, failure in enumerate(diagnosis.failures[:4]):
+        weight = 0.25 if index else 1.0
+        _add_files(clues, failure, weight)
+        _add_names(clues, failure, weight)
+        _add_targets(clues, failure, weight)
+    return clues

@@ -1,0 +1,47 @@
+"""Evidence from errors inside a dependency: the commits that move its pin or change its patches."""
+
+import re
+from collections import defaultdict
+
+from bot.suspects.clues import Clues
+from bot.suspects.evidence import Evidence, Family
+from bot.suspects.places import Paths
+
+_RECIPE = re.compile(r"(?:^|/)third_party/(?!tsl/third_party/)(.+)/[^/]*(?:\.bzl|\.patch|\.tpl|\.BUILD|BUILD\.bazel)$")
+_PIN_FILE = re.compile(r"(?:^|/)(?:workspace\d?\.bzl|revision\.bzl|repo\.bzl|WORKSPACE|MODULE\.bazel)$")
+_FILLERS = {"com", "org", "google", "github", "archive", "project", "raw", "local", "config", "rules", "py", "common"}
+_OWN_NAMES = {"xla", "tsl"}
+_HOSTED_IN = {"mlir": "llvm"}
+
+
+def _words(name: str) -> set[str]:
+    words = set(re.findall(r"[a-z][a-z\d]+", name.lower())) - _FILLERS - _OWN_NAMES
+    return {_HOSTED_IN.get(word, word) for word in words}
+
+
+def _involved(clues: Clues) -> dict[str, float]:
+    """Words that name a dependency, by how squarely the error lies in it."""
+    failure = clues.failure
+    named = [(file.dependency, file.weight) for file in clues.files if file.dependency]
+    named += [(name, 0.5) for name in re.findall(r"@([\w.-]+)//", failure.message)]
+    named += [(name, 0.3) for name in re.findall(r"\b(\w+)(?:::| ERROR: )", failure.error) if name != "absl"]
+    if failure.kind == "patch":
+        named += [(file.path.rpartition("/")[0].rpartition("third_party/")[2], 1.0) for file in clues.files[:1]]
+    weights: dict[str, float] = defaultdict(float)
+    for name, weight in named:
+        for word in _words(name):
+            weights[word] = max(weights[word], weight)
+    return weights
+
+
+def add_dependencies(evidence: Evidence, paths: Paths, clues: Clues) -> None:
+    for word, weight in _involved(clues).items():
+        fits: dict[str, tuple[float, str]] = {}
+        for path, changes in paths.changes.items():
+            recipe, pins = _RECIPE.search(path), bool(_PIN_FILE.search(path))
+            in_folder = bool(recipe and word in _words(recipe[1]))
+            for change in changes if in_folder or pins else ():
+                if in_folder or word in _words(change.title):
+                    fit = (1.0 if pins and in_folder else 0.4, f"changes {path}, and the error involves {word}")
+                    fits[change.sha] = max(fits.get(change.sha, fit), fit)
+        evidence.add(Family.FILE, weight, fits)

@@ -1,0 +1,160 @@
+"""Evidence from where an error is: the files that the log names, their neighbours, and the failing line."""
+
+import contextlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from posixpath import basename, dirname
+
+from bot.suspects.changes import Change
+from bot.suspects.clues import Clues, NamedFile, Sort
+from bot.suspects.evidence import Evidence, Family
+from workers.git.repository import GitError, Repository
+
+_VERBS = {"A": "adds", "D": "removes or moves"}
+_COMMON_NAME = re.compile(r"BUILD.*|WORKSPACE.*|workspace\d?\.bzl|__init__\.py|CMakeLists\.txt|main\.\w+|utils?\.\w+")
+_BLAMED_FILES = 3
+_BLAMED_LINES = 20
+_BLAME_ROW = re.compile(r"^([0-9a-f]{40}) \d+ (\d+)(?: \d+)?$", re.MULTILINE)
+
+
+def path_fit(logged: str, path: str) -> float:
+    """How surely a path of the repository is the one that a log gives under some other root."""
+    first, second = logged.split("/")[::-1], path.split("/")[::-1]
+    shared = next((i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), None)
+    common = bool(_COMMON_NAME.fullmatch(first[0]))
+    if shared is None:
+        return 0.0 if common and min(len(first), len(second)) == 1 and logged != path else 1.0
+    if shared == 0 or logged.startswith("/usr/"):
+        return 0.0
+    return (0.3 if shared > 2 else 0.0) if common else min(0.2 * shared, 0.8)
+
+
+def _stem(path: str) -> str:
+    return basename(path).partition(".")[0].removesuffix("_test").removeprefix("test_")
+
+
+class Paths:
+    """The range's changes, by path."""
+
+    def __init__(self, changes: Sequence[Change]) -> None:
+        self.changes: dict[str, list[Change]] = defaultdict(list)
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for change in changes:
+            for path in change.paths:
+                self.changes[path].append(change)
+        for path in self.changes:
+            self._by_stem[_stem(path)].append(path)
+
+    def matching(self, logged: str) -> dict[str, float]:
+        fits = {path: path_fit(logged, path) for path in self._by_stem.get(_stem(logged), ())}
+        best = max(fits.values(), default=0)
+        return {path: fit for path, fit in fits.items() if fit == best > 0}
+
+    def companions(self, logged: str) -> Iterator[str]:
+        """A file's header, source, test or template."""
+        for path in self._by_stem.get(_stem(logged), ()):
+            if basename(path) != basename(logged) and path_fit(f"{dirname(logged)}/{basename(path)}", path) >= 0.4:
+                yield path
+
+    def beside(self, logged: str) -> Iterator[str]:
+        folder = f"/{dirname(logged)}"
+        return (path for path in self.changes if "/" in path and folder.endswith(f"/{dirname(path)}"))
+
+
+def _breadth(change: Change) -> float:
+    """A sweep over hundreds of files is less about each of them."""
+    return float(min(1.0, 30 / len(change.paths)) ** 0.3)
+
+
+def _touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str = "") -> dict[str, tuple[float, str]]:
+    found: dict[str, tuple[float, str]] = {}
+    for path, fit in fits.items():
+        for change in paths.changes[path]:
+            status = change.paths[path]
+            strength = fit * (4 if status in decisive else _breadth(change))
+            reason = f"{_VERBS.get(status, 'changes')} {path}, {relation}"
+            found[change.sha] = max(found.get(change.sha, (0.0, "")), (strength, reason))
+    return found
+
+
+def add_files(evidence: Evidence, paths: Paths, clues: Clues, fixing: bool) -> None:
+    for named in clues.files:
+        missing = clues.failure.message.startswith("missing header ") and named is clues.files[0]
+        decisive = "D" if missing != fixing else "A"
+        fits = _touching(paths, paths.matching(named.path), named.relation, decisive)
+        lost = missing and any(strength > 1 for strength, _ in fits.values())
+        evidence.add(Family.FILE, named.weight * (4.0 if lost else 1.2), fits)
+        name = basename(named.path)
+        companions = dict.fromkeys(paths.companions(named.path), 1.0)
+        evidence.add(Family.FILE, named.weight * 0.25, _touching(paths, companions, f"which goes with {name}"))
+        neighbours = dict.fromkeys(paths.beside(named.path), 0.5)
+        evidence.add(Family.FILE, named.weight * 0.12, _touching(paths, neighbours, f"which lies beside {name}"))
+
+
+@dataclass(frozen=True)
+class Span:
+    repository: Repository
+    older: str
+    newer: str
+    changes: Sequence[Change]
+    fixing: bool
+
+    @property
+    def failing(self) -> str:
+        """The end at which the log's line numbers hold."""
+        return self.older if self.fixing else self.newer
+
+
+def _blame(span: Span, path: str, line: int) -> Iterator[tuple[str, int]]:
+    """The commits that last wrote the lines around `line`, or for a fix those that first change them."""
+    window = f"-L{max(1, line - _BLAMED_LINES)},{line + _BLAMED_LINES}"
+    arguments = ["--porcelain", "--first-parent", "--no-textconv", "--ignore-revs-file=", window]
+    arguments += ["--reverse"] * span.fixing + [f"{span.older}..{span.newer}", "--", path]
+    shas = [change.sha for change in span.changes]
+    # Looking forward, git names the last commit that still has the line.
+    blamed = dict(zip([span.older, *shas] if span.fixing else shas, shas, strict=False))
+    with contextlib.suppress(GitError):  # the file is gone, or shorter
+        for sha, number in _BLAME_ROW.findall(span.repository.run("blame", *arguments)):
+            if sha in blamed:
+                yield blamed[sha], abs(int(number) - line)
+
+
+def add_lines(evidence: Evidence, span: Span, paths: Paths, clues: Clues) -> None:
+    located = [
+        (named, path, named.line)
+        for named in clues.files
+        for path, fit in list(paths.matching(named.path).items())[:1]
+        if named.line and fit >= 0.4
+    ]
+    for named, path, line in located[:_BLAMED_FILES]:
+        fits: dict[str, tuple[float, str]] = {}
+        for sha, distance in _blame(span, path, line):
+            where = f"within {distance} of " if distance else ""
+            reason = f"{'changes' if span.fixing else 'wrote'} {'a line ' * bool(distance)}{where}line {line} of {path}"
+            fits[sha] = max(fits.get(sha, (0.0, "")), (1 / (1 + distance / 2), reason))
+        # Bazel gives the line at which a rule starts, not the one at fault.
+        evidence.add(Family.LINE, named.weight * (0.5 if basename(path).startswith("BUILD") else 1.5), fits)
+
+
+def trace_message(span: Span, clues: Clues) -> None:
+    """Where a program's message names no file, add the source that holds its words to the clues."""
+    searched = [part for needle in clues.needles if needle.sort is Sort.PHRASE for part in ("-e", needle.text)]
+    if not searched or (clues.failure.kind == "crash" and clues.failure.place):
+        return
+    counts: Counter[str] = Counter()
+    with contextlib.suppress(GitError):  # nothing found
+        output = span.repository.run("grep", "-z", "-o", "-I", "-F", *searched, span.failing, "--")
+        counts.update(path for path in re.findall(r"^[0-9a-f]+:([^\0]+)\0", output, re.MULTILINE) if not is_test(path))
+    most = max(counts.values(), default=0)
+    sources = [path for path, count in counts.items() if count == most]
+    for path in sources if len(sources) <= 3 else ():
+        weight = 0.6 * min(1.0, 2 * most / (len(searched) / 2)) / len(sources)
+        clues.add_file(NamedFile(path, None, weight / 3, "which holds the error's words"))
+        # Whoever starts to use that code brings the error out.
+        clues.add_needle(f"{_stem(path)}.h", Sort.USE, weight)
+
+
+def is_test(path: str) -> bool:
+    return bool(re.search(r"(?:^|[/_:])tests?(?:[/_.]|$)|\.md$", path))

@@ -1,0 +1,46 @@
+"""Evidence from what an error says: its names and words, in the lines that commits add and remove."""
+
+from bot.suspects.changes import Use, find_uses
+from bot.suspects.clues import Clues, Needle, Sort
+from bot.suspects.evidence import Evidence, Family
+from bot.suspects.places import Span, is_test, path_fit
+
+_WEIGHTS = {Sort.NAME: 2.0, Sort.PHRASE: 1.0, Sort.REVISION: 4.0, Sort.USE: 2.0}
+
+
+def _fit(uses: list[Use], needle: Needle, clues: Clues, fixing: bool) -> tuple[float, str]:
+    def closeness(use: Use) -> float:
+        if needle.sort is Sort.USE and use.path.rpartition("/")[0] in (n.path.rpartition("/")[0] for n in clues.files):
+            return 0.2  # its own package, not a new user
+        if any(path_fit(named.path, use.path) >= 0.4 for named in clues.files[:3]):
+            return 3.0
+        return 0.3 if is_test(use.path) else 1.0
+
+    best = max(uses, key=lambda use: (closeness(use), abs(use.defined), use.added + use.removed))
+    added, removed = sum(use.added for use in uses), sum(use.removed for use in uses)
+    defined = sum(use.defined for use in uses)
+    name = f'the error\'s words "{needle.text}"' if needle.sort is Sort.PHRASE else needle.text
+    if clues.lacks_something and (defined > 0 if fixing else defined < 0):
+        path = next(use.path for use in uses if use.defined * defined > 0)
+        return 6.0, f"{'adds' if fixing else 'removes'} a definition of {name} in {path}"
+    if added == removed:
+        verb = "changes lines with" if added else "changes code within"
+        return 0.3 * closeness(best), f"{verb} {name} in {best.path}"
+    # A break tends to bring the name in, and a fix to take it out.
+    strength = 1.0 if (added < removed) == fixing else 0.6 if clues.lacks_something else 0.3
+    if needle.sort is Sort.REVISION and strength < 1:
+        strength = 0.05
+    return strength * closeness(best), f"{'adds' if added > removed else 'removes'} {name} in {best.path}"
+
+
+def add_texts(evidence: Evidence, span: Span, clues: Clues) -> None:
+    order = {change.sha: index for index, change in enumerate(span.changes)}
+    for needle, by_commit in find_uses(span.repository, span.changes, clues.needles).items():
+        commits = sorted((sha for sha in by_commit if sha in order), key=order.__getitem__)
+        fits = {sha: _fit(by_commit[sha], needle, clues, span.fixing) for sha in commits}
+        introduced = len(commits) > 1 and not any(use.removed or use.inside for use in by_commit[commits[0]])
+        if introduced and not span.fixing and needle.sort is not Sort.USE:
+            # Later commits only spread a name that this one may have introduced.
+            strength, reason = fits[commits[0]]
+            fits[commits[0]] = 2 * strength, f"{reason}, before any other commit of the range"
+        evidence.add(Family.TEXT, needle.weight * _WEIGHTS[needle.sort], fits)
