@@ -9,6 +9,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from config.errors import UserError
 from workers.git.repository import Repository
@@ -53,8 +54,7 @@ class Memory(Snapshot):
     """Files that come from a dict, which spares each case its git commands."""
 
     def __init__(self, files: dict[str, str]) -> None:
-        self.repository = Repository.__new__(Repository)
-        self.repository.name, self.commit, self.oversized = "memory", SHA, set()
+        self.repository, self.commit, self.oversized = Repository(Path(), "memory"), SHA, set()
         self.entries = dict.fromkeys(files, Entry("100644", SHA))
         self._contents = {path: text.encode() for path, text in files.items()}
 

@@ -23,6 +23,8 @@ Location = Sequence[int | str]
 _REMOTE = re.compile(r"[^/]*:")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _QUOTED = re.compile(r"'([^']+)'")
+_TABLES = (("repos", "OWNER/NAME"), ("limits",), ("worker",), ("service",))
+_ALIKE = 0.85
 _EXPECTED = {
     "bool": "true or false",
     "dict": "a table",
@@ -51,7 +53,10 @@ def load_settings(path: Path | None) -> Settings:
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
         raise UserError(f"In {path}, {_describe(first)}.") from None
     _refuse_repeated_repos(settings, path)
-    repos = {name: _anchored(repo, path.parent) for name, repo in settings.repos.items()}
+    try:
+        repos = {name: _anchored(repo, path.parent) for name, repo in settings.repos.items()}
+    except ValueError as error:
+        raise UserError(f"In {path}, a path is not usable ({error}); correct it.") from None
     return settings.model_copy(update={"repos": repos})
 
 
@@ -107,9 +112,9 @@ def _dotted(location: Location) -> str:
 def _key_advice(location: Location) -> str:
     *table, key = location
     valid = _keys_at(table)
-    for home in (["repos", "OWNER/NAME"], ["limits"], ["worker"], ["service"]):
-        if key in _keys_at(home):
-            return f"move it under [{_dotted(home)}]"
+    homes = [home for home in _TABLES if key in _keys_at(home)]
+    if homes and not difflib.get_close_matches(str(key), valid, cutoff=_ALIKE):
+        return f"move it under [{_dotted(homes[0])}]"
     return _suggest(str(key), valid)
 
 
