@@ -48,6 +48,7 @@ _INFRASTRUCTURE_CODES = {
     _KILLED: "Bazel was killed, probably for lack of memory",
     143: "Bazel was terminated",
 }
+_ERROR = re.compile(r"^(?:ERROR:|FATAL:|\[FATAL )", re.MULTILINE)
 _DOWNLOAD = re.compile(r"Error downloading|Error accessing registry|Failed to fetch registry file")
 # These follow from what the commit says, so another attempt would end the same way.
 _COMMITS_OWN_FAULT = re.compile(r"Error applying patch|Cannot apply patch|Checksum was \S+ but wanted|404 Not Found")
@@ -123,7 +124,7 @@ def _setup_fault(report_dir: Path, exit_code: int) -> str | None:
     if problem := _PROBLEMS.get(_tail(report_dir, "problem").strip()):
         return problem
     if exit_code == _BAD_COMMAND_LINE:
-        error = _line_with(re.compile(r"^(?:ERROR:|FATAL:|\[FATAL )"), _tail(report_dir, "analysis.log"))
+        error = _line_with(_ERROR, _tail(report_dir, "analysis.log"))
         return f"Bazel rejected its command line{_aside(error)}; correct `flags` or `target` in the config."
     return None
 
@@ -192,7 +193,9 @@ def _tail(folder: Path, name: str) -> str:
 
 
 def _line_with(pattern: re.Pattern[str], text: str) -> str:
-    return next((line for line in text.splitlines() if pattern.search(line)), "")
+    """The first line that matches, from the match on."""
+    match = pattern.search(text)
+    return text[match.start() :].partition("\n")[0] if match else ""
 
 
 def _aside(text: str) -> str:

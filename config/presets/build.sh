@@ -56,6 +56,7 @@ write_bazelrc() {
     add_options build "$@" --color=no --curses=no
     [ -z "$remote_cache" ] || add_options build "--remote_cache=$remote_cache"
     [ "${XLA_BISECT_TRUSTED:-}" = 1 ] || add_options build --remote_upload_local_results=false
+    [ "${XLA_BISECT_FRESH:-}" != 1 ] || add_options build --disk_cache= --noremote_accept_cached
     # Newer Bazels keep whole unpacked repositories in that cache, which is trimmed file by file.
     [ "$version" -lt 803 ] || add_options build --repo_contents_cache=
 }
@@ -143,7 +144,8 @@ other_copies_of_xla() {
 # A failed analysis may not have got as far as the candidate, which is no fault of the override.
 check_overrides() {
     if [ "$preset" != xla ] && [ -z "$(links_to "$XLA_DIR")" ]; then
-        if [ "$analysis" = 0 ] || [ -n "$(other_copies_of_xla)" ]; then
+        if [ "$analysis" = 0 ] || [ -n "$(other_copies_of_xla)" ] ||
+            grep -q 'Error downloading .*/xla/archive/' "$report/analysis.log"; then
             stop xla-ignored "Bazel ignored the override of @xla"
         fi
     fi
