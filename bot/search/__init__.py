@@ -1,6 +1,7 @@
 """The search: from a question and the results so far to the next trials or a conclusion. Pure."""
 
 from bot.search.boundary import decide
+from bot.search.metric import decide_metric
 from bot.search.model import (
     CHEAPEST_BUILD,
     Conclusion,
@@ -28,4 +29,5 @@ __all__ = [
     "Shift",
     "Slot",
     "decide",
+    "decide_metric",
 ]

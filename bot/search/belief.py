@@ -16,7 +16,6 @@ from bot.search.tally import Floats, Ints, Tally, first, last
 _NULL_WEIGHT = 0.06
 _FLAKY_WEIGHT = 0.08
 _DISTRUST_OF_PRIOR = 0.05
-_REVERTED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -105,12 +104,6 @@ def _test_evidence(tally: Tally) -> Evidence:
 def _log_likelihood_by_split(passes: Ints, fails: Ints) -> Floats:
     """Indexed by how many of the tried positions are good, by the good side's rate and by the bad side's."""
     at_rate = np.outer(fails, rates.LOG_FAIL) + np.outer(passes, rates.LOG_PASS)
-    as_good, as_bad = np.broadcast_arrays(at_rate[:, :, None], at_rate[:, None, :])
-    # Failures before a position that never failed may be those of a change that was reverted in between.
-    revertible = (fails > 0) & (np.arange(len(fails)) < last(fails == 0, 0))
-    as_good = as_good.copy()
-    as_good[revertible] = np.logaddexp(as_good[revertible], as_bad[revertible] + np.log(_REVERTED))
-    nothing = np.zeros((1, *as_good.shape[1:]))
-    before = np.concatenate([nothing, np.cumsum(as_good, axis=0)])
-    after = np.concatenate([np.cumsum(as_bad[::-1], axis=0)[::-1], nothing])
-    return np.asarray(before + after)
+    before = np.concatenate([np.zeros((1, len(rates.RATES))), np.cumsum(at_rate, axis=0)])
+    after = before[-1] - before
+    return np.asarray(before[:, :, None] + after[:, None, :])

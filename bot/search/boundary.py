@@ -89,7 +89,8 @@ def _narrow(state: State, free: dict[int, Slot], pending: set[int]) -> list[Prob
     if not state.open.any():
         return []
     question, mass = state.question, state.window_mass
-    value = state.usable / np.min([costs(question, slot) for slot in free.values()], axis=0)
+    # A position that many runs have left in doubt is unlikely to be settled by more, so they count against it.
+    value = state.usable / (np.min([costs(question, slot) for slot in free.values()], axis=0) + state.tally.runs)
     if len(free) > 1 or pending:
         positions = cuts.best_cuts(mass, state.open, value, pending, len(free))
     else:
@@ -110,7 +111,7 @@ def _prove(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe
     for position in _witnesses(state):
         runs, progress = reruns.proving_batch(state.judging, position, state.low, state.high, verdict.DOUBT)
         ready = position in held or position in pending
-        cost = runs + (0 if ready else reruns.REBUILD_PENALTY * build_cost(state.question))
+        cost = runs + state.tally.runs[position] / 8 + (0 if ready else reruns.REBUILD_PENALTY * build_cost(state.question))
         offers.append((position == unseen, progress / cost, position, runs))
     *_, position, runs = max(offers)
     return [] if position in pending else assign(state.question, {position: runs}, free, keep=_witnesses(state))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bot.search.tally import Floats, Ints, Mask
+from bot.search.tally import Floats, Ints, Mask, first, last
 
 # The line is modelled as a two-state Markov chain, whose stretch length and skipped share are both unknown.
 _LENGTH, _SHARE = (grid.reshape(-1, 1) for grid in np.meshgrid([0.5, 3, 12, 50, 200, 1000], [0.05, 0.2, 0.6]))
@@ -59,3 +59,21 @@ def spot_checks(skipped: Mask, low: int, high: int) -> Mask:
 
 def _skips_between(skipped: Mask, low: int, high: int) -> Ints:
     return low + 1 + np.flatnonzero(skipped[low + 1 : high])
+
+
+def outermost(skipped: Mask, usable: Mask) -> tuple[int, int] | None:
+    """The positions to stand in for the two ends, or to try next as such. None if no two seem usable."""
+    start, stop = _first_usable(skipped, usable), _first_usable(skipped[::-1], usable[::-1])
+    if start is None or stop is None or start >= len(skipped) - 1 - stop:
+        return None
+    return start, len(skipped) - 1 - stop
+
+
+def _first_usable(skipped: Mask, usable: Mask) -> int | None:
+    """Strides double until one lands clear of the skips, and then the way back is halved."""
+    known = first(usable, len(skipped))
+    strides = (stride for stride in (0, *(2**power for power in range(len(skipped).bit_length()))) if stride < known)
+    landing = next((stride for stride in strides if not skipped[stride]), None)
+    if landing is not None or not usable.any():
+        return landing
+    return (last(skipped[:known], known - 1) + known + 1) // 2

@@ -12,6 +12,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+_LUCK = 1e-4
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -40,10 +42,21 @@ def count(question: Question, observations: Sequence[Observation]) -> Tally:
         # A build that both passed and failed proves neither.
         skipped |= (passes > 0) & (fails > 0)
     passes[skipped] = fails[skipped] = 0
-    if not question.repeatable:
-        # What failed before a certain pass was reverted, and is not what breaks the bad end.
-        fails[: last(passes > 0, default=0)] = 0
+    # What failed before a certain pass was reverted, and is not what breaks the bad end.
+    certain_pass = _last_certain_pass(passes, fails) if question.repeatable else last(passes > 0, default=0)
+    reverted = np.flatnonzero(fails[:certain_pass])
+    passes[reverted] = fails[reverted] = 0
     return Tally(passes, fails, skipped)
+
+
+def _last_certain_pass(passes: Ints, fails: Ints) -> int:
+    """The last position whose run of passes cannot be luck, given how often the failing ones before it fail."""
+    failed, passed = np.cumsum(fails), np.cumsum(passes * (fails > 0))
+    for position in np.flatnonzero((passes > 0) & (fails == 0) & (failed > 0))[::-1]:
+        a, b = failed[position] + 1, passed[position] + 1
+        if np.prod((b + np.arange(passes[position])) / (a + b + np.arange(passes[position]))) < _LUCK:
+            return int(position)
+    return 0
 
 
 def first(mask: Mask, default: int) -> int:
