@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from itertools import islice
 from typing import BinaryIO
 
@@ -15,6 +16,7 @@ from bot.github.client import unless_refused
 from bot.github.events import ACTIONS_APP, FAILED, Finished, check_text
 from bot.github.job_logs import find_commit, job_log
 from workers.diagnosis import Diagnosis, diagnose
+from workers.diagnosis.fallback import NO_MESSAGE
 
 _MOST_LOGS = 50
 
@@ -44,13 +46,34 @@ class Job:
         return cls(event.name, event.sha, event.url, event.id if event.has_job_log else None, event.output)
 
 
+class Clarity(IntEnum):
+    """How much a failed job's log tells."""
+
+    NOTHING = auto()
+    LAST_WORDS = auto()
+    INFRASTRUCTURE = auto()
+    RECOGNISED = auto()
+
+
 @dataclass(frozen=True)
 class FailedJob:
     job: Job
+    clarity: Clarity = Clarity.NOTHING
     target: Diagnosis | None = None
-    """None where there is no log, or it names no failure that a trial could show too."""
-    infrastructure: bool = False
     xla_commit: str | None = None
+
+    @property
+    def signature(self) -> str:
+        return self.target.key.signature if self.target else ""
+
+
+def _clarity(job: Job, diagnosis: Diagnosis) -> Clarity:
+    if diagnosis.infrastructure:
+        return Clarity.INFRASTRUCTURE
+    if diagnosis.key.kind != "unknown":
+        return Clarity.RECOGNISED
+    # A check's text is mostly a summary such as "Build failed", which no trial would print.
+    return Clarity.LAST_WORDS if job.log_id and diagnosis.key.message != NO_MESSAGE else Clarity.NOTHING
 
 
 def jobs_of_run(api: Repository, run: int, conclusions: tuple[str, ...] = FAILED) -> list[Job]:
@@ -73,14 +96,13 @@ class LogReader:
     def causes(self, jobs: Iterable[Job]) -> list[FailedJob]:
         """One job for each failure that is worth a bisection. Failures of the infrastructure are not."""
         failures = [self._read(job) for job in islice(jobs, _MOST_LOGS)]
+        # A job that says little, beside one that says more, mostly just waited for that one.
+        clearest = max((failure.clarity for failure in failures), default=None)
         distinct: dict[str, FailedJob] = {}
         for failure in failures:
-            if failure.target:
-                distinct.setdefault(failure.target.key.signature, failure)
-        # A job that says nothing, beside one that does, mostly just waited for that one.
-        if distinct or any(failure.infrastructure for failure in failures):
-            return list(distinct.values())
-        return failures[:1]
+            if failure.clarity == clearest != Clarity.INFRASTRUCTURE:
+                distinct.setdefault(failure.signature, failure)
+        return list(distinct.values())
 
     def xla_commit(self, job: Job) -> str | None:
         with self._log(job) as log:
@@ -91,8 +113,8 @@ class LogReader:
             if log is None:
                 return FailedJob(job)
             diagnosis = diagnose(log)
-            is_target = not diagnosis.infrastructure and diagnosis.key.kind != "unknown"
-            return FailedJob(job, diagnosis if is_target else None, diagnosis.infrastructure, self._commit_in(log))
+            clarity = _clarity(job, diagnosis)
+            return FailedJob(job, clarity, None if clarity is Clarity.NOTHING else diagnosis, self._commit_in(log))
 
     def _commit_in(self, log: BinaryIO) -> str | None:
         return find_commit(log, self._commit_pattern) if self._commit_pattern else None

@@ -11,7 +11,7 @@ from bot.github.inbox import DAY_SECONDS
 from bot.github.jobs import FailedJob, LogReader, failed_jobs
 from bot.github.last_pass import find_last_pass
 from bot.github.publisher import Publisher
-from bot.github.records import Incident, LastPass, Nightlies
+from bot.github.records import Green, Incident, LastPass, Nightlies
 from bot.record.request import Origin, Request
 from config.model import digest
 
@@ -37,10 +37,11 @@ def note_pass(context: Context, publisher: Publisher, event: Finished) -> None:
         for incident in nightlies.incidents.values():
             if event.name in incident.red:
                 incident.red.remove(event.name)
-                incident.green_at, incident.green_url = event.started, event.url
+                if not incident.red:
+                    incident.green = Green(event=event.identity, url=event.url, time=time.time())
     _save(context, event.repo, nightlies)
     for incident in nightlies.incidents.values():
-        if not incident.red and incident.green_at == event.started:
+        if incident.green and incident.green.event == event.identity:
             publisher.refresh(incident.bisection)
 
 
@@ -70,14 +71,13 @@ class _Night:
         # Without a log, a nightly that is red already is taken to fail as before.
         if failure.target is None and any(name in incident.red for incident in incidents.values()):
             return
-        signature = failure.target.key.signature if failure.target else ""
-        incident = incidents.get(signature)
-        if incident is None or not incident.red:
+        incident = incidents.get(failure.signature)
+        if incident is None or incident.green:
             # Nothing of this night is in the key, so after a crash any night finds the same bisection.
-            key = "nightly:" + digest(self._event.repo, signature, incident and incident.bisection)
+            key = "nightly:" + digest(self._event.repo, failure.signature, incident and incident.bisection)
             bisection = self._context.desk.submit(self._request(failure), key=key)
             logger.info("The nightly %s failed", name, extra={"bisection": bisection.id})
-            incident = incidents[signature] = Incident(bisection=bisection.id)
+            incident = incidents[failure.signature] = Incident(bisection=bisection.id)
         incident.red = sorted({*incident.red, name})
 
     def _request(self, failure: FailedJob) -> Request:
@@ -97,5 +97,5 @@ def _last_pass_order(nightlies: Nightlies, event: Finished) -> tuple[float, int,
 
 def _save(context: Context, repo: str, nightlies: Nightlies) -> None:
     oldest = time.time() - context.settings.service.record_days * DAY_SECONDS
-    kept = {name: each for name, each in nightlies.incidents.items() if each.red or (each.green_at or 0) > oldest}
+    kept = {name: each for name, each in nightlies.incidents.items() if not each.green or each.green.time > oldest}
     context.records.save(nightlies.model_copy(update={"incidents": kept}), repo)

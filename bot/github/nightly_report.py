@@ -28,7 +28,7 @@ def choose_thread(context: Context, api: Repository, repo: str, bisection: Bisec
 def green_line(context: Context, repo: str, bisection: Bisection) -> str | None:
     incidents = context.records.load(Nightlies, repo).incidents.values()
     incident = next((incident for incident in incidents if incident.bisection == bisection.id), None)
-    return replies.green_again(incident.green_url) if incident and not incident.red else None
+    return replies.green_again(incident.green.url) if incident and incident.green else None
 
 
 def _guilty_commit(verdict: Verdict | None) -> str | None:

@@ -48,13 +48,18 @@ class Publication(Model):
     retry_at: float = 0
 
 
+class Green(Value):
+    event: str
+    url: str | None
+    time: float
+
+
 class Incident(Model):
     """One failure of the nightlies, from its first night until all that showed it pass again."""
 
     bisection: str
     red: list[str] = []
-    green_at: float | None = None
-    green_url: str | None = None
+    green: Green | None = None
 
 
 class LastPass(Value):

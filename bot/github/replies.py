@@ -1,5 +1,7 @@
 """The bot's short replies. The report itself is worded in `bot.report`."""
 
+from urllib.parse import quote
+
 from bot.report.escape import code
 from config.settings import Repo
 
@@ -99,4 +101,6 @@ def status(bisections: list[tuple[str, str | None]]) -> str:
 
 
 def green_again(url: str | None) -> str:
-    return f"**The nightly is [green again](<{url}>).**" if url else "**The nightly is green again.**"
+    """The address of a status is whatever its sender wrote."""
+    link = f" ([run]({quote(url, safe=':/?&=#%;')}))" if url and url.startswith(("https://", "http://")) else ""
+    return f"**The nightly is green again**{link}."

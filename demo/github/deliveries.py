@@ -88,13 +88,15 @@ class Events:
         return self._pull_changed(pull, {"action": "closed"})
 
     def run(self, run: Run) -> Delivery:
-        return self._delivery("workflow_run", run.repo, {"action": "completed", "workflow_run": self._shapes.run(run)})
+        fields = {"action": "completed", "workflow": None, "workflow_run": self._shapes.run(run)}
+        return self._delivery("workflow_run", run.repo, fields)
 
     def check(self, check: Check) -> Delivery:
         return self._delivery("check_run", check.repo, {"action": "completed", "check_run": self._shapes.check(check)})
 
     def status(self, status: Check) -> Delivery:
-        return self._delivery("status", status.repo, self._shapes.status(status))
+        fields = {"name": status.repo.name, "branches": [], "commit": self._shapes.commit(status.repo, status.sha)}
+        return self._delivery("status", status.repo, self._shapes.status(status) | fields)
 
     def _pull_changed(self, pull: Thread, fields: Json) -> Delivery:
         shape = self._shapes.pull(pull) | {"updated_at": timestamp(time.time())}

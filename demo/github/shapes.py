@@ -17,6 +17,7 @@ _REPO_COUNTS = (
     "forks_count stargazers_count watchers_count size open_issues_count subscribers_count network_count forks "
     "open_issues watchers"
 )
+_REACTIONS = "total_count +1 -1 laugh confused heart hooray eyes rocket"
 _PULL_LINKS = "self html issue comments review_comments review_comment commits statuses"
 
 
@@ -110,6 +111,8 @@ class Shapes:
             "owner": self.user(owner),
             "default_branch": repo.default_branch,
             "pushed_at": _LONG_AGO,
+            "topics": [],
+            "visibility": "public",
         }
 
     def issue(self, thread: Thread) -> Json:
@@ -119,7 +122,8 @@ class Shapes:
         return {
             **node,
             **_links(node["url"], "repository labels comments events"),
-            **_each("assignee milestone closed_at", None),
+            **_each("assignee milestone closed_at active_lock_reason", None),
+            **_each("labels assignees", []),
             **({"pull_request": {"url": pull, **_links(pull, "html diff patch")}} if thread.head else {}),
             "number": number,
             "state": thread.state,
@@ -127,7 +131,7 @@ class Shapes:
             "body": thread.body,
             "user": self.user(thread.user),
             "author_association": "CONTRIBUTOR",
-            "labels": [],
+            "reactions": {"url": node["url"], **_each(_REACTIONS, 0)},
             "locked": False,
             "comments": len(thread.comments),
             "created_at": timestamp(thread.created),
@@ -152,7 +156,8 @@ class Shapes:
             "merged_at": _LONG_AGO if pull.merged_as else None,
             "merge_commit_sha": pull.merged_as,
             "mergeable_state": "unknown",
-            "maintainer_can_modify": False,
+            **_each("maintainer_can_modify draft", False),
+            **_each("requested_reviewers requested_teams", []),
         }
 
     def _branch(self, repo: Repo, ref: str, sha: str | None) -> Json:
@@ -169,7 +174,25 @@ class Shapes:
             "user": self.user(comment.user),
             "author_association": "CONTRIBUTOR",
             "body": comment.body,
+            "performed_via_github_app": None,
+            "reactions": {"url": self._url, **_each(_REACTIONS, 0)},
         }
+
+    def _git_commit(self, sha: str) -> Json:
+        person = {"name": "Test Author", "email": "author@example.com", "date": _LONG_AGO}
+        verification = {"verified": False, "reason": "unsigned", **_each("payload signature verified_at", None)}
+        details = {"url": self._url, "message": "", "comment_count": 0, "verification": verification}
+        return {**details, **_each("author committer", person), "tree": {"sha": sha, "url": self._url}}
+
+    def commit(self, repo: Repo, sha: str) -> Json:
+        node = self._node(_number(sha), f"repos/{repo.name}/commits/{sha}", f"{repo.name}/commit/{sha}")
+        people = _each("author committer", None)
+        return (
+            node
+            | people
+            | _links(node["url"], "comments")
+            | {"sha": sha, "commit": self._git_commit(sha), "parents": []}
+        )
 
     def run(self, run: Run) -> Json:
         name, pull = run.repo.name, run.pull
@@ -188,7 +211,11 @@ class Shapes:
             "conclusion": run.conclusion,
             "head_branch": run.branch,
             "head_sha": run.sha,
-            "head_commit": None,
+            "head_commit": self._git_commit(run.sha) | {"id": run.sha, "tree_id": run.sha, "timestamp": _LONG_AGO},
+            **_each("actor triggering_actor", self.user("operator")),
+            "check_suite_id": run.id,
+            "check_suite_node_id": node["node_id"],
+            "previous_attempt_url": None,
             "pull_requests": [self.pull(pull)] if pull and not pull.fork else [],
             "repository": self.repository(run.repo),
             "head_repository": self.repository(Repo(pull.fork) if pull and pull.fork else run.repo),
