@@ -79,7 +79,7 @@ def test_an_example_does_not_outrank_the_project(pin_of):
 
 
 def test_a_rule_outranks_a_loose_variable(pin_of):
-    assert pin_of({"c/WORKSPACE": archive(A), "Makefile": f"XLA_REV = {B}"}).commit == A
+    assert pin_of({"src/c/WORKSPACE": archive(A), "Makefile": f"XLA_REV = {B}"}).commit == A
 
 
 def test_follows_a_version_into_the_consumers_registry(pin_of):
@@ -125,9 +125,11 @@ def test_a_configured_pattern_reads_any_file_and_prefers_code_to_comments(pin_of
     assert (pin.commit, pin.file, pin.files) == (A, "deps.txt", ("deps.txt",))
 
 
-def test_a_configured_pattern_keeps_the_rules_patches(pin_of):
-    pin = pin_of({"WORKSPACE": archive(A, 'patches = ["//:a.diff"]')}, PinRule(file="WORKSPACE", pattern=r"e/(\w+)"))
+def test_a_configured_pattern_chooses_among_copies_and_keeps_the_rules_patches(pin_of):
+    files = {"WORKSPACE": archive(A, 'patches = ["//:a.diff"]'), "MODULE.bazel": override(B)}
+    pin = pin_of(files, PinRule(file="WORKSPACE", pattern=r"e/(\w+)"))
     assert (pin.commit, pin.patches, pin.url) == (A, ("a.diff",), XLA)
+    assert pin.disagreeing == (PinCopy(file="MODULE.bazel", commit=B),)
 
 
 @pytest.mark.parametrize(("file", "advice"), [("gone", "`pin.file`"), ("deps.txt", "`pin.pattern`")])

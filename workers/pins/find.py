@@ -21,6 +21,7 @@ from workers.pins.variables import assignments, is_variable_file, variable_pins,
 
 MOST_COPIES = 32
 PARSED_BYTES = 8 * MIB
+_FORMATS = ("module", "workspace", "submodule", "variable")
 _SIDE_FOLDERS = {"docs", "example", "examples", "test", "testdata", "tests"}
 _WORTH_PARSING = re.compile(r"xla|jax|org_tensorflow", re.IGNORECASE)
 
@@ -30,8 +31,10 @@ def find_pin(repository: Repository, commit: str, rule: PinRule | None = None) -
 
 
 def pin_in(snapshot: Snapshot, rule: PinRule | None = None) -> Pin:
-    if rule:
-        return _configured(snapshot, rule)
+    return _configured(snapshot, rule) if rule else _detected(snapshot)
+
+
+def _detected(snapshot: Snapshot, preferred: str = "") -> Pin:
     files = BazelFiles(snapshot)
     paths = _candidates(snapshot)
     modules = [files.module(path) for path in paths if is_starlark(path)]
@@ -41,7 +44,7 @@ def pin_in(snapshot: Snapshot, rule: PinRule | None = None) -> Pin:
         raise no_pin(files, modules)
     if len(copies) > MOST_COPIES:
         raise UserError(f"{snapshot.place} has more than {MOST_COPIES} XLA pins; choose one with `pin` in the config.")
-    chosen = min(copies, key=lambda copy: _rank(files, copy))
+    chosen = min(copies, key=lambda copy: (not _agree(copy.commit, preferred), _rank(files, copy)))
     if chosen.format == "variable" and not is_starlark(chosen.file):
         chosen = with_script_patches(snapshot, chosen)
     unread = tuple(f"{path} is not valid Starlark, so a pin in it would be missed." for path in files.unreadable)
@@ -82,14 +85,13 @@ def _workflow_copies(snapshot: Snapshot) -> Iterator[Pin]:
             yield from variable_pins(path, workflow_variables(text))
 
 
-def _rank(files: BazelFiles, pin: Pin) -> tuple[bool, int, int]:
+def _rank(files: BazelFiles, pin: Pin) -> tuple[bool, bool, int, int]:
+    """Lowest first: the project's own, then what a build surely reads, then the outermost."""
     on_the_side = not _SIDE_FOLDERS.isdisjoint(pin.file.split("/")[:-1])
-    if pin.format == "module":
-        order = 0 if uses_modules(files, pin.file) else 4
-    else:
-        order = ("workspace", "submodule", "variable").index(pin.format) + 1
-    root = files.root(pin.file) if pin.format != "variable" else pin.file
-    return on_the_side, len(root.split("/")) if root else 0, order
+    unread = pin.format == "module" and not uses_modules(files, pin.file)
+    folder = posixpath.dirname(pin.file) if pin.format == "variable" else files.root(pin.file)
+    depth = len(folder.split("/")) if folder else 0
+    return on_the_side, unread or pin.format == "variable", depth, _FORMATS.index(pin.format)
 
 
 def _merged(chosen: Pin, copies: list[Pin]) -> Pin:
@@ -122,9 +124,7 @@ def _configured(snapshot: Snapshot, rule: PinRule) -> Pin:
     pin = Pin(commit=revision, file=path, format="pattern", files=(path,), literals=(revision,))
     # A known format that names the same commit also tells the patches and the repository.
     with contextlib.suppress(UserError):
-        known = pin_in(snapshot)
+        known = _detected(snapshot, revision)
         if _agree(known.commit, revision):
-            return _merged(known.model_copy(update={"file": path}), [known, pin]).model_copy(
-                update={"disagreeing": known.disagreeing}
-            )
+            return known.model_copy(update={"file": path, "files": tuple(dict.fromkeys((path, *known.files)))})
     return with_script_patches(snapshot, pin)
