@@ -16,6 +16,9 @@ from workers.git.repository import Repository
 __all__ = ["rank", "rank_fixes", "reverts"]
 
 _UNDONE = 0.15
+# A misleading log should cost only a few builds. Where a running program stops is often far from the cause.
+_BUILD_DOUBT = 0.08
+_RUNTIME_DOUBT = 0.25
 
 
 def rank(repository: Repository, good: str, bad: str, diagnosis: Diagnosis) -> Ranking:
@@ -42,7 +45,8 @@ def rank_fixes(
 
 
 def _gather(span: Span, paths: Paths, clues: Clues) -> Evidence:
-    evidence = Evidence([change.sha for change in span.changes])
+    at_runtime = clues.failure.kind in ("test", "crash", "timeout") and not span.fixing
+    evidence = Evidence([change.sha for change in span.changes], _RUNTIME_DOUBT if at_runtime else _BUILD_DOUBT)
     if span.changes:
         trace_message(span, clues)
         add_files(evidence, paths, clues, span.fixing)

@@ -14,8 +14,6 @@ from bot.record.history import Ranking, Suspect
 
 _LISTED = 10
 _REASONS = 4
-# However clear the log, this much belief stays spread evenly, so that a misleading log costs only a few builds.
-_DOUBT = 0.08
 _SHARPNESS = 1.5
 
 Fits = Mapping[str, tuple[float, str]]
@@ -30,7 +28,9 @@ class Family(Enum):
 
 
 class Evidence:
-    def __init__(self, commits: Sequence[str]) -> None:
+    def __init__(self, commits: Sequence[str], doubt: float) -> None:
+        """`doubt` is the belief that stays spread evenly, however clear the log."""
+        self._doubt = doubt
         self._commits = commits
         self._odds: dict[str, dict[Family, float]] = defaultdict(lambda: defaultdict(float))
         self._reasons: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
@@ -66,8 +66,8 @@ class Evidence:
         if not self._commits:
             return Ranking()
         support = [self._support(commit) for commit in self._commits]
-        explained = (1 - _DOUBT) / (1 + sum(support))
-        even = (_DOUBT + explained) / len(support)
+        explained = (1 - self._doubt) / (1 + sum(support))
+        even = (self._doubt + explained) / len(support)
         prior = tuple(even + explained * share for share in support)
         best = sorted((index for index, share in enumerate(support) if share), key=lambda index: -prior[index])
         return Ranking(suspects=tuple(self._suspect(index, prior[index]) for index in best[:_LISTED]), prior=prior)

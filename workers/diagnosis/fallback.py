@@ -1,18 +1,17 @@
 """The failure of a log in which no recogniser found one: its last words, or else its exit code."""
 
 import re
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from workers.diagnosis.finding import Finding, Role
 from workers.diagnosis.lines import Line, Page
 from workers.diagnosis.model import Failure, Kind
 from workers.diagnosis.recognisers.crashes import TIMED_OUT, crash_signal, signal_message
 from workers.diagnosis.recognisers.generic import is_aside, unmarked
-from workers.diagnosis.recognisers.infrastructure import KILLED
+from workers.diagnosis.recognisers.infrastructure import CANCELLED, KILLED
 from workers.diagnosis.recognisers.noise import is_follow_on, says_nothing
-from workers.diagnosis.signature import exact, sign
+from workers.diagnosis.signature import NO_MESSAGE, exact, sign
 
-NO_MESSAGE = "no message"
 _LAST_LINES = 8
 _COMPLAINT = re.compile(
     r"(?<!\b0 )(?<!\bno )(?<![\w/.-])(?:errors?|fail\w*|fatal|wrong|mismatch\w*|differ\w*|(?:un)?expected|invalid"
@@ -43,6 +42,8 @@ def from_exit_code(exit_code: int | None) -> Failure | None:
     """What the code says by itself, if anything."""
     if exit_code in (137, -9):
         return _statement("infra", f"Killed (exit code {exit_code}), most often for lack of memory", KILLED)
+    if exit_code in (143, -15):
+        return _statement("infra", f"Terminated from outside (exit code {exit_code})", CANCELLED)
     if exit_code == 124:
         return _statement("timeout", "Timed out (exit code 124)", TIMED_OUT)
     if exit_code and (name := crash_signal(exit_code)):
@@ -63,12 +64,13 @@ def _last_lines(page: Page) -> list[Line]:
     for marker in _RUNNER_CLEANUP:
         cut = next((index for index, line in enumerate(lines) if line.text.startswith(marker)), None)
         lines = lines if cut is None else lines[cut + 1 :] or lines
-    return list(islice((x for x in lines if not is_follow_on(x.text) and not is_aside(x.text)), _LAST_LINES))
+    fenced = takewhile(lambda line: not line.text.startswith("```"), lines)
+    return list(islice((x for x in fenced if not is_follow_on(x.text) and not is_aside(x.text)), _LAST_LINES))
 
 
-def last_words(page: Page | None) -> tuple[Failure | None, bool]:
+def last_words(page: Page | None, after: int = 0) -> tuple[Failure | None, bool]:
     """The line that best stands for the failure, and whether it reads as a complaint."""
-    lines = _last_lines(page) if page else []
+    lines = [line for line in _last_lines(page) if line.number > after] if page else []
     complaints = [line for line in lines if _COMPLAINT.search(line.text) and not _is_chatter(line.text)]
     telling = [line for line in complaints if not says_nothing(line.text)]
     plain = [line for line in lines[:1] if not _CHATTER.match(line.text)]

@@ -25,7 +25,7 @@ def _explains(cause: Failure, outcome: Failure) -> bool:
         return cause.kind in ("crash", "timeout", "infra") or (aborted and cause.test == outcome.test)
     if _is_suite(outcome):
         if outcome.kind == "timeout":
-            return cause.kind == "timeout" and cause.suite == outcome.test and cause.test is not None
+            return cause.kind == "timeout" and cause.suite in ("", outcome.test) and not _is_suite(cause)
         return cause.suite == outcome.test or (
             not cause.suite and cause.kind not in _BUILD_KINDS and not _is_suite(cause)
         )
@@ -49,21 +49,25 @@ def _with_outcomes(errors: list[Failure], scan: Scan) -> list[Failure]:
     return sorted(failures, key=lambda failure: failure.line)
 
 
-def _follows(failure: Failure, earlier: list[Failure], errors: list[Failure]) -> bool:
+def _follows(failure: Failure, earlier: list[Failure], of_tests: list[Failure]) -> bool:
     if failure.kind == "compile":
         # After a file's first error, one that names nothing is the parser losing its way.
         return not failure.symbols and any(other.place == failure.place != "" for other in earlier)
-    if failure.test or failure.suite:
-        return False
-    if any(other.test and other.message == failure.message for other in errors):
-        return True
-    # The Python that drove a failed build raises an exception of its own.
-    return failure.kind == "test" and any(other.kind in _BUILD_KINDS for other in earlier)
+    if failure.test:
+        return failure.kind == "test" and not failure.files and any(other.test == failure.test for other in earlier)
+    if failure.kind != "test":
+        return any(other.message == failure.message for other in of_tests)
+    # An exception outside any test is a test's own output, or comes from the Python that drove a failed build.
+    in_run = any(
+        other.suite == failure.suite and (other.line > failure.line or not failure.files) for other in of_tests
+    )
+    return in_run or (not failure.suite and any(other.kind in _BUILD_KINDS for other in earlier))
 
 
 def _own_failures(scan: Scan) -> list[Failure]:
     errors = scan.of(Role.ERROR)
-    return _with_outcomes([e for index, e in enumerate(errors) if not _follows(e, errors[:index], errors)], scan)
+    of_tests = [failure for failure in scan.of(Role.ERROR, Role.OUTCOME) if failure.test and not _is_suite(failure)]
+    return _with_outcomes([e for index, e in enumerate(errors) if not _follows(e, errors[:index], of_tests)], scan)
 
 
 def _last_mentions(scan: Scan) -> list[Failure]:
@@ -94,6 +98,13 @@ def _fault_near(complaint: Failure | None, scan: Scan) -> Failure | None:
     return None
 
 
+def _with_output(action: Failure, words: Failure | None) -> Failure:
+    """One build step can fail in several ways, which only its own output tells apart."""
+    if words is None:
+        return action
+    return action.model_copy(update={"place": words.message, "signature": sign(None, words.message, action.message)})
+
+
 def _weak_failures(scan: Scan, exit_code: int | None) -> list[Failure]:
     """The best account of a log that holds no recognised error."""
     mentions, (words, complains) = _last_mentions(scan), last_words(scan.last_page)
@@ -108,7 +119,7 @@ def _weak_failures(scan: Scan, exit_code: int | None) -> list[Failure]:
     if coded := from_exit_code(exit_code):
         return [coded]
     if actions and (not mentions or mentions[-1].line < actions[0].line):
-        return actions[:1]
+        return [_with_output(actions[0], last_words(scan.last_page, scan.last_recognised[-1])[0])]
     return complaint or probes[:1] or [words or silence(exit_code)]
 
 

@@ -8,6 +8,7 @@ from config.variables import redact
 
 CUT = "…"
 """Ends a message of which the log holds only the start."""
+NO_MESSAGE = "no message"
 _LONGEST = 200
 _COMPARED = 1000
 
@@ -81,4 +82,4 @@ def split_test(test: str) -> tuple[str, str]:
 
 
 def sign(test: str | None, place: str, message: str) -> str:
-    return " | ".join(part for part in (*split_test(test or ""), place, message) if part)
+    return " | ".join(part for part in (*split_test(test or ""), place, message) if part) or NO_MESSAGE

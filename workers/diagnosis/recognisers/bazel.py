@@ -19,6 +19,7 @@ _ABSENT_PACKAGE = re.compile(
 )
 _INVISIBLE = re.compile(r"target '([^']+)' is not visible from")
 _UNDECLARED_INCLUSION = re.compile(r"undeclared inclusion\(s\) in rule '([^']+)'")
+_MISSING_INPUT = re.compile(r"missing input file '([^']+)'")
 _ACTION = re.compile(
     r"(?P<verb>Compiling|Linking|C\+\+ compilation|Executing genrule|Generating|TdGenerate|Action|[A-Z]\w+ing)"
     r" (?:of rule )?(?P<what>\S+).{0,200}? failed:? \("
@@ -37,6 +38,7 @@ _FOLLOW_ON = re.compile(
     r"Analysis of target|errors encountered resolving select|An error occurred during the fetch|which failed to fetch"
     r"|Traceback \(most recent|contains (?:an )?errors?|[Aa]nalysis failed|initialization of module .{0,200} failed"
     r"|compilation of module .{0,200} failed|^in \S+ rule \S+:$|has errors$|^fetching \S+ rule"
+    r"|input file\(s\) (?:do not exist|are in error)"
 )
 
 
@@ -73,6 +75,9 @@ def _failed_step(line: Line, message: str, files: list[str], scope: Scope) -> Fi
     if match := _UNDECLARED_INCLUSION.search(message):
         headers = files_in(line.following(4))
         return Finding(Role.ERROR, "compile", line, exact(match[0]), subject=message, files=chain(files, headers))
+    if match := _MISSING_INPUT.search(message):
+        path = match[1].rpartition("//")[2].replace(":", "/").lstrip("/")
+        return Finding(Role.ERROR, "analysis", line, exact(match[0]), subject="", files=[path, *files])
     if match := _ACTION.match(message):
         scope.unit = basename(match["what"])[:200] if match["verb"] == "Compiling" else ""
         kind, identity = _ACTION_KINDS.get(match["verb"], "compile"), exact(f"{match['verb']} {match['what']} failed")

@@ -8,6 +8,7 @@ from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
 from workers.diagnosis.lines import Line
 from workers.diagnosis.matching import MISSING_HEADER
 from workers.diagnosis.names import files_in, located
+from workers.diagnosis.recognisers.crashes import STATUS
 from workers.diagnosis.signature import basename, exact
 
 _DIAGNOSTIC = re.compile(
@@ -73,7 +74,8 @@ def _chain(line: Line) -> Iterator[str]:
 
 def _read_diagnostic(line: Line, scope: Scope) -> Finding | None:
     match = _DIAGNOSTIC.search(line.text)
-    if not match or _FOLLOW_ON.search(match["message"]):
+    # Inside a status, it is a running program that reports what its own compiler said.
+    if not match or _FOLLOW_ON.search(match["message"]) or STATUS.search(line.text, 0, match.end("path")):
         return None
     message = without_advice(match["message"])
     identity = canonical(message) or exact(message)

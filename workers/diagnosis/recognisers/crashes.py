@@ -24,7 +24,9 @@ _FATAL = re.compile(r"(LLVM ERROR: .+|UNREACHABLE executed.*|(?:double free or c
 _UNCAUGHT = re.compile(r"terminate called (?:after throwing an instance of '(.+)'|without an active exception)")
 _SANITIZER = re.compile(r"(?:ERROR|WARNING): (\w+Sanitizer: (?:data race|detected memory leaks|[\w-]+))")
 _UNDEFINED_BEHAVIOUR = re.compile(r"\S+:\d+:\d+: (runtime error: .+)")
-_FRAME = re.compile(r"(?:#\d+ +(?:0x\w+ +)?(?:in )?|@ +0x\w+ +(?:\d+ +|\(unknown\) +)?)?((?:\w+::)*+\w+)(?:[(<]| /)")
+_FRAME = re.compile(
+    r"(?:#\d+ +(?:0x\w+ +)?(?:in )?|(?:PC: )?@ +0x\w+ +(?:\d+ +|\(unknown\) +)?)?((?:\w+::)*+\w+)(?:[(<]| /)"
+)
 _RUNTIME_FRAME = re.compile(r"_|(?:absl|std|tsl|testing)\b|(?:raise|abort|gsignal|main|malloc|free|operator)$")
 
 _SIGNALS = {
@@ -117,6 +119,10 @@ def _read_signal(line: Line, scope: Scope) -> Finding | None:
         return None
     finding = _crash(line, signal_message(match[2] or _SIGNALS[match[1]]))
     finding.role, finding.subject = Role.OUTCOME, ""
+    if "Fatal Python error" in line.text:
+        frames = [later.text for later in line.after(60) if later.text.startswith('File "')]
+        finding.files = [file for frame in frames[:4] for file in files_in(frame)]
+        finding.place = next((exact(test[1]) for frame in frames if (test := re.search(r" in (test\w*)$", frame))), "")
     return finding
 
 

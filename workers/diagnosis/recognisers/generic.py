@@ -12,7 +12,7 @@ from workers.diagnosis.signature import exact, opening
 _ASIDE = re.compile(
     r"\d* *\|(?: |$)|\++ (?!Timeout)|echo |##\[(?!error)|(?:INFO|DEBUG|SUBCOMMAND)\b|\[[\d,]+ / [\d,]+\] "
     r"|[IW](?:\d{4} | \S+:\d+\] )|(?:\S+: )?(?:WARNING|[Ww]arning|note)\b(?!: \w+Sanitizer)"
-    r"|\S+: \w*Warning: (?!No GPU)|.{0,200}Unable to register cu\w+ factory"
+    r"|\S+: \w*Warning: (?!No GPU)|.{0,200}(?:Unable to register cu\w+ factory|NCCL WARN )"
 )
 _MARKED = re.compile(r"(?:[\w./+-]{1,100}: )?\[?(?i:fatal error|error|fatal|fail|failed|failure|panic)(?:\]:?|:) +(.+)")
 _EXIT_CODE = re.compile(r"(?:Process completed with exit code|step exited with non-zero status:) (\d{1,3})\b")
@@ -38,6 +38,8 @@ def _skip_asides(line: Line, scope: Scope) -> None:
 def _read_error(line: Line, scope: Scope) -> Finding | None:
     if code := _EXIT_CODE.search(line.text):
         scope.exit_code = int(code[1])
+    if line.text.startswith("CMake Error at "):
+        return Finding(Role.ERROR, "analysis", line, exact(line.following()))
     status, marked = STATUS.search(line.text), _MARKED.match(line.text)
     if not (status or marked or line.annotated) or is_noise(line.text):
         return None

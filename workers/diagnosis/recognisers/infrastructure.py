@@ -7,14 +7,17 @@ from workers.diagnosis.lines import Line
 from workers.diagnosis.model import Kind
 
 KILLED = "killed, or out of memory"
+CANCELLED = "runner lost or cancelled"
 
 _MEMORY = (
     r"Killed signal terminated program|internal compiler error: Killed|unable to execute command: Killed"
     r"|failed:? \((?:Killed|Exit 137)\)|^Killed$|\d Killed\b|: Killed$|terminated with signal 9\b|<Signals.SIGKILL"
     r"|died due to signal 9\b|[Oo]ut of memory|[Cc]annot allocate memory|memory exhausted|OutOfMemoryError"
-    r"|^MemoryError\b|std::bad_alloc|OOMKilled|oom-kill|(?:CUDA|HIP)_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory"
+    r"|^MemoryError\b|std::bad_alloc|OOMKilled|oom-kill"
     r"|Server terminated abruptly|RESOURCE_EXHAUSTED: .{0,80}[Ff]ailed to allocate"
 )
+# Allocators log this and then try for less.
+_GPU_MEMORY = r"(?:CUDA|HIP)_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory|cudaErrorMemoryAllocation"
 _DISK = r"[Nn]o space left on device|[Dd]isk quota exceeded|not enough space on the disk|\bENOSPC\b"
 _CHECKSUM = r"Checksum was \w+ but wanted|DO NOT MATCH THE HASHES|Hash Sum mismatch|computed checksums? did NOT match"
 _DOWNLOAD = (
@@ -31,6 +34,7 @@ _GPU = (
     r"|Failed to initialize NVML|NVIDIA-SMI has failed|fallen off the bus|uncorrectable (?:ECC|NVLink) error"
     r"|could not select device driver|nvidia-container-cli: |busy or unavailable|No CUDA GPUs are available"
     r"|unsupported display driver|Unable to determine the device handle|libcuda\.so\.1: cannot open"
+    r"|cudaError(?:InsufficientDriver|NoDevice|DevicesUnavailable|ECCUncorrectable)|NVRM: Xid .{0,40}: (?:48|79|9[45]),"
 )
 _RUNNER = (
     r"lost communication with the server|runner has received a shutdown signal"
@@ -39,15 +43,17 @@ _RUNNER = (
 _FAULTS: tuple[tuple[re.Pattern[str], Role, Kind, str], ...] = (
     (re.compile(_DISK), Role.EXHAUSTION, "infra", "disk full"),
     (re.compile(_NO_GPU_SEEN), Role.PROBE, "infra", "GPU or driver fault"),
+    (re.compile(_GPU_MEMORY), Role.OUTAGE, "infra", KILLED),
     (re.compile(_MEMORY), Role.EXHAUSTION, "infra", KILLED),
     (re.compile(_CHECKSUM), Role.OUTAGE, "fetch", "checksum mismatch"),
     (re.compile(_DOWNLOAD), Role.OUTAGE, "fetch", "download failed"),
     (re.compile(_GPU), Role.OUTAGE, "infra", "GPU or driver fault"),
-    (re.compile(_RUNNER), Role.OUTAGE, "infra", "runner lost or cancelled"),
+    (re.compile(_RUNNER), Role.OUTAGE, "infra", CANCELLED),
 )
 _WORDS = (
     "memory", "killed", "no space", "quota", "download", "resolv", "driver", "device", "checksum", "runner",
-    "cancel", "curl: ", "nvidia", "gpu/tpu", "dso ver", "fatal", "error", "fail", "signal", "bad_alloc",
+    "cancel", "curl: ", "nvidia", "gpu/tpu", "dso ver", "fatal", "error", "fail", "signal",
+    "bad_alloc", "the bus", "nvrm:",
 )  # fmt: skip
 _SURVIVED = re.compile(r"[Rr]etrying|[Ww]ill retry|[Ii]gnor(?:ed|ing)\b|falling back")
 # A compiler or an assertion may well quote these words.

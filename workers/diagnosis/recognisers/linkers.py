@@ -10,7 +10,7 @@ from workers.diagnosis.names import files_in, mangled_parts
 from workers.diagnosis.signature import exact
 
 _SYMBOL = re.compile(
-    r"(?:(?P<undefined>[Uu]ndefined (?:hidden )?symbol:|[Uu]ndefined reference(?: to|:)|Symbol not found:)"
+    r"(?:(?P<undefined>[Uu]ndefined (?:hidden )?symbol:|[Uu]ndefined reference(?: to|:| due to \S+:)|Symbol not found:)"
     r"|duplicate symbol:|multiple definition of) +(?:symbol )?(?:[`'](?P<quoted>[^']+)'|(?P<bare>.+))"
 )
 _APPLE = re.compile(r'"(?P<quoted>[^"]+)", referenced from:')

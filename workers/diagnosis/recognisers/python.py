@@ -12,7 +12,7 @@ from workers.diagnosis.recognisers.runtime import carried_error
 from workers.diagnosis.signature import basename, opening
 
 _ANY_EXCEPTION = re.compile(r"(?:[\w<>]++\.)*+(?P<type>_?[A-Za-z]\w*+)(?::(?: +(?P<message>.*))?)?$")
-_EXCEPTION = re.compile(r"(?:\w++\.)*+[A-Z]\w*(?:Error|Exception)(?::|$)")
+_EXCEPTION = re.compile(r"(?:\w++\.)*+(?:[A-Z]\w*Error|(?:[A-Z]\w*)?Exception)(?::|$)")
 _FRAME = re.compile(r'File "([^"]+)", line \d+(, column)?')
 _PYTEST_MARK = re.compile(r"E(?: {2,}|$)")
 _PYTEST_FRAME = re.compile(r"\S+\.py:\d+:")

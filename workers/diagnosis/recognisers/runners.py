@@ -114,6 +114,10 @@ def _read_pytest_summary(line: Line, scope: Scope) -> Finding | None:
     return outcome
 
 
+def _without_value(text: str) -> str:
+    return text[len("Actual: false (") : -1] if text.startswith("Actual: false (") and text.endswith(")") else text
+
+
 def _read_gtest_failure(line: Line, scope: Scope) -> Finding | None:
     if not (match := _GTEST_FAILURE.match(line.text)):
         return None
@@ -123,7 +127,7 @@ def _read_gtest_failure(line: Line, scope: Scope) -> Finding | None:
     scope.consume(details[-1] if details else line)
     # What the test expected may quote a status that never came.
     actual = (later for later in details if not later.text.startswith("Expected:"))
-    carried = next((found for later in actual if (found := carried_error(later, later.text))), None)
+    carried = next((found for later in actual if (found := carried_error(later, _without_value(later.text)))), None)
     stated = [
         later.text.partition(", actual: ")[0] for later in details[:2] if not later.text.startswith(_GTEST_VALUES)
     ]

@@ -1,0 +1,113 @@
+"""Fuzz the log reader with a seeded mutator, and check that its time grows with the input and no faster.
+
+Usage: python -m benchmarks.fuzz_logs [--seconds 600] [--seed 0] [LOG ...]
+"""
+
+import argparse
+import gzip
+import io
+import random
+import sys
+import time
+from pathlib import Path
+
+from bot.suspects.clues import clues_from
+from tests.diagnosis.logs import LOGS
+from workers.diagnosis import Diagnosis, diagnose, shows
+from workers.diagnosis.recognisers import RECOGNISERS
+
+TOKENS = (
+    *"()[]{}<>\"'`#\\\n\t\r =+%,.:/@*_-|\0\x1b\ufeff\u2018\u0130\u0663",
+    *("::", "//", "...", "9" * 30, "_ZN", "E   ", "\x1b[", ": error: ", "ERROR: ", " vs. ", "```", "0x", ".py::"),
+    *sorted({keyword for recogniser in RECOGNISERS for keyword in recogniser.keywords}),
+)
+CASES_PER_SCALING_CHECK = 400
+SMALL_BYTES = 30_000
+GROWTH = 10
+# Linear time gives 10 and quadratic time 100. Shorter times are mostly noise.
+WORST_RATIO = 35
+NOISE_SECONDS = 0.01
+
+
+def fragment(text: str, chance: random.Random) -> slice:
+    start = chance.randrange(len(text) + 1)
+    end = start + chance.choice((0, 1, 2, 5, 20, 80))
+    if chance.random() < 0.3:
+        return slice(text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text))
+    return slice(start, end)
+
+
+def mutate(seeds: list[str], chance: random.Random) -> str:
+    text = "".join(chance.choices(seeds, k=chance.choice((1, 1, 2, 3))))
+    for _ in range(chance.choice((1, 2, 5, 12))):
+        cut, donor = fragment(text, chance), chance.choice(seeds)
+        patch = chance.choice(("", chance.choice(TOKENS), donor[fragment(donor, chance)], text[cut] * 30))
+        text = text[: cut.start] + patch + text[cut.stop :]
+    return text
+
+
+def encode(text: str, chance: random.Random) -> bytes:
+    data = text.encode(chance.choice(("utf-8",) * 8 + ("utf-16", "utf-16-be", "cp1252")), errors="replace")
+    data = gzip.compress(data, mtime=0) if chance.random() < 0.05 else data
+    if data and chance.random() < 0.1:
+        at = chance.randrange(len(data))
+        data = data[:at] + chance.randbytes(2) + data[at + chance.choice((1, len(data))) :]
+    return data
+
+
+def check(data: bytes) -> None:
+    """Any exception is a finding."""
+    diagnosis = diagnose(io.BytesIO(data))
+    assert diagnosis.key.signature
+    assert Diagnosis.model_validate_json(diagnosis.model_dump_json()) == diagnosis
+    again = diagnose(io.BytesIO(data), watch=diagnosis.failures)
+    assert any(shows(failure, diagnosis.key) for failure in again.failures)
+    clues_from(diagnosis)
+
+
+def seconds_for(text: str) -> float:
+    stream, start = io.BytesIO(text.encode()), time.process_time()
+    diagnose(stream)
+    return time.process_time() - start
+
+
+def scaling(text: str, chance: random.Random) -> tuple[float, float, str]:
+    """Repeat one fragment in place: how the time grows, the seconds per megabyte, and the fragment."""
+    cut = fragment(text, chance)
+    unit = text[cut] or chance.choice(TOKENS)
+    pumped = [
+        text[: cut.start] + unit * (size // len(unit)) + text[cut.stop :]
+        for size in (SMALL_BYTES, SMALL_BYTES * GROWTH)
+    ]
+    small, large = map(seconds_for, pumped)
+    return large / max(small, NOISE_SECONDS), large * 1e6 / len(pumped[1]), unit
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("logs", nargs="*", type=Path, help="more logs to mutate")
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    seeds = [text for _, _, text in LOGS.values()] + [path.read_text(errors="replace") for path in options.logs]
+    deadline, cases, scalings = time.monotonic() + options.seconds, 0, []
+    while time.monotonic() < deadline:
+        chance = random.Random(f"{options.seed}:{cases}")
+        text = mutate(seeds, chance)
+        try:
+            check(encode(text, chance))
+        except Exception:
+            print(f"Case {cases} of seed {options.seed}: {text!r}", file=sys.stderr)
+            raise
+        if cases % CASES_PER_SCALING_CHECK == 0:
+            scalings.append(scaling(text, chance))
+        cases += 1
+    ratio, _, steepest = max(scalings)
+    _, rate, slowest = max(scalings, key=lambda row: row[1])
+    print(f"{cases:,} cases, no crash. {len(scalings)} inputs grown {GROWTH} times:")
+    print(f"at worst {ratio:.1f} times the time ({steepest[:60]!r}) and {rate:.1f} s per MB ({slowest[:60]!r})")
+    sys.exit(ratio > WORST_RATIO)
+
+
+if __name__ == "__main__":
+    main()

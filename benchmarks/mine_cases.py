@@ -1,0 +1,64 @@
+"""Make cases for the replay from commit messages that quote an error and cite exactly one recent commit.
+
+The cited commit is taken as the culprit, unchecked. Its range is 281 commits that end at a seeded random point
+between it and the citing commit.
+
+Usage: python -m benchmarks.mine_cases CLONE FOLDER [--unlike CASES]
+"""
+
+import argparse
+import json
+import random
+import re
+from pathlib import Path
+
+from benchmarks.replay import read_cases
+from workers.git.repository import Repository
+
+RANGE = 281
+LONGEST_GAP = 3000
+ERROR = re.compile(
+    r"error: |ERROR: |Check failed|RET_CHECK|undefined (?:reference|symbol)|\wError: |: Failure|Sanitizer: "
+    r"|INTERNAL: |UNIMPLEMENTED: |INVALID_ARGUMENT: |no such (?:target|package)"
+)
+CITATION = re.compile(r"\b([0-9a-f]{7})[0-9a-f]{0,33}\b|(?:openxla/xla/pull/|#)(\d{4,5})\b")
+
+
+def quoted_log(message: str) -> str:
+    """The fenced blocks that hold an error, or else the lines that do, without the author's account of it."""
+    blocks = [block for block in re.findall(r"```[a-z]*(.*?)```", message, re.DOTALL) if ERROR.search(block)]
+    return "\n".join(blocks or filter(ERROR.search, message.splitlines())).strip() + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--unlike", type=Path, help="leave out the culprits of these cases")
+    options = parser.parse_args()
+    taken = {case.culprit for case in read_cases(options.unlike)} if options.unlike else set()
+    log = Repository.open(options.clone).run("log", "--first-parent", "--reverse", "-z", "--format=%H%as%B", "HEAD")
+    entries = [entry for entry in log.split("\0") if entry]
+    commits = [entry[:40] for entry in entries]
+    known: dict[str, int] = {}
+    for position, entry in enumerate(entries):
+        message = entry[50:].partition("Copybara import of the project")[0]
+        own = re.match(r"PR #(\d+)", message)
+        names = {sha or pull for sha, pull in CITATION.findall(message)} - {own[1] if own else ""}
+        cited = [index for index in {known.get(name, 0) for name in names} if index and position - index < LONGEST_GAP]
+        known[entry[:7]] = position
+        known.setdefault(own[1] if own else "", position)
+        # Before 2023, XLA was a folder of TensorFlow, with other paths.
+        if len(cited) != 1 or entry[40:44] < "2023" or not ERROR.search(message) or commits[cited[0]] in taken:
+            continue
+        taken.add(commits[cited[0]])
+        bad = min(position - 1, cited[0] + random.Random(entry[:40]).randrange(RANGE))
+        folder = options.folder / entry[:10]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "log.txt").write_text(quoted_log(message))
+        case = {"culprit": commits[cited[0]], "good": commits[bad - RANGE], "bad": commits[bad], "fix": entry[:40]}
+        (folder / "case.json").write_text(json.dumps(case, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,190 @@
+"""Replay real failures on a clone of XLA's history, through `xla-bisect run`, `git bisect run` and git-bayesect.
+
+The history and the logs are real; the builds are not. A replayed build prints the case's log and exits 1 where the
+commit contains the culprit, and exits 0 elsewhere.
+
+Usage: python -m benchmarks.replay CASES CLONE [--no-peers]
+CASES holds one folder for each case, with `log.txt` and a `case.json` that gives `culprit`, `good` and `bad`.
+"""
+
+import argparse
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from statistics import mean, median
+
+from bot.suspects import rank
+from workers.diagnosis import diagnose_file
+from workers.git.repository import Repository
+
+TIMED_COMMITS = 1200
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    log: Path
+    culprit: str | None
+    good: str
+    bad: str
+
+
+@dataclass(frozen=True)
+class Build:
+    commit: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    right: bool
+    builds: list[Build]
+
+
+def read_cases(folder: Path) -> list[Case]:
+    described = ((path.parent, json.loads(path.read_text())) for path in sorted(folder.glob("*/case.json")))
+    return [Case(path.name, path / "log.txt", case["culprit"], case["good"], case["bad"]) for path, case in described]
+
+
+def output(*command: str | Path, cwd: Path | None = None) -> str:
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
+    if done.returncode not in (0, 1):
+        sys.exit(f"{' '.join(map(str, command))} failed: {done.stderr}")
+    return done.stdout
+
+
+def xla_bisect(case: Case, clone: Path, scratch: Path, build: Path) -> bool:
+    options = ["--upstream", str(clone), "--good", case.good, "--bad", case.bad, "--log", str(case.log), "--json"]
+    options += ["--state", str(scratch / "state"), "--build", f"sh {shlex.quote(str(build))}"]
+    result = json.loads(output(sys.executable, "-m", "bot", "run", *options))
+    return bool(result["verdict"] == "culprit" and result["commit"] == case.culprit)
+
+
+def checkout(clone: Path, scratch: Path, commit: str) -> Path:
+    work = scratch / "work"
+    output("git", "clone", "--quiet", "--shared", "--no-checkout", clone, work)
+    output("git", "checkout", "--quiet", "--force", commit, cwd=work)
+    return work
+
+
+def git_bisect(case: Case, clone: Path, scratch: Path, build: Path) -> bool:
+    """It takes both ends on trust, so they are built first, as a person must."""
+    work = checkout(clone, scratch, case.good)
+    output("sh", build, cwd=work)
+    output("git", "checkout", "--quiet", case.bad, cwd=work)
+    output("sh", build, cwd=work)
+    output("git", "bisect", "start", "--first-parent", case.bad, case.good, cwd=work)
+    return f"{case.culprit} is the first bad commit" in output("git", "bisect", "run", "sh", build, cwd=work)
+
+
+def git_bayesect(case: Case, clone: Path, scratch: Path, build: Path) -> bool:
+    work, command = checkout(clone, scratch, case.bad), Path(sys.executable).with_name("git-bayesect")
+    output(command, "start", "--old", case.good, "--new", case.bad, cwd=work)
+    answer = output(command, "run", "sh", build, cwd=work).partition("Bisection converged")[2]
+    named = re.search(r"\b[0-9a-f]{8,40}\b", answer)
+    return bool(named and case.culprit and case.culprit.startswith(named[0]))
+
+
+Tool = Callable[[Case, Path, Path, Path], bool]
+TOOLS: dict[str, Tool] = {"xla-bisect": xla_bisect, "git bisect": git_bisect, "git-bayesect": git_bayesect}
+
+
+def replay(tool: Tool, case: Case, clone: Path) -> Outcome:
+    """Builds are counted by the build itself, the same way for every tool."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        build, record = scratch / "build.sh", scratch / "builds"
+        record.touch()
+        build.write_text(
+            "commit=${XLA_COMMIT:-$(git rev-parse HEAD)} start=$(date +%s.%N) status=0\n"
+            f"if git --git-dir={shlex.quote(str(clone))} merge-base --is-ancestor {case.culprit} $commit; then\n"
+            f"  cat {shlex.quote(str(case.log))}; status=1\nfi\n"
+            f"echo $commit $start $(date +%s.%N) >> {shlex.quote(str(record))}; exit $status\n"
+        )
+        right = tool(case, clone, scratch, build)
+        rows = map(str.split, record.read_text().splitlines())
+        return Outcome(right, [Build(commit, float(start), float(end)) for commit, start, end in rows])
+
+
+def timed(action: Callable[..., object], *arguments: object, **options: object) -> float:
+    start = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def overheads(outcome: Outcome, clone: Path) -> list[tuple[float, float]]:
+    """The time from one build's end to the next one's start, beside a bare checkout between the same commits."""
+    with tempfile.TemporaryDirectory() as folder:
+        work = checkout(clone, Path(folder), outcome.builds[0].commit)
+        return [
+            (after.start - before.end, timed(output, "git", "checkout", "--quiet", after.commit, cwd=work))
+            for before, after in pairwise(outcome.builds)
+        ]
+
+
+def ranking_times(case: Case, repository: Repository) -> tuple[float, float]:
+    good = repository.resolve(f"{case.bad}~{TIMED_COMMITS}")
+    log = ["git", f"--git-dir={repository.git_dir}", "log", "-p", f"{good}..{case.bad}"]
+    bare = timed(subprocess.run, log, stdout=subprocess.DEVNULL, check=True)
+    return timed(rank, repository, good, case.bad, diagnose_file(case.log)), bare
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_builds(cases: list[Case], repository: Repository, tools: dict[str, Tool]) -> list[tuple[float, float]]:
+    print_row("Case", "Commits", "Culprit's rank", *tools)
+    print_row(*["---"] * (3 + len(tools)))
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in tools}
+    gaps = []
+    for case in cases:
+        ranking = rank(repository, case.good, case.bad, diagnose_file(case.log))
+        place = next((index for index, s in enumerate(ranking.suspects, 1) if s.commit == case.culprit), "none")
+        for name, tool in tools.items():
+            outcomes[name].append(replay(tool, case, repository.git_dir))
+            gaps += overheads(outcomes[name][-1], repository.git_dir) if tool is xla_bisect else []
+        counts = (f"{len(done[-1].builds)}{'' if done[-1].right else ', wrong'}" for done in outcomes.values())
+        print_row(case.name, len(ranking.prior), place, *counts)
+    print_row("Right culprit", "", "", *(f"{sum(o.right for o in done)} of {len(done)}" for done in outcomes.values()))
+    for label, average in (("Median builds", median), ("Mean builds", mean)):
+        print_row(label, "", "", *(f"{average(len(o.builds) for o in done):.1f}" for done in outcomes.values()))
+    return gaps
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("clone", type=Path)
+    parser.add_argument("--no-peers", action="store_true", help="run only xla-bisect, and skip the ranking's timing")
+    options = parser.parse_args()
+    cases, repository = read_cases(options.cases.resolve()), Repository.open(options.clone)
+    blamed = [case for case in cases if case.culprit]
+    gaps = print_builds(blamed, repository, {"xla-bisect": xla_bisect} if options.no_peers else TOOLS)
+    faults = [case for case in cases if diagnose_file(case.log).infrastructure]
+    print(
+        f"\nDiagnosed as infrastructure: {sum(not case.culprit for case in faults)} of the {len(cases) - len(blamed)} "
+        f"cases with no culprit, and {sum(bool(case.culprit) for case in faults)} of the others."
+    )
+    own, bare = (mean(times) for times in zip(*gaps, strict=True))
+    print(f"Between two builds: {own:.2f} s, against {bare:.2f} s for a bare checkout (means of {len(gaps)}).")
+    if not options.no_peers:
+        times = [ranking_times(case, repository) for case in blamed]
+        ratios = [ranking / log for ranking, log in times]
+        print(
+            f"Ranking {TIMED_COMMITS:,} commits: median {median(ranking for ranking, _ in times):.1f} s; against "
+            f"`git log -p`, median {median(ratios):.2f} times and at worst {max(ratios):.2f}."
+        )
+
+
+if __name__ == "__main__":
+    main()

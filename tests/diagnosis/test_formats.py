@@ -1,0 +1,92 @@
+import gzip
+import io
+import re
+
+import pytest
+
+from tests.diagnosis.logs import LOGS, log
+from workers.diagnosis import diagnose, diagnose_text, shows
+
+
+def each_line(template):
+    return lambda text: "".join(template.format(line) + "\n" for line in text.splitlines()).encode()
+
+
+def on_another_machine(text):
+    text = text.replace("/home/ci/src", "/root/.cache/bazel/_bazel_root/0e997ddc2bf61ebd/external/xla")
+    return re.sub(r"(?<=[:( ])\d\d+(?=[:)\]])|4141", lambda number: str(int(number[0]) + 107), text).encode()
+
+
+JOB_END = "##[error]Process completed with exit code 1.\nPost job cleanup.\nbye"
+FORMS = {
+    "actions": lambda text: b"\xef\xbb\xbf" + each_line("2025-03-09T01:01:48.0401234Z {}")(text + JOB_END),
+    "gh": each_line("build\tRun the build\t2025-03-09T01:01:48.0401234Z {}"),
+    "cloud build": each_line('Step #2 - "build":       {}'),
+    "jenkins and buildkit": each_line("[2025-03-09T01:01:48.040Z] #10 1431.9 {}"),
+    "logging": each_line("2025-09-03 23:33:24,197 - INFO - {}"),
+    "pip": each_line("      {}"),
+    "quotation": each_line("> {}"),
+    "colour": lambda text: re.sub(r"(?i)(error|fail\w*)", "\x1b[1;31m\x1b[K\\1\x1b[0m", text).encode(),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "straight quotes": lambda text: re.sub("[\u2018\u2019]", "'", text).encode(),
+    "curly quotes": lambda text: re.sub(r"'([^'\n]*)'", "\u2018\\1\u2019", text).encode(),
+    "cp1252": lambda text: text.encode("cp1252"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "gzip": lambda text: gzip.compress(text.encode("utf-16")),
+    "gzip cut short": lambda text: gzip.compress(text.encode())[:-6],
+    "markdown": lambda text: f"It broke, as you see:\n\n```console\n{text}```\nIs that a known bug?".encode(),
+    "another machine": on_another_machine,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_finds_the_one_failure_and_its_kind(name):
+    kind, words, text = LOGS[name]
+    diagnosis = diagnose_text(text)
+    [failure] = diagnosis.failures
+    assert (failure.kind, diagnosis.infrastructure) == (kind, kind in ("infra", "fetch"))
+    assert words in failure.error
+    assert words in text.splitlines()[failure.line - 1]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_signatures_hold_in_every_form_of_a_log(form):
+    formed = {name: [f.signature for f in diagnose(io.BytesIO(FORMS[form](log(name)))).failures] for name in LOGS}
+    assert formed == {name: [diagnose_text(log(name)).key.signature] for name in LOGS}
+
+
+def test_no_failure_shows_another():
+    keys = {name: diagnose_text(log(name)).key for name in LOGS}
+    assert [(a, b) for a in keys for b in keys if a != b and shows(keys[a], keys[b])] == []
+
+
+def test_reads_a_pipe_that_gives_one_byte_at_a_time():
+    class Trickle(io.BytesIO):
+        def read(self, size=-1):
+            return super().read(1)
+
+        def seekable(self):
+            return False
+
+    assert diagnose(Trickle(gzip.compress(log("gcc").encode()))) == diagnose_text(log("gcc"))
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "expected"),
+    [
+        ("target", "targets", ("@toolkit//cuda:rings", "//xla/gpu:ring")),
+        ("gcc", "files", ("xla/gpu/ring.h:25", "xla/gpu/ring.cc:16")),
+        ("gcc", "symbols", ("RingSize",)),
+        ("nvcc", "files", ("external/absl/absl/meta/traits.h:169", "xla/gpu/ring.h:88", "xla/gpu/ring_kernel.cu.cc")),
+        ("lld", "symbols", ("Spin", "Ring")),
+        ("lld", "files", ("wheel.cc",)),
+        ("gtest", "test", "RingTest.Spins"),
+        ("absltest", "test", "DotTest.test_bf16"),
+        ("check", "symbols", ("Validate",)),
+        ("sanitizer", "files", ("xla/gpu/ring.cc:12",)),
+    ],
+)
+def test_names_what_the_error_names(name, field, expected):
+    assert getattr(diagnose_text(log(name)).key, field) == expected
