@@ -5,5 +5,9 @@ class UserError(Exception):
     """Bad input or set-up. The message names the cause and the remedy, and trying again will not help."""
 
 
+class UnfitError(UserError):
+    """This machine lacks something that a trial needs, and another may have it."""
+
+
 class UnavailableError(UserError):
     """Something outside is down or out of reach. Trying again later may help."""

@@ -150,7 +150,8 @@ class Limits(Section):
     range_commits: Annotated[int, Field(ge=1)] = 50_000
     log_mb: Positive = 1024
     requests_per_hour: Annotated[int, Field(ge=1)] = 30
-    attempts: Annotated[int, Field(ge=1)] = 4
+    wait_hours: Positive = 24
+    attempts: Annotated[int, Field(ge=1)] = 5
     backoff_seconds: Annotated[float, Field(ge=0)] = 2
 
 

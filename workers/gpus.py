@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
-from config.errors import UserError
+from config.errors import UnfitError
 from config.model import Value
 from workers.locks import locked
 
@@ -72,7 +72,7 @@ def describe_need(count: int, model: str | None) -> str:
 def require_gpus(gpus: Sequence[Gpu], count: int, model: str | None) -> list[Gpu]:
     matching = suitable(gpus, model)
     if len(matching) < count:
-        raise UserError(
+        raise UnfitError(
             f"The trials need {describe_need(count, model)} and this machine has {len(matching)}; "
             "lower `gpus`, or use a machine that has them."
         )

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from config.errors import UnavailableError, UserError
+from config.errors import UnavailableError, UnfitError, UserError
 from config.model import digest
 from config.variables import redact
 from workers.cache import trim_caches
@@ -99,7 +99,7 @@ class TrialRun:
         spec, slot = self.spec, self.slot
         if spec.recipe.executor == "local":
             if not slot.status.runs_locally:
-                raise UserError('This worker runs trials only in containers; set `executor = "local"` in its config.')
+                raise UnfitError('This worker runs trials only in containers; set `executor = "local"` in its config.')
             try:
                 yield lambda workspace: LocalExecutor(slot.folder, workspace, gpus)
             finally:
@@ -154,6 +154,8 @@ class TrialRun:
 def _trouble(error: Exception, spec: TrialSpec) -> Trouble:
     if isinstance(error, Stopped):
         return error.trouble
+    if isinstance(error, UnfitError):
+        return Trouble(kind="unfit", reason=str(error))
     if isinstance(error, UserError):
         return Trouble(kind="infrastructure" if isinstance(error, UnavailableError) else "setup", reason=str(error))
     if not isinstance(error, OSError):

@@ -2,19 +2,20 @@
 
 import itertools
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from config.model import Value
 from config.settings import Worker
 from config.variables import SECRETS, without
-from workers.gpus import Gpu, suitable
+from workers.gpus import Gpu, describe_need, suitable
 from workers.leftovers import sweep, sweep_if_free
 from workers.locks import locked
 from workers.processes import Guard
-from workers.trial import Recipe
+from workers.trial import Need
 from workers.workspace import Workspace
 
 
@@ -29,11 +30,22 @@ class SlotStatus(Value):
     commit: str | None = None
     """The XLA commit that it built last."""
     trial: str | None = None
+    public_key: str = ""
     draining: bool = False
+    engine_down: bool = False
+    disk_full: bool = False
 
-    def can_run(self, recipe: Recipe) -> bool:
-        has_gpus = len(suitable(self.gpus, recipe.gpu_model)) >= recipe.gpus
-        return has_gpus and not self.draining and (self.runs_locally or recipe.executor != "local")
+    def lacks(self, need: Need) -> str | None:
+        """What keeps it from a trial, as the words after "No worker"."""
+        if len(suitable(self.gpus, need.gpu_model)) < need.gpus:
+            return f"has {describe_need(need.gpus, need.gpu_model)}; start `xla-bisect worker` on a machine that does"
+        if need.executor == "local" and not self.runs_locally:
+            return 'runs trials outside containers; give one the config that says `executor = "local"`'
+        if need.executor == "docker" and self.engine_down:
+            return "can reach its Docker engine; start Docker, or give the worker access to it"
+        if self.disk_full:
+            return "has free disk space; make room, or lower `worker.cache_gb`"
+        return "takes new trials; start `xla-bisect worker`" if self.draining else None
 
 
 @dataclass
@@ -43,13 +55,15 @@ class Slot:
     settings: Worker
     status: SlotStatus
     workspace: Workspace | None = None
+    _updating: threading.Lock = field(default_factory=threading.Lock)
 
     def update(self, **changes: object) -> None:
-        self.status = self.status.model_copy(update=changes)
+        with self._updating:
+            self.status = self.status.model_copy(update=changes)
 
 
 @contextmanager
-def open_slot(state: Path, settings: Worker, gpus: list[Gpu], prefix: str = "slot") -> Iterator[Slot]:
+def open_slot(state: Path, settings: Worker, gpus: list[Gpu]) -> Iterator[Slot]:
     """The first slot of the state folder that no process holds."""
     state.mkdir(parents=True, exist_ok=True, mode=0o700)
     for number in itertools.count(1):
@@ -60,7 +74,7 @@ def open_slot(state: Path, settings: Worker, gpus: list[Gpu], prefix: str = "slo
             sweep(folder)
             guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without(SECRETS))
             try:
-                yield Slot(folder, state, settings, SlotStatus(name=f"{prefix}-{number}", gpus=tuple(gpus)))
+                yield Slot(folder, state, settings, SlotStatus(name=f"slot-{number}", gpus=tuple(gpus)))
             finally:
                 guard.dismiss()
             return

@@ -32,7 +32,15 @@ class Source(Value):
     private: bool = False
 
 
-class Recipe(Value):
+class Need(Value):
+    """What a slot must have."""
+
+    executor: Executor = "local"
+    gpus: int = 0
+    gpu_model: str | None = None
+
+
+class Recipe(Need):
     """The commands of a trial and the environment they run in."""
 
     build: str | None = None
@@ -40,11 +48,8 @@ class Recipe(Value):
     metric: Metric | None = None
     bazel: bool = False
     """The build is a preset's, so it leaves a report and its exit codes are Bazel's."""
-    executor: Executor = "local"
     image: str | None = None
     variables: dict[str, str] = {}
-    gpus: int = 0
-    gpu_model: str | None = None
     network: bool = True
     build_seconds: float = 4 * 3600
     test_seconds: float = 1800
@@ -88,8 +93,9 @@ class StepResult(Value):
 class Trouble(Value):
     """Why a trial says nothing about its commit."""
 
-    kind: Literal["infrastructure", "limit", "setup", "cancelled"]
-    """`infrastructure` and `limit` (a build that hung or printed without end) may pass; `setup` needs a person."""
+    kind: Literal["infrastructure", "lost", "limit", "unfit", "setup", "cancelled"]
+    """`lost`: its worker died. `limit`: it hung or printed without end. `unfit`: this slot lacks something that
+    another may have. `setup`: it needs a person."""
     reason: str
 
 

@@ -22,7 +22,8 @@ class Trial(Model):
     started: float
     finished: float | None = None
     rerun: bool = False
-    fresh: bool = False
+    distrusted: bool = False
+    """It began before a `retry`, so it counts for nothing."""
     stopping: bool = False
     result: TrialResult | None = None
     outcome: TrialOutcome = "running"
@@ -44,7 +45,10 @@ class Progress(Model):
     """The place in the queue for a worker, from 1."""
     waiting_for: str | None = None
     """Why nothing can start, as a sentence."""
+    waiting_since: float | None = None
     seconds_left: float | None = None
+    so_far: Verdict | None = None
+    """What is already established, while further questions are looked into."""
 
 
 class Round(Model):
@@ -78,6 +82,10 @@ class Bisection(Model):
     @property
     def running(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.result is None]
+
+    @property
+    def active(self) -> bool:
+        return self.verdict is None or bool(self.running)
 
     @property
     def builds(self) -> int:

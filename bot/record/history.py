@@ -4,6 +4,7 @@ from bisect import bisect_right
 
 from config.model import Model, Value
 from config.settings import DEFAULT_ENVIRONMENT
+from workers.diagnosis.model import Diagnosis
 from workers.git.repository import Commit
 from workers.trial import Patch
 
@@ -38,6 +39,10 @@ class Stretch(Value):
 
     start: int
     setups: tuple[Subject, ...]
+    applicable: tuple[tuple[str, ...], ...] = ()
+    """Every whole patch set that applies here."""
+    rejected: tuple[str, ...] = ()
+    """The names of the head's patches that do not."""
 
 
 class Suspect(Value):
@@ -64,6 +69,8 @@ class Line(Model):
     reverts: dict[int, int] = {}
     """For a commit's position, that of the later commit which says it reverts it."""
     ranking: Ranking | None = None
+    other_rankings: dict[str, Ranking] = {}
+    """For failures other than the target, by signature."""
 
     @property
     def size(self) -> int:
@@ -73,9 +80,17 @@ class Line(Model):
         """The commit that makes the difference between `position` and the position before it."""
         return self.commits[position - 1 if self.newest_first else position]
 
+    def stretch_at(self, position: int) -> Stretch:
+        return self.stretches[bisect_right(self.stretches, position, key=lambda stretch: stretch.start) - 1]
+
     def subjects(self, position: int) -> list[Subject]:
-        stretch = self.stretches[bisect_right(self.stretches, position, key=lambda stretch: stretch.start) - 1]
-        return [setup.but(**{_field(self.repository): self.commits[position].sha}) for setup in stretch.setups]
+        return [self.moved_to(position, setup) for setup in self.stretch_at(position).setups]
+
+    def moved_to(self, position: int, subject: Subject) -> Subject:
+        return subject.but(**{_field(self.repository): self.commits[position].sha})
+
+    def position_of(self, commit: str | None) -> int | None:
+        return next((position for position, known in enumerate(self.commits) if known.sha == commit), None)
 
 
 class DependencyMove(Value):
@@ -103,6 +118,13 @@ class PinnedState(Value):
     subject: Subject
 
 
+class PatchFailure(Value):
+    """A patch of the consumer's head that does not apply at the bad end, when that is the failure asked about."""
+
+    name: str
+    diagnosis: Diagnosis
+
+
 class Ends(Value):
     """The request's revisions, resolved."""
 
@@ -116,6 +138,7 @@ class Ends(Value):
     bad_subject: Subject | None = None
     other_changes: tuple[str, ...] = ()
     """The consumer's files that differ between base and head, beyond the pin."""
+    patch_failure: PatchFailure | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -129,3 +152,7 @@ class History(Model):
     """Reverts and picks by name, as keys of `patches`; None where one conflicts."""
     dependency_pins: dict[str, DependencyMove] | None = None
     """XLA's own pins at the two ends, moved or not."""
+    problems: dict[str, str] = {}
+    """Why something could not be read, by the name of the reading."""
+    faults: int = 0
+    retry_at: float = 0

@@ -49,3 +49,11 @@ class Request(Value):
     all_breaks: bool = False
     workaround: bool = False
     trust: str = TRUSTED
+
+    @property
+    def is_nightly(self) -> bool:
+        return self.origin.kind == "nightly"
+
+    @property
+    def reports_to_github(self) -> bool:
+        return self.origin.thread is not None or self.is_nightly

@@ -88,8 +88,8 @@ class Verdict(Finding):
     setup_error: bool = False
     """The request or the set-up is wrong; `reason` has the remedy."""
     chain: tuple[ChainLink, ...] = ()
-    full_fix: Finding | None = None
-    """After a fix that only moved the error, the commit that ends it."""
+    partial_fix: Finding | None = None
+    """A commit that only moved the error."""
     breaks: tuple[Finding, ...] = ()
     other_failures: tuple[Failure, ...] = ()
     newest_pass: Commit | None = None

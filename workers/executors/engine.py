@@ -9,7 +9,7 @@ import docker
 import docker.errors
 import requests
 
-from config.errors import UnavailableError, UserError
+from config.errors import UnavailableError, UnfitError, UserError
 
 FAULTS = (docker.errors.DockerException, requests.RequestException)
 
@@ -39,7 +39,7 @@ def find_image(client: docker.DockerClient, name: str, earlier_digest: str | Non
             except docker.errors.APIError as error:
                 if "invalid reference" not in str(error.explanation):
                     raise
-    raise UserError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
+    raise UnfitError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
 
 
 def remove_containers(client: docker.DockerClient, label: str) -> None:

@@ -1,0 +1,146 @@
+"""Workers behind Redis. The coordinator picks the slot for each trial, as only it knows what each one holds."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from redis import Redis
+
+from bot.coordinator.fleet import LOST, Offer
+from bot.record.bisection import Bisection, Trial
+from bot.service.turns import Claim, Ticket, allot, in_turn
+from config.settings import Service
+from workers.channel import CoordinatorEnd
+from workers.connection import key
+from workers.jobs import enqueue
+from workers.slot import SlotStatus
+from workers.trial import Need, TrialResult, TrialSpec
+
+_CLAIMS, _TICKETS, _SERVED = key("claims"), key("tickets"), key("served")
+_USAGE_SECONDS = 2 * 24 * 3600
+
+
+class RedisFleet:
+    def __init__(
+        self, redis: Redis, service: Service, fetch_token: Callable[[str], str | None] = lambda repo: None
+    ) -> None:
+        self._redis: Any = redis
+        self._channel = CoordinatorEnd(redis, service)
+        self._fetch_token = fetch_token
+
+    def slots(self) -> list[SlotStatus]:
+        return self._channel.slots()
+
+    def claims(self) -> dict[str, Claim]:
+        """By slot."""
+        return {slot.decode(): Claim.model_validate_json(data) for slot, data in self._redis.hgetall(_CLAIMS).items()}
+
+    def poll(self, trial: Trial) -> TrialResult | None:
+        if self._channel.is_lost(trial.id, trial.slot):
+            # Its worker may only be cut off; it stops when it hears of this, and a late result is never read.
+            self._channel.cancel(trial.id)
+            return LOST
+        return self._channel.result(trial.id)
+
+    def offer(self, bisection: Bisection, need: Need) -> Offer:
+        everyone = tuple(self.slots())
+        if pause := self._spent_today(bisection):
+            return Offer(everyone, pause=pause)
+        busy = {trial.slot for trial in bisection.running}
+        claims = self.claims()
+        just_freed = {slot for slot, claim in claims.items() if claim.bisection == bisection.id} - busy
+        held = [claim for slot, claim in claims.items() if slot not in just_freed]
+        idle = [s for s in everyone if s.name in just_freed or (s.name not in claims and s.trial is None)]
+        tickets = [*(t for t in self._tickets() if t.bisection != bisection.id), _ticket(bisection, need)]
+        allotted = allot(idle, tickets, held, self._served())
+        mine = tuple(slot for slot in idle if allotted.get(slot.name, bisection.id) == bisection.id)
+        line = [ticket.bisection for ticket in in_turn(tickets, held, self._served())]
+        return Offer(
+            everyone,
+            free=mine,
+            reruns_only=tuple(slot for slot in idle if slot.name in just_freed and slot not in mine),
+            place=line.index(bisection.id) + 1,
+        )
+
+    def claim(self, slot: str, bisection: Bisection) -> bool:
+        claim = Claim(bisection=bisection.id, repo=bisection.request.repo or "").model_dump_json().encode()
+        return bool(self._redis.hsetnx(_CLAIMS, slot, claim) or self._redis.hget(_CLAIMS, slot) == claim)
+
+    def start(self, slot: str, spec: TrialSpec, bisection: Bisection) -> None:
+        repo = bisection.request.repo or ""
+        if bisection.request.settings.private and (token := self._fetch_token(repo)):
+            for status in self.slots():
+                if status.name == slot:
+                    self._channel.lend_token(spec.id, status, token)
+        self._channel.send(slot, spec)
+        self._redis.hset(_SERVED, repo, time.time())
+        self._charge(bisection, "builds", sum(not trial.rerun for trial in bisection.running if trial.id == spec.id))
+
+    def stop(self, trial: Trial) -> None:
+        self._channel.cancel(trial.id)
+
+    def settle(self, bisection: Bisection, ended: list[Trial], wants: Need | None) -> None:
+        for trial in ended:
+            self._charge(bisection, "seconds", trial.result.seconds if trial.result else 0)
+            self._channel.close(trial.id)
+        released = self.release(bisection.id, keep={trial.slot for trial in bisection.running})
+        if wants:
+            self._redis.hset(_TICKETS, bisection.id, _ticket(bisection, wants).model_dump_json())
+        if (not wants and self._redis.hdel(_TICKETS, bisection.id)) or released:
+            self.wake_next()
+
+    def release(self, bisection_id: str, keep: set[str]) -> bool:
+        slots = [slot for slot, claim in self.claims().items() if claim.bisection == bisection_id and slot not in keep]
+        return bool(slots and self._redis.hdel(_CLAIMS, *slots))
+
+    def involved(self) -> set[str]:
+        """The bisections that hold a slot or wait for one."""
+        return {claim.bisection for claim in self.claims().values()} | {t.bisection for t in self._tickets()}
+
+    def forget(self, bisection_id: str) -> None:
+        self.release(bisection_id, keep=set())
+        self._redis.hdel(_TICKETS, bisection_id)
+
+    def wake_next(self) -> None:
+        claims = self.claims()
+        idle = [slot for slot in self.slots() if slot.name not in claims and slot.trial is None]
+        if idle:
+            for name in set(allot(idle, self._tickets(), list(claims.values()), self._served()).values()):
+                enqueue(self._redis, "advance", name)
+
+    def _tickets(self) -> list[Ticket]:
+        return [Ticket.model_validate_json(data) for data in self._redis.hvals(_TICKETS)]
+
+    def _served(self) -> dict[str, float]:
+        return {repo.decode(): float(when) for repo, when in self._redis.hgetall(_SERVED).items()}
+
+    def _charge(self, bisection: Bisection, what: str, amount: float) -> None:
+        self._redis.hincrbyfloat(_usage_key(bisection), what, amount)
+        self._redis.expire(_usage_key(bisection), _USAGE_SECONDS)
+
+    def _spent_today(self, bisection: Bisection) -> str | None:
+        limits = bisection.request.limits
+        builds, seconds = (float(used or 0) for used in self._redis.hmget(_usage_key(bisection), "builds", "seconds"))
+        if builds >= limits.daily_builds:
+            spent = "daily_builds"
+        elif seconds >= limits.daily_hours * 3600:
+            spent = "daily_hours"
+        else:
+            return None
+        return f"This repository has used its `limits.{spent}`; the search goes on at midnight UTC."
+
+
+def _usage_key(bisection: Bisection) -> str:
+    return key("usage", bisection.request.repo or "", time.strftime("%Y-%m-%d", time.gmtime()))
+
+
+def _ticket(bisection: Bisection, need: Need) -> Ticket:
+    request = bisection.request
+    plain = Need(executor=need.executor, gpus=need.gpus, gpu_model=need.gpu_model)
+    return Ticket(
+        bisection=bisection.id,
+        repo=request.repo or "",
+        nightly=request.is_nightly,
+        created=bisection.created,
+        need=plain,
+    )

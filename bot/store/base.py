@@ -1,0 +1,72 @@
+"""What the coordinator and the commands need of a store."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import Literal
+
+from bot.record.bisection import Bisection, State
+from bot.record.verdict import Kind
+from config.errors import UserError
+from config.model import Value
+from workers.trial import TrialResult
+
+
+class Summary(Value):
+    """One line of a list, stored beside the record so that listing never opens it."""
+
+    format: Literal[1] = 1
+    id: str
+    repo: str | None
+    origin: str
+    thread: int | None
+    created: float
+    state: State
+    verdict: Kind | None
+    commit: str | None
+    title: str | None
+    builds: int
+
+    @classmethod
+    def of(cls, bisection: Bisection) -> "Summary":
+        verdict, request = bisection.verdict, bisection.request
+        commit = verdict.commit if verdict else None
+        return cls(
+            id=bisection.id,
+            repo=request.repo,
+            origin=request.origin.kind,
+            thread=request.origin.thread,
+            created=bisection.created,
+            state=bisection.state,
+            verdict=verdict.kind if verdict else None,
+            commit=commit.sha if commit else None,
+            title=commit.title if commit else None,
+            builds=bisection.builds,
+        )
+
+
+class Store(ABC):
+    @abstractmethod
+    def find(self, bisection_id: str) -> Bisection | None: ...
+
+    @abstractmethod
+    def save(self, bisection: Bisection) -> None:
+        """Only under the bisection's lock."""
+
+    @abstractmethod
+    def lock(self, bisection_id: str) -> AbstractContextManager[object]: ...
+
+    @abstractmethod
+    def recent(self, limit: int, offset: int = 0) -> list[Summary]:
+        """Newest first."""
+
+    @abstractmethod
+    def log(self, trial_id: str) -> str | None: ...
+
+    @abstractmethod
+    def remember(self, reuse_key: str, result: TrialResult | None) -> None:
+        """Offer a trial's result to later bisections, or with None, withdraw the one on offer."""
+
+    def load(self, bisection_id: str) -> Bisection:
+        if bisection := self.find(bisection_id):
+            return bisection
+        raise UserError(f"There is no bisection {bisection_id!r}; `xla-bisect list` shows the ids.")

@@ -1,0 +1,75 @@
+"""Records in a state folder, for `run`."""
+
+import gzip
+import time
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from bot.record.bisection import Bisection
+from bot.store.base import Store, Summary
+from bot.store.format import UnreadableRecordError, parse_record
+from config.settings import Service
+from workers.folders import write_atomically
+from workers.locks import locked
+from workers.trial import TrialResult
+
+DAY = 24 * 3600
+
+
+class FolderStore(Store):
+    def __init__(self, state: Path) -> None:
+        self._records = state / "bisections"
+        self._logs = state / "logs"
+        self._results = state / "results"
+
+    def find(self, bisection_id: str) -> Bisection | None:
+        path = self._records / f"{bisection_id}.json"
+        if not bisection_id.isalnum() or not path.exists():
+            return None
+        return parse_record(Bisection, path.read_bytes(), str(path))
+
+    def save(self, bisection: Bisection) -> None:
+        write_atomically(self._records / f"{bisection.id}.json", bisection.model_dump_json().encode())
+
+    def lock(self, bisection_id: str) -> AbstractContextManager[object]:
+        return locked(self._records / "lock")
+
+    def recent(self, limit: int, offset: int = 0) -> list[Summary]:
+        paths = sorted(self._records.glob("*.json"), key=lambda path: path.stat().st_mtime, reverse=True)
+        summaries = []
+        for path in paths[offset : offset + limit]:
+            with suppress(UnreadableRecordError):
+                summaries.append(Summary.of(self.load(path.stem)))
+        return summaries
+
+    def log_path(self, trial_id: str) -> Path:
+        return self._logs / f"{trial_id}.log.gz"
+
+    def log(self, trial_id: str) -> str | None:
+        path = self.log_path(trial_id)
+        return gzip.decompress(path.read_bytes()).decode() if path.exists() else None
+
+    def remember(self, reuse_key: str, result: TrialResult | None) -> None:
+        path = self._results / f"{reuse_key}.json"
+        if result is None:
+            path.unlink(missing_ok=True)
+        else:
+            write_atomically(path, result.model_dump_json().encode())
+
+    def recall(self, reuse_key: str) -> TrialResult | None:
+        with suppress(FileNotFoundError, UnreadableRecordError):
+            return parse_record(TrialResult, (self._results / f"{reuse_key}.json").read_bytes(), reuse_key)
+        return None
+
+    def prune(self, retention: Service) -> None:
+        for path in _older_than(retention.log_days, self._logs, self._results):
+            path.unlink(missing_ok=True)
+        for path in _older_than(retention.record_days, self._records):
+            with suppress(UnreadableRecordError):
+                if self.find(path.stem):
+                    path.unlink(missing_ok=True)
+
+
+def _older_than(days: float, *folders: Path) -> list[Path]:
+    cutoff = time.time() - days * DAY
+    return [path for folder in folders for path in folder.glob("[!.]*.*") if path.stat().st_mtime < cutoff]

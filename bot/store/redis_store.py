@@ -1,0 +1,145 @@
+"""Records in Redis, for the service."""
+
+import gzip
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from redis import Redis
+from redis.exceptions import LockError
+from redis.lock import Lock
+
+from bot.record.bisection import Bisection
+from bot.store.base import Store, Summary
+from bot.store.folder_store import DAY
+from bot.store.format import UnreadableRecordError, parse_record
+from config.errors import UnavailableError
+from config.settings import Service
+from workers.channel import log_key, stored_result_key
+from workers.connection import key
+from workers.trial import TrialResult
+
+_BY_CREATION, _BY_FINISH, _ACTIVE = key("bisections"), key("finished"), key("active")
+_UNPUBLISHED, _TOTALS = key("unpublished"), key("totals")
+# A holder that is killed keeps others out for this long.
+_LOCK_SECONDS = 10
+_DELETE_IF_UNCHANGED = "if redis.call('hget', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('hdel', KEYS[1], ARGV[1]) end"
+
+
+class RedisStore(Store):
+    def __init__(self, redis: Redis, retention: Service | None = None) -> None:
+        self._redis: Any = redis
+        self._retention = retention or Service()
+        self._held: dict[str, Lock] = {}
+
+    def find(self, bisection_id: str) -> Bisection | None:
+        data = self._redis.get(key("bisection", bisection_id))
+        return parse_record(Bisection, data, f"The bisection {bisection_id}") if data else None
+
+    def save(self, bisection: Bisection) -> None:
+        if lock := self._held.get(bisection.id):
+            # Fails if a stall let the lock lapse, when someone else may have written since we read.
+            lock.reacquire()
+        name, request = bisection.id, bisection.request
+        first_verdict = bisection.finished and self._redis.zscore(_BY_FINISH, name) is None
+        with self._redis.pipeline() as batch:
+            batch.set(key("bisection", name), bisection.model_dump_json())
+            batch.set(key("summary", name), Summary.of(bisection).model_dump_json())
+            batch.zadd(_BY_CREATION, {name: bisection.created})
+            (batch.sadd if bisection.active else batch.srem)(_ACTIVE, name)
+            if bisection.finished:
+                batch.zadd(_BY_FINISH, {name: bisection.finished})
+            else:
+                batch.zrem(_BY_FINISH, name)
+            if first_verdict and bisection.verdict:
+                batch.hincrby(_TOTALS, f"verdict:{bisection.verdict.kind}")
+                batch.hincrby(_TOTALS, "builds", bisection.builds)
+                batch.hincrby(_TOTALS, "runs", bisection.runs)
+            if request.repo and request.origin.thread:
+                batch.zadd(_thread_key(request.repo, request.origin.thread), {name: bisection.created})
+            if request.reports_to_github:
+                batch.hset(_UNPUBLISHED, name, uuid.uuid4().hex)
+            batch.execute()
+
+    @contextmanager
+    def lock(self, bisection_id: str) -> Iterator[None]:
+        lock = self._redis.lock(key("lock", bisection_id), timeout=_LOCK_SECONDS, sleep=0.02)
+        if not lock.acquire(blocking_timeout=3 * _LOCK_SECONDS):
+            raise UnavailableError(f"The bisection {bisection_id} is busy; try again in a moment.")
+        self._held[bisection_id] = lock
+        try:
+            yield
+        finally:
+            self._held.pop(bisection_id, None)
+            with suppress(LockError):
+                lock.release()
+
+    def recent(self, limit: int, offset: int = 0) -> list[Summary]:
+        return self.summaries(_decoded(self._redis.zrevrange(_BY_CREATION, offset, offset + limit - 1)))
+
+    def summaries(self, ids: list[str]) -> list[Summary]:
+        summaries = []
+        for data in filter(None, self._redis.mget([key("summary", name) for name in ids]) if ids else ()):
+            with suppress(UnreadableRecordError):
+                summaries.append(parse_record(Summary, data, "A summary"))
+        return summaries
+
+    def count(self) -> int:
+        return int(self._redis.zcard(_BY_CREATION))
+
+    def totals(self) -> dict[str, int]:
+        """Over all finished bisections: `builds`, `runs`, and `verdict:KIND`."""
+        return {name.decode(): int(total) for name, total in self._redis.hgetall(_TOTALS).items()}
+
+    def active_ids(self) -> list[str]:
+        return sorted(_decoded(self._redis.smembers(_ACTIVE)))
+
+    def on_thread(self, repo: str, number: int) -> list[Bisection]:
+        """Newest first."""
+        found = (self.find(name) for name in _decoded(self._redis.zrevrange(_thread_key(repo, number), 0, -1)))
+        return [bisection for bisection in found if bisection]
+
+    def unpublished(self) -> dict[str, str]:
+        """The bisections that changed since GitHub last heard of them, each with a token for its revision."""
+        return {name.decode(): revision.decode() for name, revision in self._redis.hgetall(_UNPUBLISHED).items()}
+
+    def mark_published(self, bisection_id: str, revision: str) -> None:
+        self._redis.eval(_DELETE_IF_UNCHANGED, 1, _UNPUBLISHED, bisection_id, revision)
+
+    def log(self, trial_id: str) -> str | None:
+        data = self._redis.get(log_key(trial_id))
+        return gzip.decompress(data).decode() if data else None
+
+    def remember(self, reuse_key: str, result: TrialResult | None) -> None:
+        if result is None:
+            self._redis.delete(stored_result_key(reuse_key))
+        else:
+            lifetime = max(1, int(self._retention.log_days * DAY))
+            self._redis.set(stored_result_key(reuse_key), result.model_dump_json(), ex=lifetime)
+
+    def prune(self) -> None:
+        """Drop the records that finished longer ago than they are kept. Logs expire by themselves."""
+        cutoff = time.time() - self._retention.record_days * DAY
+        for name in _decoded(self._redis.zrangebyscore(_BY_FINISH, "-inf", cutoff)):
+            with suppress(UnreadableRecordError), self.lock(name):
+                if (bisection := self.find(name)) and not bisection.active:
+                    self._delete(bisection)
+
+    def _delete(self, bisection: Bisection) -> None:
+        name, request = bisection.id, bisection.request
+        with self._redis.pipeline() as batch:
+            batch.delete(key("bisection", name), key("summary", name), *(log_key(t.id) for t in bisection.trials))
+            batch.hdel(_UNPUBLISHED, name)
+            for index in (_BY_CREATION, _BY_FINISH, _thread_key(request.repo or "", request.origin.thread or 0)):
+                batch.zrem(index, name)
+            batch.execute()
+
+
+def _thread_key(repo: str, number: int) -> str:
+    return key("thread", repo.lower(), str(number))
+
+
+def _decoded(values: Any) -> list[str]:
+    return [value.decode() for value in values]

@@ -1,0 +1,37 @@
+"""Addresses of the status pages, signed so that a link opens one bisection and nothing else."""
+
+import hmac
+from dataclasses import dataclass, field
+
+from config.settings import Settings
+from config.variables import Variables
+
+
+@dataclass(frozen=True)
+class Links:
+    base: str
+    secret: str | None = field(repr=False)
+    """None when the pages are public."""
+
+    def bisection(self, bisection_id: str) -> str:
+        return f"{self.base}/bisections/{bisection_id}{self._query(bisection_id)}"
+
+    def trial(self, bisection_id: str, trial_id: str) -> str:
+        return f"{self.base}/bisections/{bisection_id}/trials/{trial_id}{self._query(bisection_id)}#error"
+
+    def _query(self, bisection_id: str) -> str:
+        return f"?key={link_key(self.secret, bisection_id)}" if self.secret else ""
+
+
+def link_key(secret: str, bisection_id: str) -> str:
+    # Derived in two steps, so that a link is never also a valid webhook signature.
+    signing_key = hmac.digest(b"xla-bisect page links", secret.encode(), "sha256")
+    return hmac.digest(signing_key, bisection_id.encode(), "sha256").hex()[:32]
+
+
+def page_links(settings: Settings, variables: Variables) -> Links | None:
+    """None unless the config says where the pages are reached."""
+    service = settings.service
+    if not service.url or not (service.public_pages or variables.webhook_secret):
+        return None
+    return Links(service.url.rstrip("/"), None if service.public_pages else variables.webhook_secret)

@@ -1,0 +1,133 @@
+"""How trials and their results travel through Redis, between the coordinator and a worker."""
+
+import base64
+from contextlib import suppress
+from typing import Any
+
+from nacl.public import PrivateKey, PublicKey, SealedBox
+from pydantic import ValidationError
+from redis import Redis
+
+from config.settings import Service
+from workers.connection import key
+from workers.jobs import enqueue, push
+from workers.slot import SlotStatus
+from workers.trial import TrialResult, TrialSpec
+
+_SLOTS = key("slots")
+_DAY = 24 * 3600
+# Long enough to outlast any outage of the coordinator, which deletes what it has taken.
+_UNCLAIMED_SECONDS = 14 * _DAY
+_TOKEN_SECONDS = 600
+
+
+def log_key(trial_id: str) -> str:
+    return key("log", trial_id)
+
+
+def stored_result_key(reuse_key: str) -> str:
+    return key("result", reuse_key)
+
+
+def slot_queue(slot: str) -> str:
+    return f"slot:{slot}"
+
+
+def _trial(trial_id: str, part: str) -> str:
+    return key("trial", trial_id, part)
+
+
+class _End:
+    def __init__(self, redis: Redis, service: Service) -> None:
+        self._redis: Any = redis
+        self._service = service
+        self._lease_ms = int(service.lease_seconds * 1000)
+
+
+class CoordinatorEnd(_End):
+    def slots(self) -> list[SlotStatus]:
+        names = sorted(name.decode() for name in self._redis.smembers(_SLOTS))
+        statuses = []
+        for name, data in zip(names, self._redis.mget([key("slot", n) for n in names]) if names else (), strict=True):
+            if data is None:
+                self._redis.srem(_SLOTS, name)
+                continue
+            with suppress(ValidationError):
+                statuses.append(SlotStatus.model_validate_json(data))
+        return statuses
+
+    def send(self, slot: str, spec: TrialSpec) -> None:
+        with self._redis.pipeline() as batch:
+            batch.set(_trial(spec.id, "spec"), spec.model_dump_json(), ex=_DAY)
+            batch.set(_trial(spec.id, "lease"), 1, px=self._lease_ms)
+            push(self._redis, slot_queue(slot), "trial", spec.id, pipeline=batch)
+            batch.expire(f"rq:queue:{key(slot_queue(slot))}", _DAY)
+            batch.execute()
+
+    def lend_token(self, trial_id: str, slot: SlotStatus, token: str) -> None:
+        """Sealed for the one worker, so that it is readable neither in Redis nor in Redis's files."""
+        sealed = SealedBox(PublicKey(base64.b64decode(slot.public_key))).encrypt(token.encode())
+        self._redis.set(_trial(trial_id, "token"), sealed, ex=_TOKEN_SECONDS)
+
+    def result(self, trial_id: str) -> TrialResult | None:
+        data = self._redis.get(_trial(trial_id, "result"))
+        return TrialResult.model_validate_json(data) if data else None
+
+    def is_lost(self, trial_id: str, slot: str) -> bool:
+        lease, gone, result = self._redis.mget(_trial(trial_id, "lease"), key("gone", slot), _trial(trial_id, "result"))
+        if result or (lease and not gone):
+            return False
+        # Leases lapse while Redis is down, so after a restart living workers get the time to renew theirs.
+        return bool(gone) or self._redis.info("server")["uptime_in_seconds"] > self._service.lease_seconds
+
+    def cancel(self, trial_id: str) -> None:
+        self._redis.set(_trial(trial_id, "cancel"), 1, ex=_DAY)
+
+    def close(self, trial_id: str) -> None:
+        self._redis.delete(*(_trial(trial_id, part) for part in ("spec", "lease", "result", "token")))
+
+
+class WorkerEnd(_End):
+    def __init__(self, redis: Redis, service: Service) -> None:
+        super().__init__(redis, service)
+        self._private_key = PrivateKey.generate()
+        self.public_key = base64.b64encode(bytes(self._private_key.public_key)).decode()
+
+    def announce(self, status: SlotStatus) -> None:
+        with self._redis.pipeline() as batch:
+            batch.set(key("slot", status.name), status.model_dump_json(), px=self._lease_ms)
+            batch.sadd(_SLOTS, status.name)
+            batch.execute()
+
+    def retire(self, slot: str) -> None:
+        """Whatever was sent to the slot can go elsewhere at once, without waiting for its lease."""
+        self._redis.set(key("gone", slot), 1, ex=_UNCLAIMED_SECONDS)
+        self._redis.delete(key("slot", slot))
+
+    def take(self, trial_id: str) -> bytes | None:
+        """A spec can be taken once, so a job that is delivered twice runs once."""
+        spec: bytes | None = self._redis.getdel(_trial(trial_id, "spec"))
+        return spec
+
+    def renew(self, trial_id: str) -> bool:
+        """Whether the trial is still wanted."""
+        self._redis.set(_trial(trial_id, "lease"), 1, px=self._lease_ms)
+        return not self._redis.exists(_trial(trial_id, "cancel"))
+
+    def token(self, trial_id: str) -> str | None:
+        sealed = self._redis.get(_trial(trial_id, "token"))
+        return SealedBox(self._private_key).decrypt(sealed).decode() if sealed else None
+
+    def recall(self, reuse_key: str) -> TrialResult | None:
+        with suppress(ValidationError):
+            return TrialResult.model_validate_json(self._redis.get(stored_result_key(reuse_key)) or b"")
+        return None
+
+    def put_log(self, trial_id: str, compressed: bytes) -> None:
+        self._redis.set(log_key(trial_id), compressed, ex=max(1, int(self._service.log_days * _DAY)))
+
+    def deliver(self, trial_id: str, bisection_id: str | None, result: TrialResult) -> None:
+        self._redis.set(_trial(trial_id, "result"), result.model_dump_json(), ex=_UNCLAIMED_SECONDS)
+        self._redis.delete(_trial(trial_id, "lease"))
+        if bisection_id:
+            enqueue(self._redis, "advance", bisection_id)
