@@ -1,0 +1,33 @@
+"""Everything that `xla-bisect serve` answers over HTTP."""
+
+from redis import RedisError
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from bot.github.recovery import WEBHOOK_PATH
+from bot.github.webhook import webhook_route
+from bot.web.monitoring import monitoring_routes
+from config.settings import Settings
+from config.variables import Variables
+from workers.connection import connect
+
+
+def create_app(redis_url: str, settings: Settings, variables: Variables) -> Starlette:
+    redis = connect(redis_url)
+    return Starlette(
+        routes=[_webhook(redis_url, settings, variables), *monitoring_routes(redis, settings)],
+        exception_handlers={RedisError: _redis_is_down},
+    )
+
+
+def _webhook(redis_url: str, settings: Settings, variables: Variables) -> Route:
+    if variables.webhook_secret:
+        return webhook_route(redis_url, settings, variables.webhook_secret)
+    refusal = PlainTextResponse("No delivery can be checked; set XLA_BISECT_WEBHOOK_SECRET and restart.", 503)
+    return Route(WEBHOOK_PATH, refusal, methods=["POST"])
+
+
+def _redis_is_down(_: Request, __: Exception) -> Response:
+    return PlainTextResponse("Redis is unavailable.", 503)

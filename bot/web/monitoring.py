@@ -1,0 +1,79 @@
+"""`/healthz` and `/metrics`. Both are read from Redis on each request, so every receiver gives the same answer."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import get_args
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from redis import Redis
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from bot.github.inbox import Inbox
+from bot.record.verdict import Kind
+from bot.service.redis_fleet import RedisFleet
+from bot.store.redis_store import RedisStore
+from bot.web.workers import WORKER_STATES, worker_state
+from config.settings import Settings
+from workers.connection import key
+
+
+def monitoring_routes(redis: Redis, settings: Settings) -> list[Route]:
+    collector = _ServiceCollector(redis, settings)
+
+    def health(_: Request) -> Response:
+        # A Redis that is full, read-only or unable to save still answers a ping, but loses deliveries.
+        redis.set(key("health"), 1, ex=60)
+        return PlainTextResponse("ok")
+
+    def metrics(_: Request) -> Response:
+        return Response(generate_latest(collector), media_type=CONTENT_TYPE_LATEST)
+
+    return [Route("/healthz", health), Route("/metrics", metrics)]
+
+
+class _ServiceCollector(Collector):
+    """Counts only. The route needs no token, so it names no repository, commit or machine."""
+
+    def __init__(self, redis: Redis, settings: Settings) -> None:
+        self._store = RedisStore(redis)
+        self._fleet = RedisFleet(redis, settings.service)
+        self._inbox = Inbox(redis, settings)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._now()
+        yield from self._totals()
+
+    def _now(self) -> Iterator[Metric]:
+        active = Counter(summary.state for summary in self._store.summaries(self._store.active_ids()))
+        slots = self._fleet.slots()
+        workers = Counter(map(worker_state, slots))
+        yield _by_state("bisections", "Unfinished bisections", {s: active[s] for s in ("queued", "running")})
+        yield _by_state("workers", "Build workers", {state: workers[state] for state in WORKER_STATES})
+        yield _gauge("gpus", "GPUs of all build workers", sum(len(slot.gpus) for slot in slots))
+        yield _gauge("stored_bisections", "Bisections in the store", self._store.count())
+        yield _gauge("waiting_events", "GitHub events accepted and not yet handled", len(self._inbox))
+        yield _gauge("waiting_reports", "Bisections whose comment is out of date", len(self._store.unpublished()))
+
+    def _totals(self) -> Iterator[Metric]:
+        totals = self._store.totals()
+        verdicts = CounterMetricFamily("xla_bisect_verdicts", "Finished bisections", labels=["verdict"])
+        for kind in get_args(Kind):
+            verdicts.add_metric([kind], totals.get(f"verdict:{kind}", 0))
+        yield verdicts
+        yield CounterMetricFamily("xla_bisect_builds", "Builds of finished bisections", totals.get("builds", 0))
+        yield CounterMetricFamily("xla_bisect_test_runs", "Test runs of finished bisections", totals.get("runs", 0))
+
+
+def _gauge(name: str, meaning: str, value: int) -> Metric:
+    return GaugeMetricFamily(f"xla_bisect_{name}", meaning, value)
+
+
+def _by_state(name: str, meaning: str, counts: Mapping[str, int]) -> Metric:
+    family = GaugeMetricFamily(f"xla_bisect_{name}", meaning, labels=["state"])
+    for state, count in counts.items():
+        family.add_metric([state], count)
+    return family
