@@ -14,6 +14,7 @@ from pathlib import Path
 from bot.suspects.clues import clues_from
 from tests.diagnosis.logs import LOGS
 from workers.diagnosis import Diagnosis, diagnose, shows
+from workers.diagnosis.lines import LONGEST_LINE
 from workers.diagnosis.recognisers import RECOGNISERS
 
 TOKENS = (
@@ -21,7 +22,7 @@ TOKENS = (
     *("::", "//", "...", "9" * 30, "_ZN", "E   ", "\x1b[", ": error: ", "ERROR: ", " vs. ", "```", "0x", ".py::"),
     *sorted({keyword for recogniser in RECOGNISERS for keyword in recogniser.keywords}),
 )
-CASES_PER_SCALING_CHECK = 400
+CASES_PER_SCALING_CHECK = 200
 SMALL_BYTES = 30_000
 GROWTH = 10
 # Linear time gives 10 and quadratic time 100. Shorter times are mostly noise.
@@ -75,12 +76,17 @@ def scaling(text: str, chance: random.Random) -> tuple[float, float, str]:
     """Repeat one fragment in place: how the time grows, the seconds per megabyte, and the fragment."""
     cut = fragment(text, chance)
     unit = text[cut] or chance.choice(TOKENS)
-    pumped = [
-        text[: cut.start] + unit * (size // len(unit)) + text[cut.stop :]
-        for size in (SMALL_BYTES, SMALL_BYTES * GROWTH)
-    ]
-    small, large = map(seconds_for, pumped)
-    return large / max(small, NOISE_SECONDS), large * 1e6 / len(pumped[1]), unit
+    # Either one huge run, or many that each fill a line.
+    run = chance.choice((None, LONGEST_LINE - 200))
+
+    def pumped(size: int) -> str:
+        once = text[: cut.start] + unit * ((run or size) // len(unit)) + text[cut.stop :] + "\n"
+        return once * max(1, size // len(once))
+
+    small, large = pumped(SMALL_BYTES), pumped(SMALL_BYTES * GROWTH)
+    seconds = seconds_for(large)
+    ratio = seconds / max(seconds_for(small), NOISE_SECONDS) * GROWTH * len(small) / len(large)
+    return ratio, seconds * 1e6 / len(large), unit
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from workers.git.repository import Repository
 RANGE = 281
 LONGEST_GAP = 3000
 ERROR = re.compile(
-    r"error: |ERROR: |Check failed|RET_CHECK|undefined (?:reference|symbol)|\wError: |: Failure|Sanitizer: "
+    r"error: |ERROR: |Check failed|RET_CHECK|undefined (?:reference to|symbol:)|\wError: |: Failure|Sanitizer: "
     r"|INTERNAL: |UNIMPLEMENTED: |INVALID_ARGUMENT: |no such (?:target|package)"
 )
 CITATION = re.compile(r"\b([0-9a-f]{7})[0-9a-f]{0,33}\b|(?:openxla/xla/pull/|#)(\d{4,5})\b")

@@ -3,7 +3,7 @@
 from bot.record.history import Ranking
 from bot.suspects.changes import read_changes
 from bot.suspects.clues import Clues, clues_from
-from bot.suspects.dependencies import add_dependencies
+from bot.suspects.dependencies import add_build_settings, add_dependencies
 from bot.suspects.evidence import Evidence
 from bot.suspects.fixes import add_culprit, add_quotations, favour_repairs
 from bot.suspects.places import Paths, Span, add_files, add_lines, trace_message
@@ -52,6 +52,7 @@ def _gather(span: Span, paths: Paths, clues: Clues) -> Evidence:
         add_files(evidence, paths, clues, span.fixing)
         add_lines(evidence, span, paths, clues)
         add_dependencies(evidence, paths, clues)
+        add_build_settings(evidence, paths, clues)
         add_texts(evidence, span, clues)
         add_topics(evidence, span.changes, clues)
     return evidence

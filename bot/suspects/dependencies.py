@@ -1,4 +1,4 @@
-"""Evidence from errors inside a dependency: the commits that move its pin or change its patches."""
+"""Evidence from errors inside a dependency: the commits that move its pin, patch it or change its flags."""
 
 import re
 from collections import defaultdict
@@ -9,6 +9,7 @@ from bot.suspects.places import Paths
 
 _RECIPE = re.compile(r"(?:^|/)third_party/(?!tsl/third_party/)(.+)/[^/]*(?:\.bzl|\.patch|\.tpl|\.BUILD|BUILD\.bazel)$")
 _PIN_FILE = re.compile(r"(?:^|/)(?:workspace\d?\.bzl|revision\.bzl|repo\.bzl|WORKSPACE|MODULE\.bazel)$")
+_SETTINGS = re.compile(r"\.bazelrc$|^(?:\.bazelversion|WORKSPACE|MODULE\.bazel|workspace\d\.bzl)$|/crosstool/")
 _FILLERS = {"com", "org", "google", "github", "archive", "project", "raw", "local", "config", "rules", "py", "common"}
 _OWN_NAMES = {"xla", "tsl"}
 _HOSTED_IN = {"mlir": "llvm"}
@@ -32,6 +33,21 @@ def _involved(clues: Clues) -> dict[str, float]:
         for word in _words(name):
             weights[word] = max(weights[word], weight)
     return weights
+
+
+def add_build_settings(evidence: Evidence, paths: Paths, clues: Clues) -> None:
+    """Code that did not change can stop compiling when flags or toolchains do."""
+    failure = clues.failure
+    foreign = any(_words(file.dependency or "") or file.path.startswith("/usr/") for file in clues.files[:1])
+    if failure.kind == "compile" and (foreign or "[-Werror" in failure.error):
+        cause = "lies outside this repository" if foreign else "is a warning made fatal"
+        fits = {
+            change.sha: (1.0, f"changes the build settings in {path}, and the error {cause}")
+            for path, changes in paths.changes.items()
+            if _SETTINGS.search(path)
+            for change in changes
+        }
+        evidence.add(Family.FILE, 0.5, fits)
 
 
 def add_dependencies(evidence: Evidence, paths: Paths, clues: Clues) -> None:

@@ -54,7 +54,9 @@ class Paths:
 
     def companions(self, logged: str) -> Iterator[str]:
         """A file's header, source, test or template."""
-        for path in self._by_stem.get(_stem(logged), ()):
+        # A test's name often adds a word to its subject's.
+        stems = [_stem(logged), _stem(logged).rpartition("_")[0]] if is_test(logged) else [_stem(logged)]
+        for path in (path for stem in stems if stem for path in self._by_stem.get(stem, ())):
             if basename(path) != basename(logged) and path_fit(f"{dirname(logged)}/{basename(path)}", path) >= 0.4:
                 yield path
 

@@ -32,6 +32,7 @@ CHANGES = {
     "words": {"xla/gpu/gear.cc": 'return Unimplemented("Shifting without a clutch is not "\n  "supported here");\n'},
     "llvm": {"third_party/llvm/workspace.bzl": f"COMMIT = '{PIN}'\n"},
     "later llvm": {"third_party/llvm/extra.patch": "+x\n"},
+    "flags": {"warnings.bazelrc": "build --copt=-Werror\n"},
     "eigen": {"third_party/eigen/workspace.bzl": "COMMIT = 'new'\n"},
 }
 LOST_TARGET = "ERROR: no such target '//xla/gpu:axles': target 'axles' not declared in package 'xla/gpu'"
@@ -91,7 +92,11 @@ def test_the_commit_that_the_log_points_to_comes_first(line, text, culprit, reas
 def test_a_log_with_no_hint_gives_a_flat_prior(line, text):
     ranking = line.rank(text)
     assert ranking.suspects == ()
-    assert ranking.prior == pytest.approx([1 / 44] * 44)
+    assert ranking.prior == pytest.approx([1 / 48] * 48)
+
+
+def test_a_warning_made_fatal_points_to_the_build_settings(line):
+    assert line.rank("app.cc:1:1: error: unused value [-Werror,-Wunused]").suspects[0].commit == line.sha["flags"]
 
 
 def test_commits_that_fit_alike_are_equally_likely_whatever_their_age(line):
@@ -113,7 +118,7 @@ def test_a_merge_answers_for_its_branch(line):
     identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
     merge = git(line.history.path, *identity, "commit-tree", "-p", "main", "-p", side, "-m", "Merge", "side^{tree}")
     ranking = line.rank("undefined symbol: spinFast", merge)
-    assert (ranking.suspects[0].commit, len(ranking.prior)) == (merge, 45)
+    assert (ranking.suspects[0].commit, len(ranking.prior)) == (merge, 49)
 
 
 def test_content_missing_from_a_clone_hides_only_its_own_commit(line):

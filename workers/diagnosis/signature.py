@@ -1,6 +1,7 @@
 """Reduce a message to what stays the same across machines, runs and commits."""
 
 import re
+import unicodedata
 import zlib
 from pathlib import PurePosixPath
 
@@ -54,7 +55,7 @@ def _shorten_path(match: re.Match[str]) -> str:
 
 
 def normalise(message: str) -> str:
-    text = _URL.sub("#", canonical_labels(redact(message)))
+    text = _URL.sub("#", canonical_labels(unicodedata.normalize("NFC", redact(message))))
     text = _TEMPORARY.sub("#", _PATH.sub(_shorten_path, text))
     text = _VARYING.sub("#", _DATE.sub(" ", _INLINE_NAMESPACE.sub("", text)))
     return _RUN.sub("#", " ".join(text.translate(_QUOTES).split())).strip(" .:;!")

@@ -22,7 +22,7 @@ _UNDECLARED_INCLUSION = re.compile(r"undeclared inclusion\(s\) in rule '([^']+)'
 _MISSING_INPUT = re.compile(r"missing input file '([^']+)'")
 _ACTION = re.compile(
     r"(?P<verb>Compiling|Linking|C\+\+ compilation|Executing genrule|Generating|TdGenerate|Action|[A-Z]\w+ing)"
-    r" (?:of rule )?(?P<what>\S+).{0,200}? failed:? \("
+    r" (?:of rule )?(?P<what>\S++).{0,200}? failed:? \("
 )
 _ACTION_KINDS: dict[str, Kind] = {"Linking": "link"}
 _LOADING = re.compile(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
+from config.variables import redact
 from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
 from workers.diagnosis.lines import Line
 from workers.diagnosis.matching import MISSING_HEADER
@@ -44,6 +45,7 @@ _NVCC_UNIT = re.compile(r'errors? detected in the compilation of "([^"]+)"')
 
 def canonical(message: str) -> str | None:
     """One wording for the errors that every compiler reports in its own."""
+    message = redact(message)
     if match := _MISSING_HEADER.match(message):
         header = match[1] or match[2] or match[3]
         if re.search(r"\.(?:h|hh|hpp|cuh|inc|def)$|^\w+$", header):
