@@ -27,6 +27,7 @@ class Farm:
     clock: float = 0.0
     rounds: int = 0
     """The longest chain of builds in which each started after the one before had reported."""
+    _target_known: bool = False
     _attempts: Counter[int] = field(default_factory=Counter)
     _slots: dict[int, Slot] = field(default_factory=dict)
     _trials: dict[int, _Trial] = field(default_factory=dict)
@@ -44,7 +45,7 @@ class Farm:
 
     def _decide(self) -> Decision:
         history = self.history
-        known = history.prior is not None or self._bad_end_failed()
+        self._target_known = known = self._target_known or history.prior is not None or self._bad_end_failed()
         question = Question(history.size, history.prior, self.repeatable, known, cost_per_commit=self.cost_per_commit)
         # A failure cannot be recognised as the target before the target is known.
         observations = [
@@ -54,7 +55,11 @@ class Farm:
         return decide(question, observations, [self._slots.get(slot, Slot()) for slot in range(self.workers)])
 
     def _bad_end_failed(self) -> bool:
-        end = max(set(range(self.history.size + 1)) - self.history.broken, default=0)
+        """Where the bad end skips, the last position that gave a result stands in for it."""
+        results = {seen.position for seen in self.observations if seen.outcome != Outcome.SKIP}
+        end = self.history.size
+        if Observation(end, Outcome.SKIP) in self.observations:
+            end = max(results, default=end)
         return Observation(end, Outcome.FAIL) in self.observations
 
     def _start(self, probe: Probe) -> None:

@@ -14,7 +14,7 @@ from bot.search.model import Question
 from bot.search.tally import Floats, Ints, Tally, first, last
 
 _NULL_WEIGHT = 0.06
-_FLAKY_WEIGHT = 0.08
+_FLAKY_WEIGHT = 0.12
 _DISTRUST_OF_PRIOR = 0.05
 
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bot.search import cuts, reruns, verdict
+from bot.search import cuts, reruns, skips, verdict
 from bot.search.model import Decision, Observation, Probe, Question, Slot
-from bot.search.slots import assign, build_cost, costs, free_slots, running
+from bot.search.slots import assign, build_cost, free_slots, net_costs, running
 from bot.search.state import State, assess
-from bot.search.tally import count, last
+from bot.search.tally import Floats, tally_up
 
 _LEAN_TOWARD_FAILURE = 0.25
 
 
 def decide(question: Question, observations: Sequence[Observation], slots: Sequence[Slot]) -> Decision:
-    state = assess(question, count(question, observations))
+    state = assess(question, tally_up(question, observations))
     conclusion = verdict.conclude(state)
     cancel = tuple(
         index
@@ -37,13 +37,7 @@ def _matters(state: State, position: int) -> bool:
         return False
     if position == state.anchor or state.low < position < state.high:
         return True
-    return state.question.repeatable and position in _witnesses(state)
-
-
-def _witnesses(state: State) -> list[int]:
-    """The positions whose runs make the proof."""
-    edges = {state.low, state.high, *([last(~state.tally.skipped, 0)] if state.high == 0 else [])}
-    return sorted(position for position in edges if 0 <= position <= state.question.size)
+    return state.question.repeatable and position in state.witnesses
 
 
 def _builds_left(state: State) -> float:
@@ -90,15 +84,23 @@ def _narrow(state: State, free: dict[int, Slot], pending: set[int]) -> list[Prob
         return []
     question, mass = state.question, state.window_mass
     # A position that many runs have left in doubt is unlikely to be settled by more, so they count against it.
-    value = state.usable / (np.min([costs(question, slot) for slot in free.values()], axis=0) + state.tally.runs)
-    if len(free) > 1 or pending:
-        positions = cuts.best_cuts(mass, state.open, value, pending, len(free))
-    else:
-        # A first failure confirms the target and tells how often it shows, so a suspect goes before its parent.
-        lean = 1 + _LEAN_TOWARD_FAILURE * state.steering.bad * (not state.tally.fails.any())
-        positions = [cuts.best_cut(mass, state.open, value * lean)]
+    cost = np.min([net_costs(question, slot, mass) for slot in free.values()], axis=0) + state.tally.runs
+    positions = _cuts(state, cost, pending, len(free))
     batches = {at: reruns.first_batch(state.steering, at) if question.repeatable else 1 for at in positions}
-    return assign(question, batches, free, keep=_witnesses(state))
+    return assign(question, batches, free, keep=state.witnesses)
+
+
+def _cuts(state: State, cost: Floats, pending: set[int], count: int) -> list[int]:
+    tally, mass = state.tally, state.window_mass
+    edges = skips.edge_mass(mass, tally.broken, state.usable, state.open, state.low, state.high)
+    if edges is not None:
+        # In the search for a stretch's ends a skip tells as much as a result, so it is a cut like any other.
+        return cuts.best_cuts(edges, state.open, 1 / cost, {*pending, *np.flatnonzero(tally.skipped).tolist()}, count)
+    if count > 1 or pending:
+        return cuts.best_cuts(mass, state.open, state.usable / cost, pending, count)
+    # A first failure confirms the target and tells how often it shows, so a suspect goes before its parent.
+    lean = 1 + _LEAN_TOWARD_FAILURE * state.steering.bad * (not tally.fails.any())
+    return [cuts.best_cut(mass, state.open, lean * state.usable / cost)]
 
 
 def _prove(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
@@ -108,10 +110,14 @@ def _prove(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe
     held = {slot.near for slot in free.values() if slot.holds}
     unseen = verdict.unseen_bad_end(state)
     offers = []
-    for position in _witnesses(state):
+    for position in state.witnesses:
         runs, progress = reruns.proving_batch(state.judging, position, state.low, state.high, verdict.DOUBT)
         ready = position in held or position in pending
-        cost = runs + state.tally.runs[position] / 8 + (0 if ready else reruns.REBUILD_PENALTY * build_cost(state.question))
+        cost = (
+            runs
+            + state.tally.runs[position] / 8
+            + (0 if ready else reruns.REBUILD_PENALTY * build_cost(state.question))
+        )
         offers.append((position == unseen, progress / cost, position, runs))
     *_, position, runs = max(offers)
-    return [] if position in pending else assign(state.question, {position: runs}, free, keep=_witnesses(state))
+    return [] if position in pending else assign(state.question, {position: runs}, free, keep=state.witnesses)

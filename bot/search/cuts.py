@@ -11,13 +11,13 @@ from bot.search.tally import Floats, Ints, Mask
 
 _QUANTILES = np.arange(1, 16) / 16
 _SUSPECTS = 8
-_SWEEPS = 4
+_SWEEPS = 8
 # Entropy overrates a cut that leaves a suspect in the middle of a side, so a planned cut wins a near tie.
 _UNPLANNED = 0.9
 
 
 def best_cut(mass: Floats, allowed: Mask, value: Floats) -> int:
-    """The cut to make alone. `value` is what one bit is worth at each position: the chance of a result over its cost."""
+    """The cut to make alone. `value` is what a bit is worth at each position."""
     below = _below(mass)
     gain = _UNPLANNED * _information(below, ())
     landmarks = _landmarks(below, np.flatnonzero(allowed))
@@ -75,7 +75,7 @@ def _landmarks(below: Floats, allowed: Ints) -> Ints:
     heavy = np.argsort(-parts, kind="stable")[:_SUSPECTS]
     heavy = heavy[parts[heavy] > 0.02]
     indices = np.concatenate([heavy - 1, heavy, np.searchsorted(below[allowed], _QUANTILES)])
-    return allowed[np.unique(np.clip(indices, 0, len(allowed) - 1))]
+    return np.asarray(allowed[np.unique(np.clip(indices, 0, len(allowed) - 1))])
 
 
 def _builds_by_first_cut(edges: Floats) -> Floats:

@@ -139,9 +139,12 @@ def _cuts(line: _Line, steps: list[Span], slots: Sequence[Slot], wanted: set[int
         mass[before + 1 : after + 1] = prior[before + 1 : after + 1] / prior[before + 1 : after + 1].sum()
     if not allowed.any():
         return []
+    taken = {*line.values, *np.flatnonzero(line.skipped).tolist()}
     under_way = [position for position in running(slots) if allowed[position]]
     spare = len(free_slots(slots)) - len(wanted - running(slots)) if slots else 1
-    return under_way + cuts.best_cuts(mass, allowed, chance, {*line.values, *under_way}, max(spare, not wanted))
+    return under_way + cuts.best_cuts(
+        mass, allowed, np.ones(len(allowed)), {*taken, *under_way}, max(spare, not wanted)
+    )
 
 
 def _probes(line: _Line, wanted: dict[int, int], slots: Sequence[Slot]) -> tuple[Probe, ...]:

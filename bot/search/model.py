@@ -24,6 +24,8 @@ class Observation:
 
     position: int
     outcome: Outcome
+    foreseen: bool = False
+    """A skip that was known without a build, and so does not count as effort spent."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,11 @@ class Question:
     repeatable: bool = False
     """The target is a test's, which may flake and can be run again without a build."""
     target_known: bool = True
-    """If not, the last position that is not skipped must be seen failing, since that defines the target."""
+    """If not, the last position that is not skipped must be seen failing, since that defines the target.
+
+    After six builds in a row have skipped there, the search looks for the start of that stretch by halving. The last
+    position that was tried and did not skip should then define the target.
+    """
     build_cost: float = CHEAPEST_BUILD
     """A build next to a slot's last one, in test runs."""
     cost_per_commit: float = 0.0
@@ -107,6 +113,9 @@ class Shift:
 @dataclass(frozen=True)
 class MetricDecision:
     shifts: tuple[Shift, ...] | None = None
-    """None while the search goes on; empty if the ends do not differ for the worse."""
+    """None while the search goes on; empty if the ends do not differ for the worse.
+
+    It is also empty if no two positions could be measured, and only then are there still `candidates`.
+    """
     probes: tuple[Probe, ...] = ()
     candidates: Sequence[int] = ()

@@ -15,8 +15,9 @@ _PASSES = np.maximum(_BATCHES[:, None] - _BATCHES, 0)
 # Indexed by runs, failures among them, and rate.
 _BINOMIAL = _WAYS[..., None] * RATES ** _BATCHES[:, None] * (1 - RATES) ** _PASSES[..., None]
 
-# A position put on the wrong side is found out only after the search has run into it, and the search then starts over.
-_BUILDS_LOST_TO_A_WRONG_TURN = 12
+# A position put on the wrong side costs a search into it and another away from it. This is more than those, since
+# builds are scarcer than their price in runs suggests.
+_BUILDS_LOST_TO_A_WRONG_TURN = 40
 # A second build of a position also waits in a queue, and evicts another.
 REBUILD_PENALTY = 3
 

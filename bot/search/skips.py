@@ -8,6 +8,7 @@ from bot.search.tally import Floats, Ints, Mask, first, last
 _LENGTH, _SHARE = (grid.reshape(-1, 1) for grid in np.meshgrid([0.5, 3, 12, 50, 200, 1000], [0.05, 0.2, 0.6]))
 _PROMISING = 0.35
 _FEW_STRETCHES = 4
+_HIDDEN = 0.3
 
 
 def usable_chance(skipped: Mask, usable: Mask) -> Floats:
@@ -31,7 +32,7 @@ def usable_chance(skipped: Mask, usable: Mask) -> Floats:
 
 def _transition(from_skip: Mask, to_skip: Mask, distance: Floats) -> Floats:
     skip = _SHARE + (from_skip - _SHARE) * np.exp(-distance / _LENGTH)
-    return np.where(to_skip, skip, 1 - skip)
+    return np.asarray(np.where(to_skip, skip, 1 - skip))
 
 
 def worth_trying(skipped: Mask, chance: Floats, low: int, high: int) -> Mask:
@@ -43,6 +44,18 @@ def worth_trying(skipped: Mask, chance: Floats, low: int, high: int) -> Mask:
         inside = slice(skips[0], skips[-1])
         worth[inside] &= chance[inside] >= _PROMISING
     return worth
+
+
+def edge_mass(mass: Floats, broken: Mask, chance: Floats, allowed: Mask, low: int, high: int) -> Floats | None:
+    """Where a stretch probably hides the boundary, `mass` with that share added to where the stretch may end."""
+    skips = _skips_between(broken, low, high)
+    hidden = mass[~(np.append(allowed, False) | np.insert(allowed, 0, False))].sum() / mass.sum()
+    if len(skips) < 2 or hidden < _HIDDEN:
+        return None
+    edges = np.zeros_like(mass)
+    edges[1:-1] = np.abs(np.diff(chance))
+    edges[: low + 1] = edges[skips[0] + 1 : skips[-1] + 1] = edges[high + 1 :] = 0
+    return np.asarray(mass / mass.sum() + hidden * edges)
 
 
 def spot_checks(skipped: Mask, low: int, high: int) -> Mask:

@@ -1,11 +1,14 @@
 """What a position costs on a slot, and which slot gets which."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bot.search.model import CHEAPEST_BUILD, Probe, Question, Slot
 from bot.search.tally import Floats
+
+_CLEAR_SUSPECT = 0.2
 
 
 def free_slots(slots: Sequence[Slot]) -> dict[int, Slot]:
@@ -28,10 +31,22 @@ def costs(question: Question, slot: Slot) -> Floats:
     return np.where((positions == slot.near) & slot.holds, 1.0, cost)
 
 
+def net_costs(question: Question, slot: Slot, mass: Floats) -> Floats:
+    """The costs, less the travel toward the boundary that the slot would have to make later anyway."""
+    if slot.near is None or mass.max() >= _CLEAR_SUSPECT * mass.sum():
+        # A clear suspect is worth the whole way at once.
+        return costs(replace(question, cost_per_commit=0), slot)
+    below = np.cumsum(mass)[:-1] / mass.sum()
+    still_to_go = np.cumsum(np.concatenate([[0], 2 * below[:-1] - 1]))
+    # From outside the line, every way leads through the nearer end.
+    near = min(max(slot.near, 0), question.size)
+    return np.asarray(costs(question, slot) + max(question.cost_per_commit, 0) * (still_to_go - still_to_go[near]))
+
+
 def assign(
     question: Question, batches: Mapping[int, int], free: Mapping[int, Slot], keep: Collection[int] = ()
 ) -> list[Probe]:
-    """Gives each position its cheapest free slot, sparing those that hold a position in `keep` while others are left."""
+    """Gives each position its cheapest free slot, sparing where it can those that hold one in `keep`."""
     offers = []
     for index, slot in free.items():
         cost = costs(question, slot)

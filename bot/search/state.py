@@ -9,8 +9,9 @@ from bot.search.belief import Belief, beliefs, boundary_prior
 from bot.search.model import Question
 from bot.search.tally import Floats, Mask, Tally, first, last
 
-_SETTLED = 0.1
-_PASSES_BEFORE_THE_BAD_END = 3
+_STEPS_BACK_FROM_THE_BAD_END = 6
+_MISSES_BEFORE_THE_BAD_END = 3
+_SUSPECT = 0.2
 _NEGLIGIBLE_PRIOR = 1 / 16
 
 
@@ -48,27 +49,28 @@ class State:
 def assess(question: Question, tally: Tally) -> State:
     steering, judging = beliefs(question, tally)
     # Until a test has failed, nothing tells how much a pass is worth, so passes are taken at face value.
-    good = (steering.bad < _SETTLED) | (not tally.fails.any())
+    good = (steering.bad < 0.5) | (not tally.fails.any())
     low = last((tally.passes > 0) & good, -1)
-    high = first((tally.fails > 0) & (steering.bad > 1 - _SETTLED), question.size + 1)
-    usable = skips.usable_chance(tally.skipped, tally.runs > 0)
+    high = first((tally.fails > 0) & (steering.bad >= 0.5), question.size + 1)
+    usable = skips.usable_chance(tally.broken, tally.runs > 0)
     worth = _open_positions(question, tally, usable, low, high)
     return State(question, tally, steering, judging, low, high, usable, worth, _anchor(question, tally))
 
 
 def _open_positions(question: Question, tally: Tally, usable: Floats, low: int, high: int) -> Mask:
-    worth = skips.worth_trying(tally.skipped, usable, low, high)
-    if _hidden_by_another_failure(question, tally, worth, low):
+    prior = np.concatenate([[0], boundary_prior(question.size, question.prior), [0]])
+    suspect_or_parent = np.maximum(prior[:-1], prior[1:]) >= _SUSPECT
+    worth = skips.worth_trying(tally.skipped, np.where(suspect_or_parent, 1, usable), low, high)
+    little_left = worth.sum() > 1 and prior[:-1][worth].sum() < _NEGLIGIBLE_PRIOR
+    if little_left and _hidden_by_another_failure(question, tally, low):
         return np.zeros_like(worth)
     return worth if worth.any() else skips.spot_checks(tally.skipped, low, high)
 
 
-def _hidden_by_another_failure(question: Question, tally: Tally, worth: Mask, low: int) -> bool:
-    """A known target never showed, passes give way to skips up to the bad end, and little lies in between."""
-    if not question.target_known or tally.fails.any() or low < 0 or not tally.skipped[-1]:
-        return False
-    prior = boundary_prior(question.size, question.prior)
-    return bool(tally.skipped[low:].sum() > 2 and prior[worth[1:]].sum() < _NEGLIGIBLE_PRIOR and worth.sum() > 1)
+def _hidden_by_another_failure(question: Question, tally: Tally, low: int) -> bool:
+    """A known target has never shown, and passes give way to skips that reach the bad end."""
+    unseen = question.target_known and not tally.fails.any()
+    return bool(unseen and low >= 0 and tally.skipped[-1] and tally.broken[low:].sum() > 2)
 
 
 def _anchor(question: Question, tally: Tally) -> int | None:
@@ -76,8 +78,10 @@ def _anchor(question: Question, tally: Tally) -> int | None:
         return None
     end = last(~tally.skipped, 0)
     if not question.target_known:
-        return None if tally.fails[end] else end
+        in_a_stretch = tally.broken[end:].sum() >= _STEPS_BACK_FROM_THE_BAD_END
+        return None if tally.fails[end] or (in_a_stretch and not tally.passes[end]) else end
     if tally.fails.any():
         return None
-    elusive = np.count_nonzero(tally.passes) >= _PASSES_BEFORE_THE_BAD_END and end == question.size
-    return end if tally.passes[end] or (question.repeatable and elusive) else None
+    # A certain pass narrows the range, so only a test's passes count as misses.
+    misses = tally.broken.sum() + question.repeatable * np.count_nonzero(tally.passes)
+    return end if tally.passes[end] or (misses >= _MISSES_BEFORE_THE_BAD_END and end == question.size) else None

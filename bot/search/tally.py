@@ -22,6 +22,8 @@ class Tally:
     passes: Ints
     fails: Ints
     skipped: Mask
+    broken: Mask
+    """The skips that took a build to find. Only these hint that their neighbours skip too."""
 
     @property
     def size(self) -> int:
@@ -32,7 +34,7 @@ class Tally:
         return self.passes + self.fails
 
 
-def count(question: Question, observations: Sequence[Observation]) -> Tally:
+def tally_up(question: Question, observations: Sequence[Observation]) -> Tally:
     def counted(outcome: Outcome) -> Ints:
         positions = np.array([seen.position for seen in observations if seen.outcome == outcome], dtype=np.int64)
         return np.bincount(positions, minlength=question.size + 1)
@@ -46,7 +48,9 @@ def count(question: Question, observations: Sequence[Observation]) -> Tally:
     certain_pass = _last_certain_pass(passes, fails) if question.repeatable else last(passes > 0, default=0)
     reverted = np.flatnonzero(fails[:certain_pass])
     passes[reverted] = fails[reverted] = 0
-    return Tally(passes, fails, skipped)
+    broken = skipped.copy()
+    broken[[seen.position for seen in observations if seen.foreseen]] = False
+    return Tally(passes, fails, skipped, broken)
 
 
 def _last_certain_pass(passes: Ints, fails: Ints) -> int:

@@ -8,7 +8,7 @@ from bot.search.tally import first, last
 
 DOUBT = 0.003
 CLEAN_RUNS = 30
-"""Passes of the bad end after which a test counts as not failing. One that fails a run in five slips by 0.1% of times."""
+"""Passes of the bad end after which a test counts as not failing. One that fails a run in five rarely gets so far."""
 MOST_RUNS = 1500
 _ALWAYS = 0.95
 
@@ -29,7 +29,7 @@ def candidates(state: State, conclusion: Conclusion | None) -> range:
     if conclusion and conclusion.kind not in ("boundary", "range"):
         return range(0)
     tally, bad = state.tally, state.judging.bad
-    if conclusion and state.confidence >= 1 - DOUBT:
+    if conclusion and (state.confidence >= 1 - DOUBT or not tally.fails.any()):
         low, high = state.low, state.high
     else:
         low = last((tally.passes > 0) & (bad <= DOUBT), -1)
@@ -45,9 +45,7 @@ def unseen_bad_end(state: State) -> int | None:
 
 def _never_seen(state: State) -> Conclusion:
     tally = state.tally
-    if tally.passes[-1]:
-        return Conclusion("not_reproduced", confidence=float(state.judging.mass[-1]))
-    if state.question.target_known and tally.passes.any():
+    if tally.passes[-1] or (state.question.target_known and tally.passes.any()):
         return Conclusion("not_reproduced", confidence=float(state.judging.mass[-1]))
     return Conclusion("range")
 
@@ -57,8 +55,6 @@ def _proven(state: State) -> Conclusion | None:
         return None
     if state.high == 0:
         return Conclusion("flaky" if _comes_and_goes(state) else "already_broken", confidence=state.confidence)
-    if state.low == state.tally.size:
-        return Conclusion("not_reproduced", confidence=state.confidence)
     if state.high == state.low + 1:
         return Conclusion("boundary", state.high, state.confidence)
     return Conclusion("range", confidence=state.confidence)
