@@ -11,6 +11,8 @@ from bot.search.state import State, assess
 from bot.search.tally import Floats, tally_up
 
 _LEAN_TOWARD_FAILURE = 0.25
+# What each earlier run adds to the cost of more, so that a held build that proves little is left in the end.
+_WEARINESS = 1 / 8
 
 
 def decide(question: Question, observations: Sequence[Observation], slots: Sequence[Slot]) -> Decision:
@@ -113,11 +115,8 @@ def _prove(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe
     for position in state.witnesses:
         runs, progress = reruns.proving_batch(state.judging, position, state.low, state.high, verdict.DOUBT)
         ready = position in held or position in pending
-        cost = (
-            runs
-            + state.tally.runs[position] / 8
-            + (0 if ready else reruns.REBUILD_PENALTY * build_cost(state.question))
-        )
+        rebuild = 0 if ready else reruns.REBUILD_PENALTY * build_cost(state.question)
+        cost = runs + rebuild + _WEARINESS * state.tally.runs[position]
         offers.append((position == unseen, progress / cost, position, runs))
     *_, position, runs = max(offers)
     return [] if position in pending else assign(state.question, {position: runs}, free, keep=state.witnesses)

@@ -56,7 +56,7 @@ def proving_batch(judging: Belief, position: int, low: int, high: int, doubt: fl
     odds = np.log(np.maximum(inside, 1e-300)) - np.log(np.maximum(outside, 1e-300))
     capped = np.minimum(odds, np.log(1.5 / doubt))
     progress = (inside * capped).sum(axis=1) / max(inside[0, 0], 1e-300) - capped[0, 0]
-    if progress.max() <= 0:
+    if progress.max() <= 1e-6:
         return LONGEST_BATCH // 4, 0.0
-    runs = int(np.argmax(progress >= 0.7 * progress.max()))
+    runs = 1 + int(np.argmax(progress[1:] >= 0.7 * progress[1:].max()))
     return runs, float(progress[runs])

@@ -41,6 +41,12 @@ class State:
         return mass
 
     @property
+    def witnesses(self) -> list[int]:
+        """The positions whose runs make the proof. With no good one, the bad end shows whether the rates differ."""
+        edges = {self.low, self.high, *([last(~self.tally.skipped, -1)] if self.low < 0 else [])}
+        return sorted(position for position in edges if 0 <= position <= self.question.size)
+
+    @property
     def confidence(self) -> float:
         """The probability, whatever the prior, that the target starts inside the window."""
         return min(1.0, float(self.judging.mass[self.low + 1 : self.high + 1].sum()))

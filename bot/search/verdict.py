@@ -10,12 +10,13 @@ DOUBT = 0.003
 CLEAN_RUNS = 30
 """Passes of the bad end after which a test counts as not failing. One that fails a run in five rarely gets so far."""
 MOST_RUNS = 1500
+_MOST_RUNS_OF_A_WITNESS = 150
 _ALWAYS = 0.95
 
 
 def conclude(state: State) -> Conclusion | None:
     tally = state.tally
-    if state.question.repeatable and tally.runs.sum() >= MOST_RUNS:
+    if state.question.repeatable and tally.fails.any() and _exhausted(state):
         return _proven(state) or _out_of_runs(state)
     if state.anchor is not None:
         clean = tally.passes[state.anchor] >= (CLEAN_RUNS if state.question.repeatable else 1)
@@ -64,8 +65,15 @@ def _comes_and_goes(state: State) -> bool:
     return bool(state.tally.fails.sum() < _ALWAYS * np.sum(state.tally.runs))
 
 
+def _exhausted(state: State) -> bool:
+    """Some doubts are beyond reruns, as when all but one position skip."""
+    runs = state.tally.runs
+    stuck = not state.open.any() and (runs[state.witnesses] >= _MOST_RUNS_OF_A_WITNESS).all()
+    return bool(stuck or runs.sum() >= MOST_RUNS)
+
+
 def _out_of_runs(state: State) -> Conclusion:
     everywhere = float(state.judging.mass[0])
-    if everywhere > 0.5 and _comes_and_goes(state):
+    if everywhere > 0.5 and state.tally.fails[0] and _comes_and_goes(state):
         return Conclusion("flaky", confidence=everywhere)
     return Conclusion("range", confidence=1 - 2 * DOUBT)

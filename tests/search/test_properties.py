@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from bot.search import Observation, Outcome, Question, Slot, decide
@@ -70,14 +70,15 @@ def test_the_order_of_results_does_not_matter(situation, random):
     assert decide(question, random.sample(seen, len(seen)), slots) == decide(question, seen, slots)
 
 
-@settings(seeded, max_examples=100)
+# Shrinking a search that does not end would take minutes.
+@settings(seeded, max_examples=150, phases=[Phase.generate])
 @given(situations(), st.integers(1, 3), st.randoms(use_true_random=True), st.integers())
 def test_every_search_ends_however_results_are_lost_doubled_or_delayed(situation, workers, random, seed):
     question, seen, _ = situation
     random.seed(seed)
     rates = [random.choice([None, 0, 0, 0.3, 1, 1]) for _ in range(question.size + 1)]
     slots, running = [Slot()] * workers, {}
-    for _ in range(2 * MOST_RUNS):
+    for _ in range(MOST_RUNS):
         decision = decide(question, seen, slots)
         if decision.conclusion:
             break
