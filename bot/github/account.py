@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -20,6 +20,7 @@ from config.variables import Variables
 
 # A token that is handed to git must outlast a first fetch.
 _SPARE_SECONDS = 20 * 60
+_PERSONAL_TOKENS = ("ghp_", "gho_", "ghu_", "github_pat_")
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ class Account:
         if self.is_app:
             with self.app() as client:
                 return f"{client.requester.requestJsonAndCheck('GET', '/app')[1]['slug']}[bot]"
-        with self._client(Auth.Token(self._variables.github_token or "")) as client, unless_refused():
+        token = self._variables.github_token or ""
+        tolerance = nullcontext() if token.startswith(_PERSONAL_TOKENS) else unless_refused()
+        with self._client(Auth.Token(token)) as client, tolerance:
             return client.get_user().login
         return None
 

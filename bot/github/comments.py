@@ -9,18 +9,26 @@ from bot.github.marker import has_marker, marked
 
 
 def keep_comment(account: Account, thread: Issue, key: str, body: str, known: int | None = None) -> IssueComment:
-    """`known` saves reading the thread, and with it the removal of any second copy."""
+    """`known` is its id, where that is remembered, and saves reading the thread."""
     text = marked(body, key)
     if known and _edit(comment := thread.get_comment(known), text):
         return comment
-    mine = [each for each in thread.get_comments() if has_marker(each.body, key) and account.wrote(each.user)]
-    # A POST that timed out can still land after the one that repeated it.
-    for copy in mine[1:]:
-        with unless_refused():
-            copy.delete()
-    if mine and (mine[0].body == text or _edit(mine[0], text)):
-        return mine[0]
+    for comment in _own_comments(account, thread, key):
+        if comment.body == text or _edit(comment, text):
+            return comment
     return thread.create_comment(text)
+
+
+def remove_copies(account: Account, thread: Issue, key: str, kept: int) -> None:
+    """A POST that timed out can still land after the one that repeated it."""
+    for comment in _own_comments(account, thread, key):
+        if comment.id != kept:
+            with unless_refused():
+                comment.delete()
+
+
+def _own_comments(account: Account, thread: Issue, key: str) -> list[IssueComment]:
+    return [each for each in thread.get_comments() if has_marker(each.body, key) and account.wrote(each.user)]
 
 
 def _edit(comment: IssueComment, text: str) -> bool:

@@ -78,7 +78,8 @@ class _Turn:
 
     def _start(self, command: Command) -> None:
         event = self._event
-        if event.comment < self._conversation.last_cancel:
+        handled = any(ask.comment == event.comment for ask in self._conversation.asks.values())
+        if handled or event.comment < self._conversation.last_cancel:
             return
         running = self._context.running_on(event.repo, event.thread)
         if joined := next((bisection for bisection in running if _answers(bisection, command)), None):

@@ -16,7 +16,7 @@ from bot.github.client import unless_refused
 from bot.github.events import ACTIONS_APP, FAILED, Finished, check_text
 from bot.github.job_logs import find_commit, job_log
 from workers.diagnosis import Diagnosis, diagnose
-from workers.diagnosis.fallback import NO_MESSAGE
+from workers.diagnosis.signature import NO_MESSAGE
 
 _MOST_LOGS = 50
 

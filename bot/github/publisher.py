@@ -7,7 +7,7 @@ from github.Repository import Repository
 
 from bot.github.check_run import keep_check_run
 from bot.github.client import GitHubDownError, RefusedError
-from bot.github.comments import keep_comment
+from bot.github.comments import keep_comment, remove_copies
 from bot.github.context import Context
 from bot.github.inbox import DAY_SECONDS
 from bot.github.lock import BusyError
@@ -29,7 +29,7 @@ class Publisher:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._links = page_links(context.settings, context.variables)
-        self._throttled: dict[str, tuple[int, float]] = {}
+        self._throttled: dict[str, tuple[str, float]] = {}
         """A revision that may wait, and until when. It saves reading a large record at every tick."""
 
     def flush(self) -> None:
@@ -55,7 +55,7 @@ class Publisher:
                 self._write(repo, bisection, publication)
             return publication.comment_url
 
-    def _publish(self, bisection_id: str, revision: int) -> None:
+    def _publish(self, bisection_id: str, revision: str) -> None:
         """`revision` was read before the record is, so a change in between stays unpublished."""
         try:
             with self._context.lock(f"publish:{bisection_id}"):
@@ -91,14 +91,13 @@ class Publisher:
 
     def _destination(self, bisection: Bisection, publication: Publication) -> str | None:
         """The repository, if there is anything to say there yet."""
-        origin = bisection.request.origin
-        has_report = origin.kind == "nightly" and bisection.state == "finished"
-        wanted = origin.thread or publication.thread or has_report
+        has_report = bisection.request.is_nightly and bisection.state == "finished"
+        wanted = bisection.request.origin.thread or publication.thread or has_report
         return bisection.request.repo if wanted and self._context.account.can_write else None
 
     def _write(self, repo: str, bisection: Bisection, publication: Publication) -> None:
         body = render_comment(bisection, self._links)
-        if bisection.request.origin.kind == "nightly" and (green := green_line(self._context, repo, bisection)):
+        if bisection.request.is_nightly and (green := green_line(self._context, repo, bisection)):
             body = f"{green}\n\n{body}"
         if digest(body) != publication.shown:
             with self._context.account.repository(repo) as api:
@@ -117,10 +116,11 @@ class Publisher:
         if thread is None:
             thread = publication.thread = choose_thread(self._context, api, repo, bisection)
             self._context.records.save(publication, bisection.id)
-        # With the verdict the thread is read once more, so that it ends with one comment whatever happened before.
-        known = None if bisection.verdict else publication.comment
-        comment = keep_comment(self._context.account, api.get_issue(thread), bisection.id, body, known)
+        account, issue = self._context.account, api.get_issue(thread)
+        comment = keep_comment(account, issue, bisection.id, body, publication.comment)
         publication.comment, publication.comment_url = comment.id, comment.html_url
+        if bisection.verdict:
+            remove_copies(account, issue, bisection.id, comment.id)
 
     def _failed(self, bisection_id: str, publication: Publication, error: Exception) -> float | None:
         now, extra = time.time(), {"bisection": bisection_id}

@@ -19,7 +19,7 @@ def trust_of(pull: PullRequest) -> str:
     source = pull.head.repo
     if source is None:
         return f"fork:deleted/{pull.id}"
-    return TRUSTED if source.id == pull.base.repo.id else f"fork:{source.full_name}"
+    return TRUSTED if source.full_name == pull.base.repo.full_name else f"fork:{source.full_name}"
 
 
 def for_pull(request: Request, pull: PullRequest, failure: FailedJob | None) -> Request:

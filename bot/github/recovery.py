@@ -12,7 +12,7 @@ from github.HookDelivery import HookDeliverySummary
 from github.PaginatedList import PaginatedList
 from github.Repository import Repository
 from github.Requester import Requester
-from redis import Redis
+from redis import Redis, RedisError
 
 from bot.github.account import Account
 from bot.github.client import GitHubDownError
@@ -66,6 +66,10 @@ class Recovery:
                 return
             except UserError as error:
                 self._warn_once(f"Missed deliveries of {repo or 'the App'} cannot be recovered: {error}")
+            except RedisError:
+                raise
+            except Exception:
+                logger.exception("Could not look for missed deliveries")
 
     def _recover_app(self) -> None:
         with self._account.app() as client:

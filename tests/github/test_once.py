@@ -22,6 +22,7 @@ def variables(github, app=False, **changes):
 
 
 def test_a_workflows_token_keeps_one_comment_for_each_key(github, issue):
+    github.token = "ghs_workflow"
     github.site.tokens[github.token] = Token("github-actions[bot]")
     issue.add_comment("stranger", marked("Mine", "cuda --> 12"))
     github.faults.append(Fault("taken_unanswered", "POST"))
