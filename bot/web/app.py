@@ -8,7 +8,9 @@ from starlette.routing import Route
 
 from bot.github.recovery import WEBHOOK_PATH
 from bot.github.webhook import webhook_route
+from bot.store.format import UnreadableRecordError
 from bot.web.monitoring import monitoring_routes
+from bot.web.pages import page_routes, problem_page
 from config.settings import Settings
 from config.variables import Variables
 from workers.connection import connect
@@ -17,8 +19,16 @@ from workers.connection import connect
 def create_app(redis_url: str, settings: Settings, variables: Variables) -> Starlette:
     redis = connect(redis_url)
     return Starlette(
-        routes=[_webhook(redis_url, settings, variables), *monitoring_routes(redis, settings)],
-        exception_handlers={RedisError: _redis_is_down},
+        routes=[
+            _webhook(redis_url, settings, variables),
+            *monitoring_routes(redis, settings),
+            *page_routes(redis, settings, variables),
+        ],
+        exception_handlers={
+            RedisError: _redis_is_down,
+            UnreadableRecordError: problem_page,
+            **dict.fromkeys((401, 403, 404, 413), problem_page),
+        },
     )
 
 

@@ -53,7 +53,7 @@ class _ServiceCollector(Collector):
         workers = Counter(map(worker_state, slots))
         yield _by_state("bisections", "Unfinished bisections", {s: active[s] for s in ("queued", "running")})
         yield _by_state("workers", "Build workers", {state: workers[state] for state in WORKER_STATES})
-        yield _gauge("gpus", "GPUs of all build workers", sum(len(slot.gpus) for slot in slots))
+        yield _gauge("gpus", "GPUs that build workers can use", len({gpu.uuid for slot in slots for gpu in slot.gpus}))
         yield _gauge("stored_bisections", "Bisections in the store", self._store.count())
         yield _gauge("waiting_events", "GitHub events accepted and not yet handled", len(self._inbox))
         yield _gauge("waiting_reports", "Bisections whose comment is out of date", len(self._store.unpublished()))

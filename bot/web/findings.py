@@ -1,0 +1,41 @@
+"""A verdict as HTML, made from the comment's own Markdown so that the two never say different things."""
+
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from bot.record.bisection import Bisection
+from bot.report.answer import answer
+from bot.report.follow_ups import follow_ups
+from bot.report.page import Page, paragraphs
+from bot.report.reproduce import reproduce_command
+from bot.report.style import Markdown
+from bot.web.links import Links
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["image", "autolink"])
+
+
+@dataclass(frozen=True)
+class Findings:
+    answer: Markup
+    follow_ups: Markup
+
+
+class _Unfolded(Markdown):
+    """A fold needs HTML, which the parser refuses."""
+
+    def fold(self, summary: str, body: str) -> str:
+        return f"{summary}:\n\n{body}"
+
+
+def findings(bisection: Bisection, links: Links) -> Findings | None:
+    if (verdict := bisection.verdict or bisection.progress.so_far) is None:
+        return None
+    page, command = Page(bisection, _Unfolded(), links), reproduce_command(bisection, verdict)
+    reproduction = command and f"**To reproduce**\n\n{page.style.block(command, 'sh', 8000)}"
+    return Findings(_html(answer(page, verdict)), _html(paragraphs([follow_ups(page, verdict), reproduction])))
+
+
+def _html(markdown: str) -> Markup:
+    return Markup(_PARSER.render(markdown))

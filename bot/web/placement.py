@@ -1,0 +1,64 @@
+"""Where a bisection's trials, belief and answer lie on the line that it searches."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from bot.record.bisection import Bisection, Trial
+from bot.record.history import CONSUMER, XLA, Line, Subject
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Every position is that of a commit in `line.commits`."""
+
+    line: Line
+    positions: dict[str, int]
+    trials: dict[int, list[Trial]]
+    belief: dict[int, float]
+    possible: list[int]
+    answer: int | None
+
+
+def place(bisection: Bisection) -> Placement | None:
+    progress, verdict = bisection.progress, bisection.verdict
+    line = bisection.history.lines.get(progress.line or XLA)
+    if line is None or line.size < 1:
+        return None
+    positions = {commit.sha: position for position, commit in enumerate(line.commits)}
+    # The search numbers the steps between commits; on a line that runs backward, a step is its first commit's doing.
+    shift = int(line.newest_first)
+    if verdict:
+        possible = [positions[sha] for sha in verdict.candidates if sha in positions]
+    else:
+        possible = [step - shift for step in progress.candidates]
+    proven = verdict.commit if verdict and verdict.kind in ("culprit", "fix", "confirmed") else None
+    return Placement(
+        line=line,
+        positions=positions,
+        trials=_trials_on(line, positions, bisection.trials),
+        belief={step - shift: chance for step, chance in enumerate(progress.belief[: line.size], 1)},
+        possible=sorted(possible),
+        answer=positions.get(proven.sha) if proven else None,
+    )
+
+
+def _trials_on(line: Line, positions: dict[str, int], trials: list[Trial]) -> dict[int, list[Trial]]:
+    """Leaves out side experiments, such as a revert or another toolchain, which would seem to contradict the rest."""
+    setups = {setup for stretch in line.stretches for setup in stretch.setups}
+    conditions = {_conditions(line, setup) for setup in setups}
+    patches = {name for setup in setups for name in setup.patches}
+    patches |= {name for stretch in line.stretches for names in stretch.applicable for name in names}
+    placed = defaultdict(list)
+    for trial in trials:
+        subject = trial.subject
+        position = positions.get(subject.commit_of(line.repository) or "")
+        usual = _conditions(line, subject) in conditions and patches.issuperset(subject.patches)
+        if position is not None and usual and not trial.distrusted:
+            placed[position].append(trial)
+    return dict(placed)
+
+
+def _conditions(line: Line, subject: Subject) -> Subject:
+    moved = line.moved_to(0, subject).but(patches=())
+    # A consumer's commit may bring its own pin.
+    return moved.but(xla="") if line.repository == CONSUMER else moved

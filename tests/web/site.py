@@ -1,0 +1,49 @@
+"""The web application on a real port and a real Redis, without workers."""
+
+import gzip
+import socket
+import threading
+from contextlib import contextmanager
+
+import requests
+import uvicorn
+
+from bot.store.redis_store import RedisStore
+from bot.web.app import create_app
+from bot.web.links import Links
+from config.settings import Service, Settings
+from config.variables import read_variables
+from workers.channel import WorkerEnd
+from workers.connection import connect
+
+TOKEN, SECRET = "the-page-token", "the-webhook-secret"
+SECRETS = {"XLA_BISECT_PAGE_TOKEN": TOKEN, "XLA_BISECT_WEBHOOK_SECRET": SECRET}
+WITH_TOKEN = {"Authorization": f"Bearer {TOKEN}"}
+
+
+class Site:
+    def __init__(self, url, redis):
+        self.url = url
+        self.store = RedisStore(redis)
+        self.worker = WorkerEnd(redis, Service(lease_seconds=600))
+        self.links = Links(url, SECRET)
+
+    def get(self, path, headers=WITH_TOKEN):
+        return requests.get(self.url + path.removeprefix(self.url), headers=headers, timeout=60)
+
+    def put_log(self, trial_id, text):
+        self.worker.put_log(trial_id, gzip.compress(text.encode()))
+
+
+@contextmanager
+def serving(redis_url, variables=SECRETS, **service):
+    app = create_app(redis_url, Settings(service=Service(**service)), read_variables(variables))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
+    with socket.create_server(("127.0.0.1", 0)) as listener, connect(redis_url) as redis:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield Site(f"http://127.0.0.1:{listener.getsockname()[1]}", redis)
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()

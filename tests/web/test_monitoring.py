@@ -1,0 +1,40 @@
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.web.records import proven, searching, trial
+from workers.gpus import Gpu
+from workers.slot import SlotStatus
+
+
+def test_health_follows_redis(site, redis_server):
+    assert site.get("/healthz", {}).status_code == 200
+    redis_server.stop()
+    assert {site.get(path).status_code for path in ("/healthz", "/metrics", "/")} == {503}
+    redis_server.start()
+    assert site.get("/healthz", {}).status_code == 200
+
+
+def test_a_redis_that_cannot_store_is_not_healthy(site, redis):
+    redis.config_set("maxmemory", 1)
+    assert site.get("/healthz", {}).status_code == 503
+
+
+def test_metrics_count_what_is_in_redis_and_name_nothing(site):
+    for bisection in (proven("done"), searching("waiting"), searching("busy", trials=[trial(3, "running")])):
+        site.store.save(bisection)
+    gpus = (Gpu(uuid="GPU-1", model="NVIDIA H100", minor=0),)
+    site.worker.announce(SlotStatus(name="builder-1", gpus=gpus, trial="t3"))
+    site.worker.announce(SlotStatus(name="builder-2", gpus=gpus, runs_locally=False, engine_down=True))
+    text = site.get("/metrics", {}).text
+    samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+    assert {(s.name.removeprefix("xla_bisect_"), *s.labels.values()): s.value for s in samples if s.value} == {
+        ("bisections", "queued"): 1,
+        ("bisections", "running"): 1,
+        ("workers", "busy"): 1,
+        ("workers", "no_docker"): 1,
+        ("gpus",): 1,
+        ("stored_bisections",): 3,
+        ("waiting_reports",): 3,
+        ("verdicts_total", "culprit"): 1,
+        ("builds_total",): 2,
+    }
+    assert "acme" not in text and "builder" not in text
