@@ -7,10 +7,8 @@ from github.Repository import Repository
 from bot.github.client import unless_refused
 from bot.github.events import CHECK_NAME
 from bot.record.bisection import Bisection
-from bot.report.escape import printable, shorten
 from bot.report.headline import headline
 
-_LONGEST_TITLE = 200
 _LONGEST_SUMMARY_BYTES = 65_535
 _STATES = {
     "queued": {"status": "queued"},
@@ -23,7 +21,7 @@ _STATES = {
 def keep_check_run(api: Repository, bisection: Bisection, sha: str, body: str, known: int | None) -> int | None:
     """Returns its id, or None if the App may not write checks."""
     summary = body.encode()[:_LONGEST_SUMMARY_BYTES].decode(errors="ignore")
-    output = {"title": shorten(printable(headline(bisection)), _LONGEST_TITLE), "summary": summary}
+    output = {"title": headline(bisection), "summary": summary}
     fields: dict[str, Any] = {**_STATES[bisection.state], "output": output, "external_id": bisection.id}
     with unless_refused():
         if check := known or _find(api, bisection, sha):

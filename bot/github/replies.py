@@ -97,7 +97,7 @@ def cancelled_by(user: str) -> str:
 
 def status(bisections: list[tuple[str, str | None]]) -> str:
     """From each bisection's headline and the address of its comment."""
-    return "\n".join(f"- {code(headline)}" + (f" ([report]({url}))" if url else "") for headline, url in bisections)
+    return "\n".join(f"- {headline}" + (f" ([report]({url}))" if url else "") for headline, url in bisections)
 
 
 def green_again(url: str | None) -> str:

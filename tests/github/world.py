@@ -1,0 +1,36 @@
+"""A tiny upstream that breaks at one commit and is fixed at a later one, and a consumer that pins it."""
+
+from itertools import count
+
+from tests.support.history import History
+
+ERROR = "xla/kernel.cc:3:5: error: 'Tile' was not declared in this scope"
+OTHER_ERROR = "xla/client.cc:9:1: error: no member named 'Shard' in namespace 'xla'"
+NO_SPACE = "xla/kernel.cc:1:1: fatal error: error writing to kernel.o: No space left on device"
+BUILD = 'if [ -e "$XLA_DIR/broken" ]; then cat "$XLA_DIR/broken"; exit 1; fi'
+PIN = {"file": "XLA_PIN", "pattern": "([0-9a-f]{40})"}
+GOOD, CULPRIT, BAD, FIX = 0, 3, 5, 7
+
+
+class World:
+    def __init__(self, folder):
+        self.upstream, self.consumer = History(folder / "xla.git"), History(folder / "consumer.git")
+        changes = {CULPRIT: {"broken": f"{ERROR}\n"}, FIX: {"broken": None}}
+        for position in range(FIX + 2):
+            self.upstream.add(f"Change {position}", {"version": str(position), **changes.get(position, {})})
+        self.xla = self.upstream.write()
+        self._serial = count()
+        self.base = self.consumer.commit("Pin XLA", {PIN["file"]: self.xla[GOOD]})
+
+    def settings(self, **more):
+        urls = {"url": str(self.consumer.path), "upstream": str(self.upstream.path)}
+        return urls | {"pin": PIN, "build": BUILD, "executor": "local"} | more
+
+    def branch(self, pin=BAD, parent=None):
+        """A new commit on no branch but its own."""
+        serial = next(self._serial)
+        files = {PIN["file"]: self.xla[pin], "notes": str(serial)}
+        return self.consumer.commit("Update the pin", files, f"refs/heads/change-{serial}", parent or self.base)
+
+    def land(self, pin):
+        return self.consumer.commit("Update the pin", {PIN["file"]: self.xla[pin], "notes": str(next(self._serial))})
