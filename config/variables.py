@@ -82,6 +82,11 @@ def without(names: tuple[str, ...]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in names}
 
 
+def forget_control_secrets() -> None:
+    for name in CONTROL_SECRETS:
+        os.environ.pop(name, None)
+
+
 def redact(text: str) -> str:
     """Hide this process's secrets, GitHub tokens and passwords in URLs."""
     for name in SECRETS:

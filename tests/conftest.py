@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.redis_server"]
+pytest_plugins = ["tests.support.github", "tests.support.images", "tests.support.redis_server"]

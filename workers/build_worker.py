@@ -24,12 +24,13 @@ from workers.jobs import work
 from workers.leftovers import sweep
 from workers.runner import TrialRun
 from workers.slot import Slot, open_slot, sweep_free_slots
-from workers.trial import Trouble, TrialResult, TrialSpec
+from workers.trial import TrialResult, TrialSpec, Trouble
 
 logger = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 1
 _CHECK_SECONDS = 5
+_DRAIN_OUTAGE_SECONDS = 300
 _LEAST_FREE_BYTES = 64 << 20
 _UNREADABLE = Trouble(kind="unfit", reason="A worker cannot read this trial; upgrade it to the bot's version.")
 
@@ -117,13 +118,16 @@ class _BuildWorker:
 
     def _persist(self, action: Callable[[], None]) -> None:
         """Wait out an outage of Redis rather than lose hours of building."""
-        while True:
+        draining_for = 0.0
+        while draining_for < _DRAIN_OUTAGE_SECONDS:
             try:
                 return action()
             except RedisError as error:
                 logger.warning("Cannot use Redis (%s); trying again", error)
                 if self._abort.wait(_BEAT_SECONDS):
-                    return None
+                    break
+                draining_for += _BEAT_SECONDS * self._drain.is_set()
+        return None
 
     def _repeat(self, action: Callable[[], None], seconds: float) -> None:
         while True:

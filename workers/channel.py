@@ -58,9 +58,10 @@ class CoordinatorEnd(_End):
 
     def send(self, slot: str, spec: TrialSpec) -> None:
         with self._redis.pipeline() as batch:
+            # RQ opens the transaction, so it must come first.
+            push(self._redis, slot_queue(slot), "trial", spec.id, pipeline=batch)
             batch.set(_trial(spec.id, "spec"), spec.model_dump_json(), ex=_DAY)
             batch.set(_trial(spec.id, "lease"), 1, px=self._lease_ms)
-            push(self._redis, slot_queue(slot), "trial", spec.id, pipeline=batch)
             batch.expire(f"rq:queue:{key(slot_queue(slot))}", _DAY)
             batch.execute()
 

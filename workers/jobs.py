@@ -19,7 +19,13 @@ from workers.connection import OUTAGES, key
 
 logger = logging.getLogger(__name__)
 
-CONTROL_QUEUES = {"advance": "control", "prepare": "history", "receive": "github", "publish": "github"}
+CONTROL_QUEUES = {
+    "advance": "control",
+    "prepare": "history",
+    "receive": "github",
+    "publish": "github",
+    "tick": "github",
+}
 """Apart, so that neither a long fetch nor a slow GitHub holds up a search."""
 
 _PENDING_SECONDS = 10
@@ -33,6 +39,10 @@ def pending_key(job: str, *args: str) -> str:
 def enqueue(redis: Redis, job: str, *args: str) -> None:
     if redis.set(pending_key(job, *args), 1, nx=True, ex=_PENDING_SECONDS):
         push(redis, CONTROL_QUEUES[job], job, *args)
+
+
+def is_idle(redis: Redis, queue: str) -> bool:
+    return Queue(key(queue), connection=redis).is_empty()
 
 
 def push(redis: Redis, queue: str, job: str, *args: str, pipeline: Pipeline | None = None, ttl: int = 3600) -> None:
@@ -95,7 +105,7 @@ class _NoTimeLimit(BaseDeathPenalty):
 class _Worker(SimpleWorker):
     """Runs jobs in its own process, where they can clean up after themselves, and leaves signals to its owner."""
 
-    death_penalty_class = _NoTimeLimit  # type: ignore[assignment]
+    death_penalty_class = _NoTimeLimit
     stop: threading.Event
 
     def _install_signal_handlers(self) -> None: ...

@@ -23,7 +23,7 @@ from workers.leftovers import end_processes
 from workers.patches import PatchRejected, apply_patches
 from workers.slot import Slot
 from workers.steps import Steps, Stopped
-from workers.trial import Trouble, TrialResult, TrialSpec
+from workers.trial import TrialResult, TrialSpec, Trouble
 from workers.trial_log import TrialLog
 from workers.workspace import Workspace
 
@@ -120,7 +120,9 @@ class TrialRun:
             return False
         commands = spec.recipe.model_dump(include={"build", "test", "metric", "variables", "gpus", "network"})
         commits = [source and source.commit for source in (spec.xla, spec.consumer, spec.dependency)]
-        key = digest(commits, [patch.id for patch in spec.patches], image, commands, self._facts["gpu_model"], spec.trust)
+        key = digest(
+            commits, [patch.id for patch in spec.patches], image, commands, self._facts["gpu_model"], spec.trust
+        )
         self._facts["reuse_key"] = key
         stored = self.recall(key) if spec.reuse else None
         if stored is None or stored.build is None or (spec.runs and not stored.runs and not stored.build.exit_code):

@@ -100,6 +100,7 @@ class Steps:
             "XLA_BISECT_OUT": workspace.out,
             "XLA_BISECT_CACHE": workspace.cache,
             "XLA_BISECT_REPORT": workspace.report,
+            "XLA_BISECT_FRESH": str(int(spec.fresh)),
             "XLA_BISECT_TRUSTED": str(int(spec.trust == TRUSTED)),
         }
         if spec.dependency:

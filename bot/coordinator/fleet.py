@@ -35,4 +35,4 @@ class Fleet(Protocol):
     def stop(self, trial: Trial) -> None: ...
 
     def settle(self, bisection: Bisection, ended: list[Trial], wants: Need | None) -> None:
-        """The record is saved: forget `ended`, free the slots that it no longer uses, and queue it if it `wants` more."""
+        """The record is saved: forget `ended`, free the slots it no longer uses, and queue it if it `wants` more."""

@@ -11,6 +11,8 @@ from bot.store.base import Store
 from config.errors import UserError
 from config.model import digest
 
+BUG = "The bot hit a fault of its own; its log has the details, which belong in a bug report."
+
 _ID_DIGITS = 12
 
 

@@ -21,6 +21,7 @@ class LocalFleet:
         self._fetch_token = fetch_token
         self._runs: dict[str, tuple[TrialRun, threading.Thread]] = {}
         self._results: dict[str, TrialResult] = {}
+        self._halted = False
 
     def poll(self, trial: Trial) -> TrialResult | None:
         return self._results.get(trial.id) if trial.id in self._runs else LOST
@@ -28,7 +29,7 @@ class LocalFleet:
     def offer(self, bisection: Bisection, need: Need) -> Offer:
         busy = {trial.slot for trial in bisection.running}
         everyone = tuple(slot.status for slot in self._slots.values())
-        return Offer(everyone, free=tuple(status for status in everyone if status.name not in busy))
+        return Offer(everyone, free=tuple(s for s in everyone if s.name not in busy and not self._halted))
 
     def claim(self, slot: str, bisection: Bisection) -> bool:
         return True
@@ -49,6 +50,7 @@ class LocalFleet:
 
     def halt(self) -> None:
         """Stop every trial, and wait until their processes and containers are gone."""
+        self._halted = True
         for run, _ in self._runs.values():
             run.cancelled.set()
         for _, thread in self._runs.values():

@@ -46,6 +46,8 @@ class Progress(Model):
     waiting_for: str | None = None
     """Why nothing can start, as a sentence."""
     waiting_since: float | None = None
+    setback: str | None = None
+    """Why the last trial is being tried again."""
     seconds_left: float | None = None
     so_far: Verdict | None = None
     """What is already established, while further questions are looked into."""

@@ -131,6 +131,7 @@ class Ends(Value):
     upstream: str
     good: str | None = None
     bad: str | None = None
+    revision: str | None = None
     base: str | None = None
     head: str | None = None
     good_subject: Subject | None = None
@@ -140,6 +141,11 @@ class Ends(Value):
     """The consumer's files that differ between base and head, beyond the pin."""
     patch_failure: PatchFailure | None = None
     notes: tuple[str, ...] = ()
+
+
+class Problem(Value):
+    reason: str
+    setup_error: bool
 
 
 class History(Model):
@@ -152,7 +158,7 @@ class History(Model):
     """Reverts and picks by name, as keys of `patches`; None where one conflicts."""
     dependency_pins: dict[str, DependencyMove] | None = None
     """XLA's own pins at the two ends, moved or not."""
-    problems: dict[str, str] = {}
+    problems: dict[str, Problem] = {}
     """Why something could not be read, by the name of the reading."""
     faults: int = 0
     retry_at: float = 0

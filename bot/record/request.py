@@ -51,6 +51,14 @@ class Request(Value):
     trust: str = TRUSTED
 
     @property
+    def consumer(self) -> str | None:
+        """None when XLA is built alone, as it is for XLA's own repository."""
+        url, upstream = self.settings.url, self.settings.upstream
+        return (
+            url if url and url.removesuffix(".git").rstrip("/") != upstream.removesuffix(".git").rstrip("/") else None
+        )
+
+    @property
     def is_nightly(self) -> bool:
         return self.origin.kind == "nightly"
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from bot.record.history import XLA, Aftermath, DependencyMove, Subject
+from bot.record.history import XLA, Aftermath, DependencyMove, Subject, Suspect
 from config.model import Value
 from workers.diagnosis.model import Failure
 from workers.git.repository import Commit
@@ -22,6 +22,8 @@ class Evidence(Value):
     """The trial whose log shows it; None if no build was needed."""
     passes: int = 0
     failures: int = 0
+    values: tuple[float, ...] = ()
+    """The metric, as each run measured it."""
     repeated: bool = False
     """The counts are test runs, not builds."""
     failure: Failure | None = None
@@ -87,6 +89,10 @@ class Verdict(Finding):
     """What was shown to be at fault, when it is not XLA."""
     setup_error: bool = False
     """The request or the set-up is wrong; `reason` has the remedy."""
+    verified: Commit | None = None
+    """The commit that `verify` did not confirm."""
+    suspects: tuple[Suspect, ...] = ()
+    """Where to look instead."""
     chain: tuple[ChainLink, ...] = ()
     partial_fix: Finding | None = None
     """A commit that only moved the error."""

@@ -38,3 +38,22 @@ def block(text: str, language: str = "text", limit: int = 4000) -> str:
     text = shorten(printable(text).strip("\n"), limit)
     fence = _fence(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+_PLAIN_WORD = re.compile(r"(?!(?i:gh-\d|www\.))[A-Za-z0-9]+(?:['.,-][A-Za-z0-9]+)*")
+
+
+def prose(text: str, limit: int = 1000) -> str:
+    """A sentence that may quote names or errors: any word that could mean something to GitHub becomes code."""
+    pieces = re.split(r"`([^`]+)`", shorten(" ".join(printable(text).split()), limit))
+    # Spaces keep one piece's backticks from joining the next one's.
+    words = (word for index, piece in enumerate(pieces) for word in ([code(piece)] if index % 2 else _words(piece)))
+    return re.sub(r" ([.,;:)]+)(?= |$)", r"\1", " ".join(words))
+
+
+def _words(text: str) -> list[str]:
+    words = []
+    for word in text.split():
+        core = word.lstrip("(").rstrip(".,;:)")
+        words.append(word if not core or _PLAIN_WORD.fullmatch(core) else word.replace(core, code(core), 1))
+    return words

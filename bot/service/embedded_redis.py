@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from workers.processes import GuardedProcess
 
 _LONGEST_SOCKET_PATH = 100
 _START_SECONDS = 120
+_STALE_SOCKET_SECONDS = 1
 
 
 def _socket(state: Path) -> Path:
@@ -29,7 +31,7 @@ def embedded_url(state: Path) -> str:
     return f"unix://{quote(str(_socket(state)))}"
 
 
-def _server_program() -> str:
+def server_program() -> str:
     if found := shutil.which("redis-server") or shutil.which("valkey-server"):
         return found
     try:
@@ -55,8 +57,13 @@ class EmbeddedRedis:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    @property
+    def running(self) -> bool:
+        return self.process is not None and self.process.poll() is None
+
     def start(self) -> None:
         self.stop()
+        self._outlast_predecessor()
         for folder in (self._folder, self._socket.parent):
             folder.mkdir(parents=True, exist_ok=True)
             if folder.lstat().st_uid != os.getuid():
@@ -73,7 +80,7 @@ class EmbeddedRedis:
             "save": "",
             "logfile": str(log),
         }
-        command = [_server_program(), *(part for name, value in options.items() for part in (f"--{name}", value))]
+        command = [server_program(), *(part for name, value in options.items() for part in (f"--{name}", value))]
         self.process = GuardedProcess(command, "TERM", stdout=subprocess.DEVNULL, env={"PATH": os.defpath})
         deadline = time.monotonic() + _START_SECONDS
         while not self._answers():
@@ -86,6 +93,14 @@ class EmbeddedRedis:
         if self.process:
             self.process.end(grace_seconds=30)
             self.process = None
+
+    def _outlast_predecessor(self) -> None:
+        """The server of a `serve` that was killed may still be writing its files, and removes the socket last."""
+        with suppress(*OUTAGES), connect(self.url) as client:
+            client.shutdown()
+        deadline = time.monotonic() + _STALE_SOCKET_SECONDS
+        while self._socket.exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
 
     def _answers(self) -> bool:
         try:

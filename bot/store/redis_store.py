@@ -25,7 +25,9 @@ _BY_CREATION, _BY_FINISH, _ACTIVE = key("bisections"), key("finished"), key("act
 _UNPUBLISHED, _TOTALS = key("unpublished"), key("totals")
 # A holder that is killed keeps others out for this long.
 _LOCK_SECONDS = 10
-_DELETE_IF_UNCHANGED = "if redis.call('hget', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('hdel', KEYS[1], ARGV[1]) end"
+_DELETE_IF_UNCHANGED = (
+    "if redis.call('hget', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('hdel', KEYS[1], ARGV[1]) end"
+)
 
 
 class RedisStore(Store):

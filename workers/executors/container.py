@@ -129,7 +129,7 @@ class ContainerExecutor:
         # The checkouts belong to the worker's user, which git would otherwise refuse.
         env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"} | env
         if with_driver:
-            defaults = self._client.api.inspect_image(self._image)["Config"].get("Env") or []
+            defaults = self._client.images.get(self._image).attrs["Config"].get("Env") or []
             paths = (dict(entry.split("=", 1) for entry in defaults) | env).get("LD_LIBRARY_PATH")
             env["LD_LIBRARY_PATH"] = ":".join(filter(None, (DRIVER_FOLDER, paths)))
         # CUDA images ask for all GPUs, and get them where the NVIDIA runtime is the default.

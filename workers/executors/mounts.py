@@ -29,7 +29,7 @@ def bind(source: str, target: str, *, writable: bool = False) -> Mount:
 
 def _git_metadata(workspace: Workspace) -> dict[str, Path]:
     """Lets a build run git in its checkouts. Lists of borrowed objects name host paths, so each gets a stand-in."""
-    sources = {}
+    sources: dict[str, Path] = {}
     no_alternates = workspace.root / "git" / "no-alternates"
     no_alternates.touch()
     for name, checkout in workspace.checkouts.items():

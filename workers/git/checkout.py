@@ -30,7 +30,8 @@ class Checkout:
         """
         self._attach(source)
         self._git.run("clean", "-ffdqx" if cold else "-ffdq")
-        tree = self._patched_tree(commit, patched) if patched else commit
+        staging = self._git.with_env(GIT_INDEX_FILE=str(self.git_dir / "patched-index"))
+        tree = write_patched_tree(staging, commit, patched) if patched else commit
         self._git.run("read-tree", "--reset", "-u", tree, umask=GROUP_WRITABLE)
         (self.git_dir / "HEAD").write_text(f"{commit}\n")
 
@@ -47,17 +48,17 @@ class Checkout:
         remove_tree(pointer)
         pointer.write_text(f"gitdir: {os.path.relpath(self.git_dir, self.folder)}\n")
 
-    def _patched_tree(self, commit: str, patched: Mapping[str, PatchedFile | None]) -> str:
-        """Patching in git's objects leaves an unchanged patched file untouched, so that it is not rebuilt."""
-        entries = b""
-        for path, file in patched.items():
-            if file is None:
-                mode, blob = "0", "0" * 40
-            else:
-                mode = "100755" if file.executable else "100644"
-                blob = self._git.run("hash-object", "-w", "--stdin", stdin=file.content, umask=GROUP_WRITABLE)
-            entries += f"{mode} {blob}\t".encode() + os.fsencode(path) + b"\0"
-        staging = self._git.with_env(GIT_INDEX_FILE=str(self.git_dir / "patched-index"))
-        staging.run("read-tree", commit)
-        staging.run("update-index", "-z", "--index-info", stdin=entries)
-        return staging.run("write-tree", umask=GROUP_WRITABLE)
+
+def write_patched_tree(staging: Repository, commit: str, patched: Mapping[str, PatchedFile | None]) -> str:
+    """Patching in git's objects leaves an unchanged patched file untouched on disk, so that it is not rebuilt."""
+    entries = b""
+    for path, file in patched.items():
+        if file is None:
+            mode, blob = "0", "0" * 40
+        else:
+            mode = "100755" if file.executable else "100644"
+            blob = staging.run("hash-object", "-w", "--stdin", stdin=file.content, umask=GROUP_WRITABLE)
+        entries += f"{mode} {blob}\t".encode() + os.fsencode(path) + b"\0"
+    staging.run("read-tree", commit)
+    staging.run("update-index", "-z", "--index-info", stdin=entries)
+    return staging.run("write-tree", umask=GROUP_WRITABLE)

@@ -28,14 +28,14 @@ def absolute(address: str) -> str:
 
 
 def open_source(
-    address: str, state: Path, revisions: Iterable[str] = (), token: str | None = None, *, refresh: bool = False
+    address: str, state: Path, revisions: Iterable[str] | None = (), token: str | None = None, *, refresh: bool = False
 ) -> Repository:
-    """The repository, fetched if it may lack one of `revisions`, or if its branches must be current."""
+    """The repository, fetched if it may lack one of `revisions`, or none is named. With None, it is as it was."""
     if not is_remote(address):
         return Repository.open(Path(address).expanduser())
     mirror = _Mirror(address, state, token)
-    wanted = list(revisions)
-    if refresh or not wanted or mirror.lacking(wanted):
+    wanted = list(revisions or ())
+    if revisions is not None and (refresh or not wanted or mirror.lacking(wanted)):
         mirror.update(wanted)
     return mirror.repository
 

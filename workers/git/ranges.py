@@ -45,9 +45,7 @@ def commits_between(repository: Repository, older: str, newer: str, limit: int) 
 def require_on_branch(repository: Repository, commit: str) -> None:
     """A host serves commits of forks and unmerged PRs by hash too, and those must not be built as upstream's."""
     branches = ("refs/heads", "refs/remotes", "refs/tags")
-    if not repository.run(
-        "for-each-ref", "--count=1", f"--contains={commit}", *branches
-    ):
+    if not repository.run("for-each-ref", "--count=1", f"--contains={commit}", *branches):
         raise UserError(
             f"{commit[:10]} is on no branch of {repository.name}; "
             "give a merged commit, or list its repository under `forks` in the config."

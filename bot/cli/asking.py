@@ -1,0 +1,76 @@
+"""Answer a question on this machine: what `run` and `verify` both do."""
+
+import dataclasses
+import functools
+import inspect
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from bot.cli.options import variables_for
+from bot.cli.output import tell
+from bot.cli.progress import progress_display
+from bot.cli.question import Question
+from bot.cli.verdict_output import conclude
+from bot.coordinator.local_run import Interrupted, run_locally
+from bot.record.bisection import Bisection
+from bot.record.request import Request
+from config.errors import UserError
+from config.settings import Settings
+from config.variables import Variables
+
+
+def with_question(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command whose first parameter is a Question all of that question's options."""
+    own = list(inspect.signature(function).parameters.values())[1:]
+    shared = inspect.signature(Question).parameters.values()
+
+    @functools.wraps(function)
+    def command(**options: Any) -> None:
+        question = Question(**{field.name: options.pop(field.name) for field in dataclasses.fields(Question)})
+        function(question, **options)
+
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*shared, *own)]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def ask(question: Question, request: Request, settings: Settings) -> None:
+    variables = variables_for(question.state)
+    state = variables.state
+    if question.comment and not (variables.github_token or variables.app_key):
+        raise UserError("--comment needs to write to GitHub; set XLA_BISECT_GITHUB_TOKEN.")
+    # A CI runner that cancels a job sends SIGTERM. A shell that starts one in the background has SIGINT ignored.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        with progress_display() as show:
+            bisection = run_locally(
+                request,
+                settings,
+                state,
+                jobs=question.jobs,
+                # Without --state, a script that was edited after Ctrl-C would silently mix with its older trials.
+                resume=question.state is not None,
+                fetch_token=variables.fetch_token,
+                show=show,
+            )
+    except Interrupted as interruption:
+        bisection = interruption.bisection
+    if bisection.trials and not question.json:
+        tell(f"`xla-bisect logs {bisection.id}{f' --state {state}' if question.state else ''}` prints the logs.\n")
+    try:
+        conclude(bisection, as_json=question.json)
+    finally:
+        _post(bisection, variables)
+
+
+def _post(bisection: Bisection, variables: Variables) -> None:
+    request = bisection.request
+    if request.repo and request.origin.thread:
+        from bot.github.once import post_report
+        from bot.report.comment import render_comment
+
+        address = post_report(variables, request.repo, request.origin.thread, render_comment(bisection), "run")
+        tell(f"Posted {address}")

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from config.variables import Variables, read_variables
+
+Text = str | None
+Good = Annotated[Text, Option(metavar="REV", help="An XLA commit that passes.")]
+Bad = Annotated[Text, Option(metavar="REV", help="An XLA commit that fails.")]
+Log = Annotated[Path | None, Option(metavar="FILE", help="The log of the failure to look for; - for standard input.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML [default: XLA_BISECT_CONFIG].")]
+State = Annotated[Path | None, Option(metavar="DIR", help="The state folder [default: XLA_BISECT_STATE].")]
+FindFix = Annotated[bool, Option("--find-fix", help="Find the later commit at which the failure is gone.")]
+AllBreaks = Annotated[bool, Option("--all", help="Find the culprit of every failure that is met.")]
+Workaround = Annotated[bool, Option("--workaround", help="Try the bad pin with the culprit reverted or a fix picked.")]
+Dependency = Annotated[Text, Option(metavar="NAME", help="Search this dependency of XLA for the fix.")]
+Environment = Annotated[str, Option(metavar="NAME", help="One of the config's environments.")]
+TestName = Annotated[Text, Option(metavar="NAME", help="One of the config's named tests.")]
+Id = Annotated[str, Argument(metavar="ID", help="As `xla-bisect list` shows it.")]
+Wait = Annotated[bool, Option("--wait", help="Follow it, and print the verdict.")]
+
+
+def variables_for(state: Path | None) -> Variables:
+    variables = read_variables()
+    return replace(variables, state=state.expanduser().resolve()) if state else variables

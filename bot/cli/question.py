@@ -1,0 +1,132 @@
+"""The options that `run` and `verify` share, and the request that they make."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import ValidationError
+from typer import Option
+
+from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround
+from bot.cli.output import JsonOption
+from bot.record.request import Mode, Origin, Request
+from config.errors import UserError
+from config.loading import config_path, load_settings
+from config.recipes import consumer_url
+from config.settings import DEFAULT_ENVIRONMENT, Repo, Settings
+from config.variables import read_variables
+from workers.diagnosis import read_target
+from workers.git.mirror import absolute
+
+
+class Worse(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+
+
+@dataclass
+class Question:
+    upstream: Annotated[Text, Option(metavar="PATH|URL", help="XLA's repository [default: openxla/xla].")] = None
+    good: Good = None
+    bad: Bad = None
+    consumer: Annotated[Text, Option(metavar="PATH|URL", help="The project that pins XLA.")] = None
+    base: Annotated[Text, Option(metavar="REV", help="The consumer before the pin update.")] = None
+    head: Annotated[Text, Option(metavar="REV", help="The consumer after it.")] = None
+    build: Annotated[Text, Option(metavar="CMD", help="A shell command; exit 0 passes, 125 skips.")] = None
+    test: Annotated[Text, Option(metavar="CMD", help="Like --build, but it may flake and is run again.")] = None
+    log: Log = None
+    image: Annotated[Text, Option(metavar="NAME", help="Run trials in containers of this image.")] = None
+    gpus: Annotated[int | None, Option(min=0, metavar="N", help="GPUs for each trial.")] = None
+    jobs: Annotated[int, Option(min=1, max=256, metavar="N", help="Trials at once.")] = 1
+    workaround: Workaround = False
+    metric: Annotated[Text, Option(metavar="PATTERN", help="Find a slowdown in the number that this matches.")] = None
+    metric_key: Annotated[Text, Option(metavar="KEY", help="Find a slowdown in this key of the test's JSON.")] = None
+    worse: Annotated[Worse, Option(help="Which way the metric is worse.")] = Worse.HIGHER
+    config: Config = None
+    repo: Annotated[Text, Option(metavar="OWNER/NAME", help="Which of the config's repositories to use.")] = None
+    environment: Environment = DEFAULT_ENVIRONMENT
+    test_name: TestName = None
+    state: Annotated[Path | None, Option(metavar="DIR", help="Keep the work here, and resume it from here.")] = None
+    comment: Annotated[int | None, Option(metavar="N", help="Post the report on this PR or issue of --repo.")] = None
+    json: JsonOption = False
+
+    def request(self, mode: Mode, **more: object) -> tuple[Request, Settings]:
+        settings = load_settings(self.config)
+        name, configured = self._configured(settings)
+        self._check(mode, name, configured)
+        request = Request(
+            repo=name,
+            settings=self._overridden(name, configured),
+            limits=settings.limits,
+            origin=Origin(thread=self.comment),
+            mode=mode,
+            good=self.good,
+            bad=self.bad,
+            base=self.base,
+            head=self.head,
+            target=read_target(self.log) if self.log else None,
+            environment=self.environment,
+            test=self.test_name,
+            workaround=self.workaround,
+        )
+        return request.model_copy(update=more), settings
+
+    def _configured(self, settings: Settings) -> tuple[str | None, Repo | None]:
+        if self.repo:
+            if settings.repos and not settings.find_repo(self.repo):
+                raise UserError(
+                    f"{config_path(self.config)} has no {self.repo}; use one of {', '.join(settings.repos)}."
+                )
+            return settings.find_repo(self.repo) or (self.repo, None)
+        consumer = absolute(self.consumer) if self.consumer else None
+        fitting = [(name, repo) for name, repo in settings.repos.items() if consumer and repo.url == consumer]
+        fitting = fitting or list(settings.repos.items())
+        if len(fitting) > 1:
+            raise UserError(f"The config has several repositories; choose with --repo ({', '.join(settings.repos)}).")
+        return fitting[0] if fitting else (None, None)
+
+    def _check(self, mode: Mode, name: str | None, configured: Repo | None) -> None:
+        if self.comment and not name:
+            raise UserError("--comment needs to know the repository; give --repo OWNER/NAME.")
+        if (self.base or self.head) and not (self.consumer or configured):
+            raise UserError("--base and --head are commits of a consumer; give --consumer too.")
+        if mode == "culprit" and not ((self.good and self.bad) or (self.head and (self.base or self.good))):
+            raise UserError("The range is missing; give --good and --bad, or --consumer with --base and --head.")
+        if mode == "fix" and not (self.bad or self.head or self.consumer):
+            raise UserError("The failing commit is missing; give --bad, or --consumer with --head.")
+        if mode == "verify" and bool(self.good) != bool(self.bad) and not self.head:
+            raise UserError("Half of a range is given; give both --good and --bad, or neither.")
+        if not (self.build or self.test or configured or self.image):
+            raise UserError("There is nothing to run; give --build or --test, or a --config with a preset.")
+        if (self.metric or self.metric_key) and not (self.test or (configured and configured.test)):
+            raise UserError("A metric is read from a test's output; give --test.")
+
+    def _overridden(self, name: str | None, configured: Repo | None) -> Repo:
+        values = configured.model_dump(exclude_unset=True) if configured else {}
+        wants_consumer = (
+            self.head or self.base or (configured and (configured.url or configured.preset == "bazel-consumer"))
+        )
+        if name and configured and wants_consumer:
+            values["url"] = consumer_url(name, configured, read_variables())
+        given = {
+            "upstream": self.upstream and absolute(self.upstream),
+            "url": self.consumer and absolute(self.consumer),
+            "build": self.build,
+            "test": self.test,
+            "image": self.image,
+            "gpus": self.gpus,
+            "executor": "docker" if self.image else None,
+        }
+        if self.metric or self.metric_key:
+            values["metric"] = {"pattern": self.metric, "key": self.metric_key, "worse": self.worse.value}
+        values |= {key: value for key, value in given.items() if value is not None}
+        names_image = "image" in values or any(env.get("image") for env in values.get("environments", {}).values())
+        uses_preset = "preset" in values or not (values.get("build") or values.get("test"))
+        values.setdefault("executor", "docker" if names_image or uses_preset else "local")
+        try:
+            return Repo.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            option = {"url": "consumer"}.get(str(problem["loc"][0]), problem["loc"][0])
+            raise UserError(f"--{option} {problem['msg'].removeprefix('Value error, ')}.") from None

@@ -1,0 +1,41 @@
+"""How commands reach the service's Redis, or the records that `run` keeps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from redis import Redis
+
+from bot.service.embedded_redis import embedded_url
+from bot.store.base import Store
+from bot.store.folder_store import FolderStore
+from bot.store.redis_store import RedisStore
+from config.errors import UnavailableError
+from config.variables import Variables
+from workers.connection import connect, explaining_outages
+
+
+def _has_service(variables: Variables) -> bool:
+    return bool(variables.redis_url) or (variables.state / "redis").exists()
+
+
+@contextmanager
+def queue_connection(variables: Variables) -> Iterator[Redis]:
+    if not _has_service(variables):
+        raise UnavailableError(
+            f"No service has run in {variables.state}, so there is no Redis to reach; "
+            "start `xla-bisect serve`, or set XLA_BISECT_STATE or XLA_BISECT_REDIS_URL."
+        )
+    with explaining_outages(), connect(variables.redis_url or embedded_url(variables.state)) as redis:
+        redis.ping()
+        yield redis
+
+
+@contextmanager
+def records(variables: Variables, bisection_id: str | None = None) -> Iterator[Store]:
+    """The store that holds the bisection; with none named, the service's if there is one."""
+    local = FolderStore(variables.state)
+    if local.find(bisection_id) if bisection_id else not _has_service(variables) and local.recent(1):
+        yield local
+    else:
+        with queue_connection(variables) as redis:
+            yield RedisStore(redis)

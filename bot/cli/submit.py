@@ -1,0 +1,77 @@
+"""`xla-bisect submit`."""
+
+import getpass
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+from bot.cli import options
+from bot.cli.output import JsonOption
+from bot.cli.queue import queue_connection
+from bot.cli.waiting import report_queued
+from bot.record.request import Mode, Origin, Request
+from bot.service.desk import Desk
+from bot.service.served_settings import served_settings, with_addresses
+from config.errors import UserError
+from config.loading import load_settings
+from config.recipes import environment_of, test_of
+from config.settings import DEFAULT_ENVIRONMENT
+from workers.diagnosis import read_target
+
+
+def command(
+    repo: Annotated[str, Option(metavar="OWNER/NAME", help="One of the service's repositories.")],
+    pr: Annotated[int | None, Option(min=1, metavar="N", help="A pull request that moves the pin.")] = None,
+    good: options.Good = None,
+    bad: options.Bad = None,
+    log: options.Log = None,
+    verify: Annotated[str | None, Option(metavar="REV", help="Confirm or clear this commit.")] = None,
+    find_fix: options.FindFix = False,
+    dependency: options.Dependency = None,
+    all: options.AllBreaks = False,
+    workaround: options.Workaround = False,
+    environment: options.Environment = DEFAULT_ENVIRONMENT,
+    test_name: options.TestName = None,
+    wait: options.Wait = False,
+    config: options.Config = None,
+    state: options.State = None,
+    json: JsonOption = False,
+) -> None:
+    """Queue a bisection in the service."""
+    mode: Mode = "verify" if verify else "fix" if find_fix or dependency else "culprit"
+    if mode == "culprit" and not (pr or (good and bad)):
+        raise UserError("The range is missing; give --pr, or --good and --bad.")
+    variables = options.variables_for(state)
+    with queue_connection(variables) as redis:
+        settings = served_settings(redis) or with_addresses(load_settings(config), variables)
+        if (found := settings.find_repo(repo)) is None:
+            known = f"use one of {', '.join(settings.repos)}, or " if settings.repos else ""
+            raise UserError(f'The service has no repository {repo}; {known}add [repos."{repo}"] to its config.')
+        name, configured = found
+        environment_of(configured, environment)
+        test_of(configured, test_name)
+        request = Request(
+            repo=name,
+            settings=configured,
+            limits=settings.limits,
+            origin=Origin(kind="submit", user=_user()),
+            mode=mode,
+            good=good,
+            bad=bad,
+            revision=verify,
+            pr=pr,
+            target=read_target(log) if log else None,
+            environment=environment,
+            test=test_name,
+            dependency=dependency,
+            all_breaks=all,
+            workaround=workaround,
+        )
+        report_queued(redis, Desk(redis).submit(request), wait=wait, as_json=json)
+
+
+def _user() -> str | None:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return None

@@ -1,0 +1,27 @@
+"""Print a finished bisection, and exit as its verdict says."""
+
+from typing import NoReturn
+
+import typer
+
+from bot.cli.output import print_json, print_text
+from bot.record.bisection import Bisection
+from bot.record.verdict import ANSWERS
+from bot.report.data import render_json
+from bot.report.terminal import render_text
+from config.errors import UserError
+
+
+def print_bisection(bisection: Bisection, *, as_json: bool) -> None:
+    if as_json:
+        print_json(render_json(bisection))
+    else:
+        print_text(render_text(bisection))
+
+
+def conclude(bisection: Bisection, *, as_json: bool) -> NoReturn:
+    verdict = bisection.verdict
+    if verdict and verdict.setup_error and not bisection.builds:
+        raise UserError(verdict.reason)
+    print_bisection(bisection, as_json=as_json)
+    raise typer.Exit(0 if verdict and verdict.kind in ANSWERS else 1)

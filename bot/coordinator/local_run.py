@@ -1,0 +1,102 @@
+"""Drive the coordinator in this process, over a state folder."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from bot.coordinator import lifecycle
+from bot.coordinator.advance import advance
+from bot.coordinator.local_fleet import LocalFleet
+from bot.coordinator.prepare import prepare
+from bot.inquiry.specs import recipe_for
+from bot.record.bisection import Bisection
+from bot.record.request import Request
+from bot.store.folder_store import FolderStore
+from config.errors import UserError
+from config.model import digest
+from config.settings import Settings
+from workers.gpus import find_gpus, require_gpus
+from workers.locks import locked
+from workers.slot import open_slot
+from workers.trial import Recipe
+
+_LOOK_SECONDS = 0.5
+
+
+class Interrupted(Exception):
+    """Ctrl-C. The bisection carries what is known, and its stored record can be resumed."""
+
+    def __init__(self, bisection: Bisection) -> None:
+        self.bisection = bisection
+
+
+def run_locally(
+    request: Request,
+    settings: Settings,
+    state: Path,
+    *,
+    jobs: int,
+    resume: bool,
+    fetch_token: str | None,
+    show: Callable[[Bisection], None],
+) -> Bisection:
+    recipe = recipe_for(request, request.environment)
+    wants_gpus = recipe.gpus or any(environment.gpus for environment in request.settings.environments.values())
+    gpus = find_gpus() if wants_gpus else []
+    require_gpus(gpus, recipe.gpus, recipe.gpu_model)
+    _require_image(recipe)
+    store = FolderStore(state)
+    with ExitStack() as stack:
+        slots = [stack.enter_context(open_slot(state, settings.worker, gpus)) for _ in range(jobs)]
+        store.prune(settings.service)
+        bisection = _open(store, request, state, stack, resume=resume)
+        fleet = LocalFleet(slots, store, fetch_token)
+        stack.callback(fleet.halt)
+        try:
+            while bisection.active:
+                fleet.news.clear()
+                step = advance(store, fleet, bisection.id)
+                show(bisection := step.bisection)
+                if step.needs_history:
+                    prepare(store, bisection.id, state, lambda: fetch_token)
+                elif bisection.active:
+                    fleet.news.wait(_LOOK_SECONDS)
+        except KeyboardInterrupt:
+            fleet.halt()
+            raise Interrupted(_as_interrupted(store, fleet, bisection.id, state)) from None
+    return bisection
+
+
+def _require_image(recipe: Recipe) -> None:
+    if recipe.image:
+        from workers.executors.engine import engine, find_image
+
+        with engine() as client:
+            find_image(client, recipe.image)
+
+
+def _open(store: FolderStore, request: Request, state: Path, stack: ExitStack, *, resume: bool) -> Bisection:
+    """The unfinished bisection of the same request, or else a new one. A finished one is never an answer."""
+    pointer = state / "unfinished" / digest(request.model_dump(mode="json", exclude={"limits", "origin"}))
+    alone = stack.enter_context(locked(pointer.with_suffix(".lock"), wait=False))
+    if resume and not alone:
+        raise UserError(f"The same bisection is already running in {state}; wait for it, or give another --state.")
+    earlier = store.find(pointer.read_text()) if resume and pointer.exists() else None
+    if earlier and earlier.verdict is None:
+        earlier.request = request
+        with store.lock(earlier.id):
+            store.save(earlier)
+        return earlier
+    bisection = lifecycle.submit(store, request)
+    if alone:
+        pointer.write_text(bisection.id)
+    return bisection
+
+
+def _as_interrupted(store: FolderStore, fleet: LocalFleet, bisection_id: str, state: Path) -> Bisection:
+    """Keeps the trials that had just ended, and starts no more."""
+    bisection = advance(store, fleet, bisection_id).bisection
+    if bisection.verdict is None:
+        reason = f"Interrupted; the same command with `--state {state}` resumes from here."
+        lifecycle.finish(bisection, lifecycle.stopped_short(bisection, reason))
+    return bisection

@@ -1,0 +1,145 @@
+"""Resolve a request's revisions and pins into the two ends of its range."""
+
+from bot.history.sources import Sources
+from bot.record.history import Ends, Subject
+from config.errors import UserError
+from workers.git.ranges import is_backward, require_on_branch, resolve_range
+from workers.git.repository import Repository
+from workers.pins import NoPinError, Pin, other_changes, repository_url
+
+
+def read_ends(sources: Sources, base: str | None = None, head: str | None = None) -> None:
+    """`base` and `head` replace the request's own, for a nightly that had to step back to find a passing state."""
+    request = sources.request
+    if head is None:
+        base, head = _trees(sources)
+    explicit = request.bad or request.revision
+    head_pin = _pin(sources, head, required=not explicit)
+    base_pin = _pin(sources, base, required=not (explicit or request.good or request.mode == "fix"))
+    url, xla = _upstream(sources, [pin for pin in (head_pin, base_pin) if pin])
+    notes = _pin_notes(head_pin)
+    good, bad = _range(sources, xla, base_pin, head_pin, notes)
+    revision = xla.resolve(request.revision, "The commit to verify") if request.revision else None
+    if request.origin.kind == "comment":
+        for given, commit in ((request.good, good), (request.bad, bad), (request.revision, revision)):
+            if given and commit:
+                require_on_branch(xla, commit)
+
+    def state(commit: str | None, tree: str | None, pin: Pin | None) -> Subject | None:
+        patches = sources.patches(tree, pin) if tree else ()
+        return Subject(xla=commit, tree=tree, patches=patches, environment=request.environment) if commit else None
+
+    sources.history.ends = Ends(
+        upstream=url,
+        good=good,
+        bad=bad,
+        revision=revision,
+        base=base,
+        head=head,
+        good_subject=state(good, base, base_pin) if base else state(good, head, head_pin),
+        bad_subject=state(bad or revision, head, head_pin),
+        other_changes=_other_changes(sources, base, head, base_pin, head_pin),
+        notes=tuple(notes),
+    )
+
+
+def _trees(sources: Sources) -> tuple[str | None, str | None]:
+    request = sources.request
+    if request.consumer is None:
+        return None, None
+    head = sources.consumer.resolve(request.head or "HEAD", "The head")
+    if request.base is None:
+        return None, head
+    base = sources.consumer.merge_base(sources.consumer.resolve(request.base, "The base"), head)
+    if base is None:
+        raise UserError("The base and the head share no history; give two commits of one branch.")
+    if base == head and not (request.is_nightly or request.good or request.mode != "culprit"):
+        raise UserError(
+            f"The head {head[:10]} adds nothing to the base; swap them, or give the pin update as the head."
+        )
+    return base, head
+
+
+def _pin(sources: Sources, tree: str | None, *, required: bool) -> Pin | None:
+    try:
+        return sources.pin(tree) if tree else None
+    except NoPinError:
+        if required:
+            raise
+        return None
+
+
+def _upstream(sources: Sources, pins: list[Pin]) -> tuple[str, Repository]:
+    """The configured repository that the head's pin is fetched from. Any other is never fetched."""
+    request, settings = sources.request, sources.request.settings
+    revisions = [request.good, request.bad, request.revision, *(pin.commit for pin in pins)]
+    named = {(pin.url or "").lower() for pin in pins}
+    forks = sorted(settings.forks, key=lambda fork: (repository_url(fork) or "").lower() not in named)
+    upstream = sources.open(settings.upstream, *revisions)
+    if not request.bad and not all(upstream.find(pin.commit) for pin in pins):
+        for url in forks:
+            fork = sources.open(url, *revisions)
+            if all(fork.find(pin.commit) for pin in pins):
+                return url, fork
+    return settings.upstream, upstream
+
+
+def _pinned_commit(xla: Repository, pin: Pin | None) -> str | None:
+    if pin is None:
+        return None
+    if commit := xla.find(pin.commit):
+        return commit
+    where = f" at {pin.url}" if pin.url else ""
+    raise UserError(
+        f"{pin.file} pins {pin.commit[:40]}{where}, which is not a commit of {xla.name}; "
+        "correct the pin, or list that repository under `forks` in the config (or give it as --upstream)."
+    )
+
+
+def _range(
+    sources: Sources, xla: Repository, base_pin: Pin | None, head_pin: Pin | None, notes: list[str]
+) -> tuple[str | None, str | None]:
+    request = sources.request
+    bad = xla.resolve(request.bad, "The bad commit") if request.bad else None
+    if request.mode == "verify" and not request.good and base_pin is None:
+        return None, None
+    bad = bad or _pinned_commit(xla, head_pin)
+    if bad is None:
+        raise UserError("The range has no bad end; give --good and --bad, or --consumer with --base and --head.")
+    if request.mode == "fix":
+        if not request.good and (request.dependency or xla.resolve("HEAD") == bad):
+            return bad, bad
+        return resolve_range(xla, request.good or "HEAD", bad, find_fix=True)
+    if request.good and not request.is_nightly:
+        return resolve_range(xla, request.good, bad)
+    good = xla.resolve(request.good, "The good commit") if request.good else _pinned_commit(xla, base_pin)
+    if good is None and not request.is_nightly:
+        raise UserError("The range has no good end; give one, as in `/bisect GOOD..BAD` or with --good.")
+    if good == bad and not request.is_nightly and request.mode != "verify":
+        raise UserError(
+            f"The XLA pin is {bad[:10]} at both the base and the head, so there is nothing to bisect; "
+            "give a range of XLA commits instead, as in `/bisect GOOD..BAD` or with --good and --bad."
+        )
+    if good and good != bad and (fork_point := xla.merge_base(good, bad)) not in (good, bad):
+        if fork_point is None:
+            is_backward(xla, good, bad)
+        notes.append(f"The new pin does not descend from the old one, so the range starts at {str(fork_point)[:10]}.")
+        good = fork_point
+    return good, bad
+
+
+def _pin_notes(pin: Pin | None) -> list[str]:
+    if pin is None:
+        return []
+    copies = [f"{copy.file} pins {copy.commit[:10]}, but {pin.file} decides." for copy in pin.disagreeing]
+    return [*copies, *pin.notes]
+
+
+def _other_changes(
+    sources: Sources, base: str | None, head: str | None, base_pin: Pin | None, head_pin: Pin | None
+) -> tuple[str, ...]:
+    if not base or not head:
+        return ()
+    if base_pin and head_pin:
+        return tuple(other_changes(sources.consumer, base, head, base_pin, head_pin))
+    return tuple(sources.consumer.run("diff-tree", "-r", "--name-only", base, head).splitlines())

@@ -1,0 +1,94 @@
+"""Lay out the commits of XLA, the consumer or a dependency as a line to search, and rank them."""
+
+from collections.abc import Sequence
+
+from bot.history.setups import change_points, find_patch_failure, plan_stretches, rejection
+from bot.history.sources import Sources
+from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Stretch, Subject
+from bot.suspects import rank, rank_fixes, reverts
+from config.errors import UserError
+from workers.diagnosis import Diagnosis
+from workers.git.ranges import commits_between, is_backward
+from workers.git.repository import Repository
+
+VERIFY = "verify"
+
+
+def _line(sources: Sources, repository: Repository, name: str, url: str, good: str, bad: str) -> Line:
+    """A line of one commit twice can still tell whether that commit fails."""
+    if good == bad:
+        return Line(repository=name, url=url, commits=[repository.describe(bad)] * 2, stretches=[])
+    newest_first = is_backward(repository, good, bad)
+    older, newer = (bad, good) if newest_first else (good, bad)
+    commits = commits_between(repository, older, newer, sources.request.limits.range_commits)
+    if newest_first:
+        return Line(repository=name, url=url, commits=commits[::-1], newest_first=True, stretches=[])
+    positions = {commit.sha: position for position, commit in enumerate(commits)}
+    undone = {positions[a]: positions[b] for a, b in reverts(repository, older, newer).items() if positions.get(a)}
+    return Line(repository=name, url=url, commits=commits, stretches=[], reverts=undone)
+
+
+def read_xla_line(sources: Sources, ends: Ends) -> None:
+    assert ends.good and ends.bad
+    line = _line(sources, sources.xla, XLA, ends.upstream, ends.good, ends.bad)
+    line.stretches = plan_stretches(sources, ends, line.commits)
+    failure = find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
+    sources.history.ends = ends.model_copy(update={"patch_failure": failure})
+    sources.history.lines[XLA] = line
+
+
+def read_verify_line(sources: Sources, ends: Ends) -> None:
+    assert ends.revision
+    if (parent := sources.xla.find(f"{ends.revision}^")) is None:
+        raise UserError(f"{ends.revision[:10]} has no parent to compare it with; give a later commit.")
+    line = _line(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)
+    line.stretches, line.reverts = plan_stretches(sources, ends, line.commits), {}
+    sources.history.lines[VERIFY] = line
+
+
+def read_consumer_line(sources: Sources, ends: Ends) -> None:
+    """The consumer's own commits, all on the old pin, each with its own patches where they apply there."""
+    good, url = ends.good_subject, sources.request.consumer
+    assert good and url and ends.base and ends.head
+    line = _line(sources, sources.consumer, CONSUMER, url, ends.base, ends.head)
+    for start in sorted({0} | change_points(sources.consumer, line.commits, _pin_files(sources, ends))):
+        tree = line.commits[start].sha
+        try:
+            patches = sources.patches(tree, sources.pin(tree))
+        except UserError:
+            patches = good.patches
+        setup = good.but(patches=good.patches if rejection(sources, good.xla, patches) else patches)
+        line.stretches.append(Stretch(start=start, setups=(setup,)))
+    sources.history.lines[CONSUMER] = line
+
+
+def _pin_files(sources: Sources, ends: Ends) -> set[str]:
+    files: set[str] = set()
+    for tree in filter(None, (ends.base, ends.head)):
+        try:
+            pin = sources.pin(tree)
+        except UserError:
+            continue
+        files |= {pin.file, *pin.files, *pin.patches}
+    return files
+
+
+def read_dependency_line(sources: Sources, name: str, good: str, bad: str, setups: Sequence[Subject]) -> None:
+    url = sources.request.settings.dependencies[name].url
+    repository = sources.open(url, good, bad)
+    good, bad = (repository.resolve(pin, f"XLA's {name} pin") for pin in (good, bad))
+    line = _line(sources, repository, name, url, good, bad)
+    line.stretches = [Stretch(start=0, setups=tuple(setup.but(dependency=name) for setup in setups))]
+    sources.history.lines[name] = line
+
+
+def rank_line(sources: Sources, line: Line, diagnosis: Diagnosis) -> Ranking:
+    repository = sources.repository(line.repository, line.url)
+    good, bad = line.commits[0].sha, line.commits[-1].sha
+    if line.newest_first:
+        ranking = rank_fixes(repository, bad, good, diagnosis)
+        prior = ranking.prior[::-1][: line.size]
+    else:
+        ranking = rank(repository, good, bad, diagnosis)
+        prior = ranking.prior[-line.size :]
+    return Ranking(suspects=ranking.suspects, prior=tuple(float(f"{weight:.4g}") for weight in prior))

@@ -1,0 +1,54 @@
+"""The consumer's earlier pins."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from bot.history.sources import Sources
+from bot.record.history import PinnedState, Subject
+from config.errors import UserError
+from workers.pins import Pin
+
+_FURTHEST_UPDATE = 200
+
+
+def updates(sources: Sources, tree: str) -> Iterator[tuple[str, str, Pin]]:
+    """Newest first: each commit that moved the pin, its parent, and the parent's pin."""
+    try:
+        pin = sources.pin(tree)
+        while touched := sources.consumer.run("rev-list", "--first-parent", "-1", tree, "--", pin.file, *pin.files):
+            if (parent := sources.consumer.find(f"{touched}^")) is None:
+                return
+            tree, newer, pin = parent, pin, sources.pin(parent)
+            if pin.commit != newer.commit:
+                yield touched, parent, pin
+    except UserError:
+        # The history goes back to before XLA was pinned.
+        return
+
+
+def read_earlier_states(sources: Sources, failing: Subject) -> None:
+    """The consumer as it was 1, 2, 4, ... pin updates ago, ending with its oldest pin if there are fewer."""
+    assert failing.tree
+    steps = {2**power for power in range(sources.request.limits.earlier_pins)}
+    found = list(islice(updates(sources, failing.tree), max(steps, default=0)))
+    states = []
+    for back, (_, tree, pin) in enumerate(found, 1):
+        if (back in steps or back == len(found)) and (commit := sources.xla.find(pin.commit)):
+            subject = failing.but(xla=commit, tree=tree, patches=sources.patches(tree, pin))
+            states.append(PinnedState(updates_back=back, subject=subject))
+    sources.history.earlier_states = states
+
+
+def update_that_brought(sources: Sources, head: str, culprit: str) -> str | None:
+    """The newest pin update, up to `head`, whose parent's pin lacks the culprit."""
+    try:
+        pinned = sources.xla.find(sources.pin(head).commit)
+    except UserError:
+        return None
+    if pinned is None or not sources.xla.is_ancestor(culprit, pinned):
+        return None
+    for update, _, earlier in islice(updates(sources, head), _FURTHEST_UPDATE):
+        commit = sources.xla.find(earlier.commit)
+        if commit and not sources.xla.is_ancestor(culprit, commit):
+            return update
+    return None

@@ -1,0 +1,60 @@
+"""The repositories of one request, on the control host."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from bot.record.history import CONSUMER, History
+from bot.record.request import Request
+from config.errors import UserError
+from workers.git.mirror import open_source
+from workers.git.repository import Repository
+from workers.pins import Pin, find_pin, load_patches
+
+
+def is_private(request: Request, url: str) -> bool:
+    """A token is only ever sent to the host of the repository that it is for."""
+    settings = request.settings
+    return settings.private and urlsplit(url).netloc == urlsplit(settings.url or settings.upstream).netloc
+
+
+class Sources:
+    def __init__(self, request: Request, history: History, state: Path, token: Callable[[], str | None]) -> None:
+        self.request = request
+        self.history = history
+        self._state = state
+        self._token = token
+        self._fetched: set[str] = set()
+
+    def open(self, url: str, *revisions: str | None) -> Repository:
+        """Branches are fetched once for each job, since heads move."""
+        token = self._token() if is_private(self.request, url) else None
+        wanted = [revision for revision in revisions if revision]
+        if url in self._fetched and not wanted:
+            return open_source(url, self._state, None)
+        repository = open_source(url, self._state, wanted, token, refresh=url not in self._fetched)
+        self._fetched.add(url)
+        return repository
+
+    @cached_property
+    def xla(self) -> Repository:
+        return self.open(self.history.ends.upstream if self.history.ends else self.request.settings.upstream)
+
+    @cached_property
+    def consumer(self) -> Repository:
+        if (url := self.request.consumer) is None:
+            raise UserError("There is no consumer to read; give --consumer.")
+        return self.open(url, self.request.base, self.request.head)
+
+    def repository(self, name: str, url: str) -> Repository:
+        return self.consumer if name == CONSUMER else self.open(url)
+
+    def pin(self, tree: str) -> Pin:
+        return find_pin(self.consumer, tree, self.request.settings.pin)
+
+    def patches(self, tree: str, pin: Pin | None) -> tuple[str, ...]:
+        """Keeps the patches of a consumer's commit in the history, and returns their keys."""
+        patches = load_patches(self.consumer, tree, pin) if pin else ()
+        self.history.patches |= {patch.id: patch for patch in patches}
+        return tuple(patch.id for patch in patches)

@@ -1,0 +1,87 @@
+"""A bisection's record, as the inquiry looks things up in it."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeVar
+
+from bot.coordinator.fleet import Offer
+from bot.history.ends import read_ends
+from bot.history.lines import VERIFY, rank_line
+from bot.history.sources import Sources
+from bot.inquiry.judge import Seen, Target, judge
+from bot.inquiry.signals import Halted, NeedsHistory
+from bot.inquiry.specs import recipe_for
+from bot.record.bisection import Bisection, Progress, Trial
+from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Subject
+from bot.search import Outcome
+from workers.diagnosis import Diagnosis, Failure
+from workers.trial import Need
+
+T = TypeVar("T")
+
+
+class Case:
+    def __init__(self, bisection: Bisection, offer: Callable[[Need], Offer], now: float) -> None:
+        self.bisection = bisection
+        self.request = bisection.request
+        self.history = bisection.history
+        self.offer = offer
+        self.now = now
+        self.trials = [trial for trial in bisection.trials if not trial.distrusted]
+        self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
+        for trial in self.trials:
+            self.by_subject[trial.subject].append(trial)
+
+    def target(self, failures: tuple[Failure, ...] | None = None, dependency: str | None = None) -> Target:
+        """The bisection's own target, unless other failures are given."""
+        if failures is None:
+            failures = self.bisection.target.failures if self.bisection.target else ()
+        has_test = recipe_for(self.request, self.request.environment, dependency).test is not None
+        target = Target(failures, has_test, if_moved=Outcome.FAIL if self.request.mode == "fix" else None)
+        return target.located_in(trial for trial in self.trials if trial.subject.dependency == dependency)
+
+    def seen(self, subject: Subject, target: Target) -> Seen:
+        return judge(self.by_subject.get(subject, ()), target)
+
+    def need(self, name: str, known: T | None, read: Callable[[Sources], None]) -> T:
+        """`known`, once `prepare` has read it."""
+        if known is not None:
+            return known
+        progress = self.bisection.progress.model_copy(update={"activity": f"Reading {name}", "place": None})
+        if problem := self.history.problems.get(name):
+            raise Halted(progress, problem.reason, problem.setup_error)
+        raise NeedsHistory(progress, name, read)
+
+    @property
+    def ends(self) -> Ends:
+        return self.need("the pins", self.history.ends, read_ends)
+
+    def line(self, name: str, read: Callable[[Sources], None]) -> Line:
+        return self.need(f"the history of {_title(name)}", self.history.lines.get(name), read)
+
+    def ranking(self, name: str, diagnosis: Diagnosis) -> Ranking:
+        """A ranking only steers, so the search goes on without one that could not be made."""
+        line, signature = self.history.lines[name], diagnosis.key.signature
+        is_target = diagnosis == self.bisection.target
+
+        def read(sources: Sources) -> None:
+            ranking = rank_line(sources, line, diagnosis)
+            if is_target:
+                line.ranking = ranking
+            else:
+                line.other_rankings[signature] = ranking
+
+        if line.size < 2:
+            return Ranking()
+        try:
+            known = line.ranking if is_target else line.other_rankings.get(signature)
+            return self.need(f"the diffs of {_title(name)}", known, read)
+        except Halted:
+            return Ranking()
+
+    def halt(self, reason: str, *, setup_error: bool = False) -> Halted:
+        return Halted(Progress(), reason, setup_error)
+
+
+def _title(line: str) -> str:
+    return {XLA: "XLA", CONSUMER: "the consumer", VERIFY: "the commit"}.get(line, line)

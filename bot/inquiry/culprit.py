@@ -1,0 +1,107 @@
+"""Which commit broke it: one of XLA's, one of the consumer's, or none."""
+
+from bot.history.ends import read_ends
+from bot.history.lines import read_consumer_line, read_xla_line
+from bot.history.pin_updates import read_earlier_states
+from bot.inquiry.case import Case
+from bot.inquiry.hunt import Hunt, compare
+from bot.inquiry.proof import as_verdict, prove
+from bot.record.history import CONSUMER, XLA, Line, PatchFailure
+from bot.record.verdict import Evidence, Verdict
+
+
+def xla_line(case: Case) -> Line:
+    ends = case.ends
+    return case.line(XLA, lambda sources: read_xla_line(sources, ends))
+
+
+def find_culprit(case: Case) -> Verdict:
+    if case.ends.good is None:
+        return _step_back(case)
+    line = xla_line(case)
+    if case.ends.patch_failure:
+        return patch_stopped_applying(case, line, case.ends.patch_failure)
+    if case.ends.good == case.ends.bad:
+        return _blame_consumer_commit(case)
+    verdict = prove(Hunt(case, line, name=XLA))
+    if verdict.kind == "already_broken" and verdict.cause is None:
+        verdict = _find_cause(case, verdict)
+    if verdict.cause == "consumer" and case.request.is_nightly and case.ends.base:
+        inner = _blame_consumer_commit(case)
+        return inner if inner.kind in ("culprit", "range") else verdict
+    return verdict
+
+
+def _find_cause(case: Case, verdict: Verdict) -> Verdict:
+    """The good pin fails too. Either the consumer's own changes do it, or the last good state fails by now."""
+    last_good, failing = case.ends.good_subject, verdict.good_side
+    if last_good is None or failing is None or case.ends.base is None:
+        return verdict
+    if failing.subject != last_good:
+        check = compare(case, last_good, failing.subject, "Trying the old pin without the other changes")
+        if check.kind == "culprit" and check.good_side:
+            passing = check.good_side.model_copy(update={"commit": failing.commit})
+            return as_verdict(verdict, cause="consumer", good_side=passing, bad_side=failing)
+        if check.kind != "already_broken":
+            return verdict
+    return as_verdict(verdict, cause="environment") if case.request.is_nightly else verdict
+
+
+def _blame_consumer_commit(case: Case) -> Verdict:
+    ends = case.ends
+    if ends.base is None:
+        verdict = prove(Hunt(case, xla_line(case), name=XLA))
+    else:
+        line = case.line(CONSUMER, lambda sources: read_consumer_line(sources, ends))
+        verdict = prove(Hunt(case, line, "Searching the consumer's own commits", CONSUMER))
+    return as_verdict(verdict, cause="environment") if verdict.kind == "already_broken" else verdict
+
+
+def _step_back(case: Case) -> Verdict:
+    """No passing run is known, so try the consumer as it was ever more pin updates ago."""
+    failing = case.ends.bad_subject
+    assert failing
+    states = case.need("the earlier pins", case.history.earlier_states, lambda s: read_earlier_states(s, failing))
+    oldest, verdict = failing, None
+    for state in states:
+        check = compare(case, state.subject, failing, f"Trying the pin of {state.updates_back} updates ago")
+        if check.kind == "culprit":
+            base, head = state.subject.tree, oldest.tree
+            case.need("the pin update that broke it", None, lambda s: read_ends(s, base, head))  # noqa: B023
+        if check.kind in ("not_reproduced", "flaky"):
+            return as_verdict(check, url=case.ends.upstream)
+        if check.kind == "already_broken":
+            oldest = state.subject
+            reason = (
+                f"It also fails as the consumer was {state.updates_back} pin updates ago, the furthest that was tried."
+            )
+            verdict = as_verdict(check, url=case.ends.upstream, reason=reason)
+    if verdict is None:
+        raise case.halt("No run and no earlier pin is known to pass; give a good commit, as in `/bisect GOOD..BAD`.")
+    return verdict
+
+
+def patch_stopped_applying(case: Case, line: Line, failure: PatchFailure) -> Verdict:
+    """Whether the patch applies is already known for every commit, so nothing is built."""
+    case.bisection.target = failure.diagnosis
+    fitting = [index for index, stretch in enumerate(line.stretches) if failure.name not in stretch.rejected]
+
+    def side(position: int, *, applies: bool) -> Evidence:
+        commit, subject = line.commits[position], line.subjects(position)[0]
+        shown = None if applies else failure.diagnosis.key
+        return Evidence(commit=commit, subject=subject, passes=int(applies), failures=int(not applies), failure=shown)
+
+    common = Verdict(kind="already_broken", url=line.url, failure=failure.diagnosis.key)
+    if not fitting:
+        reason = f"The patch {failure.name} applies to no commit of the range; update the patch."
+        return as_verdict(common, reason=reason, good_side=side(0, applies=False))
+    at = line.stretches[fitting[-1] + 1].start
+    return as_verdict(
+        common,
+        kind="fix" if line.newest_first else "culprit",
+        commit=line.change_at(at),
+        candidates=(line.change_at(at).sha,),
+        good_side=side(at - 1, applies=True),
+        bad_side=side(at, applies=False),
+        reason=f"The patch {failure.name} stops applying here; update it, or drop it if XLA now holds its change.",
+    )

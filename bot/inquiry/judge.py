@@ -1,0 +1,139 @@
+"""What a worker's facts mean for one target."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bot.record.bisection import Trial, TrialOutcome
+from bot.search import Outcome
+from workers.diagnosis import Diagnosis, Failure, moved, passed, shows
+from workers.trial import SKIP_EXIT_CODE, StepResult, TrialResult
+
+StepName = Literal["build", "test"]
+
+_BUILD_KINDS = ("analysis", "compile", "link", "patch", "fetch")
+# One hang, or one unrelated test failure, may be chance. Two mean that the commit cannot be judged.
+_CHANCES = 2
+
+
+@dataclass(frozen=True)
+class Target:
+    failures: tuple[Failure, ...] = ()
+    """Empty while the target is unknown."""
+    has_test: bool = False
+    step: StepName | None = None
+    """Where it was seen, once it has been. Never guessed from the kind of error."""
+    if_moved: Outcome | None = None
+    """In the search for a fix: what it counts as when the same error shows in another place."""
+
+    @property
+    def repeatable(self) -> bool:
+        """Only steers how often tests are run, so here the kind of error may be a hint."""
+        likely_build = bool(self.failures) and self.failures[0].kind in _BUILD_KINDS
+        return self.has_test and (self.step == "test" or (self.step is None and not likely_build))
+
+    def located_in(self, trials: Iterable[Trial]) -> "Target":
+        steps = (step for trial in trials if trial.result for step in steps_of(trial.result))
+        return replace(self, step=next((name for name, step in steps if self.sighting(step.diagnosis)), None))
+
+    def sighting(self, diagnosis: Diagnosis | None) -> Failure | None:
+        """The target as a log shows it. With several errors, any one counts, in any order."""
+        if diagnosis is None or not self.failures or passed(diagnosis, self.failures[0]):
+            return None
+        for wanted in self.failures:
+            for seen in diagnosis.failures:
+                if self.if_moved and moved(seen, wanted):
+                    if self.if_moved is Outcome.FAIL:
+                        return seen
+                elif shows(seen, wanted):
+                    return seen
+        return None
+
+    def outcome(self, step: StepResult) -> Outcome | None:
+        """None if the step failed another way."""
+        if step.exit_code == SKIP_EXIT_CODE:
+            return Outcome.SKIP
+        if step.exit_code == 0:
+            return Outcome.PASS
+        if self.sighting(step.diagnosis):
+            return Outcome.FAIL
+        if step.diagnosis and self.failures:
+            elsewhere = any(moved(seen, self.failures[0]) for seen in step.diagnosis.failures)
+            if passed(step.diagnosis, self.failures[0]) or (elsewhere and self.if_moved is Outcome.PASS):
+                return Outcome.PASS
+        return None
+
+
+def steps_of(result: TrialResult) -> list[tuple[StepName, StepResult]]:
+    """The steps that ran to their end."""
+    steps: list[tuple[StepName, StepResult]] = [("test", run) for run in result.runs]
+    if result.build and not (result.trouble and result.build.exit_code):
+        steps.insert(0, ("build", result.build))
+    return steps
+
+
+def diagnoses_of(trial: Trial) -> list[Diagnosis]:
+    """How the trial failed, leaving out what is no evidence."""
+    steps = steps_of(trial.result) if trial.result else ()
+    return [step.diagnosis for _, step in steps if step.diagnosis and step.exit_code != SKIP_EXIT_CODE]
+
+
+@dataclass(frozen=True)
+class Seen:
+    """All that the trials of one subject say."""
+
+    passes: int = 0
+    failures: int = 0
+    unusable: bool = False
+    trial: Trial | None = None
+    """The one that shows it best."""
+    diagnosis: Diagnosis | None = None
+    failure: Failure | None = None
+    """The target as it showed, or else the other failure."""
+
+    @property
+    def conclusive(self) -> bool:
+        return bool(self.passes or self.failures)
+
+
+def judge(trials: Sequence[Trial], target: Target) -> Seen:
+    passes = failures = doubts = 0
+    best: dict[Outcome | None, tuple[Trial, Diagnosis | None]] = {}
+    for trial in trials:
+        if (result := trial.result) is None:
+            continue
+        if result.rejected:
+            doubts += _CHANCES
+            best.setdefault(Outcome.SKIP, (trial, result.rejected))
+        doubts += bool(result.trouble and result.trouble.kind == "limit")
+        for name, step in steps_of(result):
+            if name == "build" and step.exit_code == 0 and target.has_test and target.step != "build":
+                continue
+            if name == "test" and target.step == "build":
+                continue
+            outcome = target.outcome(step)
+            best.setdefault(outcome, (trial, step.diagnosis))
+            passes += outcome is Outcome.PASS
+            failures += outcome is Outcome.FAIL
+            if outcome in (None, Outcome.SKIP):
+                doubts += 1 if outcome is None and name == "test" else _CHANCES
+    shown, diagnosis = next(
+        (best[key] for key in (Outcome.FAIL, Outcome.PASS, None, Outcome.SKIP) if key in best), (None, None)
+    )
+    if not failures and not passes and None not in best and not (shown and shown.result and shown.result.rejected):
+        diagnosis = None
+    failure = (target.sighting(diagnosis) or diagnosis.key) if diagnosis else None
+    return Seen(passes, failures, not (passes or failures) and doubts >= _CHANCES, shown, diagnosis, failure)
+
+
+def label(trial: Trial, target: Target) -> TrialOutcome:
+    if trial.result is None:
+        return "running"
+    seen, trouble = judge([trial], target), trial.result.trouble
+    if trial.distrusted or (trouble and trouble.kind == "cancelled" and not seen.conclusive):
+        return "cancelled"
+    if seen.failures:
+        return "flaky" if seen.passes else "failed"
+    if seen.passes:
+        return "passed"
+    return "error" if trouble else "skipped"

@@ -1,0 +1,111 @@
+"""From a boundary to a proof: the same conditions on both sides, and no revert further on."""
+
+from dataclasses import replace
+
+from bot.inquiry.case import Case
+from bot.inquiry.hunt import Hunt
+from bot.inquiry.track import line_of
+from bot.record.history import CONSUMER, XLA, Line, Subject
+from bot.record.verdict import ChainLink, Evidence, Finding, Verdict
+
+_MOST_REPEATS = 3
+
+
+def prove(hunt: Hunt) -> Verdict:
+    """A commit that was reverted inside the range need not be the one that breaks its bad end."""
+    line, chain = hunt.line, []
+    finding = hunt.run()
+    while finding.commit and (undone_at := line.reverts.get(line.position_of(finding.commit.sha) or 0)):
+        if hunt.end is not None and undone_at > hunt.end:
+            break
+        revert = line.commits[undone_at]
+        later = _after_revert(hunt, finding, undone_at)
+        cured = later.kind not in ("already_broken", "flaky")
+        chain.append(ChainLink(commit=finding.commit, reverted_by=revert, cured=cured))
+        if not cured:
+            break
+        finding = later
+    return as_verdict(under_same_conditions(hunt, finding), chain=tuple(chain))
+
+
+def as_verdict(finding: Finding, **changes: object) -> Verdict:
+    return Verdict.model_construct(**dict(finding) | changes)  # type: ignore[arg-type]
+
+
+def _after_revert(hunt: Hunt, finding: Finding, undone_at: int) -> Finding:
+    activity = "Searching after a revert"
+    if undone_at < (hunt.end or hunt.line.size):
+        return replace(hunt, start=undone_at, activity=activity).run()
+    # The revert is the bad end itself, so the only question is whether that still fails.
+    assert finding.good_side
+    subjects = (finding.good_side.subject, hunt.track().next_subject(undone_at))
+    pair = line_of(subjects, (finding.good_side.commit, hunt.line.commits[undone_at]), hunt.line)
+    end = Hunt(hunt.case, pair, activity, target=hunt.target).run()
+    return end if end.kind == "not_reproduced" else end.model_copy(update={"kind": "already_broken"})
+
+
+def under_same_conditions(hunt: Hunt, finding: Finding) -> Finding:
+    good, bad, line = finding.good_side, finding.bad_side, hunt.line
+    if not (finding.commit and good and bad) or line.repository == CONSUMER:
+        return finding
+    at = line.position_of(bad.commit.sha) or 0
+    if line.moved_to(at, good.subject) != bad.subject:
+        for setup in _common_setups(line, at, good.subject, bad.subject)[:_MOST_REPEATS]:
+            pair = line_of((line.moved_to(at - 1, setup), setup), (good.commit, bad.commit), line)
+            repeated = Hunt(hunt.case, pair, "Repeating the proof under equal conditions", target=hunt.target).run()
+            if repeated.commit and repeated.good_side and repeated.bad_side:
+                finding, good, bad = repeated, repeated.good_side, repeated.bad_side
+                break
+            if cleared := _follows_conditions(repeated, good, bad, line):
+                return cleared
+    return finding.model_copy(update={"differences": differences_between(hunt.case, line, good, bad)})
+
+
+def _common_setups(line: Line, at: int, good: Subject, bad: Subject) -> list[Subject]:
+    """Setups for the commit at `at` that may suit the commit before it too."""
+    good = line.moved_to(at, good)
+    before = [line.moved_to(at, subject) for subject in line.subjects(at - 1)]
+    setups = [subject for subject in line.subjects(at) if subject in before]
+    both = set(line.stretch_at(at).applicable) & set(line.stretch_at(at - 1).applicable)
+    whole = [patches for patches in (bad.patches, good.patches) if patches in both or bad.patches == good.patches]
+    shared = whole[0] if whole else tuple(key for key in bad.patches if key in good.patches)
+    return list(dict.fromkeys([*setups, bad.but(patches=shared), good.but(patches=shared)]))
+
+
+def _follows_conditions(repeated: Finding, good: Evidence, bad: Evidence, line: Line) -> Verdict | None:
+    """One commit passes under one setup and fails under another, so the setup is at fault and not the commit."""
+    if line.repository != XLA or line.newest_first:
+        return None
+    if repeated.kind == "not_reproduced" and repeated.bad_side and repeated.bad_side.passes:
+        passing, failing = repeated.bad_side, bad
+    elif (
+        repeated.kind == "already_broken"
+        and repeated.good_side
+        and repeated.good_side.subject.patches == bad.subject.patches
+    ):
+        passing, failing = good, repeated.good_side
+    else:
+        return None
+    return as_verdict(repeated, kind="already_broken", cause="consumer", good_side=passing, bad_side=failing)
+
+
+def differences_between(case: Case, line: Line, good: Evidence, bad: Evidence) -> tuple[str, ...]:
+    results = {trial.id: trial.result for trial in case.trials}
+
+    def conditions(side: Evidence) -> dict[str, str]:
+        subject, result = side.subject, results.get(side.trial or "")
+        patches = (f"{case.history.patches[key].name} ({key[:6]})" for key in subject.patches)
+        return {
+            "XLA commit": subject.xla[:10] if line.repository != XLA else "",
+            "consumer tree": (subject.tree or "")[:10],
+            "patches": ", ".join(patches) or "none",
+            "image": ((result and result.image_digest) or "")[:19],
+            "GPU": (result and result.gpu_model) or "",
+        }
+
+    passing, failing = conditions(good), conditions(bad)
+    return tuple(
+        f"{name}: {passing[name]} where it passed, {failing[name]} where it failed"
+        for name in passing
+        if passing[name] != failing[name]
+    )

@@ -1,0 +1,47 @@
+"""The ways in which the inquiry stops short of a verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bot.history.sources import Sources
+from bot.record.bisection import Progress
+from bot.record.history import Subject
+from workers.trial import Need
+
+
+@dataclass(frozen=True)
+class Order:
+    slot: str
+    subject: Subject
+    runs: int
+    rerun: bool
+
+
+@dataclass
+class Unfinished(Exception):
+    progress: Progress
+
+
+@dataclass
+class NeedsTrials(Unfinished):
+    orders: list[Order] = field(default_factory=list)
+    keep: set[str] = field(default_factory=set)
+    """The running trials that still matter."""
+    wants: Need | None = None
+    """Set if another slot could be put to use."""
+    beyond_fleet: bool = False
+    """There are workers, but none has the GPUs that the trials need."""
+
+
+@dataclass
+class NeedsHistory(Unfinished):
+    name: str
+    read: Callable[[Sources], None]
+
+
+@dataclass
+class Halted(Unfinished):
+    """No more can be learnt: the budget is spent, the machines keep failing, or the request is wrong."""
+
+    reason: str
+    setup_error: bool = False

@@ -1,0 +1,77 @@
+"""Turn a subject into the spec that a worker is sent."""
+
+from bot.history.sources import is_private
+from bot.record.bisection import Bisection
+from bot.record.history import Subject
+from bot.record.request import Request
+from config.model import digest
+from config.recipes import build_of, environment_of, preset_of, test_of
+from workers.trial import Recipe, Source, TrialSpec
+
+_MOST_WATCHED = 20
+
+
+def recipe_for(request: Request, environment_name: str, dependency: str | None = None) -> Recipe:
+    settings = request.settings
+    environment, test = environment_of(settings, environment_name), test_of(settings, request.test)
+    inner = settings.dependencies.get(dependency or "")
+    return Recipe(
+        build=(inner and inner.build) or build_of(settings, inner.bazel_repository if inner else None),
+        test=(inner and inner.test) or (test.command if test else None),
+        metric=test.metric if test else None,
+        bazel=preset_of(settings) is not None and not (inner and inner.build),
+        executor=settings.executor,
+        image=environment.image if settings.executor == "docker" else None,
+        variables=environment.variables,
+        gpus=environment.gpus or 0,
+        gpu_model=environment.gpu_model,
+        network=settings.network,
+        build_seconds=settings.build_minutes * 60,
+        test_seconds=settings.test_minutes * 60,
+        log_bytes=int(request.limits.log_mb * 2**20),
+    )
+
+
+def recipe_of(bisection: Bisection, subject: Subject) -> Recipe:
+    recipe = recipe_for(bisection.request, subject.environment, subject.dependency)
+    if recipe.metric and recipe.gpus:
+        # Numbers compare only on one model of GPU, so the first sample chooses it.
+        measured = (trial.result.gpu_model for trial in bisection.trials if trial.result and trial.result.runs)
+        return recipe.model_copy(update={"gpu_model": next(measured, recipe.gpu_model)})
+    return recipe
+
+
+def build_key(bisection: Bisection, subject: Subject) -> str:
+    return digest(bisection.id, bisection.created, len(bisection.earlier_rounds), subject)
+
+
+def spec_for(bisection: Bisection, trial_id: str, subject: Subject, runs: int) -> TrialSpec:
+    request, ends = bisection.request, bisection.history.ends
+    assert ends
+    recipe = recipe_of(bisection, subject)
+
+    def source(url: str | None, commit: str | None) -> Source | None:
+        return Source(url=url, commit=commit, private=is_private(request, url)) if url and commit else None
+
+    inner = request.settings.dependencies.get(subject.dependency or "")
+    results = [(trial.subject, trial.result) for trial in bisection.trials if trial.result]
+    digests = (result.image_digest for tried, result in results if tried.environment == subject.environment)
+    # Whether the environment changed under a nightly's last good state can only be learnt by building it anew.
+    checks_environment = request.is_nightly and subject.xla == ends.good
+    first_visit = all(tried != subject for tried, _ in results)
+    return TrialSpec(
+        id=trial_id,
+        bisection=bisection.id,
+        xla=Source(url=ends.upstream, commit=subject.xla, private=is_private(request, ends.upstream)),
+        consumer=source(request.consumer, subject.tree),
+        dependency=source(inner.url if inner else None, subject.dependency_commit),
+        patches=tuple(bisection.history.patches[key] for key in subject.patches),
+        recipe=recipe,
+        runs=runs,
+        build_key=build_key(bisection, subject),
+        trust=request.trust,
+        image_digest=next(filter(None, digests), None),
+        reuse=first_visit and not (bisection.earlier_rounds or checks_environment or recipe.metric),
+        fresh=checks_environment and subject == ends.good_subject,
+        watch=bisection.target.failures[:_MOST_WATCHED] if bisection.target else (),
+    )

@@ -1,0 +1,95 @@
+"""A line, or a part of one, together with the trials that lie on it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from bot.inquiry.case import Case
+from bot.inquiry.judge import Seen, Target
+from bot.record.history import XLA, Line, Stretch, Subject
+from bot.record.verdict import Evidence
+from bot.search import Observation, Outcome
+from workers.git.repository import Commit
+
+
+def line_of(subjects: Sequence[Subject], commits: Sequence[Commit], like: Line | None = None) -> Line:
+    """A line with one given subject at each position, for comparing things other than neighbouring commits."""
+    return Line(
+        repository=like.repository if like else XLA,
+        url=like.url if like else "",
+        newest_first=bool(like and like.newest_first),
+        commits=list(commits),
+        stretches=[Stretch(start=position, setups=(subject,)) for position, subject in enumerate(subjects)],
+    )
+
+
+class Track:
+    """Positions are the line's own; only `observations` counts from `start`."""
+
+    def __init__(self, case: Case, line: Line, target: Target, start: int = 0, end: int | None = None) -> None:
+        self.case, self.line, self.target = case, line, target
+        self.start, self.end = start, line.size if end is None else end
+        self._by_commit: dict[str | None, list[int]] = defaultdict(list)
+        for position in range(self.start, self.end + 1):
+            self._by_commit[line.commits[position].sha].append(position)
+
+    def positions(self, subject: Subject) -> list[int]:
+        same_commit = self._by_commit.get(subject.commit_of(self.line.repository), ())
+        return [position for position in same_commit if subject in self.line.subjects(position)]
+
+    def position_near(self, commit: str | None) -> int | None:
+        return next(iter(self._by_commit.get(commit, ())), None)
+
+    @cached_property
+    def visited(self) -> dict[int, list[tuple[Subject, Seen]]]:
+        """For each position with a trial, all its subjects, best first."""
+        positions = sorted({position for subject in self.case.by_subject for position in self.positions(subject)})
+        return {p: [(s, self.case.seen(s, self.target)) for s in self.line.subjects(p)] for p in positions}
+
+    def best(self, position: int) -> tuple[Subject, Seen]:
+        """The subject that speaks for a position: the first that passed or showed the target, else the first tried."""
+        tried = self.visited.get(position) or [(self.line.subjects(position)[0], Seen())]
+        return min(tried, key=lambda entry: (not entry[1].conclusive, entry[1].failure is None, entry[1].trial is None))
+
+    def next_subject(self, position: int) -> Subject:
+        subject, seen = self.best(position)
+        if seen.conclusive:
+            return subject
+        open_subjects = [s for s in self.line.subjects(position) if not self.case.seen(s, self.target).unusable]
+        if len(open_subjects) > 1 and (avoided := self._unusable_beyond(position)):
+            open_subjects.sort(key=lambda subject: (subject.tree, subject.patches) in avoided)
+        return open_subjects[0] if open_subjects else subject
+
+    def _unusable_beyond(self, position: int) -> set[tuple[str | None, tuple[str, ...]]]:
+        """Setups that failed further on, where another worked. They suit newer commits, so fail here too."""
+        later = (tried for place, tried in self.visited.items() if place > position and self.best(place)[1].conclusive)
+        return {(subject.tree, subject.patches) for subject, seen in next(later, ()) if seen.unusable}
+
+    def observations(self) -> list[Observation]:
+        observations = []
+        for position, tried in self.visited.items():
+            seen = self.best(position)[1]
+            if seen.conclusive:
+                outcomes = [Outcome.PASS] * seen.passes + [Outcome.FAIL] * seen.failures
+            else:
+                # Until there is a target, a failure cannot be judged, and another tree would not help.
+                unjudged = not self.target.failures and seen.failure is not None
+                outcomes = [Outcome.SKIP] if unjudged or all(seen.unusable for _, seen in tried) else []
+            unbuilt = not any(t.built for subject, _ in tried for t in self.case.by_subject.get(subject, ()))
+            foreseen = unbuilt and not seen.conclusive
+            observations += [Observation(position - self.start, outcome, foreseen) for outcome in outcomes]
+        return observations
+
+    def evidence(self, position: int) -> Evidence | None:
+        subject, seen = self.best(position)
+        if seen.trial is None:
+            return None
+        return Evidence(
+            commit=self.line.commits[position],
+            subject=subject,
+            trial=seen.trial.id,
+            passes=seen.passes,
+            failures=seen.failures,
+            repeated=self.target.has_test and self.target.step != "build",
+            failure=seen.failure,
+        )

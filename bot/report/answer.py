@@ -1,0 +1,115 @@
+"""The answer itself: the commit, the error, and the proof."""
+
+from bot.record.history import CONSUMER, XLA
+from bot.record.verdict import Evidence, Finding, Verdict
+from bot.report.page import Page, bullets, paragraphs
+from bot.report.words import count, result_of, size_of
+from workers.diagnosis import Failure
+
+_MOST_LISTED = 15
+
+
+def answer(page: Page, verdict: Verdict) -> str:
+    style = page.style
+    return paragraphs(
+        [
+            commit_line(page, verdict),
+            verdict.reason and style.prose(verdict.reason),
+            f"{style.strong('The step:')} {size_of(verdict.slowdown)}." if verdict.slowdown else None,
+            _errors(page, verdict),
+            proof(page, verdict),
+            _consumer_changes(page, verdict),
+            _candidates(page, verdict),
+        ]
+    )
+
+
+def commit_line(page: Page, finding: Finding) -> str | None:
+    if (commit := finding.commit or getattr(finding, "verified", None)) is None:
+        return None
+    return f"{page.style.code(commit.title)}, by {page.style.code(commit.author)} on {commit.date}"
+
+
+def _error(page: Page, failure: Failure) -> str:
+    return page.style.block(failure.error, limit=1500)
+
+
+def _errors(page: Page, verdict: Verdict) -> str | None:
+    if verdict.failure is None or verdict.slowdown:
+        return None
+    if verdict.kind != "not_reproduced":
+        return _error(page, verdict.failure)
+    instead = verdict.bad_side.failure if verdict.bad_side else None
+    instead = instead or next(iter(verdict.other_failures), None)
+    return paragraphs(
+        [
+            "The error that was asked about never showed:",
+            _error(page, verdict.failure),
+            f"The bad end fails another way:\n\n{_error(page, instead)}" if instead else None,
+        ]
+    )
+
+
+def proof(page: Page, finding: Finding) -> str | None:
+    sides = [side for side in (finding.good_side, finding.bad_side) if side]
+    if not sides:
+        return None
+    style, repository = page.style, finding.repository
+    roles = _roles(finding)
+    conditions = [page.conditions(side.subject) if repository != CONSUMER else "" for side in sides]
+    header = ["Proof" if finding.commit else "Seen", "Commit", "Result", *["Built with"] * any(conditions), "Trial"]
+
+    def row(side: Evidence, built_with: str) -> list[str]:
+        role = roles[side is finding.bad_side]
+        extra = [built_with or "the head as it is"] * any(conditions)
+        return [role, page.sha(side.commit.sha, repository), result_of(side), *extra, page.trial(side.trial)]
+
+    sure = finding.confidence if finding.commit else None
+    return paragraphs(
+        [
+            style.table(header, [row(side, built_with) for side, built_with in zip(sides, conditions, strict=True)]),
+            f"The test may flake; given all its runs, this is {min(sure, 0.999):.1%} sure." if sure else None,
+            "The two could not be tried under the same conditions:" if finding.differences else None,
+            bullets(map(style.prose, finding.differences)),
+        ]
+    )
+
+
+def _roles(finding: Finding) -> tuple[str, str]:
+    if getattr(finding, "cause", None) == "consumer":
+        return "without the changes", "with them"
+    if finding.kind == "fix":
+        return "the commit", "its parent"
+    if finding.commit or getattr(finding, "verified", None):
+        return "its parent", "the commit"
+    return ("before them", "after them") if finding.kind == "range" else ("good end", "bad end")
+
+
+def _consumer_changes(page: Page, verdict: Verdict) -> str | None:
+    ends = page.bisection.history.ends
+    if not (ends and ends.other_changes) or verdict.repository != XLA or page.bisection.request.is_nightly:
+        return None
+    files = [page.style.code(path) for path in ends.other_changes[:_MOST_LISTED]]
+    more = len(ends.other_changes) - len(files)
+    listing = bullets(files + [f"and {more} more"] * bool(more))
+    if verdict.cause == "consumer":
+        return f"Beside the pin, these files change:\n\n{listing}"
+    return page.style.fold(f"Beside the pin, the update changes {count(len(ends.other_changes), 'file')}", listing)
+
+
+def _candidates(page: Page, verdict: Verdict) -> str | None:
+    candidates, repository = verdict.candidates, verdict.repository
+    if verdict.commit or not candidates:
+        return None
+    if verdict.suspects:
+        return f"Likelier suspects, all unproven:\n\n{page.suspects(verdict.suspects)}"
+    why = (
+        "Commits here do not build, or fail another way, so it is one of"
+        if verdict.kind == "range"
+        else "Still possible:"
+    )
+    if len(candidates) <= _MOST_LISTED:
+        listing = bullets(page.commit(page.known(sha), repository) for sha in candidates)
+        return f"{why}{' these:' * (verdict.kind == 'range')}\n\n{listing}"
+    first, last = (page.sha(sha, repository) for sha in (candidates[0], candidates[-1]))
+    return f"{why} the {count(len(candidates), 'commit')} from {first} to {last}."

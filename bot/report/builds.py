@@ -1,0 +1,64 @@
+"""Trials as people count them: a build, with the reruns of its test folded in."""
+
+from dataclasses import dataclass
+
+from bot.inquiry.judge import diagnoses_of
+from bot.record.bisection import Bisection, Trial, TrialOutcome
+from bot.record.history import CONSUMER, XLA
+from workers.trial import StepResult
+
+
+@dataclass
+class Build:
+    visits: list[Trial]
+
+    @property
+    def first(self) -> Trial:
+        return self.visits[0]
+
+    @property
+    def runs(self) -> list[StepResult]:
+        return [run for visit in self.visits if visit.result for run in visit.result.runs]
+
+    @property
+    def seconds(self) -> float:
+        return sum(visit.result.seconds for visit in self.visits if visit.result)
+
+    @property
+    def outcome(self) -> TrialOutcome:
+        outcomes = {visit.outcome for visit in self.visits}
+        if "flaky" in outcomes or {"passed", "failed"} <= outcomes:
+            return "flaky"
+        ranked: tuple[TrialOutcome, ...] = ("running", "failed", "passed", "skipped", "error")
+        return next((outcome for outcome in ranked if outcome in outcomes), "cancelled")
+
+    @property
+    def error(self) -> str | None:
+        for visit in self.visits:
+            result = visit.result
+            if found := diagnoses_of(visit) or (result and result.rejected and [result.rejected]):
+                return found[0].key.error
+            if result and result.trouble and result.trouble.kind != "cancelled":
+                return result.trouble.reason
+        return None
+
+
+def builds_of(bisection: Bisection) -> list[Build]:
+    builds: list[Build] = []
+    last_on: dict[str, Build] = {}
+    for trial in bisection.trials:
+        held = last_on.get(trial.slot)
+        if trial.rerun and held and held.first.subject == trial.subject:
+            held.visits.append(trial)
+        else:
+            builds.append(Build([trial]))
+            last_on[trial.slot] = builds[-1]
+    return builds
+
+
+def varied_commit(bisection: Bisection, trial: Trial) -> tuple[str, str]:
+    """The commit that a trial is about, and its repository."""
+    ends, subject = bisection.history.ends, trial.subject
+    in_consumer = ends and CONSUMER in bisection.history.lines and subject.xla == ends.good
+    repository = subject.dependency or (CONSUMER if in_consumer else XLA)
+    return subject.commit_of(repository) or "", repository

@@ -1,0 +1,69 @@
+"""The answer, or the state of the search, in one line."""
+
+from collections.abc import Callable
+
+from bot.record.bisection import Bisection
+from bot.record.history import CONSUMER
+from bot.record.verdict import Verdict
+from bot.report.words import count, repository_name
+from workers.git.repository import Commit
+
+
+def _short(commit: Commit) -> str:
+    return commit.sha[:10]
+
+
+def headline(bisection: Bisection, name: Callable[[Commit], str] = _short) -> str:
+    """Holds no text of other people's."""
+    if verdict := bisection.verdict or bisection.progress.so_far:
+        return verdict_headline(verdict, name, cancelled=bisection.cancelled, fixing=bisection.request.mode == "fix")
+    progress = bisection.progress
+    if not bisection.trials:
+        return f"Queued, in place {progress.place}" if progress.place else "Queued"
+    left = f": {count(len(progress.candidates), 'commit')} left" if progress.candidates else ""
+    return f"Bisecting{left}"
+
+
+def verdict_headline(
+    verdict: Verdict, name: Callable[[Commit], str] = _short, *, cancelled: bool = False, fixing: bool = False
+) -> str:
+    commit = verdict.commit or verdict.verified
+    named = f"{repository_name(verdict.repository)} commit {name(commit)}" if commit else ""
+    match verdict.kind:
+        case "culprit" if verdict.repository == CONSUMER:
+            return f"XLA is not the cause: the culprit is {named}"
+        case "culprit":
+            return f"The {'slowdown comes from' if verdict.slowdown else 'culprit is'} {named}"
+        case "fix":
+            return f"Fixed by {named}" if fixing else f"The new pin is older, and loses the fix in {named}"
+        case "confirmed":
+            return f"Confirmed: {named} brings in the failure"
+        case "cleared" if all(side and side.failures for side in (verdict.good_side, verdict.bad_side)):
+            return f"Cleared: the failure is older than {named}"
+        case "cleared":
+            return f"Cleared: {named} does not bring in the failure"
+        case "range":
+            return f"Narrowed to {count(len(verdict.candidates), 'commit')}, without proof for any one"
+        case "not_reproduced":
+            return "Not reproduced: the bad end does not show the failure"
+        case "already_broken":
+            return _already_broken(verdict, fixing)
+        case "flaky":
+            return "Flaky: the failure comes and goes at both ends"
+    if cancelled:
+        return "Cancelled"
+    return "Cannot bisect" if verdict.setup_error else "Inconclusive: the search had to stop"
+
+
+def _already_broken(verdict: Verdict, fixing: bool) -> str:
+    if verdict.cause == "consumer":
+        return "XLA is not the cause: the failure follows the consumer's own changes"
+    if verdict.cause == "environment":
+        return "The environment changed: the last good state now fails too"
+    if fixing:
+        return (
+            "Not fixed yet: the error only moved"
+            if verdict.partial_fix
+            else "Not fixed yet: the newest commit fails too"
+        )
+    return "Already broken: the good end shows the failure too"

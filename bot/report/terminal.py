@@ -1,0 +1,26 @@
+"""A bisection as text for a terminal."""
+
+from bot.record.bisection import Bisection
+from bot.report.builds import varied_commit
+from bot.report.page import Page, paragraphs
+from bot.report.report import report_parts, totals
+from bot.report.style import Plain
+from bot.report.words import count
+
+
+def render_text(bisection: Bisection) -> str:
+    page = Page(bisection, Plain())
+    return paragraphs([*report_parts(page), totals(page)])
+
+
+def status_line(bisection: Bisection) -> str:
+    progress = bisection.progress
+    if progress.waiting_for or progress.place:
+        return progress.waiting_for or f"Waiting for a worker, in place {progress.place} of the queue"
+    left = f"{count(len(progress.candidates), 'commit')} left" if progress.candidates and not progress.so_far else None
+    doing = (
+        f"{'testing' if trial.rerun else 'building'} {varied_commit(bisection, trial)[0][:10]}"
+        for trial in bisection.running
+    )
+    details = ", ".join(filter(None, (left, *doing, progress.setback)))
+    return f"{progress.activity}: {details}" if details else progress.activity

@@ -1,0 +1,38 @@
+"""Small pieces of wording that the reports share."""
+
+from bot.record.history import XLA
+from bot.record.verdict import Evidence, Slowdown
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def repository_name(repository: str) -> str:
+    return "XLA" if repository == XLA else repository
+
+
+def result_of(side: Evidence) -> str:
+    runs = side.passes + side.failures
+    if side.values:
+        return f"median {sorted(side.values)[len(side.values) // 2]:.4g} over {count(len(side.values), 'run')}"
+    if side.trial is None:
+        return "the patch applies" if side.passes else "the patch does not apply"
+    if not runs:
+        return "fails another way" if side.failure else "skipped"
+    if side.repeated:
+        return f"failed {side.failures} of {count(runs, 'run')}" if side.failures else f"passed {count(runs, 'run')}"
+    return "fails" if side.failures else "passes"
+
+
+def size_of(step: Slowdown) -> str:
+    interval = f"{step.size:+.3g} (95% confidence interval {step.low:+.3g} to {step.high:+.3g})"
+    return (
+        f"{step.size / abs(step.baseline):+.1%}, or {interval}, from {step.baseline:.4g}" if step.baseline else interval
+    )

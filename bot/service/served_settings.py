@@ -1,0 +1,29 @@
+"""The control worker's settings, shared through Redis so that `submit` needs no config of its own."""
+
+from typing import Any
+
+from redis import Redis
+
+from config.recipes import consumer_url
+from config.settings import Settings
+from config.variables import Variables
+from workers.connection import key
+
+_KEY = key("settings")
+
+
+def with_addresses(settings: Settings, variables: Variables) -> Settings:
+    repos = {
+        name: repo.model_copy(update={"url": consumer_url(name, repo, variables)})
+        for name, repo in settings.repos.items()
+    }
+    return settings.model_copy(update={"repos": repos})
+
+
+def share_settings(redis: Redis, settings: Settings, variables: Variables) -> None:
+    redis.set(_KEY, with_addresses(settings, variables).model_dump_json(exclude_defaults=True))
+
+
+def served_settings(redis: Redis) -> Settings | None:
+    data: Any = redis.get(_KEY)
+    return Settings.model_validate_json(data) if data else None

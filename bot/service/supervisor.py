@@ -1,0 +1,51 @@
+"""The child processes of `serve`, started again whenever one dies."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+
+from workers.processes import GuardedProcess
+
+logger = logging.getLogger(__name__)
+
+_RESTART_SECONDS = 1
+
+
+class Child:
+    """One of our own commands. If `serve` is killed, it drains."""
+
+    def __init__(self, arguments: Sequence[str], env: Mapping[str, str]) -> None:
+        self._arguments, self._env = arguments, env
+        self._start()
+
+    def _start(self) -> None:
+        self._started = time.monotonic()
+        # -P: the working folder may be a consumer with a `config` or `bot` of its own.
+        self._process = GuardedProcess([sys.executable, "-P", "-m", "bot", *self._arguments], "TERM", env=self._env)
+
+    def revive(self) -> None:
+        if self._process.poll() is not None and time.monotonic() - self._started > _RESTART_SECONDS:
+            logger.warning("`%s` ended with %d; starting it again", " ".join(self._arguments), self._process.returncode)
+            self._process.end()
+            self._start()
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def end(self) -> None:
+        self._process.end(grace_seconds=20)
+
+
+def drain_children(children: Sequence[Child], abort: threading.Event) -> None:
+    for child in children:
+        child.ask_to_stop()
+    while any(child.alive for child in children) and not abort.wait(0.1):
+        pass
+    for child in children:
+        child.end()
