@@ -46,8 +46,10 @@ class Context:
     def consumer(self, repo: str, revisions: Iterable[str] = ()) -> Repository:
         """Its history with `revisions`, or without any, with its branches as they are now."""
         settings = self.settings.repos[repo]
-        token = (self.account.fetch_token(repo) or self.variables.fetch_token) if settings.private else None
-        return open_source(consumer_url(repo, settings, self.variables), self.variables.state, revisions, token)
+        variables, token = self.variables, None
+        if settings.private:
+            token = self.account.fetch_token(repo) or variables.fetch_token or variables.github_token
+        return open_source(consumer_url(repo, settings, variables), variables.state, revisions, token)
 
     def bisections_on(self, repo: str, thread: int) -> list[Bisection]:
         """Those that report there, newest first."""

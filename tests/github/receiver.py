@@ -2,22 +2,12 @@
 
 import socket
 import threading
-import time
 from contextlib import contextmanager
 
 import uvicorn
 from starlette.applications import Starlette
 
 from bot.github.webhook import webhook_route
-
-
-def until(condition, seconds=120):
-    """The first true value of `condition()`. The limit only ends a test that would hang."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "what the test waited for did not happen"
-        time.sleep(0.03)
-    return value
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from bot.record.verdict import Verdict
 from bot.store.redis_store import RedisStore
 from config.settings import Settings
 from config.variables import read_variables
-from tests.github.receiver import until
 from tests.github.world import BAD, CULPRIT
+from tests.support.service import until
 from workers.git.repository import Commit
 
 NAME = "acme/plugin"

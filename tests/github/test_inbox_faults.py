@@ -8,9 +8,9 @@ import pytest
 from demo.github.deliveries import NO_ANSWER, Attempt
 from demo.github.faults import Fault
 from demo.github.state import Job
-from tests.github.receiver import until
 from tests.github.world import BAD, ERROR
 from tests.support.cli import environment
+from tests.support.service import until
 
 CONTROL_WORKER = """
 import sys, time
