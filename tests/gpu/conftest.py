@@ -43,12 +43,13 @@ def cuda_image(gpu, request, tmp_path_factory):
     subprocess.run([nvcc, "-cudart=none", SOURCES / "compile_kernel.c", "-lnvrtc", rpath, "-o", compiler], check=True)
     subprocess.run([nvcc, "-cudart=none", "-O2", SOURCES / "run_kernel.c", "-lcuda", "-o", runner], check=True)
 
-    archive = io.BytesIO(shell_root([compiler]))
+    # NVRTC opens these at run time, so ldd does not list them.
+    builtins = list(libraries.glob("libnvrtc-builtins.so.*"))
+    archive = io.BytesIO(shell_root([compiler, *builtins]))
     with tarfile.open(fileobj=archive, mode="a", dereference=True) as root:
         for program in (compiler, runner):
             root.add(program, f"bin/{program.name}")
-        # NVRTC opens this one at run time, so ldd does not list it.
-        for library in libraries.glob("libnvrtc-builtins.so.*"):
+        for library in builtins:
             root.add(library, f"lib/{library.name}")
     import_image(client, IMAGE, archive.getvalue())
     return IMAGE

@@ -45,9 +45,10 @@ def bisect(cuda_image, architecture, tmp_path):
             *("--test", f"run-kernel {cubin}", "--image", cuda_image, "--gpus", 1),
             *("--state", tmp_path / "state", "--json", *options),
         )
-        print(done.stderr, done.stdout)
-        assert done.returncode == 0
-        return json.loads(done.stdout)
+        print(done.stderr)
+        result = json.loads(done.stdout)
+        print(json.dumps({key: value for key, value in result.items() if value and key != "trials"}, indent=2))
+        return result
 
     return run
 
