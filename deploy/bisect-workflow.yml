@@ -1,0 +1,93 @@
+# `/bisect` with no server. Copy this to .github/workflows/bisect.yml; see docs/operations.md.
+name: Bisect XLA
+
+# This event always runs the default branch's workflow, so a pull request cannot change it.
+on:
+  issue_comment:
+    types: [created]
+
+permissions: {}
+
+jobs:
+  # On a hosted runner, so that a stranger's comment never occupies the GPU.
+  request:
+    if: github.event.issue.pull_request && github.event.comment.body == '/bisect'
+    runs-on: ubuntu-latest
+    permissions:
+      checks: read
+      pull-requests: read
+    outputs:
+      base: ${{ steps.pull.outputs.base }}
+      head: ${{ steps.pull.outputs.head }}
+      fork: ${{ steps.pull.outputs.fork }}
+      job: ${{ steps.pull.outputs.job }}
+    env:
+      GH_TOKEN: ${{ github.token }}
+      COMMENTER: ${{ github.event.comment.user.login }}
+      PR: ${{ github.event.issue.number }}
+    steps:
+      - name: Require write permission
+        run: |
+          permission=$(gh api "repos/$GITHUB_REPOSITORY/collaborators/$COMMENTER/permission" --jq .permission)
+          if [ "$permission" != write ] && [ "$permission" != admin ]; then
+            echo "::error::/bisect needs write permission on this repository."
+            exit 1
+          fi
+      - name: Read the pull request
+        id: pull
+        run: |
+          pull=$(gh api "repos/$GITHUB_REPOSITORY/pulls/$PR")
+          head=$(jq -r .head.sha <<<"$pull")
+          job=$(gh api "repos/$GITHUB_REPOSITORY/commits/$head/check-runs?per_page=100" \
+            --jq 'first(.check_runs[] | select(.conclusion == "failure" and .app.slug == "github-actions")).id')
+          {
+            jq -r '"base=\(.base.sha)", "fork=\(.head.repo.id != .base.repo.id)"' <<<"$pull"
+            echo "head=$head"
+            echo "job=$job"
+          } >>"$GITHUB_OUTPUT"
+
+  bisect:
+    needs: request
+    runs-on: [self-hosted, linux]  # add the label of your GPU runners
+    # A job's token expires after a day.
+    timeout-minutes: 1430
+    concurrency: bisect-${{ github.event.issue.number }}
+    permissions:
+      actions: read
+      contents: read
+      pull-requests: write
+    env:
+      BASE: ${{ needs.request.outputs.base }}
+      HEAD: ${{ needs.request.outputs.head }}
+      FORK: ${{ needs.request.outputs.fork }}
+      JOB: ${{ needs.request.outputs.job }}
+      PR: ${{ github.event.issue.number }}
+    steps:
+      # The default branch, which supplies the config. The pull request's files are only used inside trials.
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Fetch the pull request and its failed job's log
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          helper="!f() { echo username=x-access-token; echo password=\$TOKEN; }; f"
+          git -c credential.helper="$helper" fetch --quiet origin "$BASE" "$HEAD"
+          if [ -n "$JOB" ]; then
+            link=$(echo "Authorization: Bearer $TOKEN" | curl --silent --header @- --output /dev/null \
+              --write-out '%{redirect_url}' "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/jobs/$JOB/logs")
+            curl --fail --silent --output "$RUNNER_TEMP/failed.log" --url "$link" ||
+              echo "The log is gone, so the search is for whatever the new pin shows."
+          fi
+      - name: Bisect
+        env:
+          XLA_BISECT_GITHUB_TOKEN: ${{ github.token }}
+          XLA_BISECT_GITHUB_URL: ${{ github.api_url }}
+        run: |
+          options=()
+          if [ -s "$RUNNER_TEMP/failed.log" ]; then options+=(--log "$RUNNER_TEMP/failed.log"); fi
+          # A fork's builds must not write to the caches that later bisections use.
+          if [ "$FORK" = true ]; then options+=(--state "$RUNNER_TEMP/state"); fi
+          xla-bisect run --config xla-bisect.toml --repo "$GITHUB_REPOSITORY" --consumer . \
+            --base "$(git merge-base "$BASE" "$HEAD")" --head "$HEAD" --comment "$PR" "${options[@]}"
