@@ -105,6 +105,8 @@ def replay(tool: Tool, case: Case, clone: Path) -> Outcome:
         build, record = scratch / "build.sh", scratch / "builds"
         record.touch()
         build.write_text(
+            # Files that a partial clone lacks look edited, and would stop the peers' next checkout.
+            '[ -n "$XLA_COMMIT" ] || git ls-files -z --modified | xargs -0 rm -f\n'
             "commit=${XLA_COMMIT:-$(git rev-parse HEAD)} start=$(date +%s.%N) status=0\n"
             f"if git --git-dir={shlex.quote(str(clone))} merge-base --is-ancestor {case.culprit} $commit; then\n"
             f"  cat {shlex.quote(str(case.log))}; status=1\nfi\n"
@@ -126,7 +128,7 @@ def overheads(outcome: Outcome, clone: Path) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory() as folder:
         work = checkout(clone, Path(folder), outcome.builds[0].commit)
         return [
-            (after.start - before.end, timed(output, "git", "checkout", "--quiet", after.commit, cwd=work))
+            (after.start - before.end, timed(output, "git", "checkout", "--quiet", "--force", after.commit, cwd=work))
             for before, after in pairwise(outcome.builds)
         ]
 

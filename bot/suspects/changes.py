@@ -9,6 +9,7 @@ from bot.suspects.clues import Needle, Sort
 from workers.git.repository import GitError, Repository
 
 _LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
+_PATCHES = ("-p", "-U0", "--dst-prefix=b/", "--format=%x00%H")
 _HEADING = re.compile(rb"\n(?:\0([0-9a-f]{40})|diff --git [^\n]*? \"?b/([^\n\"]*+)\"?)(?=\n)")
 _LONGEST_LINE = 1 << 20
 _MOST_RESTARTS = 20
@@ -123,7 +124,7 @@ def find_uses(
         if not pending:
             break
         try:
-            arguments = ("-p", "-U0", "--format=%x00%H", f"--max-count={len(pending)}", pending[-1], "--")
+            arguments = (*_PATCHES, f"--max-count={len(pending)}", pending[-1], "--")
             for piece in _whole_lines(repository.stream(*_LOG, *arguments)):
                 reader.feed(piece)
             break
