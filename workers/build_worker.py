@@ -3,13 +3,12 @@
 import logging
 import re
 import secrets
-import shutil
 import socket
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 from redis import Redis, RedisError
@@ -17,21 +16,23 @@ from redis import Redis, RedisError
 from config.errors import UnavailableError
 from config.settings import Settings
 from config.variables import Variables
-from workers.channel import WorkerEnd, slot_queue
+from workers.channel import WorkerEnd, beat_seconds, slot_queue
 from workers.executors.engine import engine
+from workers.folders import free_bytes
 from workers.gpus import find_gpus
 from workers.jobs import work
 from workers.leftovers import sweep
+from workers.outbox import Parcel, settle_estate
 from workers.runner import TrialRun
-from workers.slot import Slot, open_slot, sweep_free_slots
+from workers.slot import LEAST_FREE_BYTES, Slot, free_slots, open_slot
 from workers.trial import TrialResult, TrialSpec, Trouble
+
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
-_BEAT_SECONDS = 1
 _CHECK_SECONDS = 5
 _DRAIN_OUTAGE_SECONDS = 300
-_LEAST_FREE_BYTES = 64 << 20
 _UNREADABLE = Trouble(kind="unfit", reason="A worker cannot read this trial; upgrade it to the bot's version.")
 
 
@@ -39,7 +40,6 @@ def run_build_worker(
     redis: Redis, settings: Settings, variables: Variables, drain: threading.Event, abort: threading.Event
 ) -> None:
     """Work until `drain`, finishing the trial in hand unless `abort` follows."""
-    sweep_free_slots(variables.state)
     with open_slot(variables.state, settings.worker, find_gpus()) as slot:
         _BuildWorker(redis, settings, variables, slot, drain, abort).run()
 
@@ -56,13 +56,15 @@ class _BuildWorker:
     ) -> None:
         self._redis = redis
         self._channel = WorkerEnd(redis, settings.service)
+        self._beat_seconds = beat_seconds(settings.service)
         self._fetch_token = variables.fetch_token
         self._slot, self._drain, self._abort = slot, drain, abort
-        self._current: TrialRun | None = None
+        self._current: tuple[str, TrialRun] | None = None
+        self._sent: Parcel | None = None
+        self._log_due = 0.0
         self._finished = threading.Event()
         self._announcing = threading.Lock()
         self._idle = threading.Lock()
-        self._needs_sweep = False
         host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])
         local = not settings.repos or any(repo.executor == "local" for repo in settings.repos.values())
         # A new name for each process, so that nothing sent to a dead one is taken for its successor's.
@@ -71,52 +73,66 @@ class _BuildWorker:
 
     def run(self) -> None:
         name = self._slot.status.name
-        self._retire_predecessor(self._slot.folder / "name")
+        self._persist(self._succeed_dead_workers)
+        with suppress(OSError):
+            (self._slot.folder / "name").write_text(name)
         self._check_machine()
         logger.info("The worker %s is ready, with %d GPUs", name, len(self._slot.status.gpus))
         threading.Thread(target=self._repeat, args=(self._check_machine, _CHECK_SECONDS), daemon=True).start()
-        heart = threading.Thread(target=self._repeat, args=(self._beat, _BEAT_SECONDS), daemon=True)
+        heart = threading.Thread(target=self._repeat, args=(self._beat, self._beat_seconds), daemon=True)
         heart.start()
         work(self._redis, slot_queue(name), {"trial": self._trial}, self._drain)
         self._finished.set()
         heart.join()
         with suppress(RedisError):
-            self._channel.retire(name)
+            settle_estate(self._slot.folder, self._channel)
 
-    def _retire_predecessor(self, name_file: Path) -> None:
-        if name_file.exists():
-            self._persist(lambda: self._channel.retire(name_file.read_text()))
-        name_file.write_text(self._slot.status.name)
+    def _succeed_dead_workers(self) -> None:
+        settle_estate(self._slot.folder, self._channel)
+        for folder in free_slots(self._slot.state):
+            sweep(folder)
+            settle_estate(folder, self._channel)
 
-    def _trial(self, trial_id: str) -> None:
-        if (data := self._channel.take(trial_id)) is None:
+    def _trial(self, waybill: str) -> None:
+        if (data := self._persist(lambda: self._channel.take(waybill))) is None:
             return
         try:
             spec = TrialSpec.model_validate_json(data)
         except ValidationError:
-            self._channel.deliver(trial_id, None, TrialResult(trouble=_UNREADABLE))
+            self._channel.deliver(waybill, None, TrialResult(trouble=_UNREADABLE))
             return
         logger.info("Trial %s at %s", spec.id, spec.xla.commit[:10], extra={"bisection": spec.bisection})
         with self._idle:
-            self._current = run = TrialRun(
-                spec, self._slot, self._channel.recall, lambda: self._channel.token(spec.id) or self._fetch_token
+            run = TrialRun(
+                spec,
+                self._slot,
+                recall=lambda key: self._persist(lambda: self._channel.recall(key)),
+                fetch_token=lambda: self._persist(lambda: self._channel.token(waybill)) or self._fetch_token,
             )
+            self._current, self._log_due = (waybill, run), time.monotonic() + 1
             try:
-                result = run.run()
-                self._needs_sweep |= result.trouble is not None and result.trouble.kind == "infrastructure"
-                if result.trouble:
-                    self._check_machine()
-                self._persist(lambda: self._report(run, result))
+                self._report(waybill, run, run.run())
             finally:
                 self._current = None
 
-    def _report(self, run: TrialRun, result: TrialResult) -> None:
-        self._channel.put_log(run.spec.id, run.log.compressed())
+    def _report(self, waybill: str, run: TrialRun, result: TrialResult) -> None:
+        spec = run.spec
+        parcel = Parcel(
+            waybill=waybill, trial=spec.id, bisection=spec.bisection, result=result, log=run.log.compressed()
+        )
+        parcel.keep(self._slot.folder)
+        logger.info("Trial %s ended: %s", spec.id, _ending(result), extra={"bisection": spec.bisection})
+        if result.trouble:
+            self._check_machine()
+        self._persist(lambda: self._send(parcel))
+
+    def _send(self, parcel: Parcel) -> None:
         # The coordinator must know what the slot now holds by the time it sees the result.
         self._announce()
-        self._channel.deliver(run.spec.id, run.spec.bisection, result)
+        parcel.send(self._channel)
+        self._sent = parcel
 
-    def _persist(self, action: Callable[[], None]) -> None:
+    def _persist(self, action: Callable[[], T]) -> T | None:
         """Wait out an outage of Redis rather than lose hours of building."""
         draining_for = 0.0
         while draining_for < _DRAIN_OUTAGE_SECONDS:
@@ -124,9 +140,9 @@ class _BuildWorker:
                 return action()
             except RedisError as error:
                 logger.warning("Cannot use Redis (%s); trying again", error)
-                if self._abort.wait(_BEAT_SECONDS):
+                if self._abort.wait(self._beat_seconds):
                     break
-                draining_for += _BEAT_SECONDS * self._drain.is_set()
+                draining_for += self._beat_seconds * self._drain.is_set()
         return None
 
     def _repeat(self, action: Callable[[], None], seconds: float) -> None:
@@ -137,16 +153,20 @@ class _BuildWorker:
                 return
 
     def _beat(self) -> None:
-        run = self._current
-        if run and self._abort.is_set():
-            run.cancelled.set()
+        if current := self._current:
+            self._tend(*current)
         self._announce()
-        if run and not self._channel.renew(run.spec.id):
+        if self._sent:
+            # A Redis that crashed has lost its last second.
+            self._sent.send(self._channel)
+
+    def _tend(self, waybill: str, run: TrialRun) -> None:
+        if self._abort.is_set() or not self._channel.renew(waybill):
             run.cancelled.set()
-        if run and int(time.monotonic()) % _CHECK_SECONDS == 0:
-            with self._announcing:
-                if self._slot.status.trial == run.spec.id:
-                    self._channel.put_log(run.spec.id, run.log.compressed())
+        with self._announcing:
+            if self._slot.status.trial == run.spec.id and time.monotonic() > self._log_due:
+                self._log_due = time.monotonic() + _CHECK_SECONDS
+                self._channel.put_log(run.spec.id, run.log.compressed())
 
     def _announce(self) -> None:
         with self._announcing:
@@ -159,11 +179,13 @@ class _BuildWorker:
                 engine_down = not client.ping()
         except UnavailableError:
             engine_down = True
-        self._slot.update(
-            engine_down=engine_down, disk_full=shutil.disk_usage(self._slot.state).free < _LEAST_FREE_BYTES
-        )
-        if self._needs_sweep and self._idle.acquire(blocking=False):
+        self._slot.update(engine_down=engine_down, disk_full=free_bytes(self._slot.state) < LEAST_FREE_BYTES)
+        if not engine_down and self._idle.acquire(blocking=False):
             try:
-                self._needs_sweep = not sweep(self._slot.folder)
+                self._slot.sweep_if_needed()
             finally:
                 self._idle.release()
+
+
+def _ending(result: TrialResult) -> str:
+    return result.trouble.reason if result.trouble else "it ran to its end"

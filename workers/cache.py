@@ -9,6 +9,8 @@ from workers.locks import locked
 
 # Trimming below the cap spares the next trials another round.
 _TRIM_TO = 0.9
+# The walk recurses, and a build can nest folders without end.
+_DEEPEST = 100
 
 
 def trim_caches(state: Path, cap_bytes: float) -> None:
@@ -38,7 +40,9 @@ def _last_use(status: os.stat_result) -> float:
 
 
 def _files(root: Path) -> Iterator[tuple[Path, int, os.stat_result]]:
-    for folder, _, names, descriptor in os.fwalk(root):
+    for folder, children, names, descriptor in os.fwalk(root):
+        if len(Path(folder).relative_to(root).parts) > _DEEPEST:
+            children.clear()
         for name in names:
-            with contextlib.suppress(FileNotFoundError):
+            with contextlib.suppress(OSError):
                 yield Path(folder, name), descriptor, os.lstat(name, dir_fd=descriptor)

@@ -1,4 +1,8 @@
-"""How trials and their results travel through Redis, between the coordinator and a worker."""
+"""How trials and their results travel through Redis, between the coordinator and a worker.
+
+A trial travels under a waybill that is never used twice. Its id would not do: a Redis that crashes can lose the newest
+record, and the id then goes to another commit.
+"""
 
 import base64
 from contextlib import suppress
@@ -10,15 +14,20 @@ from redis import Redis
 
 from config.settings import Service
 from workers.connection import key
-from workers.jobs import enqueue, push
+from workers.jobs import drop_queue, enqueue, push
 from workers.slot import SlotStatus
-from workers.trial import TrialResult, TrialSpec
+from workers.trial import TrialResult, TrialSpec, Trouble
 
-_SLOTS = key("slots")
+_SLOTS, _WATCHED_SINCE = key("slots"), key("watched-since")
 _DAY = 24 * 3600
 # Long enough to outlast any outage of the coordinator, which deletes what it has taken.
 _UNCLAIMED_SECONDS = 14 * _DAY
 _TOKEN_SECONDS = 600
+_UNREADABLE = Trouble(kind="unfit", reason="The bot cannot read a worker's result; run the same version on both.")
+
+
+def beat_seconds(service: Service) -> float:
+    return min(1, service.lease_seconds / 6)
 
 
 def log_key(trial_id: str) -> str:
@@ -33,8 +42,8 @@ def slot_queue(slot: str) -> str:
     return f"slot:{slot}"
 
 
-def _trial(trial_id: str, part: str) -> str:
-    return key("trial", trial_id, part)
+def _trial(waybill: str, part: str) -> str:
+    return key("trial", waybill, part)
 
 
 class _End:
@@ -56,36 +65,50 @@ class CoordinatorEnd(_End):
                 statuses.append(SlotStatus.model_validate_json(data))
         return statuses
 
-    def send(self, slot: str, spec: TrialSpec) -> None:
+    def send(self, slot: str, waybill: str, spec: TrialSpec) -> None:
         with self._redis.pipeline() as batch:
             # RQ opens the transaction, so it must come first.
-            push(self._redis, slot_queue(slot), "trial", spec.id, pipeline=batch)
-            batch.set(_trial(spec.id, "spec"), spec.model_dump_json(), ex=_DAY)
-            batch.set(_trial(spec.id, "lease"), 1, px=self._lease_ms)
+            push(self._redis, slot_queue(slot), "trial", waybill, pipeline=batch)
+            batch.set(_trial(waybill, "spec"), spec.model_dump_json(), ex=_DAY)
+            batch.set(_trial(waybill, "lease"), 1, px=self._lease_ms)
             batch.expire(f"rq:queue:{key(slot_queue(slot))}", _DAY)
             batch.execute()
 
-    def lend_token(self, trial_id: str, slot: SlotStatus, token: str) -> None:
+    def lend_token(self, waybill: str, slot: SlotStatus, token: str) -> None:
         """Sealed for the one worker, so that it is readable neither in Redis nor in Redis's files."""
         sealed = SealedBox(PublicKey(base64.b64decode(slot.public_key))).encrypt(token.encode())
-        self._redis.set(_trial(trial_id, "token"), sealed, ex=_TOKEN_SECONDS)
+        self._redis.set(_trial(waybill, "token"), sealed, ex=_TOKEN_SECONDS)
 
-    def result(self, trial_id: str) -> TrialResult | None:
-        data = self._redis.get(_trial(trial_id, "result"))
-        return TrialResult.model_validate_json(data) if data else None
+    def result(self, waybill: str) -> TrialResult | None:
+        data = self._redis.get(_trial(waybill, "result"))
+        with suppress(ValidationError):
+            return TrialResult.model_validate_json(data) if data else None
+        return TrialResult(trouble=_UNREADABLE)
 
-    def is_lost(self, trial_id: str, slot: str) -> bool:
-        lease, gone, result = self._redis.mget(_trial(trial_id, "lease"), key("gone", slot), _trial(trial_id, "result"))
-        if result or (lease and not gone):
-            return False
-        # Leases lapse while Redis is down, so after a restart living workers get the time to renew theirs.
-        return bool(gone) or self._redis.info("server")["uptime_in_seconds"] > self._service.lease_seconds
+    def watch(self) -> None:
+        """To be called at every beat. The mark lapses in any outage that is long enough to cost a worker its lease."""
+        if not self._redis.pexpire(_WATCHED_SINCE, self._lease_ms // 2):
+            self._redis.set(_WATCHED_SINCE, self._now(), px=self._lease_ms // 2)
 
-    def cancel(self, trial_id: str) -> None:
-        self._redis.set(_trial(trial_id, "cancel"), 1, ex=_DAY)
+    def _now(self) -> float:
+        seconds, microseconds = self._redis.time()
+        return float(seconds + microseconds / 1e6)
 
-    def close(self, trial_id: str) -> None:
-        self._redis.delete(*(_trial(trial_id, part) for part in ("spec", "lease", "result", "token")))
+    def is_lost(self, waybill: str, slot: str) -> bool:
+        lease, result, gone, since = self._redis.mget(
+            _trial(waybill, "lease"), _trial(waybill, "result"), key("gone", slot), _WATCHED_SINCE
+        )
+        if result or gone:
+            return not result
+        # Leases lapse while Redis is out of reach, so afterwards living workers get the time to renew theirs.
+        return not lease and since is not None and self._now() - float(since) > self._service.lease_seconds
+
+    def cancel(self, waybill: str) -> None:
+        self._redis.set(_trial(waybill, "cancel"), 1, ex=_DAY)
+
+    def close(self, waybill: str) -> None:
+        self._redis.set(_trial(waybill, "closed"), 1, ex=_UNCLAIMED_SECONDS)
+        self._redis.delete(*(_trial(waybill, part) for part in ("spec", "lease", "result", "token")))
 
 
 class WorkerEnd(_End):
@@ -104,19 +127,20 @@ class WorkerEnd(_End):
         """Whatever was sent to the slot can go elsewhere at once, without waiting for its lease."""
         self._redis.set(key("gone", slot), 1, ex=_UNCLAIMED_SECONDS)
         self._redis.delete(key("slot", slot))
+        drop_queue(self._redis, slot_queue(slot))
 
-    def take(self, trial_id: str) -> bytes | None:
+    def take(self, waybill: str) -> bytes | None:
         """A spec can be taken once, so a job that is delivered twice runs once."""
-        spec: bytes | None = self._redis.getdel(_trial(trial_id, "spec"))
+        spec: bytes | None = self._redis.getdel(_trial(waybill, "spec"))
         return spec
 
-    def renew(self, trial_id: str) -> bool:
+    def renew(self, waybill: str) -> bool:
         """Whether the trial is still wanted."""
-        self._redis.set(_trial(trial_id, "lease"), 1, px=self._lease_ms)
-        return not self._redis.exists(_trial(trial_id, "cancel"))
+        self._redis.set(_trial(waybill, "lease"), 1, px=self._lease_ms)
+        return not self._redis.exists(_trial(waybill, "cancel"), _trial(waybill, "closed"))
 
-    def token(self, trial_id: str) -> str | None:
-        sealed = self._redis.get(_trial(trial_id, "token"))
+    def token(self, waybill: str) -> str | None:
+        sealed = self._redis.get(_trial(waybill, "token"))
         return SealedBox(self._private_key).decrypt(sealed).decode() if sealed else None
 
     def recall(self, reuse_key: str) -> TrialResult | None:
@@ -127,8 +151,12 @@ class WorkerEnd(_End):
     def put_log(self, trial_id: str, compressed: bytes) -> None:
         self._redis.set(log_key(trial_id), compressed, ex=max(1, int(self._service.log_days * _DAY)))
 
-    def deliver(self, trial_id: str, bisection_id: str | None, result: TrialResult) -> None:
-        self._redis.set(_trial(trial_id, "result"), result.model_dump_json(), ex=_UNCLAIMED_SECONDS)
-        self._redis.delete(_trial(trial_id, "lease"))
+    def has_result(self, waybill: str) -> bool:
+        """Whether the coordinator has one, or no longer waits for one."""
+        return bool(self._redis.exists(_trial(waybill, "result"), _trial(waybill, "closed")))
+
+    def deliver(self, waybill: str, bisection_id: str | None, result: TrialResult) -> None:
+        self._redis.set(_trial(waybill, "result"), result.model_dump_json(), ex=_UNCLAIMED_SECONDS)
+        self._redis.delete(_trial(waybill, "lease"))
         if bisection_id:
             enqueue(self._redis, "advance", bisection_id)

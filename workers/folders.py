@@ -1,26 +1,27 @@
 """File operations that are safe on folders which a build has written to."""
 
-import contextlib
 import os
 import shutil
-import stat
+import subprocess
 from pathlib import Path
 
 
 def remove_tree(path: Path) -> None:
-    """Remove whatever is at `path`, without following links. Bazel leaves folders that are read-only."""
+    """Remove whatever is at `path`, without following links."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
-        path.chmod(stat.S_IRWXU)
-        for folder, children, _ in os.walk(path):
-            for child in (Path(folder, name) for name in children):
-                if not child.is_symlink():
-                    with contextlib.suppress(OSError):
-                        child.chmod(stat.S_IRWXU)
+    try:
         shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # Bazel leaves folders that are read-only, and a build can nest them deeper than Python recurses.
+        subprocess.run(["chmod", "-R", "u+rwX", "--", path], capture_output=True, check=False)
+        if complaint := subprocess.run(["rm", "-rf", "--", path], capture_output=True, check=False).stderr:
+            raise OSError(complaint[-200:].decode(errors="replace").strip()) from None
+
+
+def free_bytes(path: Path) -> int:
+    return shutil.disk_usage(path).free
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -15,6 +15,7 @@ from rq.exceptions import DequeueTimeout, DeserializationError
 from rq.job import Job
 from rq.timeouts import BaseDeathPenalty
 
+from config.errors import UnavailableError
 from workers.connection import OUTAGES, key
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,12 @@ def is_idle(redis: Redis, queue: str) -> bool:
     return Queue(key(queue), connection=redis).is_empty()
 
 
+def drop_queue(redis: Redis, queue: str) -> None:
+    dropped = Queue(key(queue), connection=redis)
+    dropped.delete()
+    redis.delete(dropped.intermediate_queue_key)
+
+
 def push(redis: Redis, queue: str, job: str, *args: str, pipeline: Pipeline | None = None, ttl: int = 3600) -> None:
     Queue(key(queue), connection=redis, serializer="json").enqueue_call(
         job, args, timeout=-1, result_ttl=0, failure_ttl=_FAILED_JOB_SECONDS, ttl=ttl, pipeline=pipeline
@@ -61,7 +68,8 @@ def work(redis: Redis, queue: str, functions: Mapping[str, Callable[..., None]],
         try:
             worker = _Worker([key(queue)], connection=redis, serializer="json", job_class=ListedJob, worker_ttl=16)
             worker.stop = stop
-            worker.work(logging_level="ERROR")
+            # What RQ would log is an outage, with a traceback. Jobs log their own faults.
+            worker.work(logging_level="CRITICAL")
         except RedisError as error:
             logger.warning("Cannot use Redis (%s); trying again", error)
         stop.wait(1)
@@ -80,14 +88,16 @@ class _PlainJob(Job):
             name, args = self.func_name or "", self.args
         except DeserializationError:
             name, args = "a job that is not JSON", ()
-        if name not in self.listed:
+        if name not in self.listed or not all(isinstance(argument, str) for argument in args):
             logger.warning("Refused %r, which this worker does not run", name[:100])
             return
         self.connection.delete(pending_key(name, *args))
         try:
             self.listed[name](*args)
-        except OUTAGES as error:
-            logger.warning("Lost Redis during %s (%s)", name, error)
+        except (RedisError, UnavailableError) as error:
+            logger.warning("%s must be done again (%s)", name, error)
+        except Exception:
+            logger.exception("%s failed", name)
 
 
 def _is_hook(field: bytes) -> bool:

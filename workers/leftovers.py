@@ -6,7 +6,8 @@ Run as a program, it does so for a slot whose worker has died.
 import sys
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import psutil
@@ -29,10 +30,20 @@ def slot_identity(slot: Path) -> str:
 
 def end_processes(slot: Path) -> None:
     """Found by an inherited variable, since a daemon leaves its process group."""
+    killed: set[int] = set()
+    # One may fork while the others are being looked at.
+    while found := [process for process in _marked(slot) if process.pid not in killed]:
+        for process in found:
+            killed.add(process.pid)
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def _marked(slot: Path) -> Iterator[psutil.Process]:
     for pid in psutil.pids():
         with suppress(psutil.Error):
             if (process := psutil.Process(pid)).environ().get(SLOT_VARIABLE) == str(slot):
-                process.kill()
+                yield process
 
 
 def sweep(slot: Path) -> bool:
@@ -50,15 +61,20 @@ def sweep(slot: Path) -> bool:
     return True
 
 
-def sweep_if_free(slot: Path) -> bool:
-    with locked(slot / "lock", wait=False) as taken:
+def choosing_slots(state: Path) -> AbstractContextManager[bool]:
+    """Held to try a slot's lock, so that a slot which is only being swept never passes for one in use."""
+    return locked(state / "slots.lock")
+
+
+def _sweep_if_free(slot: Path) -> bool:
+    with choosing_slots(slot.parent.parent), locked(slot / "lock", wait=False) as taken:
         return taken and sweep(slot)
 
 
 def _sweep_after_death(slot: Path) -> None:
     # The dead worker's lock can outlast its pipe by a moment. A new holder sweeps for itself.
     for _ in range(10):
-        if not slot.exists() or sweep_if_free(slot):
+        if not slot.exists() or _sweep_if_free(slot):
             return
         time.sleep(0.1)
 

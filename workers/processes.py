@@ -27,12 +27,27 @@ class Guard:
             self._process.kill()
 
 
+def group_guard(leader: int, orphan_signal: str = "KILL") -> Guard:
+    return Guard(["kill", "-s", orphan_signal, "--", f"-{leader}"], {"PATH": os.defpath})
+
+
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
 class GuardedProcess(subprocess.Popen[bytes]):
     """Runs in a process group of its own, which gets `orphan_signal` if this process dies."""
 
     def __init__(self, command: Sequence[str], orphan_signal: str = "KILL", **options: Any) -> None:
-        super().__init__(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
-        self._guard = Guard(["kill", "-s", orphan_signal, "--", f"-{self.pid}"], {"PATH": os.defpath})
+        # The command waits for a line, which is sent once it has a guard.
+        gate = ["sh", "-c", 'read -r _ && exec "$@" </dev/null', "gate"]
+        super().__init__([*gate, *command], stdin=subprocess.PIPE, start_new_session=True, **options)
+        assert self.stdin
+        with contextlib.suppress(BrokenPipeError), self.stdin as opener:
+            self._guard = group_guard(self.pid, orphan_signal)
+            opener.write(b"\n")
+        self.stdin = None
 
     def end(self, grace_seconds: float | None = 0) -> None:
         """Ask the process to stop, wait for it, then kill what is left of its group."""
@@ -40,7 +55,6 @@ class GuardedProcess(subprocess.Popen[bytes]):
             self.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.wait(grace_seconds)
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
+        kill_group(self.pid)
         self.wait()
         self._guard.dismiss()

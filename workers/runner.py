@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,15 +15,15 @@ from workers.cache import trim_caches
 from workers.diagnosis import diagnose_text
 from workers.executors.local import LocalExecutor
 from workers.executors.step import Executor
-from workers.folders import remove_tree
-from workers.git.mirror import discard_if_damaged, open_source
-from workers.git.repository import GitError
+from workers.folders import free_bytes, remove_tree
+from workers.git.mirror import NoAccessError, discard_if_damaged, open_source
+from workers.git.repository import Abandoned, GitError, Repository
 from workers.gpus import Gpu, borrow, require_gpus
 from workers.leftovers import end_processes
 from workers.patches import PatchRejected, apply_patches
-from workers.slot import Slot
-from workers.steps import Steps, Stopped
-from workers.trial import TrialResult, TrialSpec, Trouble
+from workers.slot import LEAST_FREE_BYTES, Slot
+from workers.steps import CANCELLED, Steps, Stopped
+from workers.trial import Source, TrialResult, TrialSpec, Trouble
 from workers.trial_log import TrialLog
 from workers.workspace import Workspace
 
@@ -53,6 +53,9 @@ class TrialRun:
             self.log.note(rejection.log, self._facts["rejected"].key)
         except Exception as error:
             self._facts["trouble"] = trouble = _trouble(error, self.spec)
+            with suppress(OSError):
+                self.log.close()
+                self._make_room()
             self.log.note(f"[stopped: {trouble.reason}]")
         finally:
             self.slot.update(trial=None)
@@ -67,16 +70,23 @@ class TrialRun:
             start_executor = stack.enter_context(self._executor(gpus))
             if self._answer_from_store():
                 return
-            building = self.slot.status.holds != self.spec.build_key
+            kept = self.slot.workspace
+            building = not (self.slot.status.holds == self.spec.build_key and kept and kept.intact)
             if building:
                 self.slot.update(holds=None, commit=self.spec.xla.commit)
-                self.slot.workspace = self._check_out()
+                self._check_out()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
             workspace = self.slot.workspace
             assert workspace
             steps = Steps(self.spec, start_executor(workspace), workspace, self.log, self.cancelled)
             if not building or self._build(steps):
                 self._test(steps)
+
+    def _make_room(self) -> None:
+        """What a build filled the disk with would otherwise keep the slot from ever building again."""
+        if self.slot.workspace and free_bytes(self.slot.state) < LEAST_FREE_BYTES:
+            self.slot.update(holds=None)
+            remove_tree(self.slot.workspace.root)
 
     def _build(self, steps: Steps) -> bool:
         try:
@@ -106,10 +116,13 @@ class TrialRun:
                 end_processes(slot.folder)
             return
         # Imported here so that local runs start without the Docker SDK's load time.
-        from workers.executors.container import ContainerExecutor
+        from workers.executors.container import ContainerExecutor, evict_earlier_holders
         from workers.executors.engine import engine, find_image
 
+        slot.needs_sweep = True
         with engine() as client:
+            # Before the checkout, which such a container could still write to.
+            evict_earlier_holders(client, slot.folder, gpus)
             self._facts["image_digest"] = image = find_image(client, spec.recipe.image or "", spec.image_digest)
             yield lambda workspace: ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
 
@@ -131,31 +144,40 @@ class TrialRun:
         self.log.note(f"[the result of trial {stored.reused_from} was reused]")
         return True
 
-    def _check_out(self) -> Workspace:
+    def _check_out(self) -> None:
         workspace = Workspace(self.slot.folder, self.slot.state, self.spec, self._facts.get("image_digest"))
+        self.slot.workspace = workspace
         try:
             self._switch(workspace)
         except GitError:
             remove_tree(workspace.root)
             for source in workspace.sources.values():
-                discard_if_damaged(source.url, self.slot.state)
+                discard_if_damaged(source.url, self.slot.state, cancelled=self.cancelled)
             self._switch(workspace)
-        return workspace
 
     def _switch(self, workspace: Workspace) -> None:
         cold = workspace.open(fresh=self.spec.fresh)
         for name, source in workspace.sources.items():
-            token = self.fetch_token() if source.private else None
-            repository = open_source(source.url, self.slot.state, [source.commit], token)
+            repository = self._fetch(source)
             patches = self.spec.patches if name == "xla" else ()
             patched = apply_patches(repository, source.commit, patches) if patches else {}
-            workspace.checkouts[name].switch(repository, source.commit, patched, cold=cold)
+            workspace.checkouts[name].switch(repository, source.commit, patched, self.cancelled, cold=cold)
         workspace.mark_ready()
+
+    def _fetch(self, source: Source) -> Repository:
+        token = self.fetch_token() if source.private else None
+        try:
+            return open_source(source.url, self.slot.state, [source.commit], token, cancelled=self.cancelled)
+        except NoAccessError as error:
+            # The bot could read it, so a lent token may only have been late or out of date.
+            raise UnavailableError(str(error)) from None
 
 
 def _trouble(error: Exception, spec: TrialSpec) -> Trouble:
     if isinstance(error, Stopped):
         return error.trouble
+    if isinstance(error, Abandoned):
+        return CANCELLED
     if isinstance(error, UnfitError):
         return Trouble(kind="unfit", reason=str(error))
     if isinstance(error, UserError):

@@ -4,7 +4,7 @@ import itertools
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,11 +12,13 @@ from config.model import Value
 from config.settings import Worker
 from config.variables import SECRETS, without
 from workers.gpus import Gpu, describe_need, suitable
-from workers.leftovers import sweep, sweep_if_free
+from workers.leftovers import choosing_slots, sweep
 from workers.locks import locked
 from workers.processes import Guard
 from workers.trial import Need
 from workers.workspace import Workspace
+
+LEAST_FREE_BYTES = 64 << 20
 
 
 class SlotStatus(Value):
@@ -55,31 +57,44 @@ class Slot:
     settings: Worker
     status: SlotStatus
     workspace: Workspace | None = None
+    needs_sweep: bool = True
+    """A container may be left, as when the engine was out of reach."""
     _updating: threading.Lock = field(default_factory=threading.Lock)
 
     def update(self, **changes: object) -> None:
         with self._updating:
             self.status = self.status.model_copy(update=changes)
 
+    def sweep_if_needed(self) -> None:
+        self.needs_sweep = self.needs_sweep and not sweep(self.folder)
+
 
 @contextmanager
 def open_slot(state: Path, settings: Worker, gpus: list[Gpu]) -> Iterator[Slot]:
     """The first slot of the state folder that no process holds."""
     state.mkdir(parents=True, exist_ok=True, mode=0o700)
-    for number in itertools.count(1):
-        folder = state / "slots" / str(number)
-        with locked(folder / "lock", wait=False) as taken:
-            if not taken:
-                continue
-            sweep(folder)
-            guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without(SECRETS))
-            try:
-                yield Slot(folder, state, settings, SlotStatus(name=f"slot-{number}", gpus=tuple(gpus)))
-            finally:
-                guard.dismiss()
-            return
+    with ExitStack() as held:
+        with choosing_slots(state):
+            folder = next(folder for folder in _folders(state) if _take(folder, held))
+        guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without(SECRETS))
+        held.callback(guard.dismiss)
+        slot = Slot(folder, state, settings, SlotStatus(name=f"slot-{folder.name}", gpus=tuple(gpus)))
+        slot.sweep_if_needed()
+        held.callback(slot.sweep_if_needed)
+        yield slot
 
 
-def sweep_free_slots(state: Path) -> None:
+def free_slots(state: Path) -> Iterator[Path]:
+    """The slots that no process holds, each held for the caller until it asks for the next."""
     for folder in state.glob("slots/*"):
-        sweep_if_free(folder)
+        with choosing_slots(state), locked(folder / "lock", wait=False) as taken:
+            if taken:
+                yield folder
+
+
+def _folders(state: Path) -> Iterator[Path]:
+    return (state / "slots" / str(number) for number in itertools.count(1))
+
+
+def _take(folder: Path, held: ExitStack) -> bool:
+    return held.enter_context(locked(folder / "lock", wait=False))

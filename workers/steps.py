@@ -9,13 +9,16 @@ from pathlib import Path
 from workers.bazel import assess
 from workers.diagnosis import Diagnosis, diagnose, timed_out
 from workers.executors.step import Executor, Exit, Step
+from workers.folders import free_bytes
 from workers.metric import read_metric
 from workers.trial import SKIP_EXIT_CODE, TRUSTED, StepResult, TrialSpec, Trouble
 from workers.trial_log import TrialLog, read_tail
 from workers.workspace import Workspace
 
 _METRIC_BYTES = 1 << 20
-_CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
+_FULL_DISK_BYTES = 1 << 20
+CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
+DISK_FULL = Trouble(kind="infrastructure", reason="A worker's disk is full; make room, or lower `worker.cache_gb`.")
 
 
 class Stopped(Exception):
@@ -63,7 +66,7 @@ class Steps:
 
     def _run(self, title: str, command: str, seconds: float) -> tuple[Exit, StepResult]:
         if self.cancelled.is_set():
-            raise Stopped(_CANCELLED)
+            raise Stopped(CANCELLED)
         self.log.note(f"[{title} at {self.spec.xla.commit[:10]}]")
         recipe, output, started = self.spec.recipe, self.log.step_file, time.monotonic()
         ended = self.executor.run(Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled))
@@ -81,7 +84,7 @@ class Steps:
     def _interruption(self, ended: Exit, step: str) -> Trouble | None:
         match ended.interruption:
             case "cancelled":
-                return _CANCELLED
+                return CANCELLED
             case "timeout":
                 return Trouble(kind="limit", reason="The build ran past its time limit; raise `build_minutes`.")
             case "flood":
@@ -89,7 +92,8 @@ class Steps:
             case "out of memory":
                 reason = f"The {step} ran out of memory; raise `worker.memory_gb`, or build with fewer jobs."
                 return Trouble(kind="infrastructure", reason=reason)
-        return None
+        # On a full disk a step may fail without a word, as its log cannot be written either.
+        return DISK_FULL if ended.code and free_bytes(self.workspace.root) < _FULL_DISK_BYTES else None
 
     def _variables(self) -> dict[str, str | Path]:
         spec, workspace = self.spec, self.workspace

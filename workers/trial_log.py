@@ -33,6 +33,11 @@ class TrialLog:
         self.note(_excerpt(self.step_file, needle, brief=len(self._text) > _FULL_DETAIL_BYTES), failure)
         self.step_file.unlink()
 
+    def close(self) -> None:
+        """Keep the end of a step that was cut short, and free its file."""
+        self.note(read_tail(self.step_file, _AROUND))
+        self.step_file.unlink(missing_ok=True)
+
     def compressed(self) -> bytes:
         """So far, with the end of the step that is running."""
         running = redact(read_tail(self.step_file, _AROUND))

@@ -40,10 +40,14 @@ class Workspace:
     def working_folder(self) -> Path:
         return self.checkouts.get("consumer", self.checkouts["xla"]).folder
 
+    @property
+    def intact(self) -> bool:
+        return all(folder.is_dir() for folder in (*self.writable, self.cache))
+
     def open(self, *, fresh: bool) -> bool:
         """Make the folders ready for a build, and say whether earlier outputs had to go."""
         record = self.root / "conditions"
-        cold = fresh or not record.exists() or record.read_text() != self._conditions
+        cold = fresh or not record.exists() or record.read_bytes() != self._conditions.encode()
         for folder in (self.report, self.tmp, *((self.out, self.home) if cold else ())):
             remove_tree(folder)
         record.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot.coordinator.fleet import LOST, Offer
 from bot.record.bisection import Bisection, Trial
@@ -54,12 +55,13 @@ class LocalFleet:
         for run, _ in self._runs.values():
             run.cancelled.set()
         for _, thread in self._runs.values():
-            thread.join()
+            if thread.is_alive():
+                thread.join()
 
     def _work(self, run: TrialRun) -> None:
         result = run.run()
-        try:
+        # On a full disk the result is worth more than its log.
+        with suppress(OSError):
             write_atomically(self._store.log_path(run.spec.id), run.log.compressed())
-        finally:
-            self._results[run.spec.id] = result
-            self.news.set()
+        self._results[run.spec.id] = result
+        self.news.set()

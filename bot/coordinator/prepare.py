@@ -16,7 +16,8 @@ from bot.record.history import Problem
 from bot.record.request import Request
 from bot.store.base import Store
 from config.errors import UnavailableError, UserError
-from workers.git.mirror import discard_if_damaged
+from config.settings import Repo
+from workers.git.mirror import NoAccessError, discard_if_damaged, is_remote
 from workers.git.repository import GitError
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def prepare(
             draft.history.faults = 0
         except Exception as error:
             _record_failure(draft, needs.name, error, state)
+            sources = Sources(draft.request, draft.history, state, fetch_token)
         if not _store(store, draft):
             return
 
@@ -57,22 +59,35 @@ def _lacking(draft: Bisection) -> NeedsHistory | None:
 
 
 def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) -> None:
-    history, limits, settings = draft.history, draft.request.limits, draft.request.settings
+    history, limits = draft.history, draft.request.limits
     if not isinstance(error, UserError | OSError):
         logger.error("Cannot read %s", name, exc_info=error, extra={"bisection": draft.id})
         history.problems[name] = Problem(reason=BUG, setup_error=False)
         return
-    if isinstance(error, GitError):
-        dependencies = (recipe.url for recipe in settings.dependencies.values())
-        for url in filter(None, (settings.upstream, settings.url, *settings.forks, *dependencies)):
-            discard_if_damaged(url, state)
+    passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
+    # A damaged mirror can also pass for a wrong hash or a missing pin, so those get a second look.
+    doubtful = not passing and bool(mirrored) and not history.faults
+    if isinstance(error, GitError) or doubtful:
+        for url in mirrored:
+            discard_if_damaged(url, state, thorough=not doubtful)
     history.faults += 1
-    if isinstance(error, UnavailableError | OSError) and history.faults < limits.attempts:
+    if passing and history.faults < limits.attempts:
         logger.warning("Cannot read %s yet: %s", name, error, extra={"bisection": draft.id})
         history.retry_at = time.time() + limits.backoff_seconds * 2 ** (history.faults - 1)
-    else:
+    elif not doubtful:
         reason = str(error) if isinstance(error, UserError) else f"Cannot read {name} ({error}); check the disk."
         history.problems[name], history.faults = Problem(reason=reason, setup_error=True), 0
+
+
+def _may_pass(error: Exception, request: Request) -> bool:
+    """An App's token can be withdrawn at any time, and is then renewed."""
+    renewable = request.settings.private and request.origin.kind != "run"
+    return isinstance(error, UnavailableError | OSError) or (renewable and isinstance(error, NoAccessError))
+
+
+def _mirrored(settings: Repo) -> list[str]:
+    dependencies = (recipe.url for recipe in settings.dependencies.values())
+    return [url for url in (settings.upstream, settings.url, *settings.forks, *dependencies) if url and is_remote(url)]
 
 
 def _store(store: Store, draft: Bisection) -> bool:

@@ -16,11 +16,11 @@ from bot.store.redis_store import RedisStore
 from config.errors import UnavailableError, UserError
 from config.settings import Settings
 from config.variables import Variables
+from workers.channel import beat_seconds
 from workers.jobs import enqueue, is_idle, work
 
 logger = logging.getLogger(__name__)
 
-_SWEEP_SECONDS = 1
 _PRUNE_SECONDS = 3600
 # A first fetch of XLA takes minutes, and should not hold up another repository.
 _HISTORY_THREADS = 2
@@ -51,7 +51,7 @@ class ControlWorker:
                 if time.monotonic() >= next_prune:
                     self._store.prune()
                     next_prune = time.monotonic() + _PRUNE_SECONDS
-            if stop.wait(_SWEEP_SECONDS):
+            if stop.wait(beat_seconds(self._settings.service)):
                 break
         # Every job can be cut short and done again, so none is waited for long.
         deadline = time.monotonic() + _STOP_SECONDS
@@ -60,6 +60,7 @@ class ControlWorker:
 
     def _sweep(self) -> None:
         """Covers whatever no event announces: a lost job, a dead worker, a new one, the end of a backoff."""
+        self._fleet.watch()
         share_settings(self._redis, self._settings, self._variables)
         if is_idle(self._redis, "github"):
             enqueue(self._redis, "tick")

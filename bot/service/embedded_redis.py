@@ -1,5 +1,6 @@
 """The persistent Redis that `serve` owns when it is given none."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
+from redis import RedisError
+
 from config.errors import UnavailableError, UserError
 from config.model import digest
 from workers.connection import OUTAGES, connect
@@ -17,7 +20,6 @@ from workers.processes import GuardedProcess
 
 _LONGEST_SOCKET_PATH = 100
 _START_SECONDS = 120
-_STALE_SOCKET_SECONDS = 1
 
 
 def _socket(state: Path) -> Path:
@@ -63,14 +65,12 @@ class EmbeddedRedis:
 
     def start(self) -> None:
         self.stop()
-        self._outlast_predecessor()
         for folder in (self._folder, self._socket.parent):
             folder.mkdir(parents=True, exist_ok=True)
             if folder.lstat().st_uid != os.getuid():
                 raise UserError(f"{folder} belongs to another user; remove it, or choose another XLA_BISECT_STATE.")
             folder.chmod(0o700)
         log = self._folder / "server.log"
-        log.unlink(missing_ok=True)
         options = {
             "port": "0",
             "unixsocket": str(self._socket),
@@ -81,7 +81,12 @@ class EmbeddedRedis:
             "logfile": str(log),
         }
         command = [server_program(), *(part for name, value in options.items() for part in (f"--{name}", value))]
-        self.process = GuardedProcess(command, "TERM", stdout=subprocess.DEVNULL, env={"PATH": os.defpath})
+        with (self._folder / "server.lock").open("w") as lock:
+            self._outlast_predecessor(lock.fileno())
+            log.unlink(missing_ok=True)
+            self.process = GuardedProcess(
+                command, "TERM", stdout=subprocess.DEVNULL, env={"PATH": os.defpath}, pass_fds=[lock.fileno()]
+            )
         deadline = time.monotonic() + _START_SECONDS
         while not self._answers():
             if self.process.poll() is not None or time.monotonic() > deadline:
@@ -94,13 +99,16 @@ class EmbeddedRedis:
             self.process.end(grace_seconds=30)
             self.process = None
 
-    def _outlast_predecessor(self) -> None:
-        """The server of a `serve` that was killed may still be writing its files, and removes the socket last."""
-        with suppress(*OUTAGES), connect(self.url) as client:
-            client.shutdown()
-        deadline = time.monotonic() + _STALE_SOCKET_SECONDS
-        while self._socket.exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
+    def _outlast_predecessor(self, lock: int) -> None:
+        """A server holds the lock for life. That of a killed `serve` may still be writing, and removes the socket."""
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(RedisError), connect(self.url) as client:
+                client.shutdown()
+            time.sleep(0.05)
+        raise UnavailableError(f"An earlier Redis still uses {self._folder}; end that process.")
 
     def _answers(self) -> bool:
         try:

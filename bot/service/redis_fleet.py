@@ -31,16 +31,18 @@ class RedisFleet:
     def slots(self) -> list[SlotStatus]:
         return self._channel.slots()
 
+    def watch(self) -> None:
+        self._channel.watch()
+
     def claims(self) -> dict[str, Claim]:
         """By slot."""
         return {slot.decode(): Claim.model_validate_json(data) for slot, data in self._redis.hgetall(_CLAIMS).items()}
 
     def poll(self, trial: Trial) -> TrialResult | None:
-        if self._channel.is_lost(trial.id, trial.slot):
-            # Its worker may only be cut off; it stops when it hears of this, and a late result is never read.
-            self._channel.cancel(trial.id)
+        if self._channel.is_lost(_waybill(trial), trial.slot):
+            # Its worker may only be cut off; it stops once the trial is closed, and a late result is never read.
             return LOST
-        return self._channel.result(trial.id)
+        return self._channel.result(_waybill(trial))
 
     def offer(self, bisection: Bisection, need: Need) -> Offer:
         everyone = tuple(self.slots())
@@ -68,21 +70,22 @@ class RedisFleet:
 
     def start(self, slot: str, spec: TrialSpec, bisection: Bisection) -> None:
         repo = bisection.request.repo or ""
+        trial = next(trial for trial in bisection.running if trial.id == spec.id)
         if bisection.request.settings.private and (token := self._fetch_token(repo)):
             for status in self.slots():
                 if status.name == slot:
-                    self._channel.lend_token(spec.id, status, token)
-        self._channel.send(slot, spec)
+                    self._channel.lend_token(_waybill(trial), status, token)
+        self._channel.send(slot, _waybill(trial), spec)
         self._redis.hset(_SERVED, repo, time.time())
-        self._charge(bisection, "builds", sum(not trial.rerun for trial in bisection.running if trial.id == spec.id))
+        self._charge(bisection, "builds", int(not trial.rerun))
 
     def stop(self, trial: Trial) -> None:
-        self._channel.cancel(trial.id)
+        self._channel.cancel(_waybill(trial))
 
     def settle(self, bisection: Bisection, ended: list[Trial], wants: Need | None) -> None:
         for trial in ended:
             self._charge(bisection, "seconds", trial.result.seconds if trial.result else 0)
-            self._channel.close(trial.id)
+            self._channel.close(_waybill(trial))
         released = self.release(bisection.id, keep={trial.slot for trial in bisection.running})
         if wants:
             self._redis.hset(_TICKETS, bisection.id, _ticket(bisection, wants).model_dump_json())
@@ -128,6 +131,10 @@ class RedisFleet:
         else:
             return None
         return f"This repository has used its `limits.{spent}`; the search goes on at midnight UTC."
+
+
+def _waybill(trial: Trial) -> str:
+    return f"{trial.id}-{int(trial.started * 1000)}"
 
 
 def _usage_key(bisection: Bisection) -> str:

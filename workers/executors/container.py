@@ -2,8 +2,10 @@
 
 import re
 import threading
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,22 @@ from workers.workspace import Workspace, container_user
 _GPU_LABEL = "xla-bisect.gpu."
 _NO_GPU_SUPPORT = re.compile("could not select device driver|GPU vendor|CDI|nvidia", re.I)
 _MEMORY_SHARE = 0.9
+_EXIT_SECONDS = 8
+_CLOCK_DRIFT = 1.001
+
+
+def evict_earlier_holders(client: docker.DockerClient, slot: Path, gpus: Sequence[Gpu]) -> None:
+    """The slot and the GPUs are ours now, so a container that still claims one is a lost trial's."""
+    for name, value in _claims(slot, gpus).items():
+        remove_containers(client, f"{name}={value}")
+
+
+def _claims(slot: Path, gpus: Sequence[Gpu]) -> dict[str, str]:
+    return {SLOT_LABEL: slot_identity(slot)} | {_GPU_LABEL + gpu.uuid: "held" for gpu in gpus}
+
+
+def _seconds_run(state: dict[str, Any]) -> float:
+    return (datetime.fromisoformat(state["FinishedAt"]) - datetime.fromisoformat(state["StartedAt"])).total_seconds()
 
 
 class ContainerExecutor:
@@ -48,11 +66,7 @@ class ContainerExecutor:
         self._modes = modes_to_try(settings)
         self._network = spec.recipe.network
         self._host = HostPaths(client)
-        # The slot and the GPUs are ours now, so a container that still claims one is a dead worker's.
-        claims = {SLOT_LABEL: slot_identity(slot)} | {_GPU_LABEL + gpu.uuid: "held" for gpu in gpus}
-        for name, value in claims.items():
-            remove_containers(client, f"{name}={value}")
-        self._labels = claims | {"xla-bisect.trial": spec.id}
+        self._labels = _claims(slot, gpus) | {"xla-bisect.trial": spec.id}
 
     def run(self, step: Step) -> Exit:
         while True:
@@ -80,7 +94,7 @@ class ContainerExecutor:
     def _watch(self, container: Container, step: Step) -> Exit:
         # Attached before the start, with no log driver: nothing is lost, and nothing piles up in the engine.
         output = container.attach(stream=True)
-        copier = _Copier(output, step.log)
+        copier, started = _Copier(output, step.log), time.monotonic()
         try:
             container.start()
             interruption = step.supervise(copier.done.wait)
@@ -91,11 +105,14 @@ class ContainerExecutor:
             raise copier.error
         if interruption:
             return Exit(KILLED, interruption)
-        code = int(container.wait(timeout=30)["StatusCode"])
+        seconds_heard = time.monotonic() - started
+        code = int(container.wait(timeout=_EXIT_SECONDS)["StatusCode"])
         container.reload()
         state = container.attrs["State"]
         if state.get("Error") or code < 0:
             raise UnavailableError(f"The container was lost ({state.get('Error')}); see the Docker engine's log.")
+        if _seconds_run(state) > seconds_heard * _CLOCK_DRIFT:
+            raise UnavailableError("The end of a container's output was lost; see the Docker engine's log.")
         return Exit(code, "out of memory" if code and state["OOMKilled"] else None)
 
     def _options(self, step: Step, attachment: Attachment) -> dict[str, Any]:

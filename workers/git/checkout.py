@@ -1,10 +1,10 @@
 """A reusable work tree whose git metadata lies outside it, where a build cannot write."""
 
 import os
+import threading
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-
-import git
 
 from workers.folders import remove_tree
 from workers.git.repository import Repository
@@ -14,6 +14,8 @@ from workers.patches import PatchedFile
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 # The container's user shares only the group.
 GROUP_WRITABLE = 0o002
+# Git waits for ever on a named pipe that a build left as `.gitignore`.
+_SWITCH_SECONDS = 900
 
 
 class Checkout:
@@ -23,21 +25,30 @@ class Checkout:
         self.borrowed: list[Path] = []
         self._git = Repository(git_dir, env=ISOLATED | {"GIT_WORK_TREE": str(folder)})
 
-    def switch(self, source: Repository, commit: str, patched: Mapping[str, PatchedFile | None], *, cold: bool) -> None:
+    def switch(
+        self,
+        source: Repository,
+        commit: str,
+        patched: Mapping[str, PatchedFile | None],
+        cancelled: threading.Event,
+        *,
+        cold: bool,
+    ) -> None:
         """Make the tree `commit` plus `patched`, writing only the files that differ.
 
         Ignored files stay, as the outputs of an incremental build, unless `cold`.
         """
         self._attach(source)
-        self._git.run("clean", "-ffdqx" if cold else "-ffdq")
+        change_files = partial(self._git.supervise, cancelled=cancelled, seconds=_SWITCH_SECONDS, umask=GROUP_WRITABLE)
+        change_files("clean", "-ffdqx" if cold else "-ffdq")
         staging = self._git.with_env(GIT_INDEX_FILE=str(self.git_dir / "patched-index"))
         tree = write_patched_tree(staging, commit, patched) if patched else commit
-        self._git.run("read-tree", "--reset", "-u", tree, umask=GROUP_WRITABLE)
+        change_files("read-tree", "--reset", "-u", tree)
         (self.git_dir / "HEAD").write_text(f"{commit}\n")
 
     def _attach(self, source: Repository) -> None:
         if not (self.git_dir / "HEAD").exists():
-            git.Repo.init(self.git_dir, bare=True, mkdir=True, expand_vars=False).close()
+            self._git.create()
             self._git.run("config", "core.bare", "false")
         for leftover in self.git_dir.glob("*.lock"):
             leftover.unlink()

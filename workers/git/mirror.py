@@ -2,10 +2,9 @@
 
 import base64
 import re
+import threading
 from collections.abc import Iterable
 from pathlib import Path
-
-import git
 
 from config.errors import UnavailableError, UserError
 from config.model import digest
@@ -19,6 +18,10 @@ _FULL_HASH = re.compile("[0-9a-f]{40}")
 _NO_ACCESS = re.compile("not found|could not read Username|Authentication failed|does not appear to be a git", re.I)
 
 
+class NoAccessError(UserError):
+    pass
+
+
 def is_remote(address: str) -> bool:
     return bool(re.match(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", address))
 
@@ -28,28 +31,37 @@ def absolute(address: str) -> str:
 
 
 def open_source(
-    address: str, state: Path, revisions: Iterable[str] | None = (), token: str | None = None, *, refresh: bool = False
+    address: str,
+    state: Path,
+    revisions: Iterable[str] | None = (),
+    token: str | None = None,
+    *,
+    refresh: bool = False,
+    cancelled: threading.Event | None = None,
 ) -> Repository:
     """The repository, fetched if it may lack one of `revisions`, or none is named. With None, it is as it was."""
     if not is_remote(address):
         return Repository.open(Path(address).expanduser())
-    mirror = _Mirror(address, state, token)
+    mirror = _Mirror(address, state, token, cancelled)
     wanted = list(revisions or ())
     if revisions is not None and (refresh or not wanted or mirror.lacking(wanted)):
         mirror.update(wanted)
     return mirror.repository
 
 
-def discard_if_damaged(address: str, state: Path) -> None:
+def discard_if_damaged(
+    address: str, state: Path, *, thorough: bool = True, cancelled: threading.Event | None = None
+) -> None:
     if is_remote(address):
-        mirror = _Mirror(address, state, None)
+        mirror = _Mirror(address, state, None, cancelled)
         with locked(mirror.lock):
-            mirror.discard_if_damaged("--full")
+            mirror.discard_if_damaged(thorough=thorough)
 
 
 class _Mirror:
-    def __init__(self, url: str, state: Path, token: str | None) -> None:
+    def __init__(self, url: str, state: Path, token: str | None, cancelled: threading.Event | None) -> None:
         self._url = url
+        self._cancelled = cancelled or threading.Event()
         self._folder = state / "mirrors" / f"{digest(url)[:16]}.git"
         self._token = token
         self.lock = self._folder.with_suffix(".lock")
@@ -62,25 +74,24 @@ class _Mirror:
     def update(self, revisions: list[str]) -> None:
         with locked(self.lock):
             try:
-                self._fetch_branches()
+                self._update(revisions)
             except UnavailableError:
-                if not self.discard_if_damaged("--connectivity-only"):
+                if not self.discard_if_damaged(thorough=False):
                     raise
-                self._fetch_branches()
-            for name in self.lacking(revisions):
-                self._fetch_outside_branches(name)
+                self._update(revisions)
 
-    def discard_if_damaged(self, depth: str) -> bool:
+    def discard_if_damaged(self, *, thorough: bool) -> bool:
+        depth = "--full" if thorough else "--connectivity-only"
         try:
-            self.repository.run("fsck", "--no-dangling", depth)
+            self.repository.supervise("fsck", "--no-dangling", depth, cancelled=self._cancelled)
         except GitError:
             remove_tree(self._folder)
             return True
         return False
 
-    def _fetch_branches(self) -> None:
+    def _update(self, revisions: list[str]) -> None:
         if not (self._folder / "HEAD").exists():
-            git.Repo.init(self._folder, bare=True, mkdir=True, expand_vars=False).close()
+            self.repository.create()
         # The mirror's lock is ours, so these were left by a fetch that was killed.
         for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
             for leftover in self._folder.glob(pattern):
@@ -88,9 +99,11 @@ class _Mirror:
         try:
             self.repository.run("symbolic-ref", "HEAD", _DEFAULT_BRANCH)
             self._fetch(*_BRANCHES)
+            for name in self.lacking(revisions):
+                self._fetch_outside_branches(name)
         except GitError as error:
             if _NO_ACCESS.search(error.stderr):
-                raise UserError(
+                raise NoAccessError(
                     f"Cannot read {self._url} ({error.detail}); check the address, and for a private repository "
                     "set `private = true` and XLA_BISECT_FETCH_TOKEN."
                 ) from None
@@ -120,7 +133,6 @@ class _Mirror:
         env = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
         for index, (name, value) in enumerate(settings.items()):
             env |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
-        # A first fetch takes minutes, so Ctrl-C must reach it.
-        self.repository.with_env(**env).run(
-            "fetch", "--quiet", "--prune", "--no-tags", "--", self._url, *refspecs, start_new_session=False
+        self.repository.with_env(**env).supervise(
+            "fetch", "--quiet", "--prune", "--no-tags", "--", self._url, *refspecs, cancelled=self._cancelled
         )

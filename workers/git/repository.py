@@ -1,7 +1,12 @@
 """Read a git repository. Every git command of the product goes through here."""
 
+import math
+import subprocess
 import tempfile
+import threading
+import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +15,7 @@ import git
 from config.errors import UnavailableError, UserError
 from config.model import Value
 from config.variables import redact
+from workers.processes import group_guard, kill_group
 
 # Output must not depend on the user's settings, and no repository may run a program of its own.
 _OPTIONS = (
@@ -34,6 +40,10 @@ class GitError(UnavailableError):
         self.stderr = "\n".join(lines)
         self.detail = next((line for line in lines if line.startswith(("fatal", "error"))), "".join(lines[-1:]))
         super().__init__(f"git {command} failed ({self.detail}); check the repository and the disk.")
+
+
+class Abandoned(Exception):
+    """Whoever asked for a git command no longer needs it."""
 
 
 class Commit(Value):
@@ -65,10 +75,9 @@ class Repository:
         settings = [part for option in _OPTIONS for part in ("-c", option)]
         command = ["git", f"--git-dir={self.git_dir}", *settings, *args]
         folder = self._env.get("GIT_WORK_TREE", self.git_dir)
-        # Its own session keeps Ctrl-C, which the caller handles, from failing a command halfway.
-        options.setdefault("start_new_session", True)
         try:
-            return git.Git(folder).execute(command, env=self._env, **options)
+            # Its own session keeps Ctrl-C, which the caller handles, from failing a command halfway.
+            return git.Git(folder).execute(command, env=self._env, start_new_session=True, **options)
         except git.GitCommandNotFound as error:
             raise GitError(args[0], 127, str(error.status)) from None
 
@@ -91,6 +100,30 @@ class Repository:
 
     def run(self, *args: str, stdin: bytes = b"", **options: Any) -> str:
         return self.raw(*args, stdin=stdin, **options).decode(errors="replace").rstrip("\n")
+
+    def supervise(self, *args: str, cancelled: threading.Event, seconds: float = math.inf, **options: Any) -> None:
+        """For a command that writes, and may take long: it ends with this process, on Ctrl-C, and when cancelled."""
+        handle = self._execute(args, as_process=True, **options)
+        guard, deadline = group_guard(handle.pid), time.monotonic() + seconds
+        try:
+            while time.monotonic() < deadline:
+                with suppress(subprocess.TimeoutExpired):
+                    stderr = handle.communicate(timeout=0.1)[1].decode(errors="replace")
+                    break
+                if cancelled.is_set():
+                    raise Abandoned
+            else:
+                stderr = f"stopped after {seconds:g} s"
+            if handle.returncode != 0:
+                raise GitError(args[0], handle.returncode or 1, stderr)
+        finally:
+            kill_group(handle.pid)
+            handle.proc.wait()
+            guard.dismiss()
+
+    def create(self) -> None:
+        self.git_dir.mkdir(parents=True, exist_ok=True)
+        Repository(self.git_dir).run("init", "--quiet", "--bare", "--template=")
 
     def stream(self, *args: str, chunk_bytes: int = 1 << 20) -> Iterator[bytes]:
         """Output too large to hold, in chunks that end anywhere."""

@@ -1,0 +1,39 @@
+"""A slot's last result, on disk, so that neither a dead worker nor a Redis that lost it costs the build."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from config.model import Value
+from workers.channel import WorkerEnd
+from workers.folders import write_atomically
+from workers.trial import TrialResult
+
+
+class Parcel(Value):
+    waybill: str
+    trial: str
+    bisection: str
+    result: TrialResult
+    log: bytes
+
+    def send(self, channel: WorkerEnd) -> None:
+        if not channel.has_result(self.waybill):
+            channel.put_log(self.trial, self.log)
+            channel.deliver(self.waybill, self.bisection, self.result)
+
+    def keep(self, slot: Path) -> None:
+        # With a full disk it is still sent, from memory.
+        with suppress(OSError):
+            write_atomically(slot / "outbox.json", self.model_dump_json().encode())
+
+
+def settle_estate(slot: Path, channel: WorkerEnd) -> None:
+    """Send what the slot's last worker had finished, then let the rest of its work go elsewhere."""
+    with suppress(OSError, ValidationError):
+        Parcel.model_validate_json((slot / "outbox.json").read_bytes()).send(channel)
+    with suppress(OSError):
+        channel.retire((slot / "name").read_text(errors="replace"))
+    for name in ("outbox.json", "name"):
+        (slot / name).unlink(missing_ok=True)
