@@ -69,7 +69,7 @@ class Service:
         self.variables = github.variables(app) | places | dict(env or {})
         self.redis = connect(self.variables.get("XLA_BISECT_REDIS_URL") or embedded_url(self.state))
         self.store = RedisStore(self.redis)
-        self._arguments = ("serve", "--port", str(port), "--workers", str(workers), *options)
+        self.arguments = ("serve", "--port", str(port), "--workers", str(workers), *options)
         self._started: list[subprocess.Popen[bytes]] = []
 
     def __enter__(self) -> Self:
@@ -89,8 +89,10 @@ class Service:
         return self._started[-1]
 
     def start(self) -> None:
-        self.process = self.spawn(*self._arguments)
-        until(self._healthy)
+        self.process = self.spawn(*self.arguments)
+        until(lambda: self.healthy or self.process.poll() is not None)
+        if self.process.poll() is not None:
+            raise RuntimeError(f"The service ended:\n{self.log.read_text()}")
 
     def children(self, *ending: str) -> list[psutil.Process]:
         """The processes of `serve` whose command line ends so: ("worker",) or ("--control",)."""
@@ -113,9 +115,8 @@ class Service:
                 raise
         self.redis.close()
 
-    def _healthy(self) -> bool:
-        if self.process.poll() is not None:
-            raise RuntimeError(f"The service ended:\n{self.log.read_text()}")
+    @property
+    def healthy(self) -> bool:
         with (
             suppress(OSError),
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.url}/healthz", timeout=5),

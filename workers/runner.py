@@ -153,6 +153,10 @@ class TrialRun:
             remove_tree(workspace.root)
             for source in workspace.sources.values():
                 discard_if_damaged(source.url, self.slot.state, cancelled=self.cancelled)
+                if not self._fetch(source).find(source.commit):
+                    raise UnavailableError(
+                        f"{source.commit[:10]} is no longer in {source.url}; after a force push, ask again."
+                    ) from None
             self._switch(workspace)
 
     def _switch(self, workspace: Workspace) -> None:

@@ -12,7 +12,8 @@ from workers.folders import remove_tree
 from workers.git.repository import GitError, Repository
 from workers.locks import locked
 
-_DEFAULT_BRANCH = "refs/upstream/HEAD"
+# Among the branches, since `git fsck` takes a HEAD that points elsewhere for damage.
+_DEFAULT_BRANCH = "refs/heads/xla-bisect-default"
 _BRANCHES = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD:{_DEFAULT_BRANCH}")
 _FULL_HASH = re.compile("[0-9a-f]{40}")
 _NO_ACCESS = re.compile("not found|could not read Username|Authentication failed|does not appear to be a git", re.I)

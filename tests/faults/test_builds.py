@@ -1,0 +1,103 @@
+"""A build that misbehaves says nothing about its commit, and leaves nothing running."""
+
+import pytest
+
+from benchmarks.chaos_audit import containers_of
+from benchmarks.chaos_surroundings import filled
+from tests.support.service import until
+from tests.support.trials import left_behind, open_trials
+
+WAIT_FOR_GO = 'echo started; until [ -e "$XLA_BISECT_OUT/go" ]; do sleep 0.05; done'
+
+
+@pytest.fixture(params=["local", "container"])
+def where(request):
+    return {"image": request.getfixturevalue("shell_image"), "network": False} if request.param == "container" else {}
+
+
+def test_a_build_that_hangs_is_stopped(trials, where):
+    trouble = trials.run("trap '' TERM; sleep 600", build_seconds=0.2, **where).trouble
+    assert trouble.kind == "limit" and "build_minutes" in trouble.reason
+    assert left_behind(trials.slot.state) == []
+
+
+def test_a_test_that_hangs_is_a_failure(trials):
+    result = trials.run("true", test="sleep 600", test_seconds=0.2)
+    assert (result.trouble, result.runs[0].diagnosis.key.kind) == (None, "timeout")
+
+
+def test_a_build_that_prints_without_end_is_stopped(trials, where):
+    trouble = trials.run("while :; do seq 20000; done", log_bytes=2 << 20, build_seconds=30, **where).trouble
+    assert trouble.kind == "limit" and "log_mb" in trouble.reason
+    assert len(trials.log) < 2 << 20 and not trials.last.log.step_file.exists()
+    assert left_behind(trials.slot.state) == []
+
+
+def test_children_end_with_the_trial_even_in_a_session_of_their_own(trials, where):
+    build = "sleep 600 & setsid sh -c 'touch away; sleep 600' & until [ -e away ]; do sleep 0.01; done"
+    trials.output(build, **where)
+    until(lambda: not left_behind(trials.slot.state), 20)
+
+
+def test_a_cancelled_build_is_stopped(trials, where):
+    with trials.running("echo started; sleep 600", build_seconds=60, **where) as future:
+        until(lambda: "started" in trials.log)
+    assert future.result().trouble.kind == "cancelled" and left_behind(trials.slot.state) == []
+
+
+def test_a_container_out_of_memory_is_no_evidence(tmp_path, upstream, shell_image):
+    with open_trials(tmp_path / "state", upstream, memory_gb=1 / 16) as trials:
+        trouble = trials.run(
+            "dd if=/dev/zero of=/dev/null bs=500M count=1 || exit 1", image=shell_image, network=False
+        ).trouble
+    assert trouble.kind == "infrastructure" and "worker.memory_gb" in trouble.reason
+
+
+def test_a_container_killed_from_outside_is_no_evidence(trials, shell_image, docker_client):
+    with trials.running(WAIT_FOR_GO, image=shell_image, network=False) as future:
+        until(lambda: "started" in trials.log)
+        docker_client.api.kill(*containers_of([trials.slot.state]))
+        assert future.result().trouble.kind == "infrastructure"
+
+
+def test_a_container_lost_with_the_engine_cannot_touch_the_next_checkout(trials, shell_image, engine):
+    with trials.running("echo started; while :; do echo lost > version; done", image=shell_image) as future:
+        until(lambda: "started" in trials.log)
+        with engine.cut():
+            assert "Cannot reach the Docker engine" in future.result().trouble.reason
+    assert containers_of([trials.slot.state])
+    assert trials.output("cat version", at=1, image=shell_image, network=False) == ["1"]
+    assert left_behind(trials.slot.state) == []
+
+
+def test_a_slot_removes_a_lost_container_when_it_closes(tmp_path, upstream, shell_image, engine):
+    with open_trials(tmp_path / "state", upstream) as trials, trials.running(WAIT_FOR_GO, image=shell_image) as future:
+        until(lambda: "started" in trials.log)
+        with engine.cut():
+            assert future.result().trouble.kind == "infrastructure"
+    assert left_behind(trials.slot.state) == []
+
+
+def test_a_failure_whose_output_was_cut_off_is_no_evidence(trials, shell_image, engine):
+    with trials.running(f"{WAIT_FOR_GO}; sleep 3; echo the error; exit 1", image=shell_image, network=False) as future:
+        until(lambda: "started" in trials.log)
+        engine.drop_connections()
+        (trials.slot.workspace.out / "go").touch()
+        assert future.result().trouble.kind == "infrastructure"
+
+
+def test_a_build_that_fills_the_disk_is_no_evidence_and_gives_the_room_back(own_disk, upstream):
+    with open_trials(own_disk, upstream) as trials:
+        trouble = trials.run('cat /dev/zero > "$XLA_BISECT_OUT/huge" 2>/dev/null').trouble
+        assert trouble.kind == "infrastructure" and "disk is full" in trouble.reason
+        assert trials.output("cat version") == ["0"]
+
+
+def test_trials_go_on_once_a_full_disk_has_room(own_disk, upstream, caplog):
+    with open_trials(own_disk, upstream) as trials:
+        trials.url = upstream.path.as_uri()
+        for position in range(2):
+            with filled(own_disk):
+                assert trials.run("cat version", at=position).trouble.kind == "infrastructure"
+            assert trials.output("cat version", at=position) == [str(position)]
+    assert not caplog.records

@@ -1,0 +1,22 @@
+import os
+
+from tests.support.trials import open_trials
+from workers.cache import trim_caches
+
+
+def test_the_least_recently_used_files_go_once_the_caches_pass_their_cap(tmp_path):
+    files = [tmp_path / "caches" / f"owner-{age % 2}" / str(age) for age in range(10)]
+    for age, file in enumerate(files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(bytes(100))
+        os.utime(file, (1000 - age, 1000 - age))
+    trim_caches(tmp_path, 1000)
+    assert all(file.exists() for file in files)
+    trim_caches(tmp_path, 600)
+    assert [file.exists() for file in files] == [True] * 5 + [False] * 5
+
+
+def test_a_build_leaves_the_cache_under_its_cap(tmp_path, upstream):
+    with open_trials(tmp_path / "state", upstream, cache_gb=2500 / 2**30) as trials:
+        trials.output('for n in 1 2 3 4 5; do head -c 1000 /dev/zero > "$XLA_BISECT_CACHE/$n"; done')
+        assert len(list(trials.slot.workspace.cache.iterdir())) == 2

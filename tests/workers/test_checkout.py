@@ -1,0 +1,48 @@
+"""A slot's checkout changes as little as it can, so that builds are incremental."""
+
+from workers.folders import remove_tree
+from workers.trial import Patch
+
+PATCH = Patch(name="a.diff", content=b"--- a/lib/stable.h\n+++ b/lib/stable.h\n@@ -1 +1 @@\n-stable\n+patched\n")
+
+
+def identity(path):
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def test_only_files_that_differ_are_written(trials):
+    trials.output("true")
+    before = identity(trials.checkout / "lib/stable.h")
+    assert trials.output("cat version; git rev-parse HEAD", at=2) == ["2", trials.upstream.commits[2]]
+    assert identity(trials.checkout / "lib/stable.h") == before
+
+
+def test_a_patch_that_is_applied_again_leaves_its_file_untouched(trials):
+    assert trials.output("cat lib/stable.h", patches=(PATCH,)) == ["patched"]
+    before = identity(trials.checkout / "lib/stable.h")
+    assert trials.output("cat version lib/stable.h", at=1, patches=(PATCH,)) == ["1", "patched"]
+    assert identity(trials.checkout / "lib/stable.h") == before
+    assert trials.output("cat lib/stable.h", at=1) == ["stable"]
+
+
+def test_ignored_outputs_stay_until_a_fresh_build_and_other_changes_go(trials):
+    build = "ls; cat lib/stable.h; touch kept.o stray; echo edited > lib/stable.h"
+    assert trials.output(build) == ["lib", "version", "stable"]
+    assert trials.output(build, at=1) == ["kept.o", "lib", "version", "stable"]
+    assert trials.output(build, at=1, fresh=True) == ["lib", "version", "stable"]
+
+
+def test_a_slot_that_holds_the_build_only_tests(trials):
+    trial = {"build": "echo building", "test": "echo testing", "build_key": "same"}
+    assert trials.output(**trial) == ["building", "testing"]
+    assert trials.output(**trial, runs=2) == ["testing", "testing"]
+    remove_tree(trials.checkout)
+    assert trials.output(**trial) == ["building", "testing"]
+
+
+def test_a_slot_keeps_the_workspaces_of_three_owners(trials):
+    for fork in range(5):
+        trials.output("true", trust=f"fork:{fork}")
+    assert len(list(trials.slot.workspace.root.parent.iterdir())) == 3
+    assert trials.slot.workspace.intact
