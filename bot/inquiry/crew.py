@@ -17,6 +17,7 @@ class Crew:
     def __init__(self, track: Track, example: Subject, *, most: int | None = None) -> None:
         """`example` is a subject that the search will want; its environment decides which slots will do."""
         self._track, self._case = track, track.case
+        self._example = example
         self._need = recipe_of(self._case.bisection, example)
         self._setbacks = Setbacks(self._case.trials, example.environment, self._case.request.limits)
         self._offer = self._case.offer(self._need)
@@ -91,6 +92,11 @@ class Crew:
         present = [unfit[status.name] for status in self._offer.everyone if status.name in unfit]
         if not self._able and unfit and (present or not self._offer.everyone):
             return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
+        if not self._idle and not self._busy:
+            # Whichever slot comes free must build, so there is no point in waiting for one past these.
+            trouble = self._setbacks.exhausted(self._example)
+            if reason := trouble.reason if trouble else spent_budget(self._case.bisection, 0, build=True):
+                return Halted(progress, reason)
         since, patience = self._case.bisection.progress.waiting_since, self._case.request.limits.wait_hours * 3600
         if not self._able and since and self._case.now - since > patience:
             return Halted(progress, self._why_none() or "")

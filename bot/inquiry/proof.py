@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt
-from bot.inquiry.track import line_of
+from bot.inquiry.track import Track, line_of
 from bot.record.history import CONSUMER, XLA, Line, Subject
 from bot.record.verdict import ChainLink, Evidence, Finding, Verdict
 
@@ -13,19 +13,29 @@ _MOST_REPEATS = 3
 
 def prove(hunt: Hunt) -> Verdict:
     """A commit that was reverted inside the range need not be the one that breaks its bad end."""
-    line, chain = hunt.line, []
-    finding = hunt.run()
+    line, finding = hunt.line, hunt.run()
     while finding.commit and (undone_at := line.reverts.get(line.position_of(finding.commit.sha) or 0)):
-        if hunt.end is not None and undone_at > hunt.end:
-            break
-        revert = line.commits[undone_at]
         later = _after_revert(hunt, finding, undone_at)
-        cured = later.kind not in ("already_broken", "flaky")
-        chain.append(ChainLink(commit=finding.commit, reverted_by=revert, cured=cured))
-        if not cured:
+        if later.kind in ("already_broken", "flaky"):
             break
         finding = later
-    return as_verdict(under_same_conditions(hunt, finding), chain=tuple(chain))
+    return as_verdict(under_same_conditions(hunt, finding), chain=_chain(hunt, finding))
+
+
+def _chain(hunt: Hunt, finding: Finding) -> tuple[ChainLink, ...]:
+    """Each reverted commit that was seen to bring the target in."""
+    track, commits = hunt.track(), hunt.line.commits
+    return tuple(
+        ChainLink(commit=commits[at], reverted_by=commits[undone_at], cured=commits[at] != finding.commit)
+        for at, undone_at in sorted(hunt.line.reverts.items())
+        if commits[at] == finding.commit or (at in track.visited and _brings_in(track, at))
+    )
+
+
+def _brings_in(track: Track, at: int) -> bool:
+    parent, commit = track.best(at - 1)[1], track.best(at)[1]
+    # A single failure of a test may be a flake.
+    return parent.passes > 0 and not parent.failures and commit.failures > track.target.repeatable
 
 
 def as_verdict(finding: Finding, **changes: object) -> Verdict:
@@ -34,7 +44,7 @@ def as_verdict(finding: Finding, **changes: object) -> Verdict:
 
 def _after_revert(hunt: Hunt, finding: Finding, undone_at: int) -> Finding:
     activity = "Searching after a revert"
-    if undone_at < (hunt.end or hunt.line.size):
+    if undone_at < hunt.line.size:
         return replace(hunt, start=undone_at, activity=activity).run()
     # The revert is the bad end itself, so the only question is whether that still fails.
     assert finding.good_side

@@ -1,0 +1,59 @@
+import json
+import re
+import shlex
+
+from tests.support.bisecting import FIRST_ERROR, TARGET, workspace
+from tests.support.cli import json_of, xla_bisect
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_run_prints_one_object_shows_progress_and_leaves_the_repository_alone(bench, tmp_path):
+    commits = bench.xla(12, {7: {"errors/t": TARGET}})
+    before, state = snapshot(bench.upstream), tmp_path / "state"
+    options = ["--upstream", bench.upstream, "--good", "HEAD~12", "--bad", "main", "--build", FIRST_ERROR]
+    done = xla_bisect("run", *options, "--state", state, "--json")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["verdict"], answer["commit"]) == (0, "culprit", commits[7])
+    assert (answer["candidates"], answer["builds"], answer["runs"]) == ([commits[7]], len(answer["trials"]), 0)
+    assert re.search(rf"\[0:\d\d\] Searching: 12 commits left, building {commits[12][:10]}", done.stderr)
+    assert snapshot(bench.upstream) == before
+    assert not list(state.glob("slots/*/workspaces/*/git/xla/objects/*/*[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"))
+
+    assert TARGET in xla_bisect("logs", answer["id"], commits[7][:8], "--state", state).stdout
+    assert [row["id"] for row in json_of("list", "--state", state)["bisections"]] == [answer["id"]]
+
+
+def test_a_finished_run_is_never_an_answer_for_the_next(bench, tmp_path):
+    bench.xla(2)
+    options = ["--upstream", bench.upstream, "--good", "HEAD~2", "--bad", "HEAD", "--state", tmp_path / "state"]
+    command = ["run", *options, "--build", f"[ ! -e {tmp_path}/broken ]"]
+    assert xla_bisect(*command).returncode == 1
+    (tmp_path / "broken").touch()
+    assert json_of(*command)["verdict"] == "already_broken"
+
+
+def test_the_command_in_the_report_reproduces_the_verdict(bench, tmp_path):
+    commits = bench.xla(6, {4: {"errors/t": TARGET}})
+    options = bench.pull({"WORKSPACE": workspace(commits[0])}, {"WORKSPACE": workspace(commits[6])})
+    command = shlex.split(bench.run(**options)["reproduce"].replace("\\\n", ""))
+    again = json_of(*command[1:], env={"XLA_BISECT_STATE": tmp_path / "other"})
+    assert (command[0], again["verdict"], again["commit"], again["builds"]) == (
+        "xla-bisect",
+        "confirmed",
+        commits[4],
+        2,
+    )
+
+
+def test_run_posts_the_same_comment_without_a_service(bench, github, tmp_path):
+    commits = bench.xla(4, {3: {"errors/t": TARGET}})
+    pull = github.add_repo("acme/plugin").open_pull(commits[0], commits[4])
+    options = ["--upstream", bench.upstream, "--good", commits[0], "--bad", commits[4], "--build", FIRST_ERROR]
+    for _ in range(2):
+        env = github.variables() | {"XLA_BISECT_STATE": tmp_path / "state"}
+        assert xla_bisect("run", *options, "--repo", "acme/plugin", "--comment", pull.number, env=env).returncode == 0
+    [comment] = pull.bot_comments
+    assert comment.body.startswith(f"### The culprit is XLA commit [`{commits[3][:10]}`]")

@@ -1,0 +1,158 @@
+import subprocess
+
+import pytest
+
+from tests.support.bisecting import ALL_ERRORS, FIRST_ERROR, OTHER, TARGET, history
+
+BREAK, MEND = {"errors/target": TARGET + "\n"}, {"errors/target": None}
+
+
+@pytest.mark.parametrize(("number", "verdict"), [(5, "confirmed"), (3, "cleared"), (8, "cleared")])
+def test_verify_builds_the_commit_and_its_parent(bench, number, verdict):
+    commits = bench.xla(10, {5: BREAK})
+    answer = bench.run("verify", more={"revision": commits[number][:9]})
+    assert answer.named == (verdict, commits[5] if verdict == "confirmed" else None)
+    assert sorted(trial["commit"] for trial in answer["trials"]) == sorted(commits[number - 1 : number + 1])
+    assert answer["good_side"]["commit"] == commits[number - 1]
+
+
+def test_verify_clears_no_commit_that_it_could_not_judge(bench):
+    commits = bench.xla(4, {2: {"errors/other": OTHER}})
+    assert bench.run("verify", log=TARGET, more={"revision": commits[2]}).named == ("inconclusive", None)
+
+
+def test_find_fix_names_the_first_commit_that_passes_again(bench):
+    commits = bench.xla(30, {0: BREAK, 19: MEND})
+    answer = bench.run("fix", bad=commits[2])
+    assert answer.named == ("fix", commits[19])
+    assert answer.text.startswith(f"Fixed by XLA commit {commits[19][:10]}")
+
+
+@pytest.mark.parametrize("bad", [2, 8])
+def test_find_fix_says_when_there_is_none(bench, bad):
+    commits = bench.xla(8, {0: BREAK})
+    answer = bench.run("fix", bad=commits[bad])
+    assert answer.named == ("already_broken", None) and answer.text.startswith("Not fixed yet")
+
+
+def test_a_fix_that_only_moves_the_error_is_not_called_a_fix(bench):
+    commits = bench.xla(12, {0: BREAK, 5: {"errors/target": TARGET.replace("gpu.cc", "rocm.cc")}})
+    answer = bench.run("fix", bad=commits[1])
+    assert (answer.named, answer["partial_fix"]["commit"]) == (("already_broken", None), commits[5])
+    assert "only moved the error to rocm.cc" in answer.text
+
+
+def test_a_culprit_comes_with_its_upstream_revert_at_no_further_build(bench):
+    commits = bench.xla(12, {3: BREAK, 10: MEND}, {10: lambda earlier: f"Reverts {earlier[3]}"})
+    answer = bench.run(bad=commits[6])
+    assert (answer["commit"], answer["reverted_by"]) == (commits[3], commits[10])
+    assert {trial["commit"] for trial in answer["trials"]} <= set(commits[:7])
+    assert "(unproven)" in answer.text
+
+
+def test_a_workaround_is_a_patch_that_was_seen_to_pass_on_the_bad_pin(bench, tmp_path):
+    commits = bench.xla(4, {0: {"code": "a\nb\nc\n"}, 4: {"code": "a\nb\nc\nd\n"}})
+    xla = history(bench.upstream, 0, {0: {"number": "4\n", "code": "a\nbug\nc\nd\n"}})
+    bench.commits = history(bench.upstream, 0, {0: {"number": "6\n", "code": "a\nbug\nc\nd\ne\n"}})
+    answer = bench.run(build="! grep bug code", workaround=True)
+    [tried] = answer["workarounds"]
+    assert (tried["kind"], tried["commit"], tried["outcome"]) == ("revert", xla[len(commits)], "passes")
+    (tmp_path / "code").write_text("a\nbug\nc\nd\ne\n")
+    subprocess.run(["patch", "-p1", "-F0"], input=tried["patch"], text=True, cwd=tmp_path, check=True)
+    assert (tmp_path / "code").read_text() == "a\nb\nc\nd\ne\n"
+
+
+def test_a_revert_that_conflicts_gives_no_patch(bench):
+    bench.xla(6, {3: BREAK})
+    [tried] = bench.run(workaround=True)["workarounds"]
+    assert (tried["outcome"], tried["patch"]) == ("conflicts", None)
+
+
+def test_the_fix_is_picked_onto_the_failing_commit(bench):
+    commits = bench.xla(3, {0: BREAK})
+    fix = history(bench.upstream, 0, {0: MEND | {"number": "3\n"}})[-1]
+    [tried] = bench.run("fix", bad=commits[1], workaround=True)["workarounds"]
+    assert (tried["kind"], tried["commit"], tried["outcome"]) == ("pick", fix, "passes")
+
+
+def still(changes):
+    """Leaves `number` as it was, so that the commit can be undone further on."""
+    return {number: files | {"number": f"{number - 1}\n"} for number, files in changes.items()}
+
+
+@pytest.mark.parametrize("build", [FIRST_ERROR, ALL_ERRORS])
+@pytest.mark.parametrize(("first", "second"), [(4, 11), (11, 4)])
+def test_all_finds_a_break_that_hides_behind_another(bench, build, first, second):
+    commits = bench.xla(16, still({first: {"errors/a": TARGET + "\n"}, second: {"errors/b": OTHER + "\n"}}))
+    answer = bench.run(log=TARGET, build=build, more={"all_breaks": True})
+    assert answer.named == ("culprit", commits[first])
+    assert [(found["commit"], found["error"]) for found in answer["breaks"]] == [
+        (commits[number], error) for number, error in sorted([(first, TARGET), (second, OTHER)])
+    ]
+
+
+def test_what_is_proven_stands_when_the_budget_ends_the_search_for_more(bench):
+    commits = bench.xla(40, still({4: {"errors/a": TARGET}, 30: {"errors/b": "FAILED"}}))
+    answer = bench.run(log=TARGET, more={"all_breaks": True}, limits={"builds": 4})
+    assert answer.named == ("culprit", commits[4]) and "limits.builds" in answer["notes"][0]
+
+
+def llvm_pin(commit):
+    text = f'def repo():\n    LLVM_COMMIT = "{commit}"\n    tf_http_archive(name = "llvm-raw", urls = [\n'
+    text += '        "https://github.com/llvm/llvm-project/archive/{commit}.tar.gz".format(commit = LLVM_COMMIT)])\n'
+    return {"third_party/llvm/workspace.bzl": text}
+
+
+def test_a_culprit_that_moves_a_dependency_is_followed_into_it(bench, tmp_path):
+    llvm = history(tmp_path / "llvm.git", 12, {7: BREAK})
+    commits = bench.xla(8, {0: llvm_pin(llvm[1]), 5: llvm_pin(llvm[11]) | BREAK})
+    [move] = bench.run()["dependencies"]
+    assert (move["name"], move["old"], move["new"], move["inner"]) == ("llvm", llvm[1], llvm[11], None)
+
+    recipe = {"url": tmp_path / "llvm.git", "build": FIRST_ERROR.replace("XLA_DIR", "DEPENDENCY_DIR")}
+    answer = bench.run(repo={"build": FIRST_ERROR, "dependencies": {"llvm": recipe}})
+    inner = answer["dependencies"][0]["inner"]
+    assert (answer["commit"], inner["commit"], inner["good_side"]["commit"]) == (commits[5], llvm[7], llvm[6])
+    assert f"llvm-project/compare/{llvm[1]}...{llvm[11]}" in answer.comment
+
+
+def test_a_toolchain_that_cannot_run_costs_only_its_row(bench):
+    commits = bench.xla(4, {2: BREAK})
+    answer = bench.run(repo={"build": FIRST_ERROR, "environments": {"cluster": {"gpus": 4096}}})
+    assert answer.named == ("culprit", commits[2])
+    assert [row["outcome"] for row in answer["toolchains"]] == ["fails", "not tried"]
+    assert "4096 GPUs" in answer["notes"][0]
+
+
+def test_toolchains_keep_to_their_budget(bench):
+    bench.xla(2, {0: BREAK})
+    environments = {name: {"variables": {"NAME": name}} for name in "abcd"}
+    answer = bench.run(repo={"build": FIRST_ERROR, "environments": environments}, limits={"toolchain_builds": 2})
+    assert [row["outcome"] for row in answer["toolchains"]] == ["fails"] * 3 + ["not tried"] * 2
+
+
+NOISY = "n=$(($(cat {0}/n 2>/dev/null || echo 0) + 1)); echo $n > {0}/n; v=$(($(cat cost) + n * 7 % 5))"
+
+
+def test_each_slowdown_is_reported_with_its_size(bench, tmp_path):
+    commits = bench.xla(8, {0: {"cost": "100"}, 3: {"cost": "130"}, 6: {"cost": "200"}})
+    answer = bench.run(test=NOISY.format(tmp_path) + '; echo "took $v ms"', metric=r"took (\d+) ms")
+    assert answer.named == ("culprit", commits[6])
+    assert [found["commit"] for found in answer["breaks"]] == [commits[3], commits[6]]
+    for found, size in zip(answer["breaks"], (30, 70), strict=True):
+        assert size - 5 < found["slowdown"]["low"] <= found["slowdown"]["high"] < size + 5
+    assert "confidence interval" in answer.text
+
+
+@pytest.mark.parametrize(("worse", "verdict"), [("lower", "culprit"), ("higher", "not_reproduced")])
+def test_a_metric_says_which_way_is_worse(bench, tmp_path, worse, verdict):
+    bench.xla(2, {0: {"cost": "100"}, 2: {"cost": "60"}})
+    test = NOISY.format(tmp_path) + r'; echo "{\"speed\": {\"items\": $v}}"'
+    answer = bench.run(repo={"test": test, "metric": {"key": "speed.items", "worse": worse}})
+    assert answer["verdict"] == verdict
+    assert verdict != "culprit" or -45 < answer["slowdown"]["size"] < -35
+
+
+def test_a_test_that_prints_no_number_is_told_so(bench):
+    bench.xla(2)
+    assert "printed no number" in bench.run(test="echo done", metric=r"(\d+) ms")["reason"]

@@ -1,0 +1,114 @@
+"""`samples/` holds a record of each released format. A sample is never edited: a new format gets a new one."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from bot.coordinator import lifecycle
+from bot.record.bisection import Bisection
+from bot.record.request import Request
+from bot.record.verdict import Verdict
+from bot.report.comment import render_comment
+from bot.report.data import render_json
+from bot.store.base import Summary
+from bot.store.folder_store import DAY, FolderStore
+from bot.store.format import parse_record
+from bot.store.redis_store import RedisStore
+from config.errors import UserError
+from config.settings import Repo, Service
+from workers.connection import key
+from workers.trial import TrialResult, TrialSpec
+
+SAMPLES = Path(__file__).parent / "samples"
+MODELS = {"bisection": Bisection, "summary": Summary, "result": TrialResult, "spec": TrialSpec}
+
+
+def holds(whole, part):
+    """Later releases may add fields, and must keep every one."""
+    if isinstance(part, dict):
+        return all(name in whole and holds(whole[name], value) for name, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_every_released_format_opens_whole(kind):
+    for version in range(1, MODELS[kind].model_fields["format"].default + 1):
+        stored = (SAMPLES / f"{kind}-{version}.json").read_text()
+        assert holds(parse_record(MODELS[kind], stored, kind).model_dump(mode="json"), json.loads(stored))
+
+
+def test_a_stored_bisection_still_tells_its_verdict():
+    bisection = parse_record(Bisection, (SAMPLES / "bisection-1.json").read_text(), "sample")
+    answer = render_json(bisection)
+    assert (answer["verdict"], answer["title"]) == ("culprit", "Change 3")
+    assert answer["commit"] in render_comment(bisection).splitlines()[0]
+
+
+class Folder:
+    def __init__(self, state):
+        self.store, self._records = FolderStore(state), state / "bisections"
+
+    def write(self, name, text):
+        (self._records / f"{name}.json").write_text(text)
+        self.age(name)
+
+    def read(self, name):
+        return (self._records / f"{name}.json").read_text()
+
+    def age(self, name):
+        os.utime(self._records / f"{name}.json", (0, 0))
+
+    def prune(self):
+        self.store.prune(Service())
+
+
+class InRedis:
+    def __init__(self, redis):
+        self.store, self._redis = RedisStore(redis), redis
+        self.prune = self.store.prune
+
+    def write(self, name, text):
+        self._redis.set(key("bisection", name), text)
+
+    def read(self, name):
+        return self._redis.get(key("bisection", name)).decode()
+
+    def age(self, name):
+        """A record's age in Redis is the time of its verdict."""
+
+
+@pytest.fixture(params=["folder", "redis"])
+def place(request, tmp_path):
+    return Folder(tmp_path) if request.param == "folder" else InRedis(request.getfixturevalue("redis"))
+
+
+def finished(place, days_ago):
+    bisection = lifecycle.submit(place.store, Request(settings=Repo()))
+    bisection.verdict, bisection.finished = Verdict(kind="not_reproduced"), time.time() - days_ago * DAY
+    place.store.save(bisection)
+    if days_ago:
+        place.age(bisection.id)
+    return bisection.id
+
+
+@pytest.mark.parametrize(("text", "remedy"), [('{"format": 2, "new": true}', "upgrade"), ('{"format": 1', "damaged")])
+def test_a_newer_or_damaged_record_is_refused_and_left_as_it_is(place, text, remedy):
+    name = finished(place, days_ago=400)
+    place.write(name, text)
+    for change in (lambda: lifecycle.retry(place.store, name), lambda: lifecycle.cancel(place.store, name, "why")):
+        with pytest.raises(UserError, match=remedy):
+            change()
+    place.prune()
+    assert place.read(name) == text
+
+
+def test_records_are_kept_only_for_their_time(place):
+    old, recent = finished(place, days_ago=400), finished(place, days_ago=0)
+    place.prune()
+    assert place.store.find(old) is None
+    assert [summary.id for summary in place.store.recent(10)] == [recent]
