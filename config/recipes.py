@@ -14,7 +14,7 @@ def preset_of(repo: Repo) -> Preset | None:
     """A build command replaces the preset. With no command at all, the repository's kind chooses one."""
     if repo.build or (repo.test and not repo.preset):
         return None
-    return repo.preset or ("bazel-consumer" if repo.url and repo.url != repo.upstream else "xla")
+    return repo.preset or ("bazel-consumer" if repo.consumer else "xla")
 
 
 def build_of(repo: Repo, dependency_repository: str | None = None) -> str | None:

@@ -130,6 +130,12 @@ class Repo(Section):
     nightly_commit_pattern: Pattern | None = None
     auto_bisect: bool = False
 
+    @property
+    def consumer(self) -> str | None:
+        """None when XLA is built alone, as it is for XLA's own repository."""
+        url, upstream = (address.rstrip("/").removesuffix(".git") for address in (self.url or "", self.upstream))
+        return self.url if url != upstream else None
+
     @model_validator(mode="after")
     def _axes_name_environments(self) -> Self:
         for axis, names in self.axes.items():

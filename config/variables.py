@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,8 +84,9 @@ def without(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def forget_control_secrets() -> None:
-    for name in CONTROL_SECRETS:
-        os.environ.pop(name, None)
+    """Starts this program anew if it has any, since /proc shows the environment that a process began with."""
+    if any(name in os.environ for name in CONTROL_SECRETS):
+        os.execve(sys.executable, sys.orig_argv, without(CONTROL_SECRETS))
 
 
 def redact(text: str) -> str:

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from config.errors import UserError
 from config.variables import Variables, read_variables
+from workers.diagnosis import Diagnosis, read_target
 
 Text = str | None
 Good = Annotated[Text, Option(metavar="REV", help="An XLA commit that passes.")]
@@ -22,6 +24,16 @@ Environment = Annotated[str, Option(metavar="NAME", help="One of the config's en
 TestName = Annotated[Text, Option(metavar="NAME", help="One of the config's named tests.")]
 Id = Annotated[str, Argument(metavar="ID", help="As `xla-bisect list` shows it.")]
 Wait = Annotated[bool, Option("--wait", help="Follow it, and print the verdict.")]
+
+
+def target_from(log: Path | None) -> Diagnosis | None:
+    target = read_target(log) if log else None
+    if target and target.infrastructure:
+        raise UserError(
+            f"The log shows a fault of the machine, which no commit causes ({target.key.error[:200]}); "
+            "run the job again, or leave out --log."
+        )
+    return target
 
 
 def variables_for(state: Path | None) -> Variables:

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import ValidationError
 from typer import Option
 
-from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround
+from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround, target_from
 from bot.cli.output import JsonOption
 from bot.record.request import Mode, Origin, Request
 from config.errors import UserError
@@ -16,7 +16,6 @@ from config.loading import config_path, load_settings
 from config.recipes import consumer_url
 from config.settings import DEFAULT_ENVIRONMENT, Repo, Settings
 from config.variables import read_variables
-from workers.diagnosis import read_target
 from workers.git.mirror import absolute
 
 
@@ -65,7 +64,7 @@ class Question:
             bad=self.bad,
             base=self.base,
             head=self.head,
-            target=read_target(self.log) if self.log else None,
+            target=target_from(self.log),
             environment=self.environment,
             test=self.test_name,
             workaround=self.workaround,

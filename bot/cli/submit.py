@@ -17,7 +17,6 @@ from config.errors import UserError
 from config.loading import load_settings
 from config.recipes import environment_of, test_of
 from config.settings import DEFAULT_ENVIRONMENT
-from workers.diagnosis import read_target
 
 
 def command(
@@ -61,7 +60,7 @@ def command(
             bad=bad,
             revision=verify,
             pr=pr,
-            target=read_target(log) if log else None,
+            target=options.target_from(log),
             environment=environment,
             test=test_name,
             dependency=dependency,

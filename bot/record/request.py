@@ -52,11 +52,7 @@ class Request(Value):
 
     @property
     def consumer(self) -> str | None:
-        """None when XLA is built alone, as it is for XLA's own repository."""
-        url, upstream = self.settings.url, self.settings.upstream
-        return (
-            url if url and url.removesuffix(".git").rstrip("/") != upstream.removesuffix(".git").rstrip("/") else None
-        )
+        return self.settings.consumer
 
     @property
     def is_nightly(self) -> bool:

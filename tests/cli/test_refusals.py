@@ -16,6 +16,7 @@ def world(tmp_path_factory):
     bench = Bench(tmp_path_factory.mktemp("world"))
     commits = bench.xla(4)
     xla = History(bench.upstream)
+    (bench.folder / "full-disk.log").write_text("cp: write error: No space left on device")
     bench.pull({"WORKSPACE": workspace(commits[1])}, {"README": "text"})
     History(bench.consumer).commit("No pin", {"WORKSPACE": None}, "refs/heads/unpinned", "refs/heads/main")
     return {
@@ -60,6 +61,7 @@ CASES = [
     (RUN + " --consumer {consumer} --base main~1 --head main", "nothing to bisect", "give a range"),
     (RUN + " --consumer {consumer} --base main --head unpinned", "WORKSPACE", "pin"),
     (RANGE + " --log {folder}/missing.log", "Cannot read the log", "readable file"),
+    (RANGE + " --log {folder}/full-disk.log", "a fault of the machine", "run the job again"),
     (RANGE + " --jobs 0", "--jobs", "--help"),
     (RANGE + " --gpus 4096", "4096 GPUs", "lower `gpus`"),
     (RANGE + " --environment nonesuch", "No environment named", "default"),

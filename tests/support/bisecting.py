@@ -61,6 +61,9 @@ class Bench:
         self.folder = folder
         self.upstream, self.consumer = folder / "xla.git", folder / "consumer.git"
 
+    def watch(self, bisection):
+        """Called at each step; a test may replace it."""
+
     def xla(self, size, changes=None, messages=None):
         self.commits = history(self.upstream, size, changes, messages)
         return self.commits
@@ -84,5 +87,5 @@ class Bench:
         config.write_text(to_toml(tables | {"limits": {"backoff_seconds": 0} | (limits or {})}))
         question = Question(upstream=str(self.upstream), config=config, **options)
         request, settings = question.request(mode, **more or {})
-        how = {"jobs": question.jobs, "resume": False, "fetch_token": None, "show": lambda bisection: None}
+        how = {"jobs": question.jobs, "resume": False, "fetch_token": None, "show": self.watch}
         return Answer(run_locally(request, settings, self.folder / "state", **how))
