@@ -1,5 +1,9 @@
 """Everything that `xla-bisect serve` answers over HTTP."""
 
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from redis import RedisError
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -24,12 +28,20 @@ def create_app(redis_url: str, settings: Settings, variables: Variables) -> Star
             *monitoring_routes(redis, settings),
             *page_routes(redis, settings, variables),
         ],
+        lifespan=_lifespan,
         exception_handlers={
             RedisError: _redis_is_down,
             UnreadableRecordError: problem_page,
             **dict.fromkeys((401, 403, 404, 413), problem_page),
         },
     )
+
+
+@asynccontextmanager
+async def _lifespan(_: Starlette) -> AsyncIterator[None]:
+    # Otherwise each full collection walks every imported module, and holds up all deliveries meanwhile.
+    gc.freeze()
+    yield
 
 
 def _webhook(redis_url: str, settings: Settings, variables: Variables) -> Route:

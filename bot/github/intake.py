@@ -1,0 +1,87 @@
+"""The receiver's way into the inbox. Deliveries that arrive together share one round trip to Redis."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+
+import redis.asyncio
+from redis import RedisError
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from bot.github.events import Event
+from bot.github.inbox import ADD_SCRIPT, DUPLICATE, STORED, addition
+from bot.github.recovery import CHECKED_KEY
+from config.settings import Settings
+from workers.connection import connect
+from workers.jobs import enqueue
+
+# With its one retry, this stays inside the ten seconds that GitHub waits.
+_REDIS_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    keys: list[str]
+    arguments: list[str | float]
+    outcome: asyncio.Future[int]
+
+
+class Intake:
+    def __init__(self, redis_url: str, settings: Settings) -> None:
+        self._settings = settings
+        self._queue_redis = connect(redis_url)
+        self._redis = redis.asyncio.Redis.from_url(
+            redis_url, socket_timeout=_REDIS_SECONDS, socket_connect_timeout=_REDIS_SECONDS, retry=Retry(NoBackoff(), 1)
+        )
+        self._waiting: list[_Waiting] = []
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    async def add(self, event: Event, guid: str | None) -> bool:
+        """Returns once Redis has the event: whether it was new. Raises RedisError if it cannot be stored."""
+        outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Waiting(*addition(event, guid, self._settings), outcome))
+        self._start_once(self._write)
+        # Shielded, so that a caller that is cancelled does not disturb the rest of its batch.
+        if await asyncio.shield(outcome) == STORED:
+            await asyncio.shield(self._start_once(self._wake_control_worker))
+        return outcome.result() != DUPLICATE
+
+    def _start_once(self, work: Callable[[], Coroutine[None, None, None]]) -> asyncio.Task[None]:
+        if work.__name__ not in self._tasks or self._tasks[work.__name__].done():
+            self._tasks[work.__name__] = asyncio.create_task(work())
+        return self._tasks[work.__name__]
+
+    async def _write(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            try:
+                outcomes = await self._send(batch)
+            except Exception as error:
+                # Those that came meanwhile have no time left for a try of their own.
+                for entry in (*batch, *self._waiting):
+                    entry.outcome.set_exception(error)
+                self._waiting = []
+                self._start_once(self._ask_for_recovery)
+                return
+            for entry, outcome in zip(batch, outcomes, strict=True):
+                entry.outcome.set_result(outcome)
+
+    async def _send(self, batch: list[_Waiting]) -> list[int]:
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for entry in batch:
+                pipeline.eval(ADD_SCRIPT, len(entry.keys), *entry.keys, *entry.arguments)
+            return await pipeline.execute()
+
+    async def _wake_control_worker(self) -> None:
+        # The event is safe by now, and the control worker also looks at the inbox by itself.
+        with suppress(RedisError):
+            await asyncio.to_thread(enqueue, self._queue_redis, "receive")
+
+    async def _ask_for_recovery(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with suppress(RedisError):
+                await self._redis.delete(CHECKED_KEY)
+                return
