@@ -15,6 +15,8 @@ class Placement:
     positions: dict[str, int]
     trials: dict[int, list[Trial]]
     belief: dict[int, float]
+    guessed: bool
+    """The search is over and its last belief is out of date, so `belief` is the guess that it began with."""
     possible: list[int]
     answer: int | None
 
@@ -29,14 +31,17 @@ def place(bisection: Bisection) -> Placement | None:
     shift = int(line.newest_first)
     if verdict:
         possible = [positions[sha] for sha in verdict.candidates if sha in positions]
+        belief = list(line.ranking.prior if line.ranking and line.ranking.suspects else ())
     else:
         possible = [step - shift for step in progress.candidates]
+        belief = progress.belief
     proven = verdict.commit if verdict and verdict.kind in ("culprit", "fix", "confirmed") else None
     return Placement(
         line=line,
         positions=positions,
         trials=_trials_on(line, positions, bisection.trials),
-        belief={step - shift: chance for step, chance in enumerate(progress.belief[: line.size], 1)},
+        belief={step - shift: chance for step, chance in enumerate(belief[: line.size], 1)},
+        guessed=verdict is not None,
         possible=sorted(possible),
         answer=positions.get(proven.sha) if proven else None,
     )

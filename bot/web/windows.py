@@ -46,7 +46,7 @@ def _around(focus: Window, size: int, outer: Window) -> Window:
 def _focus(placement: Placement) -> Window | None:
     if placement.answer is not None:
         return Window(placement.answer, placement.answer)
-    likely = _likeliest(placement.belief) or placement.possible
+    likely = _likeliest({} if placement.guessed else placement.belief) or placement.possible
     return Window(min(likely), max(likely)) if likely else None
 
 

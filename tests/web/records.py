@@ -51,7 +51,7 @@ def searching(name="b1", size=40, trials=(), candidates=None, text=None, newest_
         commits=commits,
         newest_first=newest_first,
         stretches=[Stretch(start=0, setups=(Subject(xla=sha(0)),))],
-        ranking=Ranking(suspects=suspects),
+        ranking=Ranking(suspects=suspects, prior=(1 / size,) * size),
     )
     left = candidates or range(1, size + 1)
     belief = [1 / len(left) if position in left else 0 for position in range(1, size + 1)]

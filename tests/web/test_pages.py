@@ -38,9 +38,15 @@ def test_the_bars_of_a_huge_range_are_few_and_hold_the_whole_belief(site):
 
 
 def test_a_fix_is_drawn_on_the_commit_that_passes():
-    [panel] = range_panels(place(proven(size=10, culprit=4, newest_first=True)))
-    [bar], [passed] = panel.bars, panel.rows["passed"]
-    assert bar.first.sha == passed.commit.sha == sha(3) and panel.answer == passed.x
+    [searched] = range_panels(place(searching(size=10, candidates=[4], newest_first=True)))
+    [finished] = range_panels(place(proven(size=10, culprit=4, newest_first=True)))
+    [bar], [passed] = searched.bars, finished.rows["passed"]
+    assert bar.first.sha == passed.commit.sha == sha(3) and finished.answer == passed.x
+
+
+def test_after_the_verdict_the_first_guess_replaces_the_belief():
+    [panel] = range_panels(place(proven(size=10, culprit=4)))
+    assert [bar.chance for bar in panel.bars] == [0.1] * 10
 
 
 def test_side_experiments_are_listed_but_not_drawn(site):
