@@ -113,6 +113,7 @@ class Repo(Section):
     test: str | None = None
     metric: Metric | None = None
     tests: dict[Name, NamedTest] = {}
+    keep_outputs: bool = False
     build_minutes: Positive = 240
     test_minutes: Positive = 30
 

@@ -20,7 +20,7 @@ from workers.git.mirror import NoAccessError, discard_if_damaged, open_source
 from workers.git.repository import Abandoned, GitError, Repository
 from workers.gpus import Gpu, borrow, require_gpus
 from workers.leftovers import end_processes
-from workers.patches import PatchRejected, apply_patches
+from workers.patches import PatchedFile, PatchRejected, apply_patches
 from workers.slot import LEAST_FREE_BYTES, Slot
 from workers.steps import CANCELLED, Steps, Stopped
 from workers.trial import Source, TrialResult, TrialSpec, Trouble
@@ -131,7 +131,9 @@ class TrialRun:
         spec, image = self.spec, self._facts.get("image_digest")
         if image is None:
             return False
-        commands = spec.recipe.model_dump(include={"build", "test", "metric", "variables", "gpus", "network"})
+        commands = spec.recipe.model_dump(
+            include={"build", "test", "metric", "variables", "gpus", "network", "keep_outputs"}
+        )
         commits = [source and source.commit for source in (spec.xla, spec.consumer, spec.dependency)]
         key = digest(
             commits, [patch.id for patch in spec.patches], image, commands, self._facts["gpu_model"], spec.trust
@@ -160,11 +162,14 @@ class TrialRun:
             self._switch(workspace)
 
     def _switch(self, workspace: Workspace) -> None:
-        cold = workspace.open(fresh=self.spec.fresh)
+        cold = workspace.open(fresh=self.spec.fresh) or not self.spec.recipe.keep_outputs
         for name, source in workspace.sources.items():
             repository = self._fetch(source)
             patches = self.spec.patches if name == "xla" else ()
             patched = apply_patches(repository, source.commit, patches) if patches else {}
+            if name == "consumer" and (path := self.spec.submodule):
+                target = "../" * (path.count("/") + 1) + workspace.checkouts["xla"].folder.name
+                patched = {path: PatchedFile(content=target.encode(), executable=False, link=True)}
             workspace.checkouts[name].switch(repository, source.commit, patched, self.cancelled, cold=cold)
         workspace.mark_ready()
 

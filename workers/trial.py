@@ -48,6 +48,8 @@ class Recipe(Need):
     metric: Metric | None = None
     bazel: bool = False
     """The build is a preset's, so it leaves a report and its exit codes are Bazel's."""
+    keep_outputs: bool = False
+    """Files that git ignores stay in the checkouts. Only a build that knows all its inputs may rely on them."""
     image: str | None = None
     variables: dict[str, str] = {}
     network: bool = True
@@ -64,6 +66,8 @@ class TrialSpec(Value):
     consumer: Source | None = None
     dependency: Source | None = None
     patches: tuple[Patch, ...] = ()
+    submodule: str | None = None
+    """Where the consumer has XLA as a submodule; a link to XLA's checkout takes its place."""
     recipe: Recipe
     runs: int = 1
     """Test runs to make; 0 builds only."""

@@ -1,5 +1,6 @@
 """The options that `run` and `verify` share, and the request that they make."""
 
+import subprocess
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -38,6 +39,7 @@ class Question:
     image: Annotated[Text, Option(metavar="NAME", help="Run trials in containers of this image.")] = None
     gpus: Annotated[int | None, Option(min=0, metavar="N", help="GPUs for each trial.")] = None
     jobs: Annotated[int, Option(min=1, max=256, metavar="N", help="Trials at once.")] = 1
+    keep_outputs: Annotated[bool, Option("--keep-outputs", help="Keep git-ignored files between builds.")] = False
     workaround: Workaround = False
     metric: Annotated[Text, Option(metavar="PATTERN", help="Find a slowdown in the number that this matches.")] = None
     metric_key: Annotated[Text, Option(metavar="KEY", help="Find a slowdown in this key of the test's JSON.")] = None
@@ -98,6 +100,11 @@ class Question:
             raise UserError("Half of a range is given; give both --good and --bad, or neither.")
         if not (self.build or self.test or configured or self.image):
             raise UserError("There is nothing to run; give --build or --test, or a --config with a preset.")
+        for option, command in (("--build", self.build), ("--test", self.test)):
+            if command and (error := subprocess.run(["sh", "-n", "-c", command], capture_output=True).stderr):
+                raise UserError(
+                    f"{option} is no command for `sh` ({error.decode(errors='replace').strip()}); correct it."
+                )
         if (self.metric or self.metric_key) and not (self.test or (configured and configured.test)):
             raise UserError("A metric is read from a test's output; give --test.")
 
@@ -115,6 +122,7 @@ class Question:
             "test": self.test,
             "image": self.image,
             "gpus": self.gpus,
+            "keep_outputs": self.keep_outputs or None,
             "executor": "docker" if self.image else None,
         }
         if self.metric or self.metric_key:

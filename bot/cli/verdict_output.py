@@ -21,7 +21,9 @@ def print_bisection(bisection: Bisection, *, as_json: bool) -> None:
 
 def conclude(bisection: Bisection, *, as_json: bool) -> NoReturn:
     verdict = bisection.verdict
-    if verdict and verdict.setup_error and not bisection.builds:
+    # A build that turned the set-up down has a log worth pointing to, so it gets a whole report.
+    refused_by_build = any(trial.built and trial.result and trial.result.trouble for trial in bisection.trials)
+    if verdict and verdict.setup_error and not refused_by_build:
         raise UserError(verdict.reason)
     print_bisection(bisection, as_json=as_json)
     raise typer.Exit(0 if verdict and verdict.kind in ANSWERS else 1)

@@ -1,6 +1,8 @@
 """What history says about a proven commit: the pins it moves, and the ways out."""
 
+import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from bot.history.pin_updates import update_that_brought
@@ -10,7 +12,7 @@ from bot.suspects import rank_fixes, reverts
 from workers.diagnosis import Diagnosis
 from workers.git.checkout import write_patched_tree
 from workers.git.repository import GitError, Repository
-from workers.patches import apply_patches
+from workers.patches import PatchRejected, apply_patches
 from workers.pins import dependency_pins
 from workers.trial import Patch
 
@@ -32,7 +34,9 @@ def read_aftermath(sources: Sources, ends: Ends, commit: str, target: Diagnosis 
     xla = sources.xla
     moves = dependency_moves(xla, xla.find(f"{commit}^") or commit, commit).values()
     found: dict[str, object] = {"moves": tuple(move for move in moves if move.old != move.new)}
-    if not is_fix:
+    if is_fix:
+        found |= _ways_out(xla, commit, commit, None)
+    else:
         found |= _ways_out(xla, commit, ends.bad or commit, target)
         if ends.head and sources.request.is_nightly:
             found["brought_in_by"] = update_that_brought(sources, ends.head, commit)
@@ -56,9 +60,18 @@ def _diff(xla: Repository, before: str, after: str) -> bytes:
     return xla.raw("diff-tree", "-r", "-p", "--full-index", "--no-renames", before, after)
 
 
-def read_undo(sources: Sources, name: str, commit: str) -> None:
-    """The commit's diff backward, for any later commit that it still applies to."""
-    _keep(sources, name, _diff(sources.xla, commit, f"{commit}^"))
+def read_undo(sources: Sources, name: str, commit: str, onto: str) -> None:
+    """The commit's diff backward, less the files where that no longer applies at `onto`.
+
+    Part of it may be enough to lift a break, and any proof made with it has it on both sides.
+    """
+    files = re.split(rb"^(?=diff --git )", _diff(sources.xla, commit, f"{commit}^"), flags=re.MULTILINE)
+    kept = b""
+    for diff in filter(None, files):
+        with suppress(PatchRejected):
+            apply_patches(sources.xla, onto, [Patch(name=name, content=diff)])
+            kept += diff
+    _keep(sources, name, kept)
 
 
 def read_transplant(sources: Sources, name: str, commit: str, ends: Ends, *, revert: bool) -> None:

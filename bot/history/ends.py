@@ -39,6 +39,7 @@ def read_ends(sources: Sources, base: str | None = None, head: str | None = None
         good_subject=state(good, base, base_pin) if base else state(good, head, head_pin),
         bad_subject=state(bad or revision, head, head_pin),
         other_changes=_other_changes(sources, base, head, base_pin, head_pin),
+        submodule=head_pin.file if head_pin and head_pin.format == "submodule" else None,
         notes=tuple(notes),
     )
 

@@ -87,8 +87,8 @@ def rank_line(sources: Sources, line: Line, diagnosis: Diagnosis) -> Ranking:
     good, bad = line.commits[0].sha, line.commits[-1].sha
     if line.newest_first:
         ranking = rank_fixes(repository, bad, good, diagnosis)
-        prior = ranking.prior[::-1][: line.size]
+        prior = ranking.prior[::-1]
     else:
         ranking = rank(repository, good, bad, diagnosis)
-        prior = ranking.prior[-line.size :]
+        prior = ranking.prior
     return Ranking(suspects=ranking.suspects, prior=tuple(float(f"{weight:.4g}") for weight in prior))

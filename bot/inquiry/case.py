@@ -8,11 +8,12 @@ from bot.coordinator.fleet import Offer
 from bot.history.ends import read_ends
 from bot.history.lines import VERIFY, rank_line
 from bot.history.sources import Sources
-from bot.inquiry.judge import Seen, Target, judge
+from bot.inquiry.judge import Seen, Target, diagnoses_of, judge
 from bot.inquiry.signals import Halted, NeedsHistory
 from bot.inquiry.specs import recipe_for
 from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Subject
+from bot.record.verdict import Evidence
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure
 from workers.trial import Need
@@ -38,10 +39,28 @@ class Case:
             failures = self.bisection.target.failures if self.bisection.target else ()
         has_test = recipe_for(self.request, self.request.environment, dependency).test is not None
         target = Target(failures, has_test, if_moved=Outcome.FAIL if self.request.mode == "fix" else None)
-        return target.located_in(trial for trial in self.trials if trial.subject.dependency == dependency)
+        ends, trials = self.history.ends, [trial for trial in self.trials if trial.subject.dependency == dependency]
+        # The bad end defines the target, so its step is the one that counts.
+        defining = (ends.revision or ends.bad) if ends else None
+        return target.located_in(sorted(trials, key=lambda trial: trial.subject.xla != defining))
 
     def seen(self, subject: Subject, target: Target) -> Seen:
         return judge(self.by_subject.get(subject, ()), target)
+
+    def logs(self, side: Evidence | None) -> list[Diagnosis]:
+        trials = self.by_subject.get(side.subject, ()) if side else ()
+        return [diagnosis for trial in trials for diagnosis in diagnoses_of(trial)]
+
+    def printed(self, side: Evidence | None) -> list[Failure]:
+        return [failure for diagnosis in self.logs(side) for failure in diagnosis.failures]
+
+    def narrow_target(self, keep: Callable[[Failure], bool]) -> bool:
+        """Go on with only some of the target's errors. False if that would leave all of them, or none."""
+        failures = self.bisection.target.failures if self.bisection.target else ()
+        kept = tuple(filter(keep, failures))
+        if narrower := 0 < len(kept) < len(failures):
+            self.bisection.target = Diagnosis(failures=kept)
+        return narrower
 
     def need(self, name: str, known: T | None, read: Callable[[Sources], None]) -> T:
         """`known`, once `prepare` has read it."""
@@ -58,6 +77,11 @@ class Case:
 
     def line(self, name: str, read: Callable[[Sources], None]) -> Line:
         return self.need(f"the history of {_title(name)}", self.history.lines.get(name), read)
+
+    def derived_patch(self, name: str, read: Callable[[Sources], None]) -> str | None:
+        """The key of a revert or a pick, or None if it conflicts."""
+        self.need(name, name in self.history.derived_patches or None, read)
+        return self.history.derived_patches[name]
 
     def ranking(self, name: str, diagnosis: Diagnosis) -> Ranking:
         """A ranking only steers, so the search goes on without one that could not be made."""

@@ -1,13 +1,19 @@
 """Which commit broke it: one of XLA's, one of the consumer's, or none."""
 
+from functools import partial
+
 from bot.history.ends import read_ends
 from bot.history.lines import read_consumer_line, read_xla_line
 from bot.history.pin_updates import read_earlier_states
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt, compare
+from bot.inquiry.hunt import Hunt, compare, visit
+from bot.inquiry.judge import steps_of
 from bot.inquiry.proof import as_verdict, prove
 from bot.record.history import CONSUMER, XLA, Line, PatchFailure
 from bot.record.verdict import Evidence, Verdict
+from workers.diagnosis import Diagnosis, passed
+
+_CANNOT_EXECUTE = (126, 127)
 
 
 def xla_line(case: Case) -> Line:
@@ -23,13 +29,42 @@ def find_culprit(case: Case) -> Verdict:
         return patch_stopped_applying(case, line, case.ends.patch_failure)
     if case.ends.good == case.ends.bad:
         return _blame_consumer_commit(case)
-    verdict = prove(Hunt(case, line, name=XLA))
+    hunt = Hunt(case, line, name=XLA)
+    _require_command(hunt)
+    verdict = prove(hunt)
+    while verdict.kind == "already_broken" and _drop_older_failures(case, verdict):
+        verdict = prove(hunt)
     if verdict.kind == "already_broken" and verdict.cause is None:
         verdict = _find_cause(case, verdict)
     if verdict.cause == "consumer" and case.request.is_nightly and case.ends.base:
         inner = _blame_consumer_commit(case)
         return inner if inner.kind in ("culprit", "range") else verdict
     return verdict
+
+
+def _require_command(hunt: Hunt) -> None:
+    """A commit may have removed the command, but a typo is likelier, and the good end tells which."""
+    track = hunt.track()
+
+    def not_found(position: int) -> Diagnosis | None:
+        trials = hunt.case.by_subject.get(track.best(position)[0], ())
+        steps = (step for trial in trials if trial.result for _, step in steps_of(trial.result))
+        return next((step.diagnosis for step in steps if step.exit_code in _CANNOT_EXECUTE), None)
+
+    if not_found(track.end) and not hunt.case.request.is_nightly:
+        visit(track, 0, "Checking that the command exists")
+        if diagnosis := not_found(0):
+            reason = (
+                f"The command cannot be run at either end ({diagnosis.key.error[:200]}); "
+                "it runs in a checkout of committed files, so correct its name or give its absolute path."
+            )
+            raise hunt.case.halt(reason, setup_error=True)
+
+
+def _drop_older_failures(case: Case, verdict: Verdict) -> bool:
+    """A test that always failed must not hide one that the good end was seen to pass. True if the target changed."""
+    logs = case.logs(verdict.good_side)
+    return case.narrow_target(lambda failure: any(passed(log, failure) for log in logs))
 
 
 def _find_cause(case: Case, verdict: Verdict) -> Verdict:
@@ -66,8 +101,8 @@ def _step_back(case: Case) -> Verdict:
     for state in states:
         check = compare(case, state.subject, failing, f"Trying the pin of {state.updates_back} updates ago")
         if check.kind == "culprit":
-            base, head = state.subject.tree, oldest.tree
-            case.need("the pin update that broke it", None, lambda s: read_ends(s, base, head))  # noqa: B023
+            # This gives the range a good end, so the inquiry does not come back here.
+            case.need("the pins of that state", None, partial(read_ends, base=state.subject.tree, head=oldest.tree))
         if check.kind in ("not_reproduced", "flaky"):
             return as_verdict(check, url=case.ends.upstream)
         if check.kind == "already_broken":

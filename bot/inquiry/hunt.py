@@ -99,7 +99,8 @@ def finding_of(track: Track, conclusion: Conclusion, candidates: Sequence[int]) 
         positions = positions if kind == "range" else []
     good, bad = (positions[0] - 1, positions[-1]) if positions else (track.start, track.end)
     good_side, bad_side = track.evidence(good), track.evidence(bad)
-    shown = next((side.failure for side in (bad_side, good_side) if side and side.failures), None)
+    sides = (good_side, bad_side) if kind == "already_broken" else (bad_side, good_side)
+    shown = next((side.failure for side in sides if side and side.failures), None)
     return Finding(
         kind=kind,
         repository=line.repository,

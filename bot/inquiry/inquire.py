@@ -1,6 +1,6 @@
 """The whole inquiry: the question that was asked, then the questions that follow from its answer."""
 
-from bot.inquiry.breaks import find_all_breaks, mention_other_failures
+from bot.inquiry.breaks import find_more_breaks, mention_other_failures
 from bot.inquiry.case import Case
 from bot.inquiry.culprit import find_culprit
 from bot.inquiry.dependencies import look_inside, unmoved_dependency
@@ -29,7 +29,7 @@ def inquire(case: Case) -> Verdict:
     else:
         verdict = {"culprit": find_culprit, "fix": find_fix, "verify": verify}[case.request.mode](case)
         follow_ups = [
-            find_all_breaks,
+            find_more_breaks,
             mention_other_failures,
             with_aftermath,
             _name_failing_dependency,

@@ -1,6 +1,7 @@
 """What a worker's facts mean for one target."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -64,6 +65,10 @@ class Target:
         return None
 
 
+def among(failure: Failure, known: Iterable[Failure]) -> bool:
+    return any(shows(failure, other) for other in known)
+
+
 def steps_of(result: TrialResult) -> list[tuple[StepName, StepResult]]:
     """The steps that ran to their end."""
     steps: list[tuple[StepName, StepResult]] = [("test", run) for run in result.runs]
@@ -87,7 +92,6 @@ class Seen:
     unusable: bool = False
     trial: Trial | None = None
     """The one that shows it best."""
-    diagnosis: Diagnosis | None = None
     failure: Failure | None = None
     """The target as it showed, or else the other failure."""
 
@@ -96,34 +100,37 @@ class Seen:
         return bool(self.passes or self.failures)
 
 
-def judge(trials: Sequence[Trial], target: Target) -> Seen:
-    passes = failures = doubts = 0
-    best: dict[Outcome | None, tuple[Trial, Diagnosis | None]] = {}
-    for trial in trials:
-        if (result := trial.result) is None:
-            continue
-        if result.rejected:
-            doubts += _CHANCES
-            best.setdefault(Outcome.SKIP, (trial, result.rejected))
-        doubts += bool(result.trouble and result.trouble.kind == "limit")
-        for name, step in steps_of(result):
-            if name == "build" and step.exit_code == 0 and target.has_test and target.step != "build":
-                continue
-            if name == "test" and target.step == "build":
-                continue
+def _findings(result: TrialResult, target: Target) -> Iterator[tuple[Outcome | None, Diagnosis | None, int]]:
+    """Each step's outcome and log, and how much doubt it casts on whether the commit can be judged at all."""
+    if result.rejected:
+        yield Outcome.SKIP, result.rejected, _CHANCES
+    if result.trouble and result.trouble.kind == "limit":
+        yield Outcome.SKIP, None, 1
+    deciding = "test" if target.has_test and target.step != "build" else "build"
+    for name, step in steps_of(result):
+        if name == deciding or (name == "build" and step.exit_code):
             outcome = target.outcome(step)
-            best.setdefault(outcome, (trial, step.diagnosis))
-            passes += outcome is Outcome.PASS
-            failures += outcome is Outcome.FAIL
-            if outcome in (None, Outcome.SKIP):
-                doubts += 1 if outcome is None and name == "test" else _CHANCES
-    shown, diagnosis = next(
-        (best[key] for key in (Outcome.FAIL, Outcome.PASS, None, Outcome.SKIP) if key in best), (None, None)
-    )
-    if not failures and not passes and None not in best and not (shown and shown.result and shown.result.rejected):
-        diagnosis = None
+            if outcome is not Outcome.SKIP and name == "build" and target.step == "test":
+                # The test never ran, however much the build's last words resemble its failure.
+                outcome = None
+            doubt = 1 if outcome is None and name == "test" else _CHANCES
+            yield outcome, None if outcome is Outcome.SKIP else step.diagnosis, doubt
+
+
+def judge(trials: Sequence[Trial], target: Target) -> Seen:
+    counts: Counter[Outcome | None] = Counter()
+    first: dict[Outcome | None, tuple[Trial, Diagnosis | None]] = {}
+    doubts = 0
+    for trial in trials:
+        for outcome, diagnosis, doubt in _findings(trial.result, target) if trial.result else ():
+            counts[outcome] += 1
+            doubts += doubt
+            first.setdefault(outcome, (trial, diagnosis))
+    telling = (first[outcome] for outcome in (Outcome.FAIL, Outcome.PASS, None, Outcome.SKIP) if outcome in first)
+    shown, diagnosis = next(telling, (None, None))
+    passes, failures = counts[Outcome.PASS], counts[Outcome.FAIL]
     failure = (target.sighting(diagnosis) or diagnosis.key) if diagnosis else None
-    return Seen(passes, failures, not (passes or failures) and doubts >= _CHANCES, shown, diagnosis, failure)
+    return Seen(passes, failures, not (passes or failures) and doubts >= _CHANCES, shown, failure)
 
 
 def label(trial: Trial, target: Target) -> TrialOutcome:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt
+from bot.inquiry.hunt import Hunt, visit
 from bot.inquiry.track import Track, line_of
 from bot.record.history import CONSUMER, XLA, Line, Subject
 from bot.record.verdict import ChainLink, Evidence, Finding, Verdict
@@ -19,15 +19,26 @@ def prove(hunt: Hunt) -> Verdict:
         if later.kind in ("already_broken", "flaky"):
             break
         finding = later
-    return as_verdict(under_same_conditions(hunt, finding), chain=_chain(hunt, finding))
+    track = hunt.track()
+    if finding.kind == "range" and not any(track.best(at)[1].failures for at in track.visited):
+        return _never_seen(track, finding)
+    return as_verdict(under_same_conditions(hunt, finding), chain=_chain(track, finding))
 
 
-def _chain(hunt: Hunt, finding: Finding) -> tuple[ChainLink, ...]:
+def _never_seen(track: Track, finding: Finding) -> Verdict:
+    visit(track, track.end, "Building the bad end")
+    bad_end = track.evidence(track.end)
+    if track.target.failures and bad_end and bad_end.failure:
+        return as_verdict(finding, kind="not_reproduced", candidates=(), bad_side=bad_end)
+    return as_verdict(finding, reason="No failure was seen: every commit that was tried here was skipped.")
+
+
+def _chain(track: Track, finding: Finding) -> tuple[ChainLink, ...]:
     """Each reverted commit that was seen to bring the target in."""
-    track, commits = hunt.track(), hunt.line.commits
+    commits = track.line.commits
     return tuple(
         ChainLink(commit=commits[at], reverted_by=commits[undone_at], cured=commits[at] != finding.commit)
-        for at, undone_at in sorted(hunt.line.reverts.items())
+        for at, undone_at in sorted(track.line.reverts.items())
         if commits[at] == finding.commit or (at in track.visited and _brings_in(track, at))
     )
 

@@ -15,11 +15,13 @@ def recipe_for(request: Request, environment_name: str, dependency: str | None =
     settings = request.settings
     environment, test = environment_of(settings, environment_name), test_of(settings, request.test)
     inner = settings.dependencies.get(dependency or "")
+    bazel = preset_of(settings) is not None and not (inner and inner.build)
     return Recipe(
         build=(inner and inner.build) or build_of(settings, inner.bazel_repository if inner else None),
         test=(inner and inner.test) or (test.command if test else None),
         metric=test.metric if test else None,
-        bazel=preset_of(settings) is not None and not (inner and inner.build),
+        bazel=bazel,
+        keep_outputs=bazel or settings.keep_outputs,
         executor=settings.executor,
         image=environment.image if settings.executor == "docker" else None,
         variables=environment.variables,
@@ -66,6 +68,7 @@ def spec_for(bisection: Bisection, trial_id: str, subject: Subject, runs: int) -
         consumer=source(request.consumer, subject.tree),
         dependency=source(inner.url if inner else None, subject.dependency_commit),
         patches=tuple(bisection.history.patches[key] for key in subject.patches),
+        submodule=ends.submodule,
         recipe=recipe,
         runs=runs,
         build_key=build_key(bisection, subject),

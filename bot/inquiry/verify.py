@@ -4,6 +4,7 @@ from bot.history.lines import VERIFY, read_verify_line
 from bot.inquiry.case import Case
 from bot.inquiry.culprit import xla_line
 from bot.inquiry.hunt import Hunt, visit
+from bot.inquiry.judge import among
 from bot.inquiry.proof import as_verdict, under_same_conditions
 from bot.record.history import XLA, Suspect
 from bot.record.verdict import Verdict
@@ -15,7 +16,15 @@ def verify(case: Case) -> Verdict:
     ends = case.ends
     line = case.line(VERIFY, lambda sources: read_verify_line(sources, ends))
     hunt = Hunt(case, line, "Building the commit and its parent", VERIFY)
-    finding = under_same_conditions(hunt, hunt.run())
+    finding = hunt.run()
+    older = case.printed(finding.good_side)
+    # That the parent has another of the commit's errors does not clear it of this one.
+    if finding.kind == "already_broken" and not among(case.target().failures[0], older):
+        visit(hunt.track(), 1, hunt.activity)
+        shown = case.printed(finding.bad_side)
+        if case.narrow_target(lambda failure: among(failure, shown) and not among(failure, older)):
+            finding = hunt.run()
+    finding = under_same_conditions(hunt, finding)
     if finding.commit:
         return as_verdict(finding, kind="confirmed")
     for position in (1, 0):

@@ -35,11 +35,11 @@ def try_workarounds(case: Case, verdict: Verdict) -> Verdict:
 
 
 def _try(case: Case, verdict: Verdict, commit: Commit, *, revert: bool) -> Workaround:
-    ends, derived = case.ends, case.history.derived_patches
+    ends = case.ends
     attempt = Workaround(kind="revert" if revert else "pick", commit=commit, outcome="conflicts")
     name = f"xla-{attempt.kind}-{commit.sha[:10]}.patch"
-    case.need(name, name in derived or None, lambda s: read_transplant(s, name, commit.sha, ends, revert=revert))
-    if (patch := derived[name]) is None:
+    patch = case.derived_patch(name, lambda sources: read_transplant(sources, name, commit.sha, ends, revert=revert))
+    if patch is None:
         return attempt
     assert ends.bad_subject and verdict.bad_side
     patched = ends.bad_subject.but(patches=(*ends.bad_subject.patches, patch))

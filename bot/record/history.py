@@ -139,6 +139,7 @@ class Ends(Value):
     bad_subject: Subject | None = None
     other_changes: tuple[str, ...] = ()
     """The consumer's files that differ between base and head, beyond the pin."""
+    submodule: str | None = None
     patch_failure: PatchFailure | None = None
     notes: tuple[str, ...] = ()
 

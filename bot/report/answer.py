@@ -14,6 +14,7 @@ def answer(page: Page, verdict: Verdict) -> str:
     return paragraphs(
         [
             commit_line(page, verdict),
+            _reverted_fix(page, verdict),
             verdict.reason and style.prose(verdict.reason),
             f"{style.strong('The step:')} {size_of(verdict.slowdown)}." if verdict.slowdown else None,
             _errors(page, verdict),
@@ -30,6 +31,13 @@ def commit_line(page: Page, finding: Finding) -> str | None:
     return f"{page.style.code(commit.title)}, by {page.style.code(commit.author)} on {commit.date}"
 
 
+def _reverted_fix(page: Page, verdict: Verdict) -> str | None:
+    if verdict.kind != "fix" or not (verdict.aftermath and (revert := verdict.aftermath.revert)):
+        return None
+    warning = page.style.strong("Upstream reverted this fix")
+    return f"{warning} in {page.commit(revert)}. Later commits may fail again: search for a fix from there."
+
+
 def _error(page: Page, failure: Failure) -> str:
     return page.style.block(failure.error, limit=1500)
 
@@ -43,7 +51,7 @@ def _errors(page: Page, verdict: Verdict) -> str | None:
     instead = instead or next(iter(verdict.other_failures), None)
     return paragraphs(
         [
-            "The error that was asked about never showed:",
+            f"The error that was asked about {'does not show there' if verdict.chain else 'never showed'}:",
             _error(page, verdict.failure),
             f"The bad end fails another way:\n\n{_error(page, instead)}" if instead else None,
         ]
@@ -52,10 +60,11 @@ def _errors(page: Page, verdict: Verdict) -> str | None:
 
 def proof(page: Page, finding: Finding) -> str | None:
     sides = [side for side in (finding.good_side, finding.bad_side) if side]
+    sides = sides[1:] if finding.good_side == finding.bad_side else sides
     if not sides:
         return None
     style, repository = page.style, finding.repository
-    roles = _roles(finding)
+    roles = _roles(finding, newest_first=_is_newest_first(page, finding))
     conditions = [page.conditions(side.subject) if repository != CONSUMER else "" for side in sides]
     header = ["Proof" if finding.commit else "Seen", "Commit", "Result", *["Built with"] * any(conditions), "Trial"]
 
@@ -75,14 +84,21 @@ def proof(page: Page, finding: Finding) -> str | None:
     )
 
 
-def _roles(finding: Finding) -> tuple[str, str]:
+def _is_newest_first(page: Page, finding: Finding) -> bool:
+    line = page.bisection.history.lines.get(finding.repository)
+    return line is not None and line.newest_first
+
+
+def _roles(finding: Finding, *, newest_first: bool) -> tuple[str, str]:
     if getattr(finding, "cause", None) == "consumer":
         return "without the changes", "with them"
     if finding.kind == "fix":
         return "the commit", "its parent"
     if finding.commit or getattr(finding, "verified", None):
         return "its parent", "the commit"
-    return ("before them", "after them") if finding.kind == "range" else ("good end", "bad end")
+    if finding.kind == "range":
+        return ("after them", "before them") if newest_first else ("before them", "after them")
+    return ("newer end", "older end") if newest_first else ("good end", "bad end")
 
 
 def _consumer_changes(page: Page, verdict: Verdict) -> str | None:
@@ -101,6 +117,7 @@ def _candidates(page: Page, verdict: Verdict) -> str | None:
     candidates, repository = verdict.candidates, verdict.repository
     if verdict.commit or not candidates:
         return None
+    candidates = candidates[::-1] if _is_newest_first(page, verdict) else candidates
     if verdict.suspects:
         return f"Likelier suspects, all unproven:\n\n{page.suspects(verdict.suspects)}"
     why = (

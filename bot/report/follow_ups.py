@@ -141,7 +141,7 @@ def _way_out(page: Page, verdict: Verdict) -> str | None:
     ways, after = [], verdict.aftermath
     if verdict.newest_pass:
         ways.append(f"The newest pin seen to pass is {page.style.code(verdict.newest_pass.sha)}.")
-    if after and after.revert:
+    if after and after.revert and verdict.kind != "fix":
         ways.append(f"Upstream reverted it in {page.commit(after.revert)} (unproven).")
     if after and after.likely_fix:
         why = page.style.prose("; ".join(after.fix_reasons[:2]))

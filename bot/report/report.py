@@ -49,10 +49,15 @@ def _reproduction(page: Page, verdict: Verdict) -> str | None:
 
 def range_sentence(page: Page) -> str | None:
     line = page.bisection.history.lines.get(page.bisection.progress.line or XLA)
-    if line is None:
+    if line is None or line.commits[0] == line.commits[-1] or page.bisection.request.mode == "verify":
         return None
-    good, bad = (page.sha(line.commits[end].sha, line.repository) for end in (0, -1))
-    return f"{count(line.size, f'{repository_name(line.repository)} commit')}, from {good} (good) to {bad} (bad)"
+    tried = {trial.subject.commit_of(line.repository) for trial in page.bisection.trials}
+    ends = []
+    for commit, role in ((line.commits[0], "good"), (line.commits[-1], "bad")):
+        unbuilt = page.bisection.verdict and commit.sha not in tried
+        ends.append(f"{page.sha(commit.sha, line.repository)} ({f'given as {role}, not built' if unbuilt else role})")
+    older, newer = reversed(ends) if line.newest_first else ends
+    return f"{count(line.size, f'{repository_name(line.repository)} commit')}, from {older} to {newer}"
 
 
 def _progress(page: Page) -> str:

@@ -9,7 +9,7 @@ from config.settings import DEFAULT_ENVIRONMENT, Repo
 
 # What flags alone can say, and what has no bearing on a trial.
 _WITHOUT_CONFIG = {"url", "upstream", "build", "test", "executor", "image", "gpus", "metric"} | {
-    "nightly", "nightly_commit_pattern", "auto_bisect", "private",
+    "nightly", "nightly_commit_pattern", "auto_bisect", "private", "keep_outputs",
 }  # fmt: skip
 
 
@@ -33,6 +33,9 @@ def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
         alone = ends.bad_subject and failing.subject.patches == ends.bad_subject.patches and not verdict.differences
         trees = (failing.subject.tree,) if alone or not ends.base or not ends.head else (ends.head, ends.base)
         lines += [["--consumer", request.consumer], *map(list, zip(("--head", "--base"), trees, strict=False))]
+    if request.target and not verdict.commit:
+        # Without the log, any failure would count.
+        lines.append(["--log", "THE_SAME_LOG"])
     return "xla-bisect " + " \\\n  ".join(map(shlex.join, lines + _recipe_flags(bisection)))
 
 

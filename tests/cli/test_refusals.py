@@ -62,6 +62,7 @@ CASES = [
     (RUN + " --consumer {consumer} --base main --head unpinned", "WORKSPACE", "pin"),
     (RANGE + " --log {folder}/missing.log", "Cannot read the log", "readable file"),
     (RANGE + " --log {folder}/full-disk.log", "a fault of the machine", "run the job again"),
+    (RANGE + " --test (", "--test is no command for `sh`", "correct it"),
     (RANGE + " --jobs 0", "--jobs", "--help"),
     (RANGE + " --gpus 4096", "4096 GPUs", "lower `gpus`"),
     (RANGE + " --environment nonesuch", "No environment named", "default"),

@@ -2,7 +2,7 @@ import pytest
 
 from bot.record.request import Origin
 from tests.support.bisecting import FIRST_ERROR, OTHER, TARGET, replacing, workspace
-from tests.support.history import History
+from tests.support.history import History, git
 
 BREAK = {"errors/t": "FAILED"}
 OLD_PATCH, NEW_PATCH = replacing("flags", "old", "old patched"), replacing("flags", "new", "new patched")
@@ -138,6 +138,19 @@ def test_a_pin_on_a_fork_is_followed_only_if_the_fork_is_configured(bench, tmp_p
     answer = bench.run(repo={"build": FIRST_ERROR, "forks": [fork.path]}, **options)
     assert answer.named == ("culprit", forked[-2])
     assert commits[2][:10] in answer["notes"][0]
+
+
+def test_a_consumer_finds_xla_where_its_submodule_is(bench, tmp_path):
+    commits, work = bench.xla(6, {4: BREAK}), tmp_path / "work"
+    git(tmp_path, "init", "-q", "work")
+    (work / ".gitmodules").write_text('[submodule "xla"]\npath = deps/xla\nurl = https://github.com/openxla/xla\n')
+    git(work, "add", ".gitmodules")
+    for pin in (commits[0], commits[6]):
+        git(work, "update-index", "--add", "--cacheinfo", f"160000,{pin},deps/xla")
+        git(work, "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-qm", "Update the pin")
+    options = {"consumer": str(work), "base": "HEAD^", "head": "HEAD", "good": None, "bad": None}
+    answer = bench.run(build="test -e deps/xla/number && test ! -e deps/xla/errors/t", **options)
+    assert answer.named == ("culprit", commits[4])
 
 
 def nightly(bench, trees, base, **options):

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.bisecting import ALL_ERRORS, FIRST_ERROR, OTHER, TARGET
+from tests.support.history import History, git
 
 BREAK, MEND = {"errors/target": TARGET}, {"errors/target": None}
 
@@ -171,3 +172,65 @@ def test_a_test_that_hangs_is_a_failure_that_can_be_bisected(bench):
     commits = bench.xla(2, {2: {"hang": ""}})
     answer = bench.run(repo={"test": "[ ! -e hang ] || sleep 60", "test_minutes": 0.01})
     assert answer.named == ("culprit", commits[2])
+
+
+def test_a_stale_output_proves_nothing(bench):
+    rule = "a.o: a.cc\n\tg++ -c a.cc\n"
+    start = {".gitignore": "*.o", "Makefile": rule, "a.cc": '#include "a.h"\n', "a.h": ""}
+    commits = bench.xla(8, {0: start, 2: {"a.h": "broken;"}, 6: {"a.cc": '#include "a.h"\n// touched\n'}})
+    assert bench.run(build="make").named == ("culprit", commits[2])
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_ignored_files_stay_between_builds_only_on_request(bench, tmp_path, keep):
+    bench.xla(4, {0: {".gitignore": "*.o"}, 2: BREAK})
+    bench.run(build=f"[ ! -e a.o ] || touch {tmp_path}/warm; touch a.o; {FIRST_ERROR}", keep_outputs=keep)
+    assert (tmp_path / "warm").exists() == keep
+
+
+def test_a_good_commit_on_a_merged_branch_is_not_taken_for_a_parent(bench):
+    commits = bench.xla(6, {4: BREAK})
+    side = History(bench.upstream).commit("Side", ref="refs/heads/side", parent=commits[1])
+    who = ("-c", "user.name=A", "-c", "user.email=a@example.com")
+    merge = git(bench.upstream, *who, "commit-tree", "-m", "Merge", "-p", commits[6], "-p", side, "main^{tree}")
+    assert bench.run(good=side, bad=merge).named == ("culprit", commits[4])
+
+
+def test_a_test_that_always_failed_does_not_hide_a_new_failure(bench):
+    report = "[ RUN      ] Gpu.{0}\n[ {1} ] Gpu.{0} (1 ms)\n".format
+    old = report("Old", " FAILED ")
+    commits = bench.xla(6, {0: {"out": old + report("New", "      OK")}, 4: {"out": old + report("New", " FAILED ")}})
+    answer = bench.run(test="cat out; exit 1")
+    assert answer.named == ("culprit", commits[4])
+    assert "Gpu.New" in answer["error"] and "Gpu.Old" in answer["other_failures"][0]
+
+
+def test_a_command_that_does_not_exist_is_no_verdict(bench):
+    bench.xla(30)
+    answer = bench.run(build="./check.sh")
+    assert (answer.named, answer["builds"]) == (("inconclusive", None), 2) and "absolute path" in answer["reason"]
+
+
+def test_an_older_error_in_the_same_log_does_not_take_the_blame_for_the_key_one(bench):
+    commits = bench.xla(16, {3: {"errors/z": OTHER + "\n"}, 11: {"errors/a": TARGET + "\n"}})
+    answer = bench.run(build=ALL_ERRORS)
+    assert (answer.named, answer["error"]) == (("culprit", commits[11]), TARGET)
+    assert [found["commit"] for found in answer["breaks"]] == [commits[3], commits[11]]
+
+
+def test_a_log_whose_error_never_shows_in_a_range_that_always_fails_another_way(bench):
+    bench.xla(8, {0: {"errors/other": OTHER}})
+    answer = bench.run(log=TARGET)
+    assert answer.named == ("not_reproduced", None) and TARGET in answer.text and OTHER in answer.text
+
+
+def test_a_range_that_only_skips_says_that_nothing_was_seen(bench):
+    commits = bench.xla(4)
+    answer = bench.run(build="exit 125")
+    assert (answer.named, answer["candidates"]) == (("range", None), commits[1:])
+    assert "No failure was seen" in answer.text
+
+
+def test_a_failed_build_never_counts_as_the_tests_failure(bench):
+    commits = bench.xla(16, {3: {"nobuild": ""}, 11: {"nobuild": None}, 14: {"bug": ""}})
+    assert bench.run(build="test ! -f nobuild", test="test ! -f bug").named == ("culprit", commits[14])

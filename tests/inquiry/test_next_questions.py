@@ -21,6 +21,12 @@ def test_verify_clears_no_commit_that_it_could_not_judge(bench):
     assert bench.run("verify", log=TARGET, more={"revision": commits[2]}).named == ("inconclusive", None)
 
 
+def test_verify_does_not_clear_a_commit_because_its_parent_has_another_of_its_errors(bench):
+    commits = bench.xla(4, {2: {"errors/z": OTHER + "\n"}, 3: BREAK})
+    answer = bench.run("verify", build=ALL_ERRORS, more={"revision": commits[3]})
+    assert (answer.named, answer["error"], answer["other_failures"]) == (("inconclusive", None), TARGET, [OTHER])
+
+
 def test_find_fix_names_the_first_commit_that_passes_again(bench):
     commits = bench.xla(30, {0: BREAK, 19: MEND})
     answer = bench.run("fix", bad=commits[2])
@@ -33,6 +39,13 @@ def test_find_fix_says_when_there_is_none(bench, bad):
     commits = bench.xla(8, {0: BREAK})
     answer = bench.run("fix", bad=commits[bad])
     assert answer.named == ("already_broken", None) and answer.text.startswith("Not fixed yet")
+
+
+def test_a_fix_that_was_reverted_comes_with_a_warning(bench):
+    commits = bench.xla(12, {0: BREAK, 3: MEND, 11: BREAK}, {11: lambda earlier: f"Reverts {earlier[3]}"})
+    answer = bench.run("fix", bad=commits[0])
+    assert (answer.named, answer["reverted_by"]) == (("fix", commits[3]), commits[11])
+    assert "Upstream reverted this fix" in answer.text
 
 
 def test_a_fix_that_only_moves_the_error_is_not_called_a_fix(bench):
@@ -75,15 +88,10 @@ def test_the_fix_is_picked_onto_the_failing_commit(bench):
     assert (tried["kind"], tried["commit"], tried["outcome"]) == ("pick", fix, "passes")
 
 
-def still(changes):
-    """Leaves `number` as it was, so that the commit can be undone further on."""
-    return {number: files | {"number": f"{number - 1}\n"} for number, files in changes.items()}
-
-
 @pytest.mark.parametrize("build", [FIRST_ERROR, ALL_ERRORS])
 @pytest.mark.parametrize(("first", "second"), [(4, 11), (11, 4)])
 def test_all_finds_a_break_that_hides_behind_another(bench, build, first, second):
-    commits = bench.xla(16, still({first: {"errors/a": TARGET + "\n"}, second: {"errors/b": OTHER + "\n"}}))
+    commits = bench.xla(16, {first: {"errors/a": TARGET + "\n"}, second: {"errors/b": OTHER + "\n"}})
     answer = bench.run(log=TARGET, build=build, more={"all_breaks": True})
     assert answer.named == ("culprit", commits[first])
     assert [(found["commit"], found["error"]) for found in answer["breaks"]] == [
@@ -92,7 +100,7 @@ def test_all_finds_a_break_that_hides_behind_another(bench, build, first, second
 
 
 def test_what_is_proven_stands_when_the_budget_ends_the_search_for_more(bench):
-    commits = bench.xla(40, still({4: {"errors/a": TARGET}, 30: {"errors/b": "FAILED"}}))
+    commits = bench.xla(40, {4: {"errors/a": TARGET}, 30: {"errors/b": "FAILED"}})
     answer = bench.run(log=TARGET, more={"all_breaks": True}, limits={"builds": 4})
     assert answer.named == ("culprit", commits[4]) and "limits.builds" in answer["notes"][0]
 

@@ -67,7 +67,7 @@ def write_patched_tree(staging: Repository, commit: str, patched: Mapping[str, P
         if file is None:
             mode, blob = "0", "0" * 40
         else:
-            mode = "100755" if file.executable else "100644"
+            mode = "120000" if file.link else "100755" if file.executable else "100644"
             blob = staging.run("hash-object", "-w", "--stdin", stdin=file.content, umask=GROUP_WRITABLE)
         entries += f"{mode} {blob}\t".encode() + os.fsencode(path) + b"\0"
     staging.run("read-tree", commit)

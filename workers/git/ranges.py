@@ -30,16 +30,17 @@ def is_backward(repository: Repository, good: str, bad: str) -> bool:
 
 
 def commits_between(repository: Repository, older: str, newer: str, limit: int) -> list[Commit]:
-    """`older`, then the first-parent commits after it up to `newer`."""
+    """The first-parent commits after `older` up to `newer`, led by the parent of the first of them.
+
+    That is `older` itself, unless it came in through a merge: proof needs each commit's real parent.
+    """
     newest_first = repository.log(f"--max-count={limit + 1}", f"{older}..{newer}", "--")
     if len(newest_first) > limit:
         raise UserError(f"The range holds over {limit:,} commits; narrow it, or raise `limits.range_commits`.")
-    commits = newest_first[::-1]
-    if commits and repository.find(f"{commits[0].sha}^") != older:
-        # `older` came in through a merge. Proof needs each commit's real parent, so start where the lines join.
-        joined = set(repository.run("rev-list", "--ancestry-path", f"{older}..{newer}", "--").split())
-        commits = [commit for commit in commits if commit.sha in joined]
-    return [repository.describe(older), *commits]
+    start = repository.find(f"{newest_first[-1].sha}^") if newest_first else older
+    if start is None:
+        raise UserError(f"{older[:10]} is not on the main line of {newer[:10]}; give a commit that is.")
+    return [repository.describe(start), *reversed(newest_first)]
 
 
 def require_on_branch(repository: Repository, commit: str) -> None:

@@ -11,6 +11,8 @@ TOOL_SECONDS = 60
 class PatchedFile:
     content: bytes
     executable: bool = False
+    link: bool = False
+    """The content is the target of a symbolic link. No patch makes one."""
 
 
 Files = dict[str, PatchedFile | None]
