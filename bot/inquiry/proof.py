@@ -79,7 +79,16 @@ def under_same_conditions(hunt: Hunt, finding: Finding) -> Finding:
                 break
             if cleared := _follows_conditions(repeated, good, bad, line):
                 return cleared
-    return finding.model_copy(update={"differences": differences_between(hunt.case, line, good, bad)})
+    finding = finding.model_copy(update={"differences": differences_between(hunt.case, line, good, bad)})
+    if good.subject.tree != bad.subject.tree and (file := _changed_file(hunt.case, bad)):
+        reason = f"It is this commit or the consumer's own change to {file}; no tree builds both sides."
+        return as_verdict(finding, kind="range", commit=None, reason=reason)
+    return finding
+
+
+def _changed_file(case: Case, side: Evidence) -> str | None:
+    named = side.failure.files[0].partition(":")[0] if side.failure and side.failure.files else ""
+    return next((path for path in case.ends.other_changes if f"/{named}".endswith(f"/{path}")), None)
 
 
 def _common_setups(line: Line, at: int, good: Subject, bad: Subject) -> list[Subject]:

@@ -44,5 +44,6 @@ def _try(case: Case, verdict: Verdict, commit: Commit, *, revert: bool) -> Worka
     assert ends.bad_subject and verdict.bad_side
     patched = ends.bad_subject.but(patches=(*ends.bad_subject.patches, patch))
     check = compare(case, patched, verdict.bad_side.subject, f"Trying the bad pin with {name}")
-    clean = check.kind == "culprit" and check.good_side is not None and check.good_side.failure is None
-    return attempt.model_copy(update={"outcome": "passes", "patch": patch} if clean else {"outcome": "fails"})
+    if check.good_side and check.good_side.failure and not check.good_side.failures:
+        return attempt.model_copy(update={"outcome": "fails another way"})
+    return attempt.model_copy(update={"outcome": "passes", "patch": patch} if check.commit else {"outcome": "fails"})

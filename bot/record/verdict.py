@@ -78,7 +78,7 @@ class DependencyFinding(Value):
 class Workaround(Value):
     kind: Literal["revert", "pick"]
     commit: Commit
-    outcome: Literal["passes", "fails", "conflicts"]
+    outcome: Literal["passes", "fails", "fails another way", "conflicts"]
     patch: str | None = None
     """A key of `History.patches`."""
 

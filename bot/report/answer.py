@@ -70,7 +70,7 @@ def proof(page: Page, finding: Finding) -> str | None:
 
     def row(side: Evidence, built_with: str) -> list[str]:
         role = roles[side is finding.bad_side]
-        extra = [built_with or "the head as it is"] * any(conditions)
+        extra = [built_with or "the head's tree and patches"] * any(conditions)
         return [role, page.sha(side.commit.sha, repository), result_of(side), *extra, page.trial(side.trial)]
 
     sure = finding.confidence if finding.commit else None

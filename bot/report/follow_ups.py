@@ -122,7 +122,7 @@ def _workaround(page: Page, attempt: Workaround) -> str:
     if attempt.outcome == "conflicts":
         return f"The bad pin could not be tried with {change}, as that conflicts."
     if attempt.patch is None:
-        return f"The bad pin still fails with {change}."
+        return f"With {change}, the bad pin {attempt.outcome}."
     patch = page.bisection.history.patches[attempt.patch]
     text = f"The bad pin passes with {change}. Add {page.style.code(patch.name)} to the end of the patch list."
     if len(patch.content) > _LONGEST_PATCH:

@@ -29,6 +29,7 @@ def verdict_headline(
 ) -> str:
     commit = verdict.commit or verdict.verified
     named = f"{repository_name(verdict.repository)} commit {name(commit)}" if commit else ""
+    named += " (its proof used different conditions)" if verdict.commit and verdict.differences else ""
     match verdict.kind:
         case "culprit" if verdict.repository == CONSUMER:
             return f"XLA is not the cause: the culprit is {named}"

@@ -3,8 +3,8 @@
 import shlex
 
 from bot.record.bisection import Bisection
-from bot.record.history import XLA
-from bot.record.verdict import Verdict
+from bot.record.history import CONSUMER, XLA
+from bot.record.verdict import Evidence, Verdict
 from config.settings import DEFAULT_ENVIRONMENT, Repo
 
 # What flags alone can say, and what has no bearing on a trial.
@@ -19,24 +19,33 @@ def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
     failing = next((side for side in (bad, good) if side and side.failures), bad)
     if ends is None or failing is None or failing.trial is None:
         return None
-    if request.dependency or (verdict.repository != XLA and verdict.kind == "fix"):
-        words = ["run", "--find-fix", "--bad", failing.subject.xla, "--dependency", verdict.repository]
-    elif verdict.kind == "fix" and good:
-        words = ["run", "--find-fix", "--bad", failing.subject.xla, "--good", good.subject.xla]
-    elif good and bad and (verdict.slowdown or verdict.kind == "range") and verdict.repository == XLA:
-        words = ["run", *["--find-fix"] * (request.mode == "fix"), "--good", good.subject.xla, "--bad", bad.subject.xla]
-    else:
-        words = ["verify", verdict.verified.sha if verdict.verified else failing.subject.xla]
-    lines = [words, ["--upstream", ends.upstream]]
-    if request.consumer and failing.subject.tree:
-        # The base matters when its patches or its tree were needed.
+    words = _question(bisection, verdict, failing)
+    if words[0] == "verify":
+        # The base matters when its patches were needed.
         alone = ends.bad_subject and failing.subject.patches == ends.bad_subject.patches and not verdict.differences
-        trees = (failing.subject.tree,) if alone or not ends.base or not ends.head else (ends.head, ends.base)
-        lines += [["--consumer", request.consumer], *map(list, zip(("--head", "--base"), trees, strict=False))]
+        head, base = (failing.subject.tree, None) if alone else (ends.head, ends.base)
+    else:
+        head, base = ends.head, ends.base if ends.base != ends.head else None
+    trees = {"--consumer": request.consumer, "--head": head, "--base": base}
+    lines = [words, ["--upstream", ends.upstream], *([flag, value] for flag, value in trees.items() if value)]
     if request.target and not verdict.commit:
         # Without the log, any failure would count.
         lines.append(["--log", "THE_SAME_LOG"])
     return "xla-bisect " + " \\\n  ".join(map(shlex.join, lines + _recipe_flags(bisection)))
+
+
+def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list[str]:
+    """The shortest one that gets the same answer."""
+    if verdict.repository not in (XLA, CONSUMER) and bisection.request.mode == "fix":
+        return ["run", "--bad", failing.subject.xla, "--dependency", verdict.repository]
+    ends, line = bisection.history.ends, bisection.history.lines.get(XLA)
+    one_commit = verdict.kind in ("culprit", "confirmed") and not verdict.slowdown
+    if verdict.verified or one_commit or not (ends and ends.good and ends.bad and line) or ends.good == ends.bad:
+        return ["verify", verdict.verified.sha if verdict.verified else failing.subject.xla]
+    good, bad = ends.good, ends.bad
+    if verdict.candidates and verdict.good_side and verdict.bad_side:
+        good, bad = verdict.good_side.subject.xla, verdict.bad_side.subject.xla
+    return ["run", *["--find-fix"] * line.newest_first, "--good", good, "--bad", bad]
 
 
 def _recipe_flags(bisection: Bisection) -> list[list[str]]:

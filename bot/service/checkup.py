@@ -154,13 +154,11 @@ def _environment(recipe: Recipe, settings: Settings, variables: Variables) -> st
         result = TrialRun(spec, slot, lambda key: None, lambda: None).run()
     if result.trouble:
         raise UserError(result.trouble.reason)
-    where = f"a container of {recipe.image}" if recipe.image else "this machine"
+    where = f"in a container of {recipe.image}" if recipe.image else "on this machine"
     if result.build and result.build.diagnosis:
         remedy = "check the driver and `worker.gpu_mode`" if recipe.gpus else "use an image that has `sh`"
-        raise UserError(f"A trial failed in {where} ({result.build.diagnosis.key.error}); {remedy}.")
-    return f"a trial ran in {where}" + (
-        f" and saw {describe_need(recipe.gpus, recipe.gpu_model)}" if recipe.gpus else ""
-    )
+        raise UserError(f"A trial failed {where} ({result.build.diagnosis.key.error}); {remedy}.")
+    return f"a trial ran {where}" + (f" and saw {describe_need(recipe.gpus, recipe.gpu_model)}" if recipe.gpus else "")
 
 
 def _empty_commit(state: Path) -> Source:

@@ -2,6 +2,8 @@ import json
 import re
 import shlex
 
+import pytest
+
 from tests.support.bisecting import FIRST_ERROR, TARGET, workspace
 from tests.support.cli import json_of, xla_bisect
 
@@ -35,17 +37,20 @@ def test_a_finished_run_is_never_an_answer_for_the_next(bench, tmp_path):
     assert json_of(*command)["verdict"] == "already_broken"
 
 
-def test_the_command_in_the_report_reproduces_the_verdict(bench, tmp_path):
-    commits = bench.xla(6, {4: {"errors/t": TARGET}})
-    options = bench.pull({"WORKSPACE": workspace(commits[0])}, {"WORKSPACE": workspace(commits[6])})
-    command = shlex.split(bench.run(**options)["reproduce"].replace("\\\n", ""))
+@pytest.mark.parametrize(
+    ("changes", "pins", "verdict"),
+    [
+        ({4: {"errors/t": TARGET}}, (0, 6), "confirmed"),
+        ({0: {"errors/t": TARGET}}, (0, 6), "already_broken"),
+        ({0: {"errors/t": TARGET}, 4: {"errors/t": None}}, (6, 0), "fix"),
+    ],
+)
+def test_the_command_in_the_report_reproduces_the_verdict(bench, tmp_path, changes, pins, verdict):
+    commits = bench.xla(6, changes)
+    answer = bench.run(**bench.pull(*({"WORKSPACE": workspace(commits[pin])} for pin in pins)))
+    command = shlex.split(answer["reproduce"].replace("\\\n", ""))
     again = json_of(*command[1:], env={"XLA_BISECT_STATE": tmp_path / "other"})
-    assert (command[0], again["verdict"], again["commit"], again["builds"]) == (
-        "xla-bisect",
-        "confirmed",
-        commits[4],
-        2,
-    )
+    assert (command[0], again["verdict"], again["commit"]) == ("xla-bisect", verdict, answer["commit"])
 
 
 def test_run_posts_the_same_comment_without_a_service(bench, github, tmp_path):

@@ -101,6 +101,14 @@ def test_each_commit_gets_the_tree_that_can_build_it(bench, culprit):
     )
 
 
+def test_an_error_in_the_consumers_own_change_is_not_put_on_the_commit_where_the_trees_meet(bench):
+    commits = bench.xla(8, {0: {"api": "1"}, 5: {"api": "2"}})
+    options = pin_update(bench, base={"api": "1"}, head={"api": "2", "own.cc": "own.cc:1:1: error: expected ';'"})
+    answer = bench.run(build=f"({MATCHING_API}) && ! cat own.cc 2>/dev/null", **options)
+    assert (answer.named, answer["candidates"]) == (("range", None), [commits[5]])
+    assert "own change to own.cc" in answer["reason"]
+
+
 def test_a_tree_that_loads_a_missing_file_is_not_tried_first(bench):
     commits = bench.xla(16, {0: {"api": "1", "a.bzl": ""}, 3: BREAK, 10: {"api": "2", "a.bzl": None, "b.bzl": ""}})
     base = {"api": "1", "WORKSPACE": workspace(commits[0], extra='load("@xla//:a.bzl", "a")')}
