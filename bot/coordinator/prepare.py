@@ -64,6 +64,10 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         logger.error("Cannot read %s", name, exc_info=error, extra={"bisection": draft.id})
         history.problems[name] = Problem(reason=BUG, setup_error=False)
         return
+    if wait := getattr(error, "wait", 0):
+        # A rate limit says when it ends, and may outlast all the attempts.
+        history.retry_at = time.time() + wait
+        return
     passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
     # A damaged mirror can also pass for a wrong hash or a missing pin, so those get a second look.
     doubtful = not passing and bool(mirrored) and not history.faults

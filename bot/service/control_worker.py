@@ -4,16 +4,19 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 from redis import Redis, RedisError
 
 from bot.coordinator.advance import advance
 from bot.coordinator.prepare import prepare
 from bot.github.bot import GitHubBot
+from bot.record.request import Request
 from bot.service.redis_fleet import RedisFleet
 from bot.service.served_settings import share_settings
 from bot.store.redis_store import RedisStore
 from config.errors import UnavailableError, UserError
+from config.recipes import consumer_url
 from config.settings import Settings
 from config.variables import Variables
 from workers.channel import beat_seconds
@@ -88,19 +91,22 @@ class ControlWorker:
         if self._preparing.setdefault(bisection_id, mine) is not mine:
             return
         try:
-            repo = self._store.load(bisection_id).request.repo or ""
-            prepare(
-                self._store, bisection_id, self._variables.state, lambda: self._own_token(repo), self._github.complete
-            )
+            token = partial(self._own_token, self._store.load(bisection_id).request)
+            prepare(self._store, bisection_id, self._variables.state, token, self._github.complete)
         finally:
             del self._preparing[bisection_id]
         enqueue(self._redis, "advance", bisection_id)
 
-    def _own_token(self, repo: str) -> str | None:
+    def _own_token(self, request: Request) -> str | None:
+        """A record comes from Redis, so only the config says where a credential may go."""
+        repo = request.repo or ""
+        configured = self._settings.repos.get(repo)
+        if configured is None or request.settings.url != consumer_url(repo, configured, self._variables):
+            return None
         return self._github.fetch_token(repo) or self._variables.fetch_token or self._variables.github_token
 
     def _worker_token(self, repo: str) -> str | None:
         """Only ever a read-only one. Without it the worker's fetch fails, and is tried again."""
         with suppress(UserError):
-            return self._github.fetch_token(repo)
+            return self._github.fetch_token(repo) if repo in self._settings.repos else None
         return None

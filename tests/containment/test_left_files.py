@@ -1,7 +1,5 @@
 """Whatever a build leaves in its folders, the host neither follows it out of the slot nor trips over it."""
 
-import os
-
 import pytest
 
 from tests.support.history import git
@@ -67,5 +65,5 @@ def test_folders_nested_without_end_or_locked_are_no_obstacle(trials):
     deep = "/".join("d" * 1050)
     trials.output(f'for place in "$XLA_BISECT_CACHE" "$XLA_BISECT_OUT"; do mkdir -p $place/{deep}; done')
     (trials.slot.workspace.out / "d").chmod(0)
-    assert trials.output("cat version", at=1) == ["1"] and os.listdir(trials.slot.workspace.out) == []
+    assert trials.output("cat version", at=1) == ["1"] and not any(trials.slot.workspace.out.iterdir())
     remove_tree(trials.slot.state / "caches")
