@@ -20,17 +20,28 @@ def prove(hunt: Hunt) -> Verdict:
             break
         finding = later
     track = hunt.track()
-    if finding.kind == "range" and not any(track.best(at)[1].failures for at in track.visited):
+    seen = [track.best(at)[1] for at in track.visited]
+    if finding.kind in ("range", "not_reproduced") and not any(each.failures for each in seen):
         return _never_seen(track, finding)
+    if finding.kind == "range" and not any(each.passes for each in seen):
+        return as_verdict(finding, reason="No commit was seen to pass, so there may be no such commit at all.")
     return as_verdict(under_same_conditions(hunt, finding), chain=_chain(track, finding))
 
 
 def _never_seen(track: Track, finding: Finding) -> Verdict:
     visit(track, track.end, "Building the bad end")
     bad_end = track.evidence(track.end)
-    if track.target.failures and bad_end and bad_end.failure:
+    if bad_end and (bad_end.passes or (bad_end.failure and track.target.failures)):
         return as_verdict(finding, kind="not_reproduced", candidates=(), bad_side=bad_end)
-    return as_verdict(finding, reason="No failure was seen: every commit that was tried here was skipped.")
+    last_pass = max((at for at in track.visited if track.best(at)[1].passes), default=0)
+    return as_verdict(
+        finding,
+        kind="range",
+        candidates=tuple(track.line.change_at(at).sha for at in range(last_pass + 1, track.end + 1)),
+        good_side=track.evidence(last_pass),
+        bad_side=bad_end,
+        reason="No failure was seen: every commit that was tried here was skipped.",
+    )
 
 
 def _chain(track: Track, finding: Finding) -> tuple[ChainLink, ...]:

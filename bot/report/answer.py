@@ -47,6 +47,7 @@ def _errors(page: Page, verdict: Verdict) -> str | None:
         return None
     if verdict.kind != "not_reproduced":
         return _error(page, verdict.failure)
+    from_user = page.bisection.request.origin.kind in ("run", "submit") and page.bisection.request.target
     instead = verdict.bad_side.failure if verdict.bad_side else None
     instead = instead or next(iter(verdict.other_failures), None)
     return paragraphs(
@@ -54,6 +55,7 @@ def _errors(page: Page, verdict: Verdict) -> str | None:
             f"The error that was asked about {'does not show there' if verdict.chain else 'never showed'}:",
             _error(page, verdict.failure),
             f"The bad end fails another way:\n\n{_error(page, instead)}" if instead else None,
+            "To bisect that failure instead, ask again without the log." if instead and from_user else None,
         ]
     )
 

@@ -234,3 +234,9 @@ def test_a_range_that_only_skips_says_that_nothing_was_seen(bench):
 def test_a_failed_build_never_counts_as_the_tests_failure(bench):
     commits = bench.xla(16, {3: {"nobuild": ""}, 11: {"nobuild": None}, 14: {"bug": ""}})
     assert bench.run(build="test ! -f nobuild", test="test ! -f bug").named == ("culprit", commits[14])
+
+
+def test_a_bad_end_that_only_skips_was_not_judged(bench):
+    commits = bench.xla(8, {4: {"skip": ""}, 8: BREAK})
+    answer = bench.run(log=TARGET, build=f"[ ! -e skip ] || exit 125; {FIRST_ERROR}")
+    assert answer.named == ("range", None) and set(commits[4:]) <= set(answer["candidates"])
