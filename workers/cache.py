@@ -11,6 +11,8 @@ from workers.locks import locked
 _TRIM_TO = 0.9
 # The walk recurses, and a build can nest folders without end.
 _DEEPEST = 100
+# Bazel refuses to start from an installation that lacks a file.
+_INSTALLED = ("bazel", "bazelisk")
 
 
 def trim_caches(state: Path, cap_bytes: float) -> None:
@@ -41,8 +43,8 @@ def _last_use(status: os.stat_result) -> float:
 
 def _files(root: Path) -> Iterator[tuple[Path, int, os.stat_result]]:
     for folder, children, names, descriptor in os.fwalk(root):
-        if len(Path(folder).relative_to(root).parts) > _DEEPEST:
-            children.clear()
+        depth = len(Path(folder).relative_to(root).parts)
+        children[:] = [name for name in children if depth <= _DEEPEST and not (depth == 1 and name in _INSTALLED)]
         for name in names:
             with contextlib.suppress(OSError):
                 yield Path(folder, name), descriptor, os.lstat(name, dir_fd=descriptor)

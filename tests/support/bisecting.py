@@ -1,5 +1,7 @@
 """Small XLA histories and consumers, and `run` without the start-up time of a process."""
 
+import pytest
+
 from bot.cli.question import Question
 from bot.coordinator.local_run import run_locally
 from bot.report.comment import render_comment
@@ -89,3 +91,8 @@ class Bench:
         request, settings = question.request(mode, **more or {})
         how = {"jobs": question.jobs, "resume": False, "fetch_token": None, "show": self.watch}
         return Answer(run_locally(request, settings, self.folder / "state", **how))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)

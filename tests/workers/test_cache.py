@@ -20,3 +20,12 @@ def test_a_build_leaves_the_cache_under_its_cap(tmp_path, upstream):
     with open_trials(tmp_path / "state", upstream, cache_gb=2500 / 2**30) as trials:
         trials.output('for n in 1 2 3 4 5; do head -c 1000 /dev/zero > "$XLA_BISECT_CACHE/$n"; done')
         assert len(list(trials.slot.workspace.cache.iterdir())) == 2
+
+
+def test_bazels_own_installation_is_never_trimmed(tmp_path):
+    installed, cached = (tmp_path / "caches/owner" / name / "file" for name in ("bazel/install", "disk"))
+    for file in (installed, cached):
+        file.parent.mkdir(parents=True)
+        file.write_bytes(bytes(100))
+    trim_caches(tmp_path, 1)
+    assert (installed.exists(), cached.exists()) == (True, False)
