@@ -10,6 +10,7 @@ Usage: python -m benchmarks.receiver [--deliveries 2000] [--connections 20] [--r
 import argparse
 import multiprocessing
 import selectors
+import signal
 import socket
 import statistics
 import subprocess
@@ -161,6 +162,8 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=20)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
+    # The trials never end by themselves, so the service must be stopped on the way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("| Empty route p50, ms | p99 | Webhook p50, ms | p99 | Ratio of p99s | Lost |\n" + "| --- " * 6 + "|")
     for _ in range(options.runs):
         with tempfile.TemporaryDirectory() as folder:

@@ -24,12 +24,12 @@ WORKDIR /usr/src/xla-bisect
 COPY --from=requirements /requirements.txt .
 COPY requirements.lock .
 RUN pip install -c requirements.lock -r requirements.txt
+ENV XLA_BISECT_STATE=/var/lib/xla-bisect
+EXPOSE 8080
+CMD ["xla-bisect", "serve", "--host", "0.0.0.0"]
 
 FROM libraries
 COPY . .
 RUN pip install -c requirements.lock . && install deploy/health.py /opt/xla-bisect/bin/xla-bisect-health
 USER xla-bisect
 WORKDIR /var/lib/xla-bisect
-ENV XLA_BISECT_STATE=/var/lib/xla-bisect
-EXPOSE 8080
-CMD ["xla-bisect", "serve", "--host", "0.0.0.0"]

@@ -14,7 +14,11 @@ from tests.support.cli import ROOT
 from tests.support.history import History
 from tests.support.service import until
 
-pytestmark = pytest.mark.timeout(1800)
+WANTED = os.environ.get("CI") == "true" or os.environ.get("TEST_COMPOSE") == "1"
+pytestmark = [
+    pytest.mark.timeout(1800),
+    pytest.mark.skipif(not WANTED, reason="building the image takes minutes; set TEST_COMPOSE=1"),
+]
 
 SIZE, CULPRIT = 12, 7
 SECRETS = {f"XLA_BISECT_{name}": secrets.token_hex(16) for name in ("GITHUB_TOKEN", "WEBHOOK_SECRET", "PAGE_TOKEN")}
