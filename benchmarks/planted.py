@@ -22,9 +22,8 @@ def main(upstream: str, consumer: str, update: str) -> int:
     xla, project = Repository.open(Path(upstream)), Repository.open(Path(consumer))
     old, new = (find_pin(project, project.resolve(tree)).commit for tree in (f"{update}^", update))
     commits = xla.run("rev-list", "--first-parent", "--reverse", f"{old}..{new}").split()
-    print(
-        "| Position | Exact | Builds | Patch files at the culprit | Conditions differed |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| Position | Exact | Builds | Patch files at the culprit | Conditions differed |")
+    print("| --- | --- | --- | --- | --- |")
     found = 0
     with tempfile.TemporaryDirectory() as state:
         for index in (place * (len(commits) - 1) // (PLACES - 1) for place in range(PLACES)):
