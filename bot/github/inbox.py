@@ -1,5 +1,6 @@
 """Events that were accepted and not yet handled. One leaves only when all that it calls for is stored."""
 
+import json
 import time
 from typing import cast
 
@@ -16,31 +17,38 @@ _EVENTS, _DUE, _ATTEMPTS = (key("github", "inbox", part) for part in ("events", 
 # Longer than any GitHub lists deliveries for.
 _GUID_SECONDS = 8 * DAY_SECONDS
 
-DUPLICATE, STORED, STORED_AND_QUEUED = 0, 1, 2
+DUPLICATE, STORED, STORED_AND_QUEUED = b"DSQ"
+# A whole batch is one argument and one reply, since the client's work for each argument was most of a delivery's cost.
 ADD_SCRIPT = f"""
-local guid, body, events, due, pending = unpack(KEYS)
-local identity, envelope, now, guid_seconds, body_seconds = unpack(ARGV)
-local seen = redis.call('exists', guid, body) > 0
-redis.call('set', guid, 1, 'ex', guid_seconds)
-if seen then return {DUPLICATE} end
-redis.call('hset', events, identity, envelope)
-redis.call('zadd', due, now, identity)
-redis.call('set', body, 1, 'ex', body_seconds)
-return redis.call('exists', pending) == 1 and {STORED_AND_QUEUED} or {STORED}
+local events, due, pending = unpack(KEYS)
+local stored, outcomes = redis.call('exists', pending) == 1 and 'Q' or 'S', {{}}
+for index, addition in ipairs(cjson.decode(ARGV[1])) do
+    local guid, body, identity, envelope, now, body_seconds = unpack(addition)
+    local seen = redis.call('exists', guid, body) > 0
+    redis.call('set', guid, 1, 'ex', {_GUID_SECONDS})
+    if not seen then
+        redis.call('hset', events, identity, envelope)
+        redis.call('zadd', due, now, identity)
+        redis.call('set', body, 1, 'ex', body_seconds)
+    end
+    outcomes[index] = seen and 'D' or stored
+end
+return table.concat(outcomes)
 """
+ADD_KEYS = (_EVENTS, _DUE, pending_key("receive"))
 
 
 def _guid_key(guid: str) -> str:
     return key("github", "guid", guid[:100])
 
 
-def addition(event: Event, guid: str | None, settings: Settings) -> tuple[list[str], list[str | float]]:
-    """The keys and arguments of `ADD_SCRIPT`. Headers are not signed, so a replay is known by the ids in its body."""
+def addition(event: Event, guid: str | None, settings: Settings) -> list[str]:
+    """One entry of a batch for `ADD_SCRIPT`. Headers are not signed, so a replay is known by the ids in its body."""
     now = time.time()
     body_seconds = max(_GUID_SECONDS, int(settings.service.record_days * DAY_SECONDS))
     seen = [_guid_key(guid or event.identity), key("github", "seen", event.identity)]
     envelope = Envelope(received=now, event=event).model_dump_json()
-    return [*seen, _EVENTS, _DUE, pending_key("receive")], [event.identity, envelope, now, _GUID_SECONDS, body_seconds]
+    return [*seen, event.identity, envelope, str(now), str(body_seconds)]
 
 
 class Inbox:
@@ -53,7 +61,7 @@ class Inbox:
         return self._redis.zcard(_DUE)
 
     def add(self, event: Event, guid: str) -> bool:
-        return bool(self._add(*addition(event, guid, self._settings)) != DUPLICATE)
+        return bool(self._add(ADD_KEYS, [json.dumps([addition(event, guid, self._settings)])])[0] != DUPLICATE)
 
     def has_seen(self, guid: str) -> bool:
         return bool(self._redis.exists(_guid_key(guid)))

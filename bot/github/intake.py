@@ -1,6 +1,7 @@
 """The receiver's way into the inbox. Deliveries that arrive together share one round trip to Redis."""
 
 import asyncio
+import json
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from bot.github.events import Event
-from bot.github.inbox import ADD_SCRIPT, DUPLICATE, STORED, addition
+from bot.github.inbox import ADD_KEYS, ADD_SCRIPT, DUPLICATE, STORED, addition
 from bot.github.recovery import CHECKED_KEY
 from config.settings import Settings
 from workers.connection import connect
@@ -23,8 +24,7 @@ _REDIS_SECONDS = 3
 
 @dataclass(frozen=True)
 class _Waiting:
-    keys: list[str]
-    arguments: list[str | float]
+    addition: list[str]
     outcome: asyncio.Future[int]
 
 
@@ -41,7 +41,7 @@ class Intake:
     async def add(self, event: Event, guid: str | None) -> bool:
         """Returns once Redis has the event: whether it was new. Raises RedisError if it cannot be stored."""
         outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Waiting(*addition(event, guid, self._settings), outcome))
+        self._waiting.append(_Waiting(addition(event, guid, self._settings), outcome))
         self._start_once(self._write)
         # Shielded, so that a caller that is cancelled does not disturb the rest of its batch.
         if await asyncio.shield(outcome) == STORED:
@@ -68,11 +68,10 @@ class Intake:
             for entry, outcome in zip(batch, outcomes, strict=True):
                 entry.outcome.set_result(outcome)
 
-    async def _send(self, batch: list[_Waiting]) -> list[int]:
-        async with self._redis.pipeline(transaction=False) as pipeline:
-            for entry in batch:
-                pipeline.eval(ADD_SCRIPT, len(entry.keys), *entry.keys, *entry.arguments)
-            return await pipeline.execute()
+    async def _send(self, batch: list[_Waiting]) -> bytes:
+        additions = json.dumps([entry.addition for entry in batch])
+        outcomes: bytes = await self._redis.eval(ADD_SCRIPT, len(ADD_KEYS), *ADD_KEYS, additions)
+        return outcomes
 
     async def _wake_control_worker(self) -> None:
         # The event is safe by now, and the control worker also looks at the inbox by itself.
