@@ -95,7 +95,7 @@ class Rig:
             self.upstream.add("Repair", {"broken": None, "version": f"{number}"})
             for step in range(1, _RANGE + 1):
                 error = {"broken": f"xla/kernel.cc:3:5: error: 'Tile{number}' was not declared in this scope\n"}
-                self.upstream.add("Change", {"version": f"{number}.{step}"} | (error if step == culprit else {}))
+                self.upstream.add("Change", {"version": f"{number}.{step}", **(error if step == culprit else {})})
         commits = self.upstream.write()
         for good in commits[:: _RANGE + 1]:
             self.consumer.add("Pin XLA", {"XLA_PIN": good})

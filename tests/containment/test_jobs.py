@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from rq import Callback, Queue, Webhook
-from rq.job import Job
+from rq.job import Job, JobStatus
 
 from tests.support.service import until
 from workers.connection import key
@@ -64,11 +64,13 @@ def test_callbacks_are_ignored(redis, queue):
     assert work_off(redis) == ["plain"] and CALLED == []
 
 
-def test_the_callback_of_a_job_that_seems_abandoned_is_ignored(redis, queue):
+def test_the_callback_of_a_job_that_seems_abandoned_is_ignored(redis, queue, caplog):
     job = Job.create("listed", connection=redis, origin=queue.name, serializer="json", on_failure=Callback(UNLISTED))
     job.save()
+    job.set_status(JobStatus.STARTED)
     redis.zadd(queue.started_job_registry.key, {f"{job.id}:execution": time.time() - 60})
     assert work_off(redis) == [] and CALLED == []
+    assert job.get_status() == JobStatus.FAILED and "failure callback" not in caplog.text
 
 
 def test_webhooks_are_ignored(redis, queue):
