@@ -10,7 +10,7 @@ BUILD = """
 
 def test_caches_and_outputs_are_shared_only_within_a_trust_level(trials, shell_image):
     def seen_by(trust):
-        return trials.output(BUILD, image=shell_image, network=False, trust=trust)
+        return trials.output(BUILD, image=shell_image, network=False, trust=trust, keep_outputs=True)
 
     assert seen_by("fork:a/plugin") == ["trusted=0"]
     assert seen_by("trusted") == ["trusted=1"]

@@ -26,11 +26,12 @@ def test_a_patch_that_is_applied_again_leaves_its_file_untouched(trials):
     assert trials.output("cat lib/stable.h", at=1) == ["stable"]
 
 
-def test_ignored_outputs_stay_until_a_fresh_build_and_other_changes_go(trials):
+def test_ignored_outputs_stay_only_where_wanted_and_other_changes_go(trials):
     build = "ls; cat lib/stable.h; touch kept.o stray; echo edited > lib/stable.h"
     assert trials.output(build) == ["lib", "version", "stable"]
-    assert trials.output(build, at=1) == ["kept.o", "lib", "version", "stable"]
-    assert trials.output(build, at=1, fresh=True) == ["lib", "version", "stable"]
+    assert trials.output(build, at=1, keep_outputs=True) == ["kept.o", "lib", "version", "stable"]
+    assert trials.output(build, at=1, keep_outputs=True, fresh=True) == ["lib", "version", "stable"]
+    assert trials.output(build, at=2) == ["lib", "version", "stable"]
 
 
 def test_a_slot_that_holds_the_build_only_tests(trials):
