@@ -82,7 +82,7 @@ class Crew:
     def _order(self, probe: Probe) -> Order:
         status, target = self._idle[probe.slot], self._track.target
         subject = self._track.next_subject(probe.position + self._track.start)
-        runs = probe.runs if target.has_test and target.step != "build" else 0
+        runs = probe.runs if target.judged_by_test else 0
         return Order(status.name, subject, runs, rerun=status.holds == build_key(self._case.bisection, subject))
 
     def _cannot_go_on(self, progress: Progress) -> Halted | None:

@@ -28,6 +28,11 @@ class Target:
     """In the search for a fix: what it counts as when the same error shows in another place."""
 
     @property
+    def judged_by_test(self) -> bool:
+        """Unless the build itself was seen to show the target, a build that passes says nothing yet."""
+        return self.has_test and self.step != "build"
+
+    @property
     def repeatable(self) -> bool:
         """Only steers how often tests are run, so here the kind of error may be a hint."""
         likely_build = bool(self.failures) and self.failures[0].kind in _BUILD_KINDS
@@ -106,7 +111,7 @@ def _findings(result: TrialResult, target: Target) -> Iterator[tuple[Outcome | N
         yield Outcome.SKIP, result.rejected, _CHANCES
     if result.trouble and result.trouble.kind == "limit":
         yield Outcome.SKIP, None, 1
-    deciding = "test" if target.has_test and target.step != "build" else "build"
+    deciding = "test" if target.judged_by_test else "build"
     for name, step in steps_of(result):
         if name == deciding or (name == "build" and step.exit_code):
             outcome = target.outcome(step)

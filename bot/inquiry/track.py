@@ -90,6 +90,6 @@ class Track:
             trial=seen.trial.id,
             passes=seen.passes,
             failures=seen.failures,
-            repeated=self.target.has_test and self.target.step != "build",
+            repeated=self.target.judged_by_test,
             failure=seen.failure,
         )

@@ -54,9 +54,10 @@ class RedisFleet:
         held = [claim for slot, claim in claims.items() if slot not in just_freed]
         idle = [s for s in everyone if s.name in just_freed or (s.name not in claims and s.trial is None)]
         tickets = [*(t for t in self._tickets() if t.bisection != bisection.id), _ticket(bisection, need)]
-        allotted = allot(idle, tickets, held, self._served())
+        served = self._served()
+        allotted = allot(idle, tickets, held, served)
         mine = tuple(slot for slot in idle if allotted.get(slot.name, bisection.id) == bisection.id)
-        line = [ticket.bisection for ticket in in_turn(tickets, held, self._served())]
+        line = [ticket.bisection for ticket in in_turn(tickets, held, served)]
         return Offer(
             everyone,
             free=mine,
