@@ -77,6 +77,8 @@ class GitServer(ThreadingHTTPServer):
         self.root, self.admits = root, admits
         self.tokens_seen: set[str] = set()
         self.packs_to_cut = 0
+        self.outage: int | None = None
+        """The status with which every request is answered."""
         self.flowing = threading.Event()
         """Cleared, it holds every transfer of objects."""
         self.flowing.set()
@@ -100,7 +102,9 @@ class _GitHandler(BaseHTTPRequestHandler):
         token = credentials.decode().partition(":")[2]
         self.server.tokens_seen.add(token)
         with suppress(ConnectionError):
-            if self.server.admits(token):
+            if status := self.server.outage:
+                self.send_error(status)
+            elif self.server.admits(token):
                 self._answer(*self._backend().split(b"\r\n\r\n", 1))
             else:
                 self.send_error(401)

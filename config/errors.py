@@ -11,3 +11,7 @@ class UnfitError(UserError):
 
 class UnavailableError(UserError):
     """Something outside is down or out of reach. Trying again later may help."""
+
+
+class OutageError(UnavailableError):
+    """Something outside that works at other times is down. The service waits for it."""

@@ -11,6 +11,8 @@ from config.model import Model
 DEFAULT_UPSTREAM = "https://github.com/openxla/xla"
 DEFAULT_IMAGE = "xla-bisect-builder"
 DEFAULT_ENVIRONMENT = "default"
+DAY = 24 * 3600
+_LONGEST_PAUSE_SECONDS = 300
 
 
 def _one_group(pattern: str) -> str:
@@ -160,6 +162,19 @@ class Limits(Section):
     wait_hours: Positive = 24
     attempts: Annotated[int, Field(ge=1)] = 5
     backoff_seconds: Annotated[float, Field(ge=0)] = 2
+
+    def pause_after(self, failures: int) -> float:
+        """Seconds to wait after so many failures in a row."""
+        return min(self.backoff_seconds * 2.0 ** min(failures - 1, 20), self._longest_pause)
+
+    @property
+    def outage_attempts(self) -> float:
+        """As many as fit in `wait_hours`, at the longest pause."""
+        return max(self.attempts, self.wait_hours * 3600 / self._longest_pause)
+
+    @property
+    def _longest_pause(self) -> float:
+        return max(self.backoff_seconds, _LONGEST_PAUSE_SECONDS)
 
 
 class Worker(Section):

@@ -12,16 +12,15 @@ from nacl.public import PrivateKey, PublicKey, SealedBox
 from pydantic import ValidationError
 from redis import Redis
 
-from config.settings import Service
+from config.settings import DAY, Service
 from workers.connection import key
 from workers.jobs import drop_queue, enqueue, push
 from workers.slot import SlotStatus
 from workers.trial import TrialResult, TrialSpec, Trouble
 
 _SLOTS, _WATCHED_SINCE = key("slots"), key("watched-since")
-_DAY = 24 * 3600
 # Long enough to outlast any outage of the coordinator, which deletes what it has taken.
-_UNCLAIMED_SECONDS = 14 * _DAY
+_UNCLAIMED_SECONDS = 14 * DAY
 _TOKEN_SECONDS = 600
 _UNREADABLE = Trouble(kind="unfit", reason="The bot cannot read a worker's result; run the same version on both.")
 
@@ -69,10 +68,14 @@ class CoordinatorEnd(_End):
         with self._redis.pipeline() as batch:
             # RQ opens the transaction, so it must come first.
             push(self._redis, slot_queue(slot), "trial", waybill, pipeline=batch)
-            batch.set(_trial(waybill, "spec"), spec.model_dump_json(), ex=_DAY)
+            batch.set(_trial(waybill, "spec"), spec.model_dump_json(), ex=DAY)
             batch.set(_trial(waybill, "lease"), 1, px=self._lease_ms)
-            batch.expire(f"rq:queue:{key(slot_queue(slot))}", _DAY)
+            batch.expire(f"rq:queue:{key(slot_queue(slot))}", DAY)
             batch.execute()
+
+    def turn_back(self, waybill: str, result: TrialResult) -> None:
+        """End a trial without sending it."""
+        self._redis.set(_trial(waybill, "result"), result.model_dump_json(), ex=_UNCLAIMED_SECONDS)
 
     def lend_token(self, waybill: str, slot: SlotStatus, token: str) -> None:
         """Sealed for the one worker, so that it is readable neither in Redis nor in Redis's files."""
@@ -104,7 +107,7 @@ class CoordinatorEnd(_End):
         return not lease and since is not None and self._now() - float(since) > self._service.lease_seconds
 
     def cancel(self, waybill: str) -> None:
-        self._redis.set(_trial(waybill, "cancel"), 1, ex=_DAY)
+        self._redis.set(_trial(waybill, "cancel"), 1, ex=DAY)
 
     def close(self, waybill: str) -> None:
         self._redis.set(_trial(waybill, "closed"), 1, ex=_UNCLAIMED_SECONDS)
@@ -149,7 +152,7 @@ class WorkerEnd(_End):
         return None
 
     def put_log(self, trial_id: str, compressed: bytes) -> None:
-        self._redis.set(log_key(trial_id), compressed, ex=max(1, int(self._service.log_days * _DAY)))
+        self._redis.set(log_key(trial_id), compressed, ex=max(1, int(self._service.log_days * DAY)))
 
     def has_result(self, waybill: str) -> bool:
         """Whether the coordinator has one, or no longer waits for one."""

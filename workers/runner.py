@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from config.errors import UnavailableError, UnfitError, UserError
+from config.errors import OutageError, UnavailableError, UnfitError, UserError
 from config.model import digest
 from config.variables import redact
 from workers.cache import trim_caches
@@ -189,8 +189,10 @@ def _trouble(error: Exception, spec: TrialSpec) -> Trouble:
         return CANCELLED
     if isinstance(error, UnfitError):
         return Trouble(kind="unfit", reason=str(error))
+    if isinstance(error, UnavailableError):
+        return Trouble(kind="infrastructure", reason=str(error), outage=isinstance(error, OutageError))
     if isinstance(error, UserError):
-        return Trouble(kind="infrastructure" if isinstance(error, UnavailableError) else "setup", reason=str(error))
+        return Trouble(kind="setup", reason=str(error))
     if not isinstance(error, OSError):
         logger.exception("The trial %s failed in the worker", spec.id, extra={"bisection": spec.bisection})
     return Trouble(kind="infrastructure", reason=redact(f"The worker failed ({error}); check its disk and its log."))

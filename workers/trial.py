@@ -101,6 +101,8 @@ class Trouble(Value):
     """`lost`: its worker died. `limit`: it hung or printed without end. `unfit`: this slot lacks something that
     another may have. `setup`: it needs a person."""
     reason: str
+    outage: bool = False
+    """Nothing was built, as a host that works at other times is down."""
 
 
 class TrialResult(Value):

@@ -15,8 +15,9 @@ from bot.record.bisection import Bisection
 from bot.record.history import Problem
 from bot.record.request import Request
 from bot.store.base import Store
-from config.errors import UnavailableError, UserError
+from config.errors import OutageError, UnavailableError, UserError
 from config.settings import Repo
+from config.variables import redact
 from workers.git.mirror import NoAccessError, discard_if_damaged, is_remote
 from workers.git.repository import GitError
 
@@ -39,7 +40,7 @@ def prepare(
                 draft.request = sources.request = complete(draft.request)
                 draft.target = draft.request.target
             needs.read(sources)
-            draft.history.faults = 0
+            draft.history.faults, draft.progress.setback = 0, None
         except Exception as error:
             _record_failure(draft, needs.name, error, state)
             sources = Sources(draft.request, draft.history, state, fetch_token)
@@ -66,7 +67,7 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         return
     if wait := getattr(error, "wait", 0):
         # A rate limit says when it ends, and may outlast all the attempts.
-        history.retry_at = time.time() + wait
+        history.retry_at, draft.progress.setback = time.time() + wait, str(error)
         return
     passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
     # A damaged mirror can also pass for a wrong hash or a missing pin, so those get a second look.
@@ -75,9 +76,11 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         for url in mirrored:
             discard_if_damaged(url, state, thorough=not doubtful)
     history.faults += 1
-    if passing and history.faults < limits.attempts:
+    patient = isinstance(error, OutageError) and draft.request.waits_out_outages
+    if passing and history.faults < (limits.outage_attempts if patient else limits.attempts):
         logger.warning("Cannot read %s yet: %s", name, error, extra={"bisection": draft.id})
-        history.retry_at = time.time() + limits.backoff_seconds * 2 ** (history.faults - 1)
+        history.retry_at = time.time() + limits.pause_after(history.faults)
+        draft.progress.setback = redact(str(error))
     elif not doubtful:
         reason = str(error) if isinstance(error, UserError) else f"Cannot read {name} ({error}); check the disk."
         history.problems[name], history.faults = Problem(reason=reason, setup_error=True), 0
@@ -100,6 +103,6 @@ def _store(store: Store, draft: Bisection) -> bool:
         if current.verdict or len(current.earlier_rounds) != len(draft.earlier_rounds):
             return False
         current.history, current.request = draft.history, draft.request
-        current.target = current.target or draft.target
+        current.target, current.progress.setback = current.target or draft.target, draft.progress.setback
         store.save(current)
     return True

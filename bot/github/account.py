@@ -67,6 +67,10 @@ class Account:
     def fetch_token(self, repo: str) -> str | None:
         return self._installation_token(repo, only_contents=True) if self.is_app else None
 
+    def forget_fetch_token(self, repo: str) -> None:
+        """Only git ever sees that such a token was revoked."""
+        self._tokens.pop((repo, True), None)
+
     @cached_property
     def login(self) -> str | None:
         """None for the token of a workflow or an installation, which may not ask who it is."""

@@ -56,3 +56,9 @@ class GitHubBot:
     def fetch_token(self, repo: str) -> str | None:
         """As an App, a token that can only read this repository's contents, with 20 minutes or more to live."""
         return self._context.account.fetch_token(repo)
+
+    def forget_fetch_token(self, repo: str) -> None:
+        self._context.account.forget_fetch_token(repo)
+
+    def own_token(self, repo: str) -> str | None:
+        return self._context.own_token(repo)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import requests
 from github import Auth, Github, GithubException
 
-from config.errors import UnavailableError, UserError
+from config.errors import OutageError, UserError
 from config.variables import redact
 
 TIMEOUT_SECONDS = 15
@@ -22,7 +22,7 @@ _REMEDIES = {
 }
 
 
-class GitHubDownError(UnavailableError):
+class GitHubDownError(OutageError):
     def __init__(self, cause: str, wait: float = 0) -> None:
         super().__init__(f"GitHub {redact(cause)}; try again later.")
         self.wait = wait

@@ -13,13 +13,14 @@ from bot.record.request import Origin, Request
 from bot.service.desk import Desk
 from bot.store.redis_store import RedisStore
 from config.recipes import consumer_url
-from config.settings import Settings
+from config.settings import DAY, Settings
 from config.variables import Variables
-from workers.git.mirror import open_source
+from workers.git.mirror import NoAccessError, open_source
 from workers.git.repository import Repository
 
 _LONGEST_LOCK_SECONDS = 10
-_LONGEST_BACKOFF_SECONDS = 300
+PATIENCE_SECONDS = 3 * DAY
+"""How long an event or an edit waits for GitHub."""
 
 
 class Context:
@@ -36,7 +37,7 @@ class Context:
         return holding(self.redis, name, min(_LONGEST_LOCK_SECONDS, self.settings.service.lease_seconds))
 
     def backoff(self, failures: int) -> float:
-        return min(self.settings.limits.backoff_seconds * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF_SECONDS)
+        return self.settings.limits.pause_after(failures)
 
     def new_request(self, repo: str, origin: Origin) -> Request:
         settings = self.settings.repos[repo]
@@ -46,10 +47,16 @@ class Context:
     def consumer(self, repo: str, revisions: Iterable[str] = ()) -> Repository:
         """Its history with `revisions`, or without any, with its branches as they are now."""
         settings = self.settings.repos[repo]
-        variables, token = self.variables, None
-        if settings.private:
-            token = self.account.fetch_token(repo) or variables.fetch_token or variables.github_token
-        return open_source(consumer_url(repo, settings, variables), variables.state, revisions, token)
+        url, token = consumer_url(repo, settings, self.variables), self.own_token(repo) if settings.private else None
+        try:
+            return open_source(url, self.variables.state, revisions, token)
+        except NoAccessError:
+            self.account.forget_fetch_token(repo)
+            raise
+
+    def own_token(self, repo: str) -> str | None:
+        """For the control worker's own fetches. It may be able to write, so it is never lent."""
+        return self.account.fetch_token(repo) or self.variables.fetch_token or self.variables.github_token
 
     def bisections_on(self, repo: str, thread: int) -> list[Bisection]:
         """Those that report there, newest first."""

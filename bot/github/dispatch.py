@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from bot.github import auto, conversation, nightly, pull_changes
 from bot.github.client import GitHubDownError, RefusedError
-from bot.github.context import Context
+from bot.github.context import PATIENCE_SECONDS, Context
 from bot.github.events import Commented, Envelope, Event, Finished, PullChanged
-from bot.github.inbox import DAY_SECONDS, Inbox
+from bot.github.inbox import Inbox
 from bot.github.lock import BusyError
 from bot.github.publisher import Publisher
 from bot.store.format import UnreadableRecordError
@@ -18,7 +18,6 @@ from workers.jobs import enqueue
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 3 * DAY_SECONDS
 # Comments are published by the same thread, so a long inbox is taken in turns.
 _TURN_SECONDS = 2
 _TURN_EVENTS = 500
@@ -77,7 +76,7 @@ class Dispatcher:
         failures = self._inbox.count_failure(identity)
         # An operator can still grant a permission, or renew a token.
         if isinstance(error, UnavailableError) or (isinstance(error, RefusedError) and error.denied):
-            try_again = time.time() - envelope.received < _PATIENCE_SECONDS
+            try_again = time.time() - envelope.received < PATIENCE_SECONDS
         else:
             try_again = failures < self._context.settings.limits.attempts
         if try_again:

@@ -5,12 +5,13 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from bot.github.commands import find_command
 from bot.github.marker import has_any_marker
 from config.model import Value
 from config.settings import Repo, Settings
+from workers.trial import Sha
 
 CHECK_NAME = "xla-bisect"
 ACTIONS_APP = "github-actions"
@@ -18,7 +19,6 @@ FAILED = ("failure", "timed_out", "error")
 PASSED = "success"
 
 Json = dict[str, Any]
-Sha = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
 Order = tuple[float, int, int]
 PULL_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 _LONGEST_OUTPUT = 140_000

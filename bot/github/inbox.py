@@ -8,16 +8,16 @@ from redis import Redis
 
 from bot.github.events import Envelope, Event
 from bot.store.format import parse_record
-from config.settings import Settings
+from config.settings import DAY, Settings
 from workers.connection import key
 from workers.jobs import pending_key
 
-DAY_SECONDS = 86_400
 _EVENTS, _DUE, _ATTEMPTS = (key("github", "inbox", part) for part in ("events", "due", "attempts"))
 # Longer than any GitHub lists deliveries for.
-_GUID_SECONDS = 8 * DAY_SECONDS
+_GUID_SECONDS = 8 * DAY
 
-DUPLICATE, STORED, STORED_AND_QUEUED = b"DSQ"
+# The script's third answer, Q, is that a job to handle the stored event is queued already.
+DUPLICATE, STORED = b"DS"
 # A whole batch is one argument and one reply, since the client's work for each argument was most of a delivery's cost.
 ADD_SCRIPT = f"""
 local events, due, pending = unpack(KEYS)
@@ -45,7 +45,7 @@ def _guid_key(guid: str) -> str:
 def addition(event: Event, guid: str | None, settings: Settings) -> list[str]:
     """One entry of a batch for `ADD_SCRIPT`. Headers are not signed, so a replay is known by the ids in its body."""
     now = time.time()
-    body_seconds = max(_GUID_SECONDS, int(settings.service.record_days * DAY_SECONDS))
+    body_seconds = max(_GUID_SECONDS, int(settings.service.record_days * DAY))
     seen = [_guid_key(guid or event.identity), key("github", "seen", event.identity)]
     envelope = Envelope(received=now, event=event).model_dump_json()
     return [*seen, event.identity, envelope, str(now), str(body_seconds)]

@@ -7,13 +7,13 @@ from github.Repository import Repository
 
 from bot.github.context import Context
 from bot.github.events import Finished
-from bot.github.inbox import DAY_SECONDS
 from bot.github.jobs import FailedJob, LogReader, failed_jobs
 from bot.github.last_pass import find_last_pass
 from bot.github.publisher import Publisher
 from bot.github.records import Green, Incident, LastPass, Nightlies
 from bot.record.request import Origin, Request
 from config.model import digest
+from config.settings import DAY
 
 logger = logging.getLogger(__name__)
 
@@ -96,6 +96,6 @@ def _last_pass_order(nightlies: Nightlies, event: Finished) -> tuple[float, int,
 
 
 def _save(context: Context, repo: str, nightlies: Nightlies) -> None:
-    oldest = time.time() - context.settings.service.record_days * DAY_SECONDS
+    oldest = time.time() - context.settings.service.record_days * DAY
     kept = {name: each for name, each in nightlies.incidents.items() if not each.green or each.green.time > oldest}
     context.records.save(nightlies.model_copy(update={"incidents": kept}), repo)

@@ -8,8 +8,7 @@ from github.Repository import Repository
 from bot.github.check_run import keep_check_run
 from bot.github.client import GitHubDownError, RefusedError
 from bot.github.comments import keep_comment, remove_copies
-from bot.github.context import Context
-from bot.github.inbox import DAY_SECONDS
+from bot.github.context import PATIENCE_SECONDS, Context
 from bot.github.lock import BusyError
 from bot.github.nightly_report import choose_thread, green_line
 from bot.github.records import Publication
@@ -21,8 +20,6 @@ from config.model import digest
 from workers.connection import OUTAGES
 
 logger = logging.getLogger(__name__)
-
-_PATIENCE_SECONDS = 3 * DAY_SECONDS
 
 
 class Publisher:
@@ -126,7 +123,7 @@ class Publisher:
         now, extra = time.time(), {"bisection": bisection_id}
         publication.failing_since = publication.failing_since or now
         lasting = isinstance(error, RefusedError) and not error.denied
-        if lasting or now - publication.failing_since > _PATIENCE_SECONDS:
+        if lasting or now - publication.failing_since > PATIENCE_SECONDS:
             logger.error("Gave up on the comment: %s", error, extra=extra)
             return None
         logger.warning("The comment must wait: %s", error, exc_info=not isinstance(error, UserError), extra=extra)

@@ -5,10 +5,9 @@ from typing import Literal, TypeVar
 from redis import Redis
 
 from bot.github.events import Order
-from bot.github.inbox import DAY_SECONDS
 from bot.store.format import parse_record
 from config.model import Model, Value
-from config.settings import Settings
+from config.settings import DAY, Settings
 from workers.connection import key
 
 
@@ -90,7 +89,7 @@ RecordT = TypeVar("RecordT", bound=Model)
 class Records:
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self._redis = redis
-        self._seconds = max(1, int(settings.service.record_days * DAY_SECONDS))
+        self._seconds = max(1, int(settings.service.record_days * DAY))
 
     def load(self, model: type[RecordT], *name: str | int) -> RecordT:
         where = _key(model, name)

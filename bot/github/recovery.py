@@ -17,9 +17,9 @@ from redis import Redis, RedisError
 from bot.github.account import Account
 from bot.github.client import GitHubDownError
 from bot.github.events import EVENT_NAMES, MalformedError, read_event
-from bot.github.inbox import DAY_SECONDS, Inbox
+from bot.github.inbox import Inbox
 from config.errors import UserError
-from config.settings import Settings
+from config.settings import DAY, Settings
 from workers.connection import key
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ CHECKED_KEY = key("github", "recovery", "checked")
 
 _PERIOD_SECONDS = 60
 _AFTER_FAULT_SECONDS = 5
-_LISTED_SECONDS = 3 * DAY_SECONDS
+_LISTED_SECONDS = 3 * DAY
 # A delivery can show up in the list late, and the two clocks differ.
 _OVERLAP_SECONDS = 600
 _MOST_DELIVERIES = 20_000

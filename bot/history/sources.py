@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from bot.record.history import CONSUMER, History
 from bot.record.request import Request
-from config.errors import UserError
+from config.errors import OutageError, UserError
 from workers.git.mirror import open_source
 from workers.git.repository import Repository
 from workers.pins import Pin, find_pin, load_patches
@@ -29,13 +29,21 @@ class Sources:
 
     def open(self, url: str, *revisions: str | None) -> Repository:
         """Branches are fetched once for each job, since heads move."""
-        token = self._token() if is_private(self.request, url) else None
         wanted = [revision for revision in revisions if revision]
-        if url in self._fetched and not wanted:
-            return open_source(url, self._state, None)
-        repository = open_source(url, self._state, wanted, token, refresh=url not in self._fetched)
-        self._fetched.add(url)
-        return repository
+        if wanted or url not in self._fetched:
+            try:
+                token = self._token() if is_private(self.request, url) else None
+                open_source(url, self._state, wanted, token, refresh=url not in self._fetched)
+            except OutageError:
+                if not self._can_do_without_fetch(url, wanted):
+                    raise
+            self._fetched.add(url)
+        return open_source(url, self._state, None)
+
+    def _can_do_without_fetch(self, url: str, wanted: list[str]) -> bool:
+        """Once the ends are fixed, newer commits matter only where a name such as HEAD is asked for."""
+        mirror = open_source(url, self._state, None)
+        return bool(self.history.ends and mirror.find("HEAD")) and all(mirror.find(each) == each for each in wanted)
 
     @cached_property
     def xla(self) -> Repository:

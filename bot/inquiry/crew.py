@@ -19,7 +19,8 @@ class Crew:
         self._track, self._case = track, track.case
         self._example = example
         self._need = recipe_of(self._case.bisection, example)
-        self._setbacks = Setbacks(self._case.trials, example.environment, self._case.request.limits)
+        limits, patient = self._case.request.limits, self._case.request.waits_out_outages
+        self._setbacks = Setbacks(self._case.trials, example.environment, limits, patient=patient)
         self._offer = self._case.offer(self._need)
         unfit = self._setbacks.unfit_slots
         self._able = [s for s in self._offer.everyone if not s.lacks(self._need) and s.name not in unfit]

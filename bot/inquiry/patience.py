@@ -1,5 +1,6 @@
 """How long to go on: budgets, and retries after trials that were no evidence."""
 
+import math
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -34,8 +35,9 @@ def trouble_of(trial: Trial, *kinds: str) -> Trouble | None:
 class Setbacks:
     """The trials of one environment that went wrong for reasons other than their commit."""
 
-    def __init__(self, trials: Sequence[Trial], environment: str, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, trials: Sequence[Trial], environment: str, limits: Limits, *, patient: bool = False) -> None:
+        """If `patient`, an outage is waited for as long as a missing worker is."""
+        self._limits, self._patient = limits, patient
         ended = (t for t in trials if t.result and t.subject.environment == environment)
         self._ended = sorted((t for t in ended if not trouble_of(t, "cancelled")), key=lambda t: -(t.finished or 0))
         self._streak = list(takewhile(_wasted, self._ended))
@@ -61,18 +63,31 @@ class Setbacks:
         failed = [trial for trial in self._streak if trouble_of(trial, "infrastructure")]
         if not failed:
             return 0
-        doublings = min(len(failed), self._limits.attempts - 1) - 1
-        return (failed[0].finished or 0) + self._limits.backoff_seconds * 2.0**doublings
+        in_a_row = min(len(failed), self._limits.attempts - 1)
+        if self.latest and self._is_waited_out(self.latest):
+            in_a_row = math.ceil(len(failed) / self._slots_tried)
+        return (failed[0].finished or 0) + self._limits.pause_after(in_a_row)
 
     def exhausted(self, subject: Subject) -> Trouble | None:
         """The trouble to stop with, once one subject, or whatever is tried, has failed too often in a row."""
         own = list(takewhile(_wasted, (trial for trial in self._ended if trial.subject == subject)))
-        slots = len({trial.slot for trial in self._streak})
-        for trials, allowance in ((own, 1), (self._streak, max(1, min(slots, 4)))):
+        for trials, allowance in ((own, 1), (self._streak, min(self._slots_tried, 4))):
             troubles = [trouble for trial in trials if (trouble := trouble_of(trial, *_WEIGHTS))]
-            if sum(_WEIGHTS[trouble.kind] for trouble in troubles) >= self._limits.attempts * allowance:
+            if sum(map(self._weight, troubles)) >= self._limits.attempts * allowance:
                 return troubles[0]
         return None
+
+    @property
+    def _slots_tried(self) -> int:
+        return max(1, len({trial.slot for trial in self._streak}))
+
+    def _is_waited_out(self, trouble: Trouble) -> bool:
+        return self._patient and trouble.outage
+
+    def _weight(self, trouble: Trouble) -> float:
+        if self._is_waited_out(trouble):
+            return self._limits.attempts / self._limits.outage_attempts
+        return _WEIGHTS[trouble.kind]
 
 
 def _wasted(trial: Trial) -> bool:

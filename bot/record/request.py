@@ -61,3 +61,8 @@ class Request(Value):
     @property
     def reports_to_github(self) -> bool:
         return self.origin.thread is not None or self.is_nightly
+
+    @property
+    def waits_out_outages(self) -> bool:
+        """Not where a person is at the terminal: in `run`, or until `submit` has looked its PR up."""
+        return self.origin.kind != "run" and not (self.pr and not self.head)

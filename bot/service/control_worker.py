@@ -4,19 +4,17 @@ import logging
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 
 from redis import Redis, RedisError
 
 from bot.coordinator.advance import advance
 from bot.coordinator.prepare import prepare
 from bot.github.bot import GitHubBot
-from bot.record.request import Request
+from bot.service.fetch_tokens import FetchTokens
 from bot.service.redis_fleet import RedisFleet
 from bot.service.served_settings import share_settings
 from bot.store.redis_store import RedisStore
 from config.errors import UnavailableError, UserError
-from config.recipes import consumer_url
 from config.settings import Settings
 from config.variables import Variables
 from workers.channel import beat_seconds
@@ -35,7 +33,8 @@ class ControlWorker:
         self._redis, self._settings, self._variables = redis, settings, variables
         self._store = RedisStore(redis, settings.service)
         self._github = GitHubBot(redis, settings, variables)
-        self._fleet = RedisFleet(redis, settings.service, self._worker_token)
+        self._tokens = FetchTokens(self._github, settings, variables)
+        self._fleet = RedisFleet(redis, settings.service, self._tokens.to_lend, self._github.forget_fetch_token)
         self._preparing: dict[str, object] = {}
         self._refused: set[str] = set()
 
@@ -90,23 +89,12 @@ class ControlWorker:
         mine = object()
         if self._preparing.setdefault(bisection_id, mine) is not mine:
             return
+
+        def token() -> str | None:
+            return self._tokens.own(self._store.load(bisection_id))
+
         try:
-            token = partial(self._own_token, self._store.load(bisection_id).request)
             prepare(self._store, bisection_id, self._variables.state, token, self._github.complete)
         finally:
             del self._preparing[bisection_id]
         enqueue(self._redis, "advance", bisection_id)
-
-    def _own_token(self, request: Request) -> str | None:
-        """A record comes from Redis, so only the config says where a credential may go."""
-        repo = request.repo or ""
-        configured = self._settings.repos.get(repo)
-        if configured is None or request.settings.url != consumer_url(repo, configured, self._variables):
-            return None
-        return self._github.fetch_token(repo) or self._variables.fetch_token or self._variables.github_token
-
-    def _worker_token(self, repo: str) -> str | None:
-        """Only ever a read-only one. Without it the worker's fetch fails, and is tried again."""
-        with suppress(UserError):
-            return self._github.fetch_token(repo) if repo in self._settings.repos else None
-        return None

@@ -7,26 +7,32 @@ from typing import Any
 from redis import Redis
 
 from bot.coordinator.fleet import LOST, Offer
+from bot.inquiry.patience import trouble_of
 from bot.record.bisection import Bisection, Trial
 from bot.service.turns import Claim, Ticket, allot, in_turn
-from config.settings import Service
+from config.errors import OutageError
+from config.settings import DAY, Service
 from workers.channel import CoordinatorEnd
 from workers.connection import key
 from workers.jobs import enqueue
 from workers.slot import SlotStatus
-from workers.trial import Need, TrialResult, TrialSpec
+from workers.trial import Need, TrialResult, TrialSpec, Trouble
 
 _CLAIMS, _TICKETS, _SERVED = key("claims"), key("tickets"), key("served")
-_USAGE_SECONDS = 2 * 24 * 3600
+_USAGE_SECONDS = 2 * DAY
 
 
 class RedisFleet:
     def __init__(
-        self, redis: Redis, service: Service, fetch_token: Callable[[str], str | None] = lambda repo: None
+        self,
+        redis: Redis,
+        service: Service,
+        fetch_token: Callable[[str], str | None] = lambda repo: None,
+        forget_token: Callable[[str], None] = lambda repo: None,
     ) -> None:
         self._redis: Any = redis
         self._channel = CoordinatorEnd(redis, service)
-        self._fetch_token = fetch_token
+        self._fetch_token, self._forget_token = fetch_token, forget_token
 
     def slots(self) -> list[SlotStatus]:
         return self._channel.slots()
@@ -72,13 +78,27 @@ class RedisFleet:
     def start(self, slot: str, spec: TrialSpec, bisection: Bisection) -> None:
         repo = bisection.request.repo or ""
         trial = next(trial for trial in bisection.running if trial.id == spec.id)
-        if bisection.request.settings.private and (token := self._fetch_token(repo)):
-            for status in self.slots():
-                if status.name == slot:
-                    self._channel.lend_token(_waybill(trial), status, token)
-        self._channel.send(slot, _waybill(trial), spec)
+        if bisection.request.settings.private and (trouble := self._lend_token(bisection, trial)):
+            self._channel.turn_back(_waybill(trial), TrialResult(trouble=trouble))
+        else:
+            self._channel.send(slot, _waybill(trial), spec)
         self._redis.hset(_SERVED, repo, time.time())
         self._charge(bisection, "builds", int(not trial.rerun))
+
+    def _lend_token(self, bisection: Bisection, trial: Trial) -> Trouble | None:
+        """Most trials fetch nothing, so one is held back for want of a token only after another has gone wrong."""
+        repo = bisection.request.repo or ""
+        last = max(bisection.trials, key=lambda each: each.finished or 0)
+        if in_doubt := trouble_of(last, "infrastructure"):
+            self._forget_token(repo)
+        try:
+            token = self._fetch_token(repo)
+        except OutageError as error:
+            return in_doubt and Trouble(kind="infrastructure", reason=str(error), outage=True)
+        for status in self.slots():
+            if token and status.name == trial.slot:
+                self._channel.lend_token(_waybill(trial), status, token)
+        return None
 
     def stop(self, trial: Trial) -> None:
         self._channel.cancel(_waybill(trial))
@@ -86,6 +106,8 @@ class RedisFleet:
     def settle(self, bisection: Bisection, ended: list[Trial], wants: Need | None) -> None:
         for trial in ended:
             self._charge(bisection, "seconds", trial.result.seconds if trial.result else 0)
+            if (trouble := trouble_of(trial, "infrastructure")) and trouble.outage:
+                self._charge(bisection, "builds", -int(not trial.rerun))
             self._channel.close(_waybill(trial))
         released = self.release(bisection.id, keep={trial.slot for trial in bisection.running})
         if wants:

@@ -8,12 +8,10 @@ from pathlib import Path
 from bot.record.bisection import Bisection
 from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
-from config.settings import Service
+from config.settings import DAY, Service
 from workers.folders import write_atomically
 from workers.locks import locked
 from workers.trial import TrialResult
-
-DAY = 24 * 3600
 
 
 class FolderStore(Store):

@@ -13,10 +13,9 @@ from redis.lock import Lock
 
 from bot.record.bisection import Bisection
 from bot.store.base import Store, Summary
-from bot.store.folder_store import DAY
 from bot.store.format import UnreadableRecordError, parse_record
 from config.errors import UnavailableError
-from config.settings import Service
+from config.settings import DAY, Service
 from workers.channel import log_key, stored_result_key
 from workers.connection import key
 from workers.trial import TrialResult

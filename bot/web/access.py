@@ -7,11 +7,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from bot.web.links import link_key
-from config.settings import Service
+from config.settings import DAY, Service
 from config.variables import Variables
 
 _COOKIE = "xla-bisect"
-_COOKIE_SECONDS = 30 * 24 * 3600
+_COOKIE_SECONDS = 30 * DAY
 
 
 class Gate:

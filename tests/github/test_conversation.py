@@ -224,3 +224,12 @@ def test_complete_tells_a_missing_pull_request_from_a_passing_fault(rig):
     with pytest.raises(UserError, match="has no pull request 404") as error:
         rig.bot.complete(request)
     assert not isinstance(error.value, UnavailableError)
+
+
+def test_a_revoked_fetch_token_does_not_lose_a_push(make_rig, git_server, github):
+    rig = make_rig(app=True, repo={"url": f"{git_server.url}/consumer.git", "private": True})
+    git_server.admits = lambda token: token in github.site.tokens
+    pull, _ = rig.start()
+    del github.site.tokens[rig.bot.fetch_token(NAME)]
+    rig.deliver(rig.events.push(pull, rig.world.branch(BAD - 1)))
+    assert [bisection.cancelled for bisection in rig.bisections()] == [True, False]

@@ -75,10 +75,10 @@ class Threaded:
         control = ControlWorker(self.redis, self.settings, Variables(self.state, **variables))
         self._start(control.run, threading.Event())
 
-    def worker(self):
+    def worker(self, state=None):
         """Returns a function that aborts it."""
         known, events = {slot.name for slot in self.fleet.slots()}, (threading.Event(), threading.Event())
-        arguments = (self.redis, self.settings, Variables(self.state))
+        arguments = (self.redis, self.settings, Variables(state or self.state))
         thread = self._start(lambda *events: run_build_worker(*arguments, *events), *events)
         until(lambda: {slot.name for slot in self.fleet.slots()} - known)
 
@@ -91,7 +91,7 @@ class Threaded:
 
     def submit(self, request=None, limits=None, **repo):
         defaults = {"build": self.gate.build, "executor": "local"} if "image" not in repo else {"build": CHECK}
-        settings = Repo(upstream=str(self.upstream.path), network=False, **defaults | repo)
+        settings = Repo(**{"upstream": str(self.upstream.path), "network": False} | defaults | repo)
         ends = {"repo": "acme/plugin", "good": self.upstream.commits[0], "bad": self.upstream.commits[-1]}
         limits = Limits(**{"backoff_seconds": 0.1} | (limits or {}))
         return self.desk.submit(Request(settings=settings, limits=limits, **ends | (request or {}))).id

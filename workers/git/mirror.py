@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from config.errors import UnavailableError, UserError
+from config.errors import OutageError, UnavailableError, UserError
 from config.model import digest
 from workers.folders import remove_tree
 from workers.git.repository import GitError, Repository
@@ -17,6 +17,8 @@ _DEFAULT_BRANCH = "refs/heads/xla-bisect-default"
 _BRANCHES = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD:{_DEFAULT_BRANCH}")
 _FULL_HASH = re.compile("[0-9a-f]{40}")
 _NO_ACCESS = re.compile("not found|could not read Username|Authentication failed|does not appear to be a git", re.I)
+_OVERLOADED = re.compile(r"(?:returned error:|HTTP) (?:5\d\d|429)\b")
+_OUT_OF_REACH = re.compile("unable to (?:access|connect)|RPC failed|early EOF|hung up|Could not read from remote")
 
 
 class NoAccessError(UserError):
@@ -103,12 +105,18 @@ class _Mirror:
             for name in self.lacking(revisions):
                 self._fetch_outside_branches(name)
         except GitError as error:
-            if _NO_ACCESS.search(error.stderr):
-                raise NoAccessError(
-                    f"Cannot read {self._url} ({error.detail}); check the address, and for a private repository "
-                    "set `private = true` and XLA_BISECT_FETCH_TOKEN."
-                ) from None
-            raise UnavailableError(f"Cannot fetch {self._url} ({error.detail}); check the network.") from None
+            raise self._explained(error) from None
+
+    def _explained(self, error: GitError) -> UserError:
+        if _NO_ACCESS.search(error.stderr):
+            return NoAccessError(
+                f"Cannot read {self._url} ({error.detail}); check the address, and for a private repository "
+                "set `private = true` and XLA_BISECT_FETCH_TOKEN."
+            )
+        # An address that has never answered is more likely wrong than down.
+        down = _OVERLOADED.search(error.stderr) or (_OUT_OF_REACH.search(error.stderr) and self.repository.find("HEAD"))
+        kind = OutageError if down else UnavailableError
+        return kind(f"Cannot fetch {self._url} ({error.detail}); check the network.")
 
     def _fetch_outside_branches(self, name: str) -> None:
         """A PR's commit is on no branch. A ref keeps it after a force push."""
