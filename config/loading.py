@@ -12,15 +12,13 @@ from typing import TYPE_CHECKING, Any, get_args, get_origin
 from pydantic import ValidationError
 
 from config.errors import UserError
-from config.settings import Repo, Section, Settings
+from config.settings import Repo, Section, Settings, is_remote
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 Location = Sequence[int | str]
 
-# Git's own rule: a colon before the first slash makes an address remote.
-_REMOTE = re.compile(r"[^/]*:")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _QUOTED = re.compile(r"'([^']+)'")
 _TABLES = (("repos", "OWNER/NAME"), ("limits",), ("worker",), ("service",))
@@ -143,7 +141,7 @@ def _anchored(repo: Repo, folder: Path) -> Repo:
     """Local paths made absolute, so that they mean the same from any working folder."""
 
     def address(value: str) -> str:
-        return value if _REMOTE.match(value) else str(_absolute(value, folder))
+        return value if is_remote(value) else str(_absolute(value, folder))
 
     paths = {
         "url": repo.url and address(repo.url),

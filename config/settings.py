@@ -25,6 +25,11 @@ def _one_group(pattern: str) -> str:
     return pattern
 
 
+def is_remote(address: str) -> bool:
+    """Git's own rule: a colon comes before the first slash."""
+    return ":" in address.partition("/")[0]
+
+
 def _address(address: str) -> str:
     if not address or address.startswith("-"):
         raise ValueError("is not a URL or a path; give one")

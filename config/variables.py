@@ -24,6 +24,12 @@ CONTROL_SECRETS = (
     "GH_TOKEN",
 )
 SECRETS = (*CONTROL_SECRETS, "XLA_BISECT_FETCH_TOKEN", "XLA_BISECT_REDIS_URL")
+# Git sets these for its hooks and aliases. They would point our commands, and a build's, at the caller's repository.
+_CALLERS_REPOSITORY = (
+    "GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_PREFIX", "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE",
+    "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE",
+)  # fmt: skip
 
 _GITHUB_TOKEN = r"\b(?:gh[pousr]_[A-Za-z0-9_.-]{20,}|github_pat_[A-Za-z0-9_]{20,})"
 _URL_PASSWORD = r"(?<=://)[^\s/@:]{0,100}:[^\s/@]{1,500}(?=@)"
@@ -87,6 +93,11 @@ def forget_control_secrets() -> None:
     """Starts this program anew if it has any, since /proc shows the environment that a process began with."""
     if any(name in os.environ for name in CONTROL_SECRETS):
         os.execve(sys.executable, sys.orig_argv, without(CONTROL_SECRETS))
+
+
+def forget_callers_repository() -> None:
+    for name in _CALLERS_REPOSITORY:
+        os.environ.pop(name, None)
 
 
 def redact(text: str) -> str:

@@ -8,6 +8,7 @@ import typer
 
 from bot.cli.output import complain
 from config.errors import UserError
+from config.variables import forget_callers_repository
 
 COMMANDS = (
     "run", "verify", "suspects", "diagnose", "pin",
@@ -34,6 +35,7 @@ def main() -> None:
     if arguments == ["--version"]:
         print(importlib.metadata.version("xla-bisect"))
         return
+    forget_callers_repository()
     try:
         status = _app(arguments)(arguments, prog_name="xla-bisect", standalone_mode=False)
     except UserError as error:

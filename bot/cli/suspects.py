@@ -10,7 +10,7 @@ from bot.record.history import Ranking
 from bot.suspects import rank, rank_fixes
 from config.variables import read_variables
 from workers.diagnosis import read_target
-from workers.git.mirror import open_source
+from workers.git.mirror import absolute, open_source
 from workers.git.ranges import resolve_range
 from workers.git.repository import Repository
 
@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Rank a range's commits by what a log names, without building anything."""
     diagnosis = read_target(log)
-    repository = open_source(upstream, read_variables().state, [good, bad])
+    repository = open_source(absolute(upstream), read_variables().state, [good, bad])
     good, bad = resolve_range(repository, good, bad, find_fix=find_fix)
     ranking = rank_fixes(repository, bad, good, diagnosis) if find_fix else rank(repository, good, bad, diagnosis)
     if diagnosis.infrastructure:

@@ -16,9 +16,9 @@ from bot.record.history import Problem
 from bot.record.request import Request
 from bot.store.base import Store
 from config.errors import OutageError, UnavailableError, UserError
-from config.settings import Repo
+from config.settings import Repo, is_remote
 from config.variables import redact
-from workers.git.mirror import NoAccessError, discard_if_damaged, is_remote
+from workers.git.mirror import NoAccessError, discard_if_damaged
 from workers.git.repository import GitError
 
 logger = logging.getLogger(__name__)

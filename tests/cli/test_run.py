@@ -4,8 +4,11 @@ import shlex
 
 import pytest
 
+from config.settings import is_remote
 from tests.support.bisecting import FIRST_ERROR, TARGET, workspace
 from tests.support.cli import json_of, xla_bisect
+from tests.support.history import git
+from workers.git.mirror import absolute
 
 
 def snapshot(folder):
@@ -35,6 +38,32 @@ def test_a_finished_run_is_never_an_answer_for_the_next(bench, tmp_path):
     assert xla_bisect(*command).returncode == 1
     (tmp_path / "broken").touch()
     assert json_of(*command)["verdict"] == "already_broken"
+
+
+def test_finished_runs_leave_no_growing_heap_of_lock_files(bench, tmp_path):
+    bench.xla(1)
+    for number in range(3):
+        bench.run(build=f"echo {number}")
+    assert len(list(tmp_path.glob("state/unfinished/*.lock"))) == 1
+
+
+def test_run_from_a_git_hook_leaves_the_callers_repository_alone(bench, tmp_path):
+    commits, own = bench.xla(2, {2: {"errors/t": TARGET}}), tmp_path / "own"
+    git(tmp_path, "clone", "--quiet", str(bench.upstream), str(own))
+    places = {"GIT_DIR": "", "GIT_INDEX_FILE": "index", "GIT_OBJECT_DIRECTORY": "objects"}
+    env = {name: own / ".git" / place for name, place in places.items()} | {"GIT_WORK_TREE": own}
+    options = ["--upstream", own, "--good", "HEAD~2", "--bad", "HEAD", "--state", tmp_path / "state"]
+    build, before = f'[ "$(git rev-parse HEAD)" = $XLA_COMMIT ] || exit 125; {FIRST_ERROR}', snapshot(own)
+    assert json_of("run", *options, "--build", build, env=env)["commit"] == commits[2]
+    assert snapshot(own) == before
+
+
+def test_an_address_is_remote_by_gits_own_rule_unless_it_is_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "xla:old").mkdir()
+    remote = ["https://example.com/xla", "git@example.com:acme/xla", "ssh-alias:acme/xla"]
+    assert [absolute(address) for address in remote] == remote and all(map(is_remote, remote))
+    assert [absolute(path) for path in ("xla:old", "a/b:c")] == [f"{tmp_path}/xla:old", f"{tmp_path}/a/b:c"]
 
 
 @pytest.mark.parametrize(

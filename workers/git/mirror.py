@@ -8,6 +8,7 @@ from pathlib import Path
 
 from config.errors import OutageError, UnavailableError, UserError
 from config.model import digest
+from config.settings import is_remote
 from workers.folders import remove_tree
 from workers.git.repository import GitError, Repository
 from workers.locks import locked
@@ -25,12 +26,10 @@ class NoAccessError(UserError):
     pass
 
 
-def is_remote(address: str) -> bool:
-    return bool(re.match(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", address))
-
-
 def absolute(address: str) -> str:
-    return address if is_remote(address) else str(Path(address).expanduser().resolve())
+    """An address from the command line, where a folder's name may hold a colon."""
+    path = Path(address).expanduser()
+    return address if is_remote(address) and not path.is_dir() else str(path.resolve())
 
 
 def open_source(
