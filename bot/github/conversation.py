@@ -12,7 +12,7 @@ from bot.github.context import Context
 from bot.github.events import Commented
 from bot.github.publisher import Publisher
 from bot.github.pull_request import find_failure, for_pull
-from bot.github.quota import spend
+from bot.github.quota import spend, turn_away, was_turned_away
 from bot.github.records import Ask, Conversation
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
@@ -26,8 +26,9 @@ _WRITERS = ("admin", "write")
 
 def answer(context: Context, publisher: Publisher, event: Commented) -> None:
     command = _read(context, event)
-    # Stopping work saves machines, so it is never rationed.
-    quota = "granted" if command == Command(action="cancel") else spend(context, event)
+    # Stopping work saves machines, so it is not rationed, except for those who turned out not to be allowed to.
+    is_free = command == Command(action="cancel") and not was_turned_away(context, event)
+    quota = "granted" if is_free else spend(context, event)
     if quota == "told":
         return
     with context.account.repository(event.repo) as api:
@@ -35,6 +36,7 @@ def answer(context: Context, publisher: Publisher, event: Commented) -> None:
         if quota == "refused":
             turn.reply(replies.too_many(event.user, context.settings.limits.requests_per_hour))
         elif not _may_write(api, event.user):
+            turn_away(context, event)
             turn.reply(replies.not_allowed(event.user), key=f"not-allowed:{event.user}")
         elif isinstance(command, MistakeError):
             turn.reply(str(command))

@@ -23,3 +23,16 @@ def spend(context: Context, event: Commented) -> Literal["granted", "refused", "
     told = key("github", "quota", user, event.repo, str(event.thread))
     redis.set(told, event.identity, ex=_HOUR_SECONDS, nx=True)
     return "refused" if redis.get(told) == event.identity.encode() else "told"
+
+
+def turn_away(context: Context, event: Commented) -> None:
+    context.redis.set(_turned_away_key(event), 1, ex=_HOUR_SECONDS)
+
+
+def was_turned_away(context: Context, event: Commented) -> bool:
+    """In the last hour, for lack of write permission."""
+    return bool(context.redis.exists(_turned_away_key(event)))
+
+
+def _turned_away_key(event: Commented) -> str:
+    return key("github", "turned-away", event.user.lower(), event.repo)

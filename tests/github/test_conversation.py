@@ -50,6 +50,16 @@ def test_past_the_hourly_limit_one_reply_is_all_that_a_person_costs_but_cancel_w
     assert len(rig.bisections()) == 2
 
 
+def test_a_stranger_cannot_use_cancel_to_get_around_the_hourly_limit(make_rig):
+    rig = make_rig(limits={"requests_per_hour": 1})
+    pull = rig.open_pull()
+    for _ in range(3):
+        rig.say(pull, "/bisect cancel", user="visitor")
+    calls = len(rig.github.exchanges)
+    rig.say(pull, "/bisect cancel", user="visitor")
+    assert len(rig.github.exchanges) == calls
+
+
 def test_the_same_question_joins_and_another_gets_its_own_bisection(rig):
     pull, _ = rig.start()
     rig.say(pull, "/bisect")
