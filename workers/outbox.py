@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
@@ -12,6 +13,7 @@ from workers.trial import TrialResult
 
 
 class Parcel(Value):
+    format: Literal[1] = 1
     waybill: str
     trial: str
     bisection: str
@@ -33,7 +35,7 @@ def settle_estate(slot: Path, channel: WorkerEnd) -> None:
     """Send what the slot's last worker had finished, then let the rest of its work go elsewhere."""
     with suppress(OSError, ValidationError):
         Parcel.model_validate_json((slot / "outbox.json").read_bytes()).send(channel)
+        (slot / "outbox.json").unlink()
     with suppress(OSError):
         channel.retire((slot / "name").read_text(errors="replace"))
-    for name in ("outbox.json", "name"):
-        (slot / name).unlink(missing_ok=True)
+    (slot / "name").unlink(missing_ok=True)

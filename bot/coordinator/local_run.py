@@ -8,15 +8,13 @@ from bot.coordinator import lifecycle
 from bot.coordinator.advance import advance
 from bot.coordinator.local_fleet import LocalFleet
 from bot.coordinator.prepare import prepare
+from bot.coordinator.resuming import resume_or_start
 from bot.inquiry.specs import recipe_for
 from bot.record.bisection import Bisection
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
-from config.errors import UserError
-from config.model import digest
 from config.settings import Settings
 from workers.gpus import find_gpus, require_gpus
-from workers.locks import locked
 from workers.slot import open_slot
 from workers.trial import Recipe
 
@@ -49,7 +47,7 @@ def run_locally(
     with ExitStack() as stack:
         slots = [stack.enter_context(open_slot(state, settings.worker, gpus)) for _ in range(jobs)]
         store.prune(settings.service)
-        bisection = _open(store, request, state, stack, resume=resume)
+        bisection = resume_or_start(store, request, state, stack, resume=resume)
         fleet = LocalFleet(slots, store, fetch_token)
         stack.callback(fleet.halt)
         try:
@@ -73,24 +71,6 @@ def _require_image(recipe: Recipe) -> None:
 
         with engine() as client:
             find_image(client, recipe.image)
-
-
-def _open(store: FolderStore, request: Request, state: Path, stack: ExitStack, *, resume: bool) -> Bisection:
-    """The unfinished bisection of the same request, or else a new one. A finished one is never an answer."""
-    pointer = state / "unfinished" / digest(request.model_dump(mode="json", exclude={"limits", "origin"}))
-    alone = stack.enter_context(locked(pointer.with_suffix(".lock"), wait=False))
-    if resume and not alone:
-        raise UserError(f"The same bisection is already running in {state}; wait for it, or give another --state.")
-    earlier = store.find(pointer.read_text()) if resume and pointer.exists() else None
-    if earlier and earlier.verdict is None:
-        earlier.request = request
-        with store.lock(earlier.id):
-            store.save(earlier)
-        return earlier
-    bisection = lifecycle.submit(store, request)
-    if alone:
-        pointer.write_text(bisection.id)
-    return bisection
 
 
 def _as_interrupted(store: FolderStore, fleet: LocalFleet, bisection_id: str, state: Path) -> Bisection:

@@ -1,5 +1,6 @@
 """`samples/` holds a record of each released format. A sample is never edited: a new format gets a new one."""
 
+import gzip
 import json
 import os
 import time
@@ -14,16 +15,19 @@ from bot.record.verdict import Verdict
 from bot.report.comment import render_comment
 from bot.report.data import render_json
 from bot.store.base import Summary
-from bot.store.folder_store import DAY, FolderStore
+from bot.store.folder_store import FolderStore
 from bot.store.format import parse_record
 from bot.store.redis_store import RedisStore
 from config.errors import UserError
-from config.settings import Repo, Service
+from config.settings import DAY, Repo, Service
+from workers.channel import WorkerEnd
 from workers.connection import key
+from workers.folders import write_atomically
+from workers.outbox import Parcel, settle_estate
 from workers.trial import TrialResult, TrialSpec
 
 SAMPLES = Path(__file__).parent / "samples"
-MODELS = {"bisection": Bisection, "summary": Summary, "result": TrialResult, "spec": TrialSpec}
+MODELS = {"bisection": Bisection, "summary": Summary, "result": TrialResult, "spec": TrialSpec, "outbox": Parcel}
 
 
 def holds(whole, part):
@@ -112,3 +116,31 @@ def test_records_are_kept_only_for_their_time(place):
     place.prune()
     assert place.store.find(old) is None
     assert [summary.id for summary in place.store.recent(10)] == [recent]
+
+
+def test_a_newer_workers_unsent_result_is_left_for_it(tmp_path, redis):
+    newer = json.dumps(json.loads((SAMPLES / "outbox-1.json").read_text()) | {"format": 2})
+    (tmp_path / "outbox.json").write_text(newer)
+    settle_estate(tmp_path, WorkerEnd(redis, Service()))
+    assert (tmp_path / "outbox.json").read_text() == newer and redis.keys() == []
+
+
+def test_logs_and_reusable_results_in_a_folder_are_kept_only_for_their_time(tmp_path):
+    store = FolderStore(tmp_path)
+    for name in ("old", "recent"):
+        write_atomically(store.log_path(name), gzip.compress(b"text"))
+        store.remember(name, TrialResult())
+    for path in tmp_path.glob("*/old.*"):
+        os.utime(path, (time.time() - 3 * DAY,) * 2)
+    store.prune(Service(log_days=2))
+    assert [(store.log(name), store.recall(name)) for name in ("old", "recent")] == [
+        (None, None),
+        ("text", TrialResult()),
+    ]
+
+
+def test_logs_and_reusable_results_in_redis_expire(redis):
+    retention = Service(log_days=2)
+    WorkerEnd(redis, retention).put_log("trial", b"text")
+    RedisStore(redis, retention).remember("key", TrialResult())
+    assert [round(redis.ttl(name) / DAY) for name in redis.scan_iter()] == [2, 2]
