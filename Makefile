@@ -8,8 +8,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/python -m demo
 
+# In the order of their names, the Bazel tests start first, and make their images while the others run.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n 3 --dist loadfile $(TESTS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
