@@ -18,13 +18,13 @@ from config.settings import Settings
 from config.variables import Variables
 from workers.channel import WorkerEnd, beat_seconds, slot_queue
 from workers.executors.engine import engine
-from workers.folders import free_bytes
 from workers.gpus import find_gpus
 from workers.jobs import work
 from workers.leftovers import sweep
 from workers.outbox import Parcel, settle_estate
+from workers.room import is_full, make_room
 from workers.runner import TrialRun
-from workers.slot import LEAST_FREE_BYTES, Slot, free_slots, open_slot
+from workers.slot import Slot, free_slots, open_slot
 from workers.trial import TrialResult, TrialSpec, Trouble
 
 T = TypeVar("T")
@@ -179,10 +179,12 @@ class _BuildWorker:
                 engine_down = not client.ping()
         except UnavailableError:
             engine_down = True
-        self._slot.update(engine_down=engine_down, disk_full=free_bytes(self._slot.state) < LEAST_FREE_BYTES)
-        if not engine_down and self._idle.acquire(blocking=False):
+        self._slot.update(engine_down=engine_down, disk_full=is_full(self._slot))
+        if self._idle.acquire(blocking=False):
             try:
-                self._slot.sweep_if_needed()
+                if not engine_down:
+                    self._slot.sweep_if_needed()
+                make_room(self._slot)
             finally:
                 self._idle.release()
 

@@ -1,8 +1,8 @@
 """Keep the shared build caches under their size cap."""
 
-import contextlib
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from workers.locks import locked
@@ -13,6 +13,11 @@ _TRIM_TO = 0.9
 _DEEPEST = 100
 # Bazel refuses to start from an installation that lacks a file.
 _INSTALLED = ("bazel", "bazelisk")
+
+
+def cache_lock(cache: Path, *, to_delete: bool = False) -> AbstractContextManager[bool]:
+    """Trials share it. It lies outside the caches, where no build can reach it."""
+    return locked(cache.parent.with_name("cache-locks") / cache.name, wait=not to_delete, shared=not to_delete)
 
 
 def trim_caches(state: Path, cap_bytes: float) -> None:
@@ -33,7 +38,7 @@ def trim_caches(state: Path, cap_bytes: float) -> None:
         # By descriptor, since a running build could swap a folder for a link between the two walks.
         for path, folder, _ in _files(root):
             if path in doomed:
-                with contextlib.suppress(OSError):
+                with suppress(OSError):
                     os.unlink(path.name, dir_fd=folder)
 
 
@@ -46,5 +51,5 @@ def _files(root: Path) -> Iterator[tuple[Path, int, os.stat_result]]:
         depth = len(Path(folder).relative_to(root).parts)
         children[:] = [name for name in children if depth <= _DEEPEST and not (depth == 1 and name in _INSTALLED)]
         for name in names:
-            with contextlib.suppress(OSError):
+            with suppress(OSError):
                 yield Path(folder, name), descriptor, os.lstat(name, dir_fd=descriptor)

@@ -3,6 +3,7 @@
 Run as a program, it does so for a slot whose worker has died.
 """
 
+import resource
 import sys
 import time
 import uuid
@@ -13,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from config.errors import UnavailableError
+from config.model import digest
 from workers.folders import write_atomically
 from workers.locks import locked
 
@@ -28,8 +30,18 @@ def slot_identity(slot: Path) -> str:
     return path.read_text()
 
 
+def tag_process(slot: Path, pid: int) -> None:
+    """Linux no longer enforces the limit on file locks, but every descendant inherits it, even through `env -i`."""
+    with suppress(OSError, ValueError):
+        resource.prlimit(pid, psutil.RLIMIT_LOCKS, (_tag(slot), resource.getrlimit(psutil.RLIMIT_LOCKS)[1]))
+
+
+def _tag(slot: Path) -> int:
+    return int(digest(str(slot))[:15], 16)
+
+
 def end_processes(slot: Path) -> None:
-    """Found by an inherited variable, since a daemon leaves its process group."""
+    """Found by what they inherit, since a daemon leaves its process group."""
     killed: set[int] = set()
     # One may fork while the others are being looked at.
     while found := [process for process in _marked(slot) if process.pid not in killed]:
@@ -40,10 +52,17 @@ def end_processes(slot: Path) -> None:
 
 
 def _marked(slot: Path) -> Iterator[psutil.Process]:
+    tag = _tag(slot)
     for pid in psutil.pids():
         with suppress(psutil.Error):
-            if (process := psutil.Process(pid)).environ().get(SLOT_VARIABLE) == str(slot):
-                yield process
+            if _file_lock_limit(pid) == tag or psutil.Process(pid).environ().get(SLOT_VARIABLE) == str(slot):
+                yield psutil.Process(pid)
+
+
+def _file_lock_limit(pid: int) -> int | None:
+    with suppress(OSError):
+        return resource.prlimit(pid, psutil.RLIMIT_LOCKS)[0]
+    return None
 
 
 def sweep(slot: Path) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 
@@ -39,13 +39,21 @@ def kill_group(leader: int) -> None:
 class GuardedProcess(subprocess.Popen[bytes]):
     """Runs in a process group of its own, which gets `orphan_signal` if this process dies."""
 
-    def __init__(self, command: Sequence[str], orphan_signal: str = "KILL", **options: Any) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        orphan_signal: str = "KILL",
+        *,
+        before_start: Callable[[int], None] = lambda pid: None,
+        **options: Any,
+    ) -> None:
         # The command waits for a line, which is sent once it has a guard.
         gate = ["sh", "-c", 'read -r _ && exec "$@" </dev/null', "gate"]
         super().__init__([*gate, *command], stdin=subprocess.PIPE, start_new_session=True, **options)
         assert self.stdin
         with contextlib.suppress(BrokenPipeError), self.stdin as opener:
             self._guard = group_guard(self.pid, orphan_signal)
+            before_start(self.pid)
             opener.write(b"\n")
         self.stdin = None
 

@@ -11,19 +11,20 @@ from typing import Any
 from config.errors import OutageError, UnavailableError, UnfitError, UserError
 from config.model import digest
 from config.variables import redact
-from workers.cache import trim_caches
+from workers.cache import cache_lock, trim_caches
+from workers.checking_out import CheckingOut
 from workers.diagnosis import diagnose_text
 from workers.executors.local import LocalExecutor
 from workers.executors.step import Executor
-from workers.folders import free_bytes, remove_tree
-from workers.git.mirror import NoAccessError, discard_if_damaged, open_source
-from workers.git.repository import Abandoned, GitError, Repository
+from workers.folders import remove_tree
+from workers.git.repository import Abandoned
 from workers.gpus import Gpu, borrow, require_gpus
 from workers.leftovers import end_processes
-from workers.patches import PatchedFile, PatchRejected, apply_patches
-from workers.slot import LEAST_FREE_BYTES, Slot
+from workers.patches import PatchRejected
+from workers.room import is_full, make_room
+from workers.slot import Slot
 from workers.steps import CANCELLED, Steps, Stopped
-from workers.trial import Source, TrialResult, TrialSpec, Trouble
+from workers.trial import TrialResult, TrialSpec, Trouble
 from workers.trial_log import TrialLog
 from workers.workspace import Workspace
 
@@ -55,7 +56,7 @@ class TrialRun:
             self._facts["trouble"] = trouble = _trouble(error, self.spec)
             with suppress(OSError):
                 self.log.close()
-                self._make_room()
+                self._give_back_room()
             self.log.note(f"[stopped: {trouble.reason}]")
         finally:
             self.slot.update(trial=None)
@@ -70,22 +71,25 @@ class TrialRun:
             start_executor = stack.enter_context(self._executor(gpus))
             if self._answer_from_store():
                 return
+            workspace = Workspace(self.slot.folder, self.slot.state, self.spec, self._facts.get("image_digest"))
+            stack.enter_context(cache_lock(workspace.cache))
             kept = self.slot.workspace
-            building = not (self.slot.status.holds == self.spec.build_key and kept and kept.intact)
-            if building:
+            if kept and kept.intact and kept.cache == workspace.cache and self.slot.status.holds == self.spec.build_key:
+                workspace, building = kept, False
+            else:
+                self.slot.workspace, building = workspace, True
                 self.slot.update(holds=None, commit=self.spec.xla.commit)
-                self._check_out()
+                CheckingOut(self.spec, workspace, self.slot.state, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
-            workspace = self.slot.workspace
-            assert workspace
             steps = Steps(self.spec, start_executor(workspace), workspace, self.log, self.cancelled)
             if not building or self._build(steps):
                 self._test(steps)
 
-    def _make_room(self) -> None:
-        """What a build filled the disk with would otherwise keep the slot from ever building again."""
-        if self.slot.workspace and free_bytes(self.slot.state) < LEAST_FREE_BYTES:
+    def _give_back_room(self) -> None:
+        if self.slot.workspace and is_full(self.slot):
             self.slot.update(holds=None)
+            make_room(self.slot)
+            # Files that were written to a full disk may be cut short.
             remove_tree(self.slot.workspace.root)
 
     def _build(self, steps: Steps) -> bool:
@@ -145,41 +149,6 @@ class TrialRun:
         self._facts = {name: value for name, value in stored if name != "seconds"}
         self.log.note(f"[the result of trial {stored.reused_from} was reused]")
         return True
-
-    def _check_out(self) -> None:
-        workspace = Workspace(self.slot.folder, self.slot.state, self.spec, self._facts.get("image_digest"))
-        self.slot.workspace = workspace
-        try:
-            self._switch(workspace)
-        except GitError:
-            remove_tree(workspace.root)
-            for source in workspace.sources.values():
-                discard_if_damaged(source.url, self.slot.state, cancelled=self.cancelled)
-                if not self._fetch(source).find(source.commit):
-                    raise UnavailableError(
-                        f"{source.commit[:10]} is no longer in {source.url}; after a force push, ask again."
-                    ) from None
-            self._switch(workspace)
-
-    def _switch(self, workspace: Workspace) -> None:
-        cold = workspace.open(fresh=self.spec.fresh) or not self.spec.recipe.keep_outputs
-        for name, source in workspace.sources.items():
-            repository = self._fetch(source)
-            patches = self.spec.patches if name == "xla" else ()
-            patched = apply_patches(repository, source.commit, patches) if patches else {}
-            if name == "consumer" and (path := self.spec.submodule):
-                target = "../" * (path.count("/") + 1) + workspace.checkouts["xla"].folder.name
-                patched = {path: PatchedFile(content=target.encode(), executable=False, link=True)}
-            workspace.checkouts[name].switch(repository, source.commit, patched, self.cancelled, cold=cold)
-        workspace.mark_ready()
-
-    def _fetch(self, source: Source) -> Repository:
-        token = self.fetch_token() if source.private else None
-        try:
-            return open_source(source.url, self.slot.state, [source.commit], token, cancelled=self.cancelled)
-        except NoAccessError as error:
-            # The bot could read it, so a lent token may only have been late or out of date.
-            raise UnavailableError(str(error)) from None
 
 
 def _trouble(error: Exception, spec: TrialSpec) -> Trouble:

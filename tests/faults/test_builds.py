@@ -1,11 +1,14 @@
 """A build that misbehaves says nothing about its commit, and leaves nothing running."""
 
+import subprocess
+
 import pytest
 
 from benchmarks.chaos_audit import containers_of
 from benchmarks.chaos_surroundings import filled
 from tests.support.service import until
-from tests.support.trials import left_behind, open_trials
+from tests.support.trials import is_over, left_behind, open_trials
+from workers.room import is_full, make_room
 
 WAIT_FOR_GO = 'echo started; until [ -e "$XLA_BISECT_OUT/go" ]; do sleep 0.05; done'
 
@@ -37,6 +40,16 @@ def test_children_end_with_the_trial_even_in_a_session_of_their_own(trials, wher
     build = "sleep 600 & setsid sh -c 'touch away; sleep 600' & until [ -e away ]; do sleep 0.01; done"
     trials.output(build, **where)
     until(lambda: not left_behind(trials.slot.state), 20)
+
+
+def test_a_child_that_also_clears_its_environment_ends_too(trials, tmp_path):
+    daemon = f"setsid env -i sh -c 'echo $$ > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; exec sleep 600'"
+    with subprocess.Popen(["sleep", "600"]) as bystander:
+        trials.output(f"({daemon} >/dev/null 2>&1 &); until [ -e {tmp_path}/pid ]; do sleep 0.01; done")
+        spared = bystander.poll() is None
+        bystander.kill()
+    until(lambda: is_over(int((tmp_path / "pid").read_text())), 20)
+    assert spared
 
 
 def test_a_cancelled_build_is_stopped(trials, where):
@@ -101,3 +114,30 @@ def test_trials_go_on_once_a_full_disk_has_room(own_disk, upstream, caplog):
                 assert trials.run("cat version", at=position).trouble.kind == "infrastructure"
             assert trials.output("cat version", at=position) == [str(position)]
     assert not caplog.records
+
+
+FILL_CACHE = 'cd "$XLA_BISECT_CACHE"; mkdir bazel; head -c 70000000 /dev/zero > bazel/huge'
+
+
+def test_a_cache_that_fills_the_disk_is_deleted_and_the_others_stay(own_disk, upstream):
+    with open_trials(own_disk, upstream) as trials:
+        trials.output('echo kept > "$XLA_BISECT_CACHE/small"')
+        assert trials.run(f"{FILL_CACHE}; cat bazel/huge > copy", trust="fork:a/b").trouble.kind == "infrastructure"
+        assert not is_full(trials.slot) and trials.output('cat "$XLA_BISECT_CACHE/small"') == ["kept"]
+
+
+def test_a_cache_is_not_deleted_under_another_slots_trial(own_disk, upstream):
+    with open_trials(own_disk, upstream) as idle, open_trials(own_disk, upstream) as busy:
+        with busy.running(f"{FILL_CACHE}; {WAIT_FOR_GO}"):
+            until(lambda: "started" in busy.log)
+            make_room(idle.slot)
+            assert is_full(idle.slot)
+        assert not is_full(idle.slot)
+
+
+def test_a_worker_gets_its_disk_back_from_a_build_that_passed(own_disk, upstream, threaded):
+    with open_trials(own_disk, upstream) as trials:
+        trials.output(FILL_CACHE)
+        assert is_full(trials.slot)
+    threaded.worker(own_disk)
+    until(lambda: not any(slot.disk_full for slot in threaded.fleet.slots()), 30)

@@ -8,7 +8,7 @@ from bot.service.redis_fleet import RedisFleet
 from config.settings import Service
 from tests.support.service import running_service, until
 from tests.support.threaded import CULPRIT, SIZE, Gate, troubles
-from tests.support.trials import Upstream, left_behind
+from tests.support.trials import Upstream, is_over, left_behind
 
 LEASE_SECONDS = 5
 
@@ -66,14 +66,7 @@ def scene(tmp_path_factory, shared_github, shell_image):
 
 
 def ended(*processes):
-    return until(lambda: all(_is_over(process) for process in processes))
-
-
-def _is_over(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+    return until(lambda: all(is_over(process.pid) for process in processes))
 
 
 def test_the_control_worker_is_killed(scene):

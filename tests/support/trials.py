@@ -5,6 +5,7 @@ import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from benchmarks.chaos_audit import containers_of, processes_of
@@ -73,6 +74,13 @@ class Trials:
     @property
     def checkout(self):
         return self.slot.workspace.checkouts["xla"].folder
+
+
+def is_over(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def left_behind(state):

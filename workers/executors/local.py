@@ -3,12 +3,13 @@
 import subprocess
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from config.variables import SECRETS, without
 from workers.executors.step import KILLED, Exit, Step
 from workers.gpus import Gpu
-from workers.leftovers import SLOT_VARIABLE
+from workers.leftovers import SLOT_VARIABLE, tag_process
 from workers.processes import GuardedProcess
 from workers.workspace import Workspace
 
@@ -17,7 +18,7 @@ _SIGNAL_BASE = 128
 
 class LocalExecutor:
     def __init__(self, slot: Path, workspace: Workspace, gpus: Sequence[Gpu]) -> None:
-        self._folder = workspace.working_folder
+        self._folder, self._tag = workspace.working_folder, partial(tag_process, slot)
         self._env = without(SECRETS) | {SLOT_VARIABLE: str(slot), "PWD": str(self._folder)}
         if gpus:
             self._env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in gpus)
@@ -26,7 +27,12 @@ class LocalExecutor:
         env = self._env | {name: str(value) for name, value in step.variables.items()}
         with step.log.open("wb") as log:
             process = GuardedProcess(
-                ["sh", "-c", step.command], cwd=self._folder, env=env, stdout=log, stderr=subprocess.STDOUT
+                ["sh", "-c", step.command],
+                before_start=self._tag,
+                cwd=self._folder,
+                env=env,
+                stdout=log,
+                stderr=subprocess.STDOUT,
             )
         exited = threading.Event()
 
