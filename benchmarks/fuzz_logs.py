@@ -9,8 +9,11 @@ import io
 import random
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+from benchmarks import fuzzing
+from benchmarks.fuzzing import GROWTH, WORST_RATIO
 from bot.suspects.clues import clues_from
 from tests.diagnosis.logs import LOGS
 from workers.diagnosis import Diagnosis, diagnose, shows
@@ -24,18 +27,11 @@ TOKENS = (
 )
 CASES_PER_SCALING_CHECK = 200
 SMALL_BYTES = 30_000
-GROWTH = 10
-# Linear time gives 10 and quadratic time 100. Shorter times are mostly noise.
-WORST_RATIO = 35
+# Shorter times are mostly noise.
 NOISE_SECONDS = 0.01
 
 
-def fragment(text: str, chance: random.Random) -> slice:
-    start = chance.randrange(len(text) + 1)
-    end = start + chance.choice((0, 1, 2, 5, 20, 80))
-    if chance.random() < 0.3:
-        return slice(text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text))
-    return slice(start, end)
+fragment = partial(fuzzing.fragment, whole_lines=0.3)
 
 
 def mutate(seeds: list[str], chance: random.Random) -> str:

@@ -9,8 +9,11 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
+from benchmarks import fuzzing
+from benchmarks.fuzzing import GROWTH, WORST_RATIO
 from config.errors import UserError
 from workers.git.repository import Repository
 from workers.patches.bazel import apply_like_bazel
@@ -44,9 +47,7 @@ TOKENS = (
     *("NAMES = NAMES + NAMES\n", "pin = pin + pin\n", "rename from ", "rename to ", "/dev/null", "@@ -1 +1 @@\n", SHA),
 )
 SMALL_BYTES = 40_000
-GROWTH = 10
-# Linear time gives 10 and quadratic time 100. Shorter times are mostly noise.
-WORST_RATIO = 35
+# Shorter times are mostly noise.
 NOISE_SECONDS = 0.005
 
 
@@ -72,21 +73,15 @@ def read(files: dict[str, str]) -> None:
         apply_like_bazel(diff, 1, dict.fromkeys(paths_of(diff, 1), PatchedFile(b"a\nb\n")))
 
 
-def span(text: str, chance: random.Random) -> tuple[int, int]:
-    start = chance.randrange(len(text) + 1)
-    end = start + chance.choice((0, 1, 2, 5, 20, 80))
-    if chance.random() < 0.25:
-        return text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text)
-    return start, end
+fragment = partial(fuzzing.fragment, whole_lines=0.25)
 
 
 def mutate(text: str, chance: random.Random) -> str:
     for _ in range(chance.choice((0, 1, 1, 2, 5))):
         donor = chance.choice(list(SEEDS.values()))
-        start, end = span(text, chance)
-        text = (
-            text[:start] + chance.choice(("", chance.choice(TOKENS), donor[slice(*span(donor, chance))])) + text[end:]
-        )
+        cut = fragment(text, chance)
+        patch = chance.choice(("", chance.choice(TOKENS), donor[fragment(donor, chance)]))
+        text = text[: cut.start] + patch + text[cut.stop :]
     return text
 
 
@@ -99,9 +94,9 @@ def pumped(files: dict[str, str], chance: random.Random) -> Callable[[int], dict
     """The same files at any size, by repeating one piece of one of them."""
     path = chance.choice(list(files))
     text = files[path]
-    start, end = span(text, chance)
-    piece = text[start:end] or "".join(chance.choices(TOKENS, k=2))
-    return lambda size: files | {path: text[:start] + piece * (size // len(piece)) + text[end:]}
+    cut = fragment(text, chance)
+    piece = text[cut] or "".join(chance.choices(TOKENS, k=2))
+    return lambda size: files | {path: text[: cut.start] + piece * (size // len(piece)) + text[cut.stop :]}
 
 
 def seconds(files: dict[str, str]) -> float:

@@ -10,6 +10,10 @@ def consumer_url(name: str, repo: Repo, variables: Variables) -> str:
     return repo.url or f"{variables.github_web_url}/{name}"
 
 
+def with_address(name: str, repo: Repo, variables: Variables) -> Repo:
+    return repo.model_copy(update={"url": consumer_url(name, repo, variables)})
+
+
 def preset_of(repo: Repo) -> Preset | None:
     """A build command replaces the preset. With no command at all, the repository's kind chooses one."""
     if repo.build or (repo.test and not repo.preset):

@@ -3,9 +3,7 @@
 The report is written by the code under test, so any part of it may be missing, huge or of the wrong shape.
 """
 
-import os
 import re
-import stat
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,13 +11,14 @@ from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from config.model import Model
+from workers.executors.step import KILLED
+from workers.folders import read_untrusted_tail
 from workers.trial import SKIP_EXIT_CODE, Trouble
 
 # The events that matter are the last ones.
 _TAIL_BYTES = 4 << 20
 _QUOTE_CHARACTERS = 200
 _BAD_COMMAND_LINE = 2
-_KILLED = 137
 
 _PROBLEMS = {
     "no-bazel": "`bazel` is not on the PATH of the build; use the builder image, or install Bazelisk as `bazel`.",
@@ -45,7 +44,7 @@ _INFRASTRUCTURE_CODES = {
     38: "Bazel could not deliver its build events",
     39: "Bazel's remote cache lost a file during the build",
     45: "Bazel could not deliver its build events",
-    _KILLED: "Bazel was killed, probably for lack of memory",
+    KILLED: "Bazel was killed, probably for lack of memory",
     143: "Bazel was terminated",
 }
 _ERROR = re.compile(r"^(?:ERROR:|FATAL:|\[FATAL )", re.MULTILINE)
@@ -139,7 +138,7 @@ def _infrastructure_fault(report_dir: Path, exit_code: int, events: list[_Event]
         return None
     if download:
         return f"Bazel could not download a dependency{_aside(download)}."
-    if _KILLED_ACTION.search(errors) or any(_action_exit_code(event) == _KILLED for event in events):
+    if _KILLED_ACTION.search(errors) or any(_action_exit_code(event) == KILLED for event in events):
         return "A build action was killed, probably for lack of memory."
     meaning = _INFRASTRUCTURE_CODES.get(exit_code)
     return f"{meaning} (exit code {exit_code})." if meaning else None
@@ -175,21 +174,7 @@ def _events(text: str) -> list[_Event]:
 
 
 def _tail(folder: Path, name: str) -> str:
-    """The end of a regular file, or nothing. Opening a pipe must not block, and links are never followed."""
-    try:
-        parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    except OSError:
-        return ""
-    try:
-        if not stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
-            return ""
-        with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-            return file.read(_TAIL_BYTES).decode(errors="replace")
-    except OSError:
-        return ""
-    finally:
-        os.close(parent)
+    return read_untrusted_tail(folder, name, _TAIL_BYTES)
 
 
 def _line_with(pattern: re.Pattern[str], text: str) -> str:

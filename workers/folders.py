@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,24 @@ def remove_tree(path: Path) -> None:
         subprocess.run(["chmod", "-R", "u+rwX", "--", path], capture_output=True, check=False)
         if complaint := subprocess.run(["rm", "-rf", "--", path], capture_output=True, check=False).stderr:
             raise OSError(complaint[-200:].decode(errors="replace").strip()) from None
+
+
+def read_untrusted_tail(folder: Path, name: str, size: int) -> str:
+    """The end of a regular file, or nothing. Opening a pipe must not block, and links are never followed."""
+    try:
+        parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError:
+        return ""
+    try:
+        if not stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
+            return ""
+        with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+            return file.read(size).decode(errors="replace")
+    except OSError:
+        return ""
+    finally:
+        os.close(parent)
 
 
 def free_bytes(path: Path) -> int:

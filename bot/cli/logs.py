@@ -8,7 +8,6 @@ from bot.cli.options import Id, State, variables_for
 from bot.cli.output import JsonOption, print_json, print_text
 from bot.cli.queue import records
 from bot.record.bisection import Trial
-from bot.store.base import Store
 from config.errors import UserError
 
 
@@ -20,27 +19,21 @@ def command(
 ) -> None:
     """Print the logs of a bisection's trials."""
     with records(variables_for(state), id) as store:
-        bisection = store.load(id)
-        trials = [*(old for done in bisection.earlier_rounds for old in done.trials), *bisection.trials]
+        trials = store.load(id).trials_of_all_rounds
         chosen = [each for each in trials if trial is None or _is_named(each, trial)]
         if trial and not chosen:
             raise UserError(f"The bisection {id} has no trial {trial!r}; `xla-bisect show {id}` lists them.")
-        logs = [(each, _log(store, each)) for each in chosen]
+        logs = [(each, store.log_of(each)) for each in chosen]
     if json:
         entries = [{"trial": t.id, "commit": t.subject.xla, "outcome": t.outcome, "log": log} for t, log in logs]
         print_json({"id": id, "logs": entries})
         return
     for each, log in logs:
-        print_text(f"==> Trial {each.id.rpartition('-')[2]} at {each.subject.xla[:10]}: {each.outcome}")
+        print_text(f"==> Trial {each.number} at {each.subject.xla[:10]}: {each.outcome}")
         print_text(log or "There is no log: it has expired, or its worker sent none.")
     if not logs:
         print_text("No trial has started.")
 
 
 def _is_named(trial: Trial, name: str) -> bool:
-    return name in (trial.id, trial.id.rpartition("-")[2]) or (len(name) >= 6 and trial.subject.xla.startswith(name))
-
-
-def _log(store: Store, trial: Trial) -> str | None:
-    original = trial.result.reused_from if trial.result else None
-    return (original and store.log(original)) or store.log(trial.id)
+    return name in (trial.id, trial.number) or (len(name) >= 6 and trial.subject.xla.startswith(name))

@@ -106,7 +106,7 @@ class _Step:
         bisection = self._bisection
         if not self._fleet.claim(order.slot, bisection):
             return
-        number = len(bisection.trials) + sum(len(done.trials) for done in bisection.earlier_rounds) + 1
+        number = len(bisection.trials_of_all_rounds) + 1
         trial = Trial(id=f"{bisection.id}-{number}", subject=order.subject, slot=order.slot, started=time.time())
         trial.rerun = order.rerun
         self.starting.append((order.slot, spec_for(bisection, trial.id, order.subject, order.runs)))

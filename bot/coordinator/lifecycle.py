@@ -73,7 +73,7 @@ def stopped_short(bisection: Bisection, reason: str, *, setup_error: bool = Fals
         return progress.so_far.model_copy(update={"notes": (*progress.so_far.notes, reason)})
     failure = bisection.target.key if bisection.target else None
     verdict = Verdict(kind="inconclusive", reason=reason, setup_error=setup_error, failure=failure)
-    if (line := bisection.history.lines.get(progress.line or "xla")) is None:
+    if (line := bisection.searched_line) is None:
         return verdict
     positions = progress.candidates or range(1, line.size + 1)
     candidates = tuple(line.change_at(position).sha for position in positions)

@@ -12,7 +12,7 @@ from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
 from bot.service.desk import Desk
 from bot.store.redis_store import RedisStore
-from config.recipes import consumer_url
+from config.recipes import consumer_url, with_address
 from config.settings import DAY, Settings
 from config.variables import Variables
 from workers.git.mirror import NoAccessError, open_source
@@ -40,8 +40,7 @@ class Context:
         return self.settings.limits.pause_after(failures)
 
     def new_request(self, repo: str, origin: Origin) -> Request:
-        settings = self.settings.repos[repo]
-        settings = settings.model_copy(update={"url": consumer_url(repo, settings, self.variables)})
+        settings = with_address(repo, self.settings.repos[repo], self.variables)
         return Request(repo=repo, settings=settings, limits=self.settings.limits, origin=origin)
 
     def consumer(self, repo: str, revisions: Iterable[str] = ()) -> Repository:

@@ -12,7 +12,7 @@ from bot.record.verdict import Evidence, ToolchainRow, Verdict
 
 def try_toolchains(case: Case, verdict: Verdict) -> Verdict:
     settings = case.request.settings
-    failing = next((side for side in (verdict.bad_side, verdict.good_side) if side and side.failures), None)
+    failing = verdict.failing_side
     wanted = verdict.kind in ("culprit", "confirmed", "already_broken") and verdict.cause != "consumer"
     if not (wanted and failing and failing.trial and settings.environments and case.request.limits.toolchain_builds):
         return verdict

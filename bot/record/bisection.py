@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from bot.record.history import History, Subject
+from bot.record.history import XLA, History, Line, Subject
 from bot.record.request import Request
 from bot.record.verdict import Verdict
 from config.model import Model
@@ -11,6 +11,11 @@ from workers.trial import TrialResult
 
 TrialOutcome = Literal["running", "passed", "failed", "flaky", "skipped", "error", "cancelled"]
 State = Literal["queued", "running", "finished", "cancelled"]
+
+
+def trial_number(trial_id: str) -> str:
+    """What people call a trial, within its bisection."""
+    return trial_id.rpartition("-")[2]
 
 
 class Trial(Model):
@@ -28,6 +33,10 @@ class Trial(Model):
     result: TrialResult | None = None
     outcome: TrialOutcome = "running"
     """How it bears on the target, as last judged."""
+
+    @property
+    def number(self) -> str:
+        return trial_number(self.id)
 
     @property
     def built(self) -> bool:
@@ -80,6 +89,19 @@ class Bisection(Model):
         if self.verdict:
             return "cancelled" if self.cancelled else "finished"
         return "running" if self.trials else "queued"
+
+    @property
+    def answer(self) -> Verdict | None:
+        """The verdict, or what is established while further questions are looked into."""
+        return self.verdict or self.progress.so_far
+
+    @property
+    def searched_line(self) -> Line | None:
+        return self.history.lines.get(self.progress.line or XLA)
+
+    @property
+    def trials_of_all_rounds(self) -> list[Trial]:
+        return [*(trial for done in self.earlier_rounds for trial in done.trials), *self.trials]
 
     @property
     def running(self) -> list[Trial]:

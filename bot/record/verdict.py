@@ -55,6 +55,10 @@ class Finding(Value):
     """For a fix that only moves the error: what fails after it."""
     slowdown: Slowdown | None = None
 
+    @property
+    def failing_side(self) -> Evidence | None:
+        return next((side for side in (self.bad_side, self.good_side) if side and side.failures), None)
+
 
 class ChainLink(Value):
     """A commit that showed the target but was reverted inside the range."""

@@ -15,7 +15,7 @@ def _short(commit: Commit) -> str:
 
 def headline(bisection: Bisection, name: Callable[[Commit], str] = _short) -> str:
     """Holds no text of other people's."""
-    if verdict := bisection.verdict or bisection.progress.so_far:
+    if verdict := bisection.answer:
         return verdict_headline(verdict, name, cancelled=bisection.cancelled, fixing=bisection.request.mode == "fix")
     progress = bisection.progress
     if not bisection.trials:

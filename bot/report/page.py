@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.record.bisection import Bisection
+from bot.record.bisection import Bisection, trial_number
 from bot.record.history import CONSUMER, XLA, Subject, Suspect
 from bot.report.style import Style
 from bot.report.words import count
@@ -66,7 +66,7 @@ class Page:
         if trial_id is None:
             return "no build"
         address = self.links.trial(self.bisection.id, trial_id) if self.links else None
-        return self.style.link(trial_id.rpartition("-")[2], address)
+        return self.style.link(trial_number(trial_id), address)
 
     def conditions(self, subject: Subject) -> str:
         """How a subject departs from the head's own tree, patches and environment."""

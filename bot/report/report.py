@@ -17,7 +17,7 @@ _MOST_ROWS = 150
 def report_parts(page: Page) -> list[str]:
     """Most important first, so that a report that is too long can lose its end."""
     bisection, style = page.bisection, page.style
-    verdict = bisection.verdict or bisection.progress.so_far
+    verdict = bisection.answer
     repository = verdict.repository if verdict else XLA
     parts = [
         style.title(headline(bisection, lambda commit: page.sha(commit.sha, repository))),
@@ -48,7 +48,7 @@ def _reproduction(page: Page, verdict: Verdict) -> str | None:
 
 
 def range_sentence(page: Page) -> str | None:
-    line = page.bisection.history.lines.get(page.bisection.progress.line or XLA)
+    line = page.bisection.searched_line
     if line is None or line.commits[0] == line.commits[-1] or page.bisection.request.mode == "verify":
         return None
     tried = {trial.subject.commit_of(line.repository) for trial in page.bisection.trials}
@@ -78,7 +78,7 @@ def _progress(page: Page) -> str:
 
 
 def _suspects(page: Page) -> str | None:
-    line = page.bisection.history.lines.get(page.bisection.progress.line or XLA)
+    line = page.bisection.searched_line
     target = page.bisection.target
     if line is None or target is None:
         return None

@@ -15,8 +15,7 @@ _WITHOUT_CONFIG = {"url", "upstream", "build", "test", "executor", "image", "gpu
 
 def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
     request, ends = bisection.request, bisection.history.ends
-    good, bad = verdict.good_side, verdict.bad_side
-    failing = next((side for side in (bad, good) if side and side.failures), bad)
+    failing = verdict.failing_side or verdict.bad_side
     if ends is None or failing is None or failing.trial is None:
         return None
     words = _question(bisection, verdict, failing)

@@ -22,6 +22,7 @@ from config.settings import DEFAULT_ENVIRONMENT, Settings
 from config.variables import Variables
 from workers.connection import connect, explaining_outages
 from workers.executors.engine import engine, find_image
+from workers.folders import free_bytes
 from workers.git.repository import Repository
 from workers.gpus import describe_need, find_gpus, require_gpus
 from workers.runner import TrialRun
@@ -92,7 +93,7 @@ def _tools() -> str:
 def _disk(state: Path) -> str:
     state.mkdir(parents=True, exist_ok=True, mode=0o700)
     with tempfile.TemporaryFile(dir=state):
-        free = shutil.disk_usage(state).free / 2**30
+        free = free_bytes(state) / 2**30
     if free < _LEAST_FREE_GB:
         raise UserError(f"Only {free:.1f} GB is free in {state}; make room, or set XLA_BISECT_STATE to a larger disk.")
     return f"{free:.0f} GB free in {state}"
@@ -163,7 +164,7 @@ def _environment(recipe: Recipe, settings: Settings, variables: Variables) -> st
 
 def _empty_commit(state: Path) -> Source:
     folder = state / "empty.git"
-    subprocess.run(["git", "init", "--quiet", "--bare", str(folder)], check=True)
     who = {f"GIT_{role}_{part}": "xla-bisect" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     repository = Repository(folder, env=who)
+    repository.create()
     return Source(url=str(folder), commit=repository.run("commit-tree", "-m", "Empty", repository.run("mktree")))

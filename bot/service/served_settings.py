@@ -4,7 +4,7 @@ from typing import Any
 
 from redis import Redis
 
-from config.recipes import consumer_url
+from config.recipes import with_address
 from config.settings import Settings
 from config.variables import Variables
 from workers.connection import key
@@ -13,10 +13,7 @@ _KEY = key("settings")
 
 
 def with_addresses(settings: Settings, variables: Variables) -> Settings:
-    repos = {
-        name: repo.model_copy(update={"url": consumer_url(name, repo, variables)})
-        for name, repo in settings.repos.items()
-    }
+    repos = {name: with_address(name, repo, variables) for name, repo in settings.repos.items()}
     return settings.model_copy(update={"repos": repos})
 
 

@@ -1,6 +1,7 @@
 """`serve`: the receiver, and with it whatever of the service this machine should run."""
 
 import logging
+import os
 import socket
 import threading
 from contextlib import ExitStack, suppress
@@ -36,7 +37,7 @@ def serve(
                 share_settings(redis, settings, variables)
         env = {"XLA_BISECT_REDIS_URL": url, "XLA_BISECT_STATE": str(variables.state)}
         env |= {"XLA_BISECT_CONFIG": str(config.resolve())} if config else {}
-        controllers = [Child(["worker", "--control"], without(()) | env)] if control else []
+        controllers = [Child(["worker", "--control"], os.environ | env)] if control else []
         stack.callback(drain_children, controllers, abort)
         builders = [
             Child(["worker"], without((*CONTROL_SECRETS, "XLA_BISECT_GITHUB_APP_ID")) | env) for _ in range(workers)

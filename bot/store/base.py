@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from typing import Literal
 
-from bot.record.bisection import Bisection, State
+from bot.record.bisection import Bisection, State, Trial
 from bot.record.verdict import Kind
 from config.errors import UserError
 from config.model import Value
@@ -65,6 +65,11 @@ class Store(ABC):
     @abstractmethod
     def remember(self, reuse_key: str, result: TrialResult | None) -> None:
         """Offer a trial's result to later bisections, or with None, withdraw the one on offer."""
+
+    def log_of(self, trial: Trial) -> str | None:
+        """For a reused result, the log of the trial that made it, while that is kept."""
+        original = trial.result.reused_from if trial.result else None
+        return (original and self.log(original)) or self.log(trial.id)
 
     def load(self, bisection_id: str) -> Bisection:
         if bisection := self.find(bisection_id):

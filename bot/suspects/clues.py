@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from workers.diagnosis import Diagnosis, Failure
+from workers.diagnosis.matching import MISSING_HEADER
 from workers.diagnosis.recognisers.crashes import STATUS
 from workers.diagnosis.signature import split_test
 
@@ -88,7 +89,7 @@ def _add_files(clues: Clues, failure: Failure, weight: float) -> None:
         path, _, line = file.rpartition(":")
         share = weight * max(0.5**index, 0.15)
         clues.add_file(NamedFile(path, int(line), share) if path and line.isdecimal() else NamedFile(file, None, share))
-    if failure.message.startswith("missing header ") and failure.files:
+    if failure.message.startswith(MISSING_HEADER) and failure.files:
         clues.add_needle("/".join(failure.files[0].split("/")[-2:]), Sort.NAME, weight)
 
 

@@ -10,6 +10,7 @@ from posixpath import basename, dirname
 from bot.suspects.changes import Change
 from bot.suspects.clues import Clues, NamedFile, Sort
 from bot.suspects.evidence import Evidence, Family
+from workers.diagnosis.matching import MISSING_HEADER
 from workers.git.repository import GitError, Repository
 
 _VERBS = {"A": "adds", "D": "removes or moves"}
@@ -83,7 +84,7 @@ def _touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str
 
 def add_files(evidence: Evidence, paths: Paths, clues: Clues, fixing: bool) -> None:
     for named in clues.files:
-        missing = clues.failure.message.startswith("missing header ") and named is clues.files[0]
+        missing = clues.failure.message.startswith(MISSING_HEADER) and named is clues.files[0]
         decisive = "D" if missing != fixing else "A"
         fits = _touching(paths, paths.matching(named.path), named.relation, decisive)
         lost = missing and any(strength > 1 for strength, _ in fits.values())

@@ -30,7 +30,7 @@ class _Unfolded(Markdown):
 
 
 def findings(bisection: Bisection, links: Links) -> Findings | None:
-    if (verdict := bisection.verdict or bisection.progress.so_far) is None:
+    if (verdict := bisection.answer) is None:
         return None
     page, command = Page(bisection, _Unfolded(), links), reproduce_command(bisection, verdict)
     reproduction = command and f"**To reproduce**\n\n{page.style.block(command, 'sh', 8000)}"

@@ -91,13 +91,13 @@ class _Pages:
     def trial(self, request: Request) -> Response:
         visit = self._visit(request)
         trial = _find_trial(visit.bisection, request.path_params["trial"])
-        text, error_line = self._log(trial), trial.result.error_line if trial.result else None
+        text, error_line = self._store.log_of(trial), trial.result.error_line if trial.result else None
         log = view_log(text, error_line, _number(request, "from")) if text else None
         placement = place(visit.bisection)
         return render(request, "trial", **vars(visit), trial=trial, build=Build([trial]), log=log, placement=placement)
 
     def plain_log(self, request: Request) -> Response:
-        text = self._log(_find_trial(self._visit(request).bisection, request.path_params["trial"]))
+        text = self._store.log_of(_find_trial(self._visit(request).bisection, request.path_params["trial"]))
         if text is None:
             raise HTTPException(404, "This trial has no stored log.")
         return PlainTextResponse(printable(text), headers=HEADERS)
@@ -129,15 +129,11 @@ class _Pages:
             403, "Only the links in the bot's comments work; set XLA_BISECT_PAGE_TOKEN or `service.public_pages`."
         )
 
-    def _log(self, trial: Trial) -> str | None:
-        return self._store.log((trial.result and trial.result.reused_from) or trial.id)
-
 
 def _find_trial(bisection: Bisection, trial_id: str) -> Trial:
-    for trials in (bisection.trials, *(earlier.trials for earlier in bisection.earlier_rounds)):
-        for trial in trials:
-            if trial.id == trial_id:
-                return trial
+    for trial in bisection.trials_of_all_rounds:
+        if trial.id == trial_id:
+            return trial
     raise HTTPException(404, "This bisection has no such trial.")
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from bot.record.bisection import Bisection, Trial
-from bot.record.history import CONSUMER, XLA, Line, Subject
+from bot.record.history import CONSUMER, Line, Subject
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Placement:
 
 def place(bisection: Bisection) -> Placement | None:
     progress, verdict = bisection.progress, bisection.verdict
-    line = bisection.history.lines.get(progress.line or XLA)
+    line = bisection.searched_line
     if line is None or line.size < 1:
         return None
     positions = {commit.sha: position for position, commit in enumerate(line.commits)}

@@ -4,42 +4,15 @@ import re
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
-from demo.github.deliveries import Attempt
-from demo.github.exchange import Call, Refusal, Reply, page_of
-from demo.github.shapes import Shapes, timestamp
-from demo.github.state import APP_SLUG, APP_USER, Check, Comment, Json, Repo, Run, Thread, Token
+from demo.github.exchange import Call, Refusal, Reply
+from demo.github.shapes import timestamp
+from demo.github.site import Site
+from demo.github.state import APP_SLUG, APP_USER, Check, Comment, Repo, Run, Thread, Token
 
 LONGEST_COMMENT = 65_536
 _REPO = "/repos/([^/]+/[^/]+)"
-_EVENTS = ["issue_comment", "pull_request", "workflow_run", "check_run", "status"]
-_PERMISSIONS = dict.fromkeys(("issues", "pull_requests", "checks"), "write") | dict.fromkeys(
-    ("actions", "contents", "metadata", "statuses"), "read"
-)
-
-
-@dataclass
-class Site:
-    url: str
-    repos: dict[str, Repo] = field(default_factory=dict)
-    tokens: dict[str, Token] = field(default_factory=dict)
-    attempts: list[Attempt] = field(default_factory=list)
-    webhook_url: str = ""
-    page_size: int = 100
-    token_seconds: int = 3600
-    events: list[str] = field(default_factory=_EVENTS.copy)
-    app_permissions: dict[str, str] = field(default_factory=_PERMISSIONS.copy)
-
-    @property
-    def shapes(self) -> Shapes:
-        return Shapes(self.url)
-
-    def listing(self, call: Call, items: list[Json], schema: str, under: str | None = None) -> Reply:
-        page, headers = page_of(call, items, self.url, self.page_size)
-        return Reply({"total_count": len(items), under: page} if under else page, schema, headers=headers)
-
 
 Handler = Callable[..., Reply]
 _ROUTES: list[tuple[str, re.Pattern[str], Handler]] = []

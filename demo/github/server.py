@@ -16,7 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from demo.github.deliveries import Attempt, Delivery, Events
 from demo.github.exchange import Call, Refusal, Reply
 from demo.github.faults import Fault
-from demo.github.routes import Site, answer
+from demo.github.routes import answer
+from demo.github.site import Site
 from demo.github.state import APP_ID, APP_USER, BOT_USER, Repo, Token
 
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.support.history import History
+from demo.history import History
 
 _BAZELRC = """\
 startup --host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from demo.history import History, git
 from tests.support.bisecting import Bench, workspace
 from tests.support.cli import refusal
-from tests.support.history import History, git
 
 
 @pytest.fixture(scope="module")

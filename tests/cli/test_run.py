@@ -5,9 +5,9 @@ import shlex
 import pytest
 
 from config.settings import is_remote
+from demo.history import git
 from tests.support.bisecting import FIRST_ERROR, TARGET, workspace
 from tests.support.cli import json_of, xla_bisect
-from tests.support.history import git
 from workers.git.mirror import absolute
 
 

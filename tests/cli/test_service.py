@@ -2,8 +2,8 @@
 
 import pytest
 
+from demo.history import History
 from tests.support.bisecting import FIRST_ERROR, TARGET, Bench, workspace
-from tests.support.history import History
 from tests.support.service import running_service, until
 
 

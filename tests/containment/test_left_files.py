@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.history import git
+from demo.history import git
 from tests.support.service import until
 from tests.support.trials import open_trials
 from workers.folders import remove_tree

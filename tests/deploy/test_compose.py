@@ -8,10 +8,10 @@ import secrets
 import pytest
 import requests
 
+from demo.history import History
 from tests.deploy.image import build_settings
 from tests.deploy.stack import REPO, Stack
 from tests.support.cli import ROOT
-from tests.support.history import History
 from tests.support.service import until
 
 WANTED = os.environ.get("CI") == "true" or os.environ.get("TEST_COMPOSE") == "1"

@@ -9,8 +9,9 @@ from pathlib import Path
 import yaml
 
 from demo.github.state import Job
-from tests.github.world import BAD, BUILD, CULPRIT, ERROR, PIN, World
+from tests.github.world import BAD, CULPRIT, ERROR, PIN, World
 from tests.support.cli import ROOT, environment
+from tests.support.trials import CHECK
 
 REPO = "acme/plugin"
 
@@ -36,7 +37,7 @@ def run_steps(checkout, variables, contexts):
 
 def test_a_forks_pull_request_gets_the_comment_and_supplies_no_config(github, tmp_path):
     world, checkout, temporary = World(tmp_path), tmp_path / "checkout", tmp_path / "temporary"
-    base = world.consumer.commit("Configure", {"xla-bisect.toml": config(world, BUILD)})
+    base = world.consumer.commit("Configure", {"xla-bisect.toml": config(world, CHECK)})
     files = {PIN["file"]: world.xla[BAD], "xla-bisect.toml": config(world, "true")}
     head = world.consumer.commit("Update the pin", files, "refs/pull/1/head", base)
     subprocess.run(["git", "clone", "-q", "--no-local", world.consumer.path, checkout], check=True)

@@ -11,7 +11,7 @@ from bot.coordinator.prepare import prepare
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
 from config.settings import Limits, Repo
-from tests.support.history import History, git
+from demo.history import History, git
 from tests.support.service import until
 from workers.git.mirror import open_source
 

@@ -2,12 +2,11 @@
 
 from itertools import count
 
-from tests.support.history import History
+from demo.history import History
+from tests.support.trials import CHECK, ERROR
 
-ERROR = "xla/kernel.cc:3:5: error: 'Tile' was not declared in this scope"
 OTHER_ERROR = "xla/client.cc:9:1: error: no member named 'Shard' in namespace 'xla'"
 NO_SPACE = "xla/kernel.cc:1:1: fatal error: error writing to kernel.o: No space left on device"
-BUILD = 'if [ -e "$XLA_DIR/broken" ]; then cat "$XLA_DIR/broken"; exit 1; fi'
 PIN = {"file": "XLA_PIN", "pattern": "([0-9a-f]{40})"}
 GOOD, CULPRIT, BAD, FIX = 0, 3, 5, 7
 
@@ -24,7 +23,7 @@ class World:
 
     def settings(self, **more):
         urls = {"url": str(self.consumer.path), "upstream": str(self.upstream.path)}
-        return urls | {"pin": PIN, "build": BUILD, "executor": "local"} | more
+        return urls | {"pin": PIN, "build": CHECK, "executor": "local"} | more
 
     def branch(self, pin=BAD, parent=None):
         """A new commit on no branch but its own."""

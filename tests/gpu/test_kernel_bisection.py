@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from demo.history import History
 from tests.support.cli import xla_bisect
-from tests.support.history import History
 
 KERNEL = """// Revision {revision}.
 extern "C" __global__ void sum_rows(const int *matrix, int *sums, int columns) {{

@@ -1,8 +1,8 @@
 import pytest
 
 from bot.record.request import Origin
+from demo.history import History, git
 from tests.support.bisecting import FIRST_ERROR, OTHER, TARGET, replacing, workspace
-from tests.support.history import History, git
 
 BREAK = {"errors/t": "FAILED"}
 OLD_PATCH, NEW_PATCH = replacing("flags", "old", "old patched"), replacing("flags", "new", "new patched")

@@ -1,7 +1,7 @@
 import pytest
 
+from demo.history import History, git
 from tests.support.bisecting import ALL_ERRORS, FIRST_ERROR, OTHER, TARGET
-from tests.support.history import History, git
 
 BREAK, MEND = {"errors/target": TARGET}, {"errors/target": None}
 

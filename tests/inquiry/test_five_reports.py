@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from bot.record.request import Origin
+from demo.history import History
 from tests.support.bisecting import history, workspace
-from tests.support.history import History
 from tests.support.images import TOOLS, require
 
 COMPILE = 'for f in "$XLA_DIR"/xla/*.cc; do $CXX -fsyntax-only -I"$XLA_DIR" $INCLUDES "$f" || exit 1; done'

@@ -1,6 +1,6 @@
 """Small consumers."""
 
-from tests.support.history import History, git
+from demo.history import History, git
 from workers.git.repository import Repository
 
 A, B, C = ("a1" * 20, "b2" * 20, "c3" * 20)

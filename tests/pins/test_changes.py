@@ -1,7 +1,7 @@
 import pytest
 
+from demo.history import History
 from tests.pins.samples import A, B, archive, consumer, override, with_entry
-from tests.support.history import History
 from workers.git.repository import Repository
 from workers.pins import find_pin, other_changes
 

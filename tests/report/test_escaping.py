@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 from bot.github.commands import find_command
 from bot.report.comment import render_comment
 from bot.report.escape import block, cell, code, printable, prose
+from demo.history import History
 from tests.support.bisecting import FIRST_ERROR
-from tests.support.history import History
 
 PIECES = ["@octocat", "#17", "GH-17", "`", "``", "```", "<b>", "</details>", "[a](b)", "|", "\n", "\r", " ", "\\", "("]
 PIECES += [

@@ -8,9 +8,9 @@ from redis import Redis
 
 from bot.service.checkup import check_everything
 from config.variables import read_variables
+from demo.history import History
 from demo.service import to_toml
 from tests.support.cli import xla_bisect
-from tests.support.history import History
 
 
 class Setup:

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.chaos_audit import containers_of, processes_of
 from benchmarks.chaos_surroundings import GitServer, engine_proxy, small_disk
 from config.settings import Worker
-from tests.support.history import History
+from demo.history import History
 from tests.support.images import require
 from workers.runner import TrialRun
 from workers.slot import open_slot

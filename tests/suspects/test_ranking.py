@@ -1,8 +1,8 @@
 import pytest
 
 from bot.suspects import rank, rank_fixes, reverts
+from demo.history import History, git
 from tests.support.cli import json_of, refusal, xla_bisect
-from tests.support.history import History, git
 from workers.diagnosis import diagnose_text
 from workers.git.repository import Repository
 

@@ -7,11 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from workers.folders import remove_tree
-from workers.git.repository import Repository
+from workers.git.repository import ISOLATED, Repository
 from workers.patches import PatchedFile
 
-# Without the user's config, an attributes file in the tree has no filter program to name.
-ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 # The container's user shares only the group.
 GROUP_WRITABLE = 0o002
 # Git waits for ever on a named pipe that a build left as `.gitignore`.

@@ -1,6 +1,7 @@
 """Read a git repository. Every git command of the product goes through here."""
 
 import math
+import os
 import subprocess
 import tempfile
 import threading
@@ -31,6 +32,8 @@ _OPTIONS = (
     "maintenance.auto=false",
 )
 _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+# Without the user's config, an attributes file in the tree has no filter program to name.
+ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class GitError(UnavailableError):

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from config.errors import UserError
-from workers.git.repository import GitError, Repository
+from workers.git.repository import ISOLATED, GitError, Repository
 from workers.patches.model import TOOL_SECONDS, Files, PatchedFile, Refusal
 from workers.patches.unified import Diff
 from workers.trial import Patch
@@ -55,7 +55,7 @@ def _gnu_patch(folder: Path, flags: tuple[str, ...], content: bytes) -> None:
 
 def _git_apply(folder: Path, patch: Patch) -> None:
     # With no repository and no settings, there are no filters for a patched .gitattributes to call.
-    isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0", "LC_ALL": "C"}
+    isolated = ISOLATED | {"GIT_CONFIG_COUNT": "0", "LC_ALL": "C"}
     nowhere = Repository(folder.parent / "none", env={"GIT_WORK_TREE": str(folder), **isolated})
     try:
         nowhere.raw("apply", *patch.args, "-", stdin=patch.content, kill_after_timeout=TOOL_SECONDS)

@@ -1,3 +1,0 @@
-from demo.history import EPOCH, History, git
-
-__all__ = ["EPOCH", "History", "git"]
