@@ -1,7 +1,10 @@
 """A private repository is bisected, and afterwards the secrets are looked for wherever they could have gone."""
 
 import base64
+import json
 import secrets
+import subprocess
+import sys
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -13,6 +16,7 @@ from benchmarks.chaos_surroundings import GitServer
 from bot.service.embedded_redis import embedded_url
 from config.settings import Repo, Settings
 from demo.github.server import StandIn
+from tests.support.cli import environment
 from tests.support.service import running_service, until
 from tests.support.trials import CHECK, Upstream
 
@@ -98,6 +102,13 @@ def test_a_secret_that_a_build_prints_is_hidden_in_its_log(trials, monkeypatch):
     result = trials.run(f"echo error: {FETCH_TOKEN} ghs_{'a' * 36} https://me:hunter22@host/x; exit 1")
     assert "error: *** *** https://***@host/x" in trials.log
     assert FETCH_TOKEN not in result.model_dump_json()
+
+
+def test_the_services_log_hides_secrets_and_escape_sequences():
+    program = "import logging, sys, bot.service.logs as logs; logs.start_logging('web'); logging.error(sys.argv[1])"
+    command = [sys.executable, "-c", program, f"a\x1b[2J {FETCH_TOKEN} redis://:hunter22@host"]
+    logged = subprocess.run(command, env=environment(XLA_BISECT_FETCH_TOKEN=FETCH_TOKEN), capture_output=True).stderr
+    assert json.loads(logged)["message"] == "a *** redis://***@host"
 
 
 def test_a_refused_token_is_tried_again_and_not_shown(trials, git_server):

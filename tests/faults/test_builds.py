@@ -19,7 +19,8 @@ def where(request):
 
 
 def test_a_build_that_hangs_is_stopped(trials, where):
-    trouble = trials.run("trap '' TERM; sleep 600", build_seconds=0.2, **where).trouble
+    with trials.running("trap '' TERM; sleep 600", build_seconds=0.2, **where) as future:
+        trouble = future.result(60).trouble
     assert trouble.kind == "limit" and "build_minutes" in trouble.reason
     assert left_behind(trials.slot.state) == []
 
@@ -43,7 +44,7 @@ def test_children_end_with_the_trial_even_in_a_session_of_their_own(trials, wher
 
 
 def test_a_child_that_also_clears_its_environment_ends_too(trials, tmp_path):
-    daemon = f"setsid env -i sh -c 'echo $$ > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; exec sleep 600'"
+    daemon = f"setsid env -i sh -c 'echo $$ > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; exec sleep 60'"
     with subprocess.Popen(["sleep", "600"]) as bystander:
         trials.output(f"({daemon} >/dev/null 2>&1 &); until [ -e {tmp_path}/pid ]; do sleep 0.01; done")
         spared = bystander.poll() is None

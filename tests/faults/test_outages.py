@@ -11,10 +11,13 @@ from bot.report.comment import render_comment
 from bot.service.embedded_redis import EmbeddedRedis
 from bot.service.redis_fleet import RedisFleet
 from bot.store.redis_store import RedisStore
+from config.settings import Service
 from tests.support.service import until
 from tests.support.threaded import threaded_service, troubles
 from tests.support.trials import CHECK, left_behind
+from workers.channel import WorkerEnd
 from workers.connection import connect, key
+from workers.jobs import drop_queue, pending_key
 
 
 def mid_trial(service):
@@ -98,6 +101,29 @@ def test_a_result_is_never_taken_for_a_later_trial_of_the_same_id(threaded, redi
     threaded.store.save(before)
     until(lambda: step().trials)
     assert [trial.id for trial in step().running] == [forgotten.id]
+
+
+def test_a_bisection_whose_job_was_lost_goes_on(threaded, redis):
+    threaded.worker()
+    name = threaded.submit()
+    drop_queue(redis, "control")
+    redis.delete(pending_key("advance", name))
+    threaded.control()
+    until(lambda: threaded.store.load(name).trials, 30)
+
+
+def test_the_lock_of_a_killed_control_worker_lapses(redis, monkeypatch):
+    monkeypatch.setattr("bot.store.redis_store._LOCK_SECONDS", 1)
+    with RedisStore(redis).lock("name"):
+        abandoned = redis.get(key("lock", "name"))
+        with RedisStore(redis).lock("name"):
+            assert redis.get(key("lock", "name")) not in (None, abandoned)
+
+
+def test_a_silent_workers_lease_ends_in_time_for_its_trial_to_move_within_two_minutes(redis):
+    """After an outage of Redis it takes two leases."""
+    WorkerEnd(redis, Service()).renew("waybill")
+    assert 0 < 2 * redis.ttl(key("trial", "waybill", "lease")) < 120
 
 
 def test_a_rate_limit_is_waited_out_and_uses_up_no_attempt(threaded):

@@ -36,7 +36,7 @@ def started(*arguments):
             process.kill()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
 def test_the_same_command_resumes_without_building_anything_again(tmp_path, upstream, stop):
     gate, state = Gate(tmp_path / "gate", CHECK_WITHOUT_CLUES), tmp_path / "state"
     arguments = question(upstream, state, f"setsid sleep 600 &\n{gate.build}")
@@ -55,7 +55,7 @@ def test_the_same_command_resumes_without_building_anything_again(tmp_path, upst
     assert gate.built_twice == [gate.starts[3]]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
 def test_a_fetch_ends_with_the_command(tmp_path, upstream, git_server, stop):
     git_server.flowing.clear()
     with started(*question(upstream, tmp_path / "state", "true", f"{git_server.url}/xla.git")) as process:

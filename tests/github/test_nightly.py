@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from bot.record.history import Aftermath
 from demo.github.faults import Fault
-from demo.github.state import Job
+from demo.github.state import Job, Token
 from tests.github.world import BAD, ERROR, GOOD, NO_SPACE, OTHER_ERROR
 from workers.git.repository import Commit
 
@@ -52,7 +54,12 @@ def test_two_signatures_make_two_bisections_in_one_tracking_issue(rig):
     assert len(issue.comments) == 2
 
 
-def test_a_closed_tracking_issue_or_a_strangers_copy_of_it_is_not_used(rig):
+@pytest.mark.parametrize("knows_its_name", [True, False])
+def test_a_closed_tracking_issue_or_a_strangers_copy_of_it_is_not_used(rig, knows_its_name):
+    if not knows_its_name:
+        rig.github.site.tokens["ghs_installation"] = Token("other-app[bot]")
+        rig.variables = replace(rig.variables, github_token="ghs_installation")
+        rig.bot = rig.new_bot()
     rig.deliver(night(rig, Job("cuda", ERROR), Job("cpu", OTHER_ERROR)))
     first, second = rig.bisections()
     rig.finish(first)

@@ -148,6 +148,15 @@ def test_a_pin_on_a_fork_is_followed_only_if_the_fork_is_configured(bench, tmp_p
     assert commits[2][:10] in answer["notes"][0]
 
 
+def test_the_address_in_a_pin_is_never_fetched(bench, tmp_path):
+    commits, fork = bench.xla(2), tmp_path / "fork.git"
+    git(tmp_path, "clone", "--quiet", "--bare", str(bench.upstream), str(fork))
+    forked = History(fork).commit("Unreviewed", BREAK)
+    rule = f'git_repository(name = "xla", remote = "{fork}", commit = "{{}}")'
+    answer = bench.run(**bench.pull({"WORKSPACE": rule.format(commits[0])}, {"WORKSPACE": rule.format(forked)}))
+    assert answer["trials"] == [] and f"at {fork}, which is not a commit" in answer["reason"]
+
+
 def test_a_consumer_finds_xla_where_its_submodule_is(bench, tmp_path):
     commits, work = bench.xla(6, {4: BREAK}), tmp_path / "work"
     git(tmp_path, "init", "-q", "work")

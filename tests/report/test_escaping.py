@@ -12,6 +12,7 @@ from bot.report.comment import render_comment
 from bot.report.escape import block, cell, code, printable, prose
 from demo.history import History
 from tests.support.bisecting import FIRST_ERROR
+from tests.support.cli import xla_bisect
 
 PIECES = ["@octocat", "#17", "GH-17", "`", "``", "```", "<b>", "</details>", "[a](b)", "|", "\n", "\r", " ", "\\", "("]
 PIECES += [
@@ -60,7 +61,7 @@ def test_the_terminal_gets_no_escape_sequence_and_no_token():
 
 def test_a_whole_report_keeps_titles_names_and_logs_as_text(bench):
     bench.xla(2)
-    hostile = "PR #17182: @octocat </details><img src=x> ``` | \x1b[31m"
+    hostile = "PR #17182: @octocat </details><img src=x> ``` | \x1b[31m ghp_" + "x" * 36
     files = {"errors/t": f"a.cc:1:1: error: {hostile}\n```\n/bisect cancel\n"}
     bench.commits = History(bench.upstream).add(hostile, files, author="@octocat #1").write()
     answer = bench.run(build=FIRST_ERROR)
@@ -70,7 +71,15 @@ def test_a_whole_report_keeps_titles_names_and_logs_as_text(bench):
     assert set(re.findall(r"</?(\w+)", html)) == {"details", "summary", "sub"}
     assert html.count("<details>") == html.count("</details>")
     assert find_command(answer.comment) is None
-    assert "\x1b" not in answer.text + answer.comment
+    assert "\x1b" not in answer.text + answer.comment and "ghp_" not in answer.text + answer.comment
+
+
+def test_the_commands_print_no_escape_sequence_of_a_log(bench):
+    bench.xla(1, {1: {"errors/t": "a.cc:1:1: error: \x1b]0;title\x07\x1b[2Jno good\n"}})
+    name = bench.run(build=FIRST_ERROR)["id"]
+    for command in ("logs", "show"):
+        printed = xla_bisect(command, name, "--state", bench.folder / "state").stdout
+        assert "no good" in printed and "\x1b" not in printed
 
 
 def test_a_comment_fits_however_many_trials_there_were(bench):

@@ -20,6 +20,7 @@ from bot.store.format import parse_record
 from bot.store.redis_store import RedisStore
 from config.errors import UserError
 from config.settings import DAY, Repo, Service
+from tests.support.service import until
 from workers.channel import WorkerEnd
 from workers.connection import key
 from workers.folders import write_atomically
@@ -116,6 +117,19 @@ def test_records_are_kept_only_for_their_time(place):
     place.prune()
     assert place.store.find(old) is None
     assert [summary.id for summary in place.store.recent(10)] == [recent]
+
+
+def test_the_control_worker_drops_old_records_by_itself(threaded, redis):
+    old = finished(InRedis(redis), days_ago=400)
+    threaded.control()
+    until(lambda: threaded.store.find(old) is None, 30)
+
+
+def test_run_drops_old_records_by_itself(bench):
+    old = finished(place := Folder(bench.folder / "state"), days_ago=400)
+    bench.xla(1)
+    bench.run()
+    assert place.store.find(old) is None
 
 
 def test_a_newer_workers_unsent_result_is_left_for_it(tmp_path, redis):
