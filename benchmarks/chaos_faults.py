@@ -131,6 +131,15 @@ def _github(kind: Kind, method: str | None, path: str, rig: Rig, dice: random.Ra
     return _takes_effect(lambda: fault.times < times)
 
 
+def _github_down(rig: Rig, dice: random.Random) -> bool:
+    """Its API and its git, for longer than a trial's attempts last."""
+    rig.github.faults.append(fault := Fault("server_error", times=10**9))
+    rig.git.outage = 502
+    time.sleep(dice.uniform(16, 20))
+    fault.times, rig.git.outage = 0, None
+    return True
+
+
 def _expire_tokens(rig: Rig, dice: random.Random) -> bool:
     rig.github.expire_app_tokens()
     return True
@@ -175,6 +184,7 @@ FAULTS: dict[str, tuple[int, Injection]] = {
     "checkout damaged": (4, partial(_damage, _CHECKOUT)),
     "pull request force-pushed": (3, _force_push),
     "GitHub 502": (2, partial(_github, "server_error", None, "")),
+    "GitHub down": (1, _github_down),
     "GitHub 403": (2, partial(_github, "secondary_limit", None, "")),
     "GitHub 429": (2, partial(_github, "too_many", None, "")),
     "GitHub takes a comment unanswered": (2, partial(_github, "taken_unanswered", "POST", "/comments$")),

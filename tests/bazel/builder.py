@@ -34,7 +34,7 @@ def ensure_builder(client):
 
 
 def _build(client, tag):
-    ensure_image(client, BASE_IMAGE, lambda: _import_base(client))
+    ensure_image(client, BASE_IMAGE, lambda: import_base(client))
     script = launcher("/opt/bazel").encode()
     with _serving(script) as url:
         arguments = {
@@ -47,7 +47,7 @@ def _build(client, tag):
         client.images.build(fileobj=dockerfile, tag=tag, buildargs=arguments, network_mode="host", forcerm=True)
 
 
-def _import_base(client):
+def import_base(client):
     require_bazel()
     require(shutil.which("debootstrap") and os.geteuid() == 0, "making the base image needs debootstrap and root")
     with tempfile.TemporaryDirectory() as folder:

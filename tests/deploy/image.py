@@ -6,7 +6,7 @@ import ssl
 import tarfile
 from pathlib import Path
 
-from tests.bazel.builder import BASE_IMAGE, _import_base
+from tests.bazel.builder import BASE_IMAGE, import_base
 from tests.support.cli import ROOT
 from tests.support.images import ensure_image
 
@@ -31,7 +31,7 @@ def build_settings(client):
 def _trusting_base(client):
     """Debian, with pip trusting the authorities that this machine does: its packages may come through a proxy."""
     authorities = Path(ssl.get_default_verify_paths().cafile).read_bytes()
-    ensure_image(client, BASE_IMAGE, lambda: _import_base(client))
+    ensure_image(client, BASE_IMAGE, lambda: import_base(client))
     dockerfile = f"FROM {BASE_IMAGE}\nCOPY authorities.pem /etc/\nENV PIP_CERT=/etc/authorities.pem\n"
     tag = f"{NAME}-base:{hashlib.sha256(authorities + dockerfile.encode()).hexdigest()[:12]}"
     context = _archive({"Dockerfile": dockerfile.encode(), "authorities.pem": authorities})

@@ -1,18 +1,16 @@
 """The web application on a real port and a real Redis, without workers."""
 
 import gzip
-import socket
-import threading
 from contextlib import contextmanager
 
 import requests
-import uvicorn
 
 from bot.store.redis_store import RedisStore
 from bot.web.app import create_app
 from bot.web.links import Links
 from config.settings import Service, Settings
 from config.variables import read_variables
+from tests.support.served import served
 from workers.channel import WorkerEnd
 from workers.connection import connect
 
@@ -38,12 +36,5 @@ class Site:
 @contextmanager
 def serving(redis_url, variables=SECRETS, **service):
     app = create_app(redis_url, Settings(service=Service(**service)), read_variables(variables))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
-    with socket.create_server(("127.0.0.1", 0)) as listener, connect(redis_url) as redis:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            yield Site(f"http://127.0.0.1:{listener.getsockname()[1]}", redis)
-        finally:
-            server.should_exit = server.force_exit = True
-            thread.join()
+    with served(app) as address, connect(redis_url) as redis:
+        yield Site(address, redis)
