@@ -172,10 +172,9 @@ class Limits(Section):
         """Seconds to wait after so many failures in a row."""
         return min(self.backoff_seconds * 2.0 ** min(failures - 1, 20), self._longest_pause)
 
-    @property
-    def outage_attempts(self) -> float:
-        """As many as fit in `wait_hours`, at the longest pause."""
-        return max(self.attempts, self.wait_hours * 3600 / self._longest_pause)
+    def pause_in_outage(self, lasted: float) -> float:
+        """As long again as it has lasted, and never so short as to hammer a host that is struggling."""
+        return min(max(lasted, self.backoff_seconds, 1), self._longest_pause)
 
     @property
     def _longest_pause(self) -> float:

@@ -6,6 +6,8 @@ import stat
 import subprocess
 from pathlib import Path
 
+_FEWEST_FREE_FILES = 100
+
 
 def remove_tree(path: Path) -> None:
     """Remove whatever is at `path`, without following links."""
@@ -40,7 +42,9 @@ def read_untrusted_tail(folder: Path, name: str, size: int) -> str:
 
 
 def free_bytes(path: Path) -> int:
-    return shutil.disk_usage(path).free
+    """None are of use on a disk that has no room for another file."""
+    disk = os.statvfs(path)
+    return 0 if disk.f_files and disk.f_favail < _FEWEST_FREE_FILES else disk.f_bavail * disk.f_frsize
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -2,10 +2,11 @@
 
 import math
 import subprocess
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from workers.cache import cache_lock
+from workers.disk_watch import DiskWatch
 from workers.folders import free_bytes, remove_tree
 from workers.slot import LEAST_FREE_BYTES, Slot
 
@@ -25,11 +26,23 @@ def make_room(slot: Slot) -> None:
     for folder in sorted(sizes, key=sizes.__getitem__, reverse=True):
         if sizes[folder] < _WORTHWHILE_BYTES or not is_full(slot):
             return
-        with _claim(slot, folder) as unused:
+        with suppress(OSError), _claim(slot, folder) as unused:
             if unused:
-                if slot.workspace and folder in (slot.workspace.root, slot.workspace.cache):
-                    slot.update(holds=None)
-                remove_tree(folder)
+                discard(slot, folder)
+
+
+def discard(slot: Slot, folder: Path) -> None:
+    if slot.workspace and folder in (slot.workspace.root, slot.workspace.cache):
+        slot.update(holds=None)
+    # Renamed first, so that a worker that is killed here leaves no half of a cache to be taken for a whole one.
+    with suppress(OSError):
+        folder = folder.rename(folder.with_suffix(".discarded"))
+    watch = DiskWatch(slot.state)
+    watch.announce_deletion()
+    try:
+        remove_tree(folder)
+    finally:
+        watch.announce_deletion()
 
 
 def _claim(slot: Slot, folder: Path) -> AbstractContextManager[bool]:

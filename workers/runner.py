@@ -16,12 +16,11 @@ from workers.checking_out import CheckingOut
 from workers.diagnosis import diagnose_text
 from workers.executors.local import LocalExecutor
 from workers.executors.step import Executor
-from workers.folders import remove_tree
 from workers.git.repository import Abandoned
 from workers.gpus import Gpu, borrow, require_gpus
 from workers.leftovers import end_processes
 from workers.patches import PatchRejected
-from workers.room import is_full, make_room
+from workers.room import discard, is_full, make_room
 from workers.slot import Slot
 from workers.steps import CANCELLED, Steps, Stopped
 from workers.trial import TrialResult, TrialSpec, Trouble
@@ -87,10 +86,10 @@ class TrialRun:
 
     def _give_back_room(self) -> None:
         if self.slot.workspace and is_full(self.slot):
-            self.slot.update(holds=None)
+            # A cache that is larger than the workspace goes too, or the next attempt would end the same way.
             make_room(self.slot)
             # Files that were written to a full disk may be cut short.
-            remove_tree(self.slot.workspace.root)
+            discard(self.slot, self.slot.workspace.root)
 
     def _build(self, steps: Steps) -> bool:
         try:

@@ -3,20 +3,19 @@
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from workers.bazel import assess
 from workers.diagnosis import Diagnosis, diagnose, timed_out
+from workers.disk_watch import DiskWatch
 from workers.executors.step import Executor, Exit, Step
-from workers.folders import free_bytes
 from workers.metric import read_metric
 from workers.trial import SKIP_EXIT_CODE, TRUSTED, StepResult, TrialSpec, Trouble
 from workers.trial_log import TrialLog, read_tail
 from workers.workspace import Workspace
 
 _METRIC_BYTES = 1 << 20
-_FULL_DISK_BYTES = 1 << 20
 CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
 DISK_FULL = Trouble(kind="infrastructure", reason="A worker's disk is full; make room, or lower `worker.cache_gb`.")
 
@@ -37,6 +36,7 @@ class Steps:
     log: TrialLog
     cancelled: threading.Event
     actions: int | None = None
+    _disk: DiskWatch = field(init=False)
 
     def build(self) -> StepResult:
         recipe = self.spec.recipe
@@ -69,7 +69,9 @@ class Steps:
             raise Stopped(CANCELLED)
         self.log.note(f"[{title} at {self.spec.xla.commit[:10]}]")
         recipe, output, started = self.spec.recipe, self.log.step_file, time.monotonic()
-        ended = self.executor.run(Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled))
+        self._disk = DiskWatch(self.workspace.state, self.workspace.root, self.workspace.cache.parent)
+        step = Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled, self._disk.look)
+        ended = self.executor.run(step)
         spent = time.monotonic() - started
         diagnosis = value = None
         if ended.code and not ended.interruption:
@@ -92,8 +94,7 @@ class Steps:
             case "out of memory":
                 reason = f"The {step} ran out of memory; raise `worker.memory_gb`, or build with fewer jobs."
                 return Trouble(kind="infrastructure", reason=reason)
-        # On a full disk a step may fail without a word, as its log cannot be written either.
-        return DISK_FULL if ended.code and free_bytes(self.workspace.root) < _FULL_DISK_BYTES else None
+        return DISK_FULL if ended.code and self._disk.was_full() else None
 
     def _variables(self) -> dict[str, str | Path]:
         spec, workspace = self.spec, self.workspace

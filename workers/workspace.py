@@ -21,6 +21,7 @@ def container_user() -> tuple[int, int]:
 class Workspace:
     def __init__(self, slot: Path, state: Path, spec: TrialSpec, image_digest: str | None) -> None:
         owner = ((spec.consumer or spec.xla).url, spec.trust, spec.recipe.executor)
+        self.state = state
         self.root = slot / "workspaces" / digest(*owner)[:16]
         # Bazel's cache keys leave out the image's own compiler and headers.
         self.cache = state / "caches" / digest(*owner, image_digest)[:16]

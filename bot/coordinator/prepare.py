@@ -30,8 +30,9 @@ def prepare(
     state: Path,
     fetch_token: Callable[[], str | None],
     complete: Callable[[Request], Request] = lambda request: request,
+    forget_token: Callable[[], None] = lambda: None,
 ) -> None:
-    """`complete` fills in a request that names only its PR."""
+    """`complete` fills in a request that names only its PR. `forget_token` is called when a token was refused."""
     draft = store.load(bisection_id)
     sources = Sources(draft.request, draft.history, state, fetch_token)
     while time.time() >= draft.history.retry_at and (needs := _lacking(draft)):
@@ -40,8 +41,10 @@ def prepare(
                 draft.request = sources.request = complete(draft.request)
                 draft.target = draft.request.target
             needs.read(sources)
-            draft.history.faults, draft.progress.setback = 0, None
+            draft.history.faults, draft.history.outage_since, draft.progress.setback = 0, None, None
         except Exception as error:
+            if isinstance(error, NoAccessError):
+                forget_token()
             _record_failure(draft, needs.name, error, state)
             sources = Sources(draft.request, draft.history, state, fetch_token)
         if not _store(store, draft):
@@ -65,8 +68,7 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         logger.error("Cannot read %s", name, exc_info=error, extra={"bisection": draft.id})
         history.problems[name] = Problem(reason=BUG, setup_error=False)
         return
-    if wait := getattr(error, "wait", 0):
-        # A rate limit says when it ends, and may outlast all the attempts.
+    if wait := _outage_pause(draft, error):
         history.retry_at, draft.progress.setback = time.time() + wait, str(error)
         return
     passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
@@ -76,14 +78,26 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         for url in mirrored:
             discard_if_damaged(url, state, thorough=not doubtful)
     history.faults += 1
-    patient = isinstance(error, OutageError) and draft.request.waits_out_outages
-    if passing and history.faults < (limits.outage_attempts if patient else limits.attempts):
+    if passing and history.faults < limits.attempts:
         logger.warning("Cannot read %s yet: %s", name, error, extra={"bisection": draft.id})
         history.retry_at = time.time() + limits.pause_after(history.faults)
         draft.progress.setback = redact(str(error))
     elif not doubtful:
         reason = str(error) if isinstance(error, UserError) else f"Cannot read {name} ({error}); check the disk."
         history.problems[name], history.faults = Problem(reason=reason, setup_error=True), 0
+
+
+def _outage_pause(draft: Bisection, error: Exception) -> float:
+    """How long to wait without using up an attempt, if at all."""
+    # A rate limit says when it ends.
+    if asked := getattr(error, "wait", 0):
+        return float(asked)
+    if not (isinstance(error, OutageError) and draft.request.waits_out_outages):
+        return 0
+    draft.history.outage_since = draft.history.outage_since or time.time()
+    lasted, limits = time.time() - draft.history.outage_since, draft.request.limits
+    logger.warning("Waiting: %s", error, extra={"bisection": draft.id})
+    return limits.pause_in_outage(lasted) if lasted < limits.wait_hours * 3600 else 0
 
 
 def _may_pass(error: Exception, request: Request) -> bool:

@@ -20,7 +20,7 @@ def spent_budget(bisection: Bisection, starting: int, *, build: bool) -> str | N
         spent = f"{limits.builds} builds is used up; raise `limits.builds`"
     elif bisection.runs >= limits.test_runs:
         spent = f"{limits.test_runs} test runs is used up; raise `limits.test_runs`"
-    elif sum(trial.result.seconds for trial in bisection.trials if trial.result) >= limits.hours * 3600:
+    elif sum(map(seconds_spent, bisection.trials)) >= limits.hours * 3600:
         spent = f"{limits.hours:g} hours is used up; raise `limits.hours`"
     else:
         return None
@@ -32,6 +32,15 @@ def trouble_of(trial: Trial, *kinds: str) -> Trouble | None:
     return trouble if trouble and trouble.kind in kinds else None
 
 
+def met_outage(trial: Trial) -> bool:
+    return bool(trial.result and trial.result.trouble and trial.result.trouble.outage)
+
+
+def seconds_spent(trial: Trial) -> float:
+    """What counts toward a budget of hours."""
+    return trial.result.seconds if trial.result and not met_outage(trial) else 0
+
+
 class Setbacks:
     """The trials of one environment that went wrong for reasons other than their commit."""
 
@@ -41,6 +50,7 @@ class Setbacks:
         ended = (t for t in trials if t.result and t.subject.environment == environment)
         self._ended = sorted((t for t in ended if not trouble_of(t, "cancelled")), key=lambda t: -(t.finished or 0))
         self._streak = list(takewhile(_wasted, self._ended))
+        self._outage_since = min((trial.started for trial in self._streak if met_outage(trial)), default=math.inf)
 
     @property
     def setup_error(self) -> Trouble | None:
@@ -63,31 +73,25 @@ class Setbacks:
         failed = [trial for trial in self._streak if trouble_of(trial, "infrastructure")]
         if not failed:
             return 0
-        in_a_row = min(len(failed), self._limits.attempts - 1)
-        if self.latest and self._is_waited_out(self.latest):
-            in_a_row = math.ceil(len(failed) / self._slots_tried)
-        return (failed[0].finished or 0) + self._limits.pause_after(in_a_row)
+        ended = failed[0].finished or 0
+        if self._is_waited_out(failed[0]):
+            return ended + self._limits.pause_in_outage(ended - self._outage_since)
+        return ended + self._limits.pause_after(min(len(failed), self._limits.attempts - 1))
 
     def exhausted(self, subject: Subject) -> Trouble | None:
         """The trouble to stop with, once one subject, or whatever is tried, has failed too often in a row."""
         own = list(takewhile(_wasted, (trial for trial in self._ended if trial.subject == subject)))
-        for trials, allowance in ((own, 1), (self._streak, min(self._slots_tried, 4))):
-            troubles = [trouble for trial in trials if (trouble := trouble_of(trial, *_WEIGHTS))]
-            if sum(map(self._weight, troubles)) >= self._limits.attempts * allowance:
+        slots = len({trial.slot for trial in self._streak})
+        for trials, allowance in ((own, 1), (self._streak, max(1, min(slots, 4)))):
+            counted = (trial for trial in trials if not self._is_waited_out(trial))
+            troubles = [trouble for trial in counted if (trouble := trouble_of(trial, *_WEIGHTS))]
+            if sum(_WEIGHTS[trouble.kind] for trouble in troubles) >= self._limits.attempts * allowance:
                 return troubles[0]
         return None
 
-    @property
-    def _slots_tried(self) -> int:
-        return max(1, len({trial.slot for trial in self._streak}))
-
-    def _is_waited_out(self, trouble: Trouble) -> bool:
-        return self._patient and trouble.outage
-
-    def _weight(self, trouble: Trouble) -> float:
-        if self._is_waited_out(trouble):
-            return self._limits.attempts / self._limits.outage_attempts
-        return _WEIGHTS[trouble.kind]
+    def _is_waited_out(self, trial: Trial) -> bool:
+        in_time = (trial.finished or 0) - self._outage_since < self._limits.wait_hours * 3600
+        return self._patient and met_outage(trial) and in_time
 
 
 def _wasted(trial: Trial) -> bool:

@@ -162,4 +162,5 @@ class History(Model):
     problems: dict[str, Problem] = {}
     """Why something could not be read, by the name of the reading."""
     faults: int = 0
+    outage_since: float | None = None
     retry_at: float = 0

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 from redis import Redis, RedisError
 
@@ -89,12 +90,11 @@ class ControlWorker:
         mine = object()
         if self._preparing.setdefault(bisection_id, mine) is not mine:
             return
-
-        def token() -> str | None:
-            return self._tokens.own(self._store.load(bisection_id))
-
         try:
-            prepare(self._store, bisection_id, self._variables.state, token, self._github.complete)
+            request = self._store.load(bisection_id).request
+            token = partial(self._tokens.own, request)
+            forget = partial(self._github.forget_fetch_token, request.repo or "")
+            prepare(self._store, bisection_id, self._variables.state, token, self._github.complete, forget)
         finally:
             del self._preparing[bisection_id]
         enqueue(self._redis, "advance", bisection_id)

@@ -3,7 +3,7 @@
 import time
 
 from bot.github.bot import GitHubBot
-from bot.record.bisection import Bisection
+from bot.record.request import Request
 from config.errors import OutageError, UserError
 from config.recipes import consumer_url
 from config.settings import Settings
@@ -18,14 +18,12 @@ class FetchTokens:
         self._github, self._settings, self._variables = github, settings, variables
         self._resting: tuple[float, str] = (0, "")
 
-    def own(self, bisection: Bisection) -> str | None:
+    def own(self, request: Request) -> str | None:
         """A record comes from Redis, so only the config says where a credential may go."""
-        request, repo = bisection.request, bisection.request.repo or ""
+        repo = request.repo or ""
         configured = self._settings.repos.get(repo)
         if configured is None or request.settings.url != consumer_url(repo, configured, self._variables):
             return None
-        if bisection.history.faults:
-            self._github.forget_fetch_token(repo)
         return self._github.own_token(repo)
 
     def to_lend(self, repo: str) -> str | None:

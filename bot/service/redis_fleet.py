@@ -7,7 +7,7 @@ from typing import Any
 from redis import Redis
 
 from bot.coordinator.fleet import LOST, Offer
-from bot.inquiry.patience import trouble_of
+from bot.inquiry.patience import met_outage, seconds_spent, trouble_of
 from bot.record.bisection import Bisection, Trial
 from bot.service.turns import Claim, Ticket, allot, in_turn
 from config.errors import OutageError
@@ -86,15 +86,16 @@ class RedisFleet:
         self._charge(bisection, "builds", int(not trial.rerun))
 
     def _lend_token(self, bisection: Bisection, trial: Trial) -> Trouble | None:
-        """Most trials fetch nothing, so one is held back for want of a token only after another has gone wrong."""
+        """Most trials fetch nothing, so one is held back for want of a token only after a fetch may have failed."""
         repo = bisection.request.repo or ""
         last = max(bisection.trials, key=lambda each: each.finished or 0)
-        if in_doubt := trouble_of(last, "infrastructure"):
+        never_built = last.result and last.result.build is None and not (last.rerun or trial.rerun)
+        if in_doubt := bool(never_built and trouble_of(last, "infrastructure")):
             self._forget_token(repo)
         try:
             token = self._fetch_token(repo)
         except OutageError as error:
-            return in_doubt and Trouble(kind="infrastructure", reason=str(error), outage=True)
+            return Trouble(kind="infrastructure", reason=str(error), outage=True) if in_doubt else None
         for status in self.slots():
             if token and status.name == trial.slot:
                 self._channel.lend_token(_waybill(trial), status, token)
@@ -105,8 +106,8 @@ class RedisFleet:
 
     def settle(self, bisection: Bisection, ended: list[Trial], wants: Need | None) -> None:
         for trial in ended:
-            self._charge(bisection, "seconds", trial.result.seconds if trial.result else 0)
-            if (trouble := trouble_of(trial, "infrastructure")) and trouble.outage:
+            self._charge(bisection, "seconds", seconds_spent(trial))
+            if met_outage(trial):
                 self._charge(bisection, "builds", -int(not trial.rerun))
             self._channel.close(_waybill(trial))
         released = self.release(bisection.id, keep={trial.slot for trial in bisection.running})

@@ -9,6 +9,7 @@ from benchmarks.chaos_surroundings import filled
 from tests.support.service import until
 from tests.support.trials import is_over, left_behind, open_trials
 from workers.room import is_full, make_room
+from workers.steps import DISK_FULL
 
 WAIT_FOR_GO = 'echo started; until [ -e "$XLA_BISECT_OUT/go" ]; do sleep 0.05; done'
 
@@ -142,3 +143,25 @@ def test_a_worker_gets_its_disk_back_from_a_build_that_passed(own_disk, upstream
         assert is_full(trials.slot)
     threaded.worker(own_disk)
     until(lambda: not any(slot.disk_full for slot in threaded.fleet.slots()), 30)
+
+
+def test_a_failure_on_a_disk_that_had_room_again_by_its_end_is_no_evidence(own_disk, upstream):
+    with open_trials(own_disk, upstream) as trials:
+        assert trials.run("cat /dev/zero > huge 2>/dev/null; sleep 2; rm huge; exit 1").trouble == DISK_FULL
+
+
+def test_a_failure_while_another_slot_made_room_is_no_evidence(own_disk, upstream):
+    with open_trials(own_disk, upstream) as idle, open_trials(own_disk, upstream) as busy:
+        idle.output(FILL_CACHE, trust="fork:a/b")
+        with busy.running(f"{WAIT_FOR_GO}; exit 1") as future:
+            until(lambda: "started" in busy.log)
+            make_room(idle.slot)
+            (busy.slot.workspace.out / "go").touch()
+            assert future.result().trouble == DISK_FULL
+
+
+def test_a_disk_with_no_room_for_another_file_is_full(own_disk, upstream):
+    subprocess.run(["mount", "-o", "remount,nr_inodes=400", own_disk], check=True)
+    with open_trials(own_disk, upstream) as trials:
+        assert trials.run("seq 500 | xargs touch 2>/dev/null").trouble == DISK_FULL
+        assert trials.output("cat version") == ["0"]

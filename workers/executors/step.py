@@ -21,12 +21,14 @@ class Step:
     seconds: float
     log_bytes: int
     cancelled: threading.Event
+    on_look: Callable[[], None] = lambda: None
 
     def supervise(self, wait_for_exit: Callable[[float], bool]) -> Interruption | None:
         """Wait for the command to exit, or say why it must be stopped."""
         deadline = time.monotonic() + self.seconds
         while True:
             exited = wait_for_exit(_LOOK_SECONDS)
+            self.on_look()
             if self.log.stat().st_size > self.log_bytes:
                 return "flood"
             if exited:

@@ -18,7 +18,8 @@ _DEFAULT_BRANCH = "refs/heads/xla-bisect-default"
 _BRANCHES = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD:{_DEFAULT_BRANCH}")
 _FULL_HASH = re.compile("[0-9a-f]{40}")
 _NO_ACCESS = re.compile("not found|could not read Username|Authentication failed|does not appear to be a git", re.I)
-_OVERLOADED = re.compile(r"(?:returned error:|HTTP) (?:5\d\d|429)\b")
+_OVERLOADED = re.compile(r"(?:returned error:|HTTP) (?:5\d\d|408|429)\b")
+_TURNED_AWAY = re.compile(r"(?:returned error:|HTTP) 4\d\d\b|Permission denied|Host key|certificate")
 _OUT_OF_REACH = re.compile("unable to (?:access|connect)|RPC failed|early EOF|hung up|Could not read from remote")
 
 
@@ -112,8 +113,9 @@ class _Mirror:
                 f"Cannot read {self._url} ({error.detail}); check the address, and for a private repository "
                 "set `private = true` and XLA_BISECT_FETCH_TOKEN."
             )
+        unreachable = _OUT_OF_REACH.search(error.stderr) and not _TURNED_AWAY.search(error.stderr)
         # An address that has never answered is more likely wrong than down.
-        down = _OVERLOADED.search(error.stderr) or (_OUT_OF_REACH.search(error.stderr) and self.repository.find("HEAD"))
+        down = _OVERLOADED.search(error.stderr) or (unreachable and self.repository.find("HEAD"))
         kind = OutageError if down else UnavailableError
         return kind(f"Cannot fetch {self._url} ({error.detail}); check the network.")
 

@@ -1,0 +1,35 @@
+"""Whether the disk was full at any time during a step, which may then have failed without being able to say so."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from workers.folders import free_bytes
+
+_FULL_BYTES = 1 << 20
+
+
+class DiskWatch:
+    def __init__(self, state: Path, *folders: Path) -> None:
+        self._folders = folders
+        # A full disk takes no new file, so the news is the time of one that every state folder has.
+        self._news = state / "slots.lock"
+        self._last_deletion = self._deletion()
+        self._seen_full = False
+
+    def look(self) -> None:
+        self._seen_full |= any(free_bytes(folder) < _FULL_BYTES for folder in self._folders)
+
+    def was_full(self) -> bool:
+        """Another slot may have made room between two looks."""
+        self.look()
+        return self._seen_full or self._deletion() != self._last_deletion
+
+    def announce_deletion(self) -> None:
+        with suppress(OSError):
+            os.utime(self._news)
+
+    def _deletion(self) -> int | None:
+        with suppress(OSError):
+            return self._news.stat().st_mtime_ns
+        return None
