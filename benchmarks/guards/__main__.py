@@ -89,7 +89,7 @@ def _clean_up(folder: Path) -> None:
     for process in processes_of(folder):
         with suppress(psutil.Error):
             process.kill()
-    for container in containers_of(slots.parent for slots in folder.glob("t/*/*/slots")):
+    for container in containers_of({slots.parent.resolve() for slots in folder.glob("t/*/*/slots")}):
         with engine() as client:
             client.api.remove_container(container, force=True, v=True)
     remove_tree(folder)
