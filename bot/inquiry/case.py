@@ -66,7 +66,9 @@ class Case:
         """`known`, once `prepare` has read it."""
         if known is not None:
             return known
-        progress = self.bisection.progress.model_copy(update={"activity": f"Reading {name}", "place": None})
+        waiting = self.history.outage_since or self.now < self.history.retry_at
+        activity = f"Waiting to try again to read {name}" if waiting else f"Reading {name}"
+        progress = self.bisection.progress.model_copy(update={"activity": activity, "place": None})
         if problem := self.history.problems.get(name):
             raise Halted(progress, problem.reason, problem.setup_error)
         raise NeedsHistory(progress, name, read)

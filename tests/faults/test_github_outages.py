@@ -66,7 +66,8 @@ def test_the_history_is_waited_for_and_the_comment_says_why(hosted, git_server):
     hosted.worker()
     name = ask(hosted)
     waiting = stalled_or_ended(hosted, name)
-    assert waiting.verdict is None and "Cannot fetch" in render_comment(waiting) and "502" in render_comment(waiting)
+    assert waiting.verdict is None and "502" in render_comment(waiting)
+    hosted.when(name, lambda bisection: "Waiting to try again to read the pins. Cannot" in render_comment(bisection))
     git_server.outage = None
     assert troubles(hosted.solved(name)) == []
 
