@@ -28,28 +28,28 @@ def mid_trial(service):
     return name
 
 
-def trial_ended(service):
-    until(lambda: not (service.state / "slots/1/step.log").exists())
+def result_is_held_up(caplog):
+    until(lambda: any(name == "workers.build_worker" and "Redis" in text for name, _, text in caplog.record_tuples), 30)
 
 
-def test_a_trial_that_ends_while_redis_restarts_is_not_built_again(threaded, redis_server):
+def test_a_trial_that_ends_while_redis_restarts_is_not_built_again(threaded, redis_server, caplog):
     threaded.control()
     threaded.worker()
     name = mid_trial(threaded)
     redis_server.process.kill()
     threaded.gate.open()
-    trial_ended(threaded)
+    result_is_held_up(caplog)
     redis_server.start()
     assert troubles(threaded.solved(name)) == [] and threaded.gate.built_twice == []
 
 
-def test_a_result_outlives_a_worker_that_could_not_send_it(threaded, redis_server):
+def test_a_result_outlives_a_worker_that_could_not_send_it(threaded, redis_server, caplog):
     threaded.control()
     abort = threaded.worker()
     name = mid_trial(threaded)
     redis_server.stop()
     threaded.gate.open()
-    trial_ended(threaded)
+    result_is_held_up(caplog)
     abort()
     redis_server.start()
     threaded.worker()
