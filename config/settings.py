@@ -168,6 +168,10 @@ class Limits(Section):
     attempts: Annotated[int, Field(ge=1)] = 5
     backoff_seconds: Annotated[float, Field(ge=0)] = 2
 
+    @property
+    def wait_seconds(self) -> float:
+        return self.wait_hours * 3600
+
     def pause_after(self, failures: int) -> float:
         """Seconds to wait after so many failures in a row."""
         return min(self.backoff_seconds * 2.0 ** min(failures - 1, 20), self._longest_pause)

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from config.errors import UnavailableError
 from workers.folders import remove_tree
@@ -18,7 +17,6 @@ from workers.workspace import Workspace
 class CheckingOut:
     spec: TrialSpec
     workspace: Workspace
-    state: Path
     fetch_token: Callable[[], str | None]
     cancelled: threading.Event
 
@@ -32,7 +30,7 @@ class CheckingOut:
     def _repair(self) -> None:
         remove_tree(self.workspace.root)
         for source in self.workspace.sources.values():
-            discard_if_damaged(source.url, self.state, cancelled=self.cancelled)
+            discard_if_damaged(source.url, self.workspace.state, cancelled=self.cancelled)
             if not self._fetch(source).find(source.commit):
                 raise UnavailableError(
                     f"{source.commit[:10]} is no longer in {source.url}; after a force push, ask again."
@@ -53,7 +51,7 @@ class CheckingOut:
     def _fetch(self, source: Source) -> Repository:
         token = self.fetch_token() if source.private else None
         try:
-            return open_source(source.url, self.state, [source.commit], token, cancelled=self.cancelled)
+            return open_source(source.url, self.workspace.state, [source.commit], token, cancelled=self.cancelled)
         except NoAccessError as error:
             # The bot could read it, so a lent token may only have been late or out of date.
             raise UnavailableError(str(error)) from None

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workers.folders import free_bytes
+from workers.leftovers import SLOTS_LOCK
 
 _FULL_BYTES = 1 << 20
 
@@ -13,7 +14,7 @@ class DiskWatch:
     def __init__(self, state: Path, *folders: Path) -> None:
         self._folders = folders
         # A full disk takes no new file, so the news is the time of one that every state folder has.
-        self._news = state / "slots.lock"
+        self._news = state / SLOTS_LOCK
         self._last_deletion = self._deletion()
         self._seen_full = False
 

@@ -8,7 +8,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +18,7 @@ from config.model import digest
 from workers.folders import write_atomically
 from workers.locks import locked
 
+SLOTS_LOCK = "slots.lock"
 SLOT_VARIABLE = "XLA_BISECT_SLOT"
 SLOT_LABEL = "xla-bisect.slot"
 
@@ -82,11 +83,17 @@ def sweep(slot: Path) -> bool:
 
 def choosing_slots(state: Path) -> AbstractContextManager[bool]:
     """Held to try a slot's lock, so that a slot which is only being swept never passes for one in use."""
-    return locked(state / "slots.lock")
+    return locked(state / SLOTS_LOCK)
+
+
+@contextmanager
+def held_if_free(slot: Path) -> Iterator[bool]:
+    with choosing_slots(slot.parent.parent), locked(slot / "lock", wait=False) as taken:
+        yield taken
 
 
 def _sweep_if_free(slot: Path) -> bool:
-    with choosing_slots(slot.parent.parent), locked(slot / "lock", wait=False) as taken:
+    with held_if_free(slot) as taken:
         return taken and sweep(slot)
 
 

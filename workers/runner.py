@@ -78,7 +78,7 @@ class TrialRun:
             else:
                 self.slot.workspace, building = workspace, True
                 self.slot.update(holds=None, commit=self.spec.xla.commit)
-                CheckingOut(self.spec, workspace, self.slot.state, self.fetch_token, self.cancelled).run()
+                CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
             steps = Steps(self.spec, start_executor(workspace), workspace, self.log, self.cancelled)
             if not building or self._build(steps):

@@ -12,7 +12,7 @@ from config.model import Value
 from config.settings import Worker
 from config.variables import SECRETS, without
 from workers.gpus import Gpu, describe_need, suitable
-from workers.leftovers import choosing_slots, sweep
+from workers.leftovers import choosing_slots, held_if_free, sweep
 from workers.locks import locked
 from workers.processes import Guard
 from workers.trial import Need
@@ -87,7 +87,7 @@ def open_slot(state: Path, settings: Worker, gpus: list[Gpu]) -> Iterator[Slot]:
 def free_slots(state: Path) -> Iterator[Path]:
     """The slots that no process holds, each held for the caller until it asks for the next."""
     for folder in state.glob("slots/*"):
-        with choosing_slots(state), locked(folder / "lock", wait=False) as taken:
+        with held_if_free(folder) as taken:
             if taken:
                 yield folder
 

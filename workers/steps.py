@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from workers.bazel import assess
@@ -36,14 +36,13 @@ class Steps:
     log: TrialLog
     cancelled: threading.Event
     actions: int | None = None
-    _disk: DiskWatch = field(init=False)
 
     def build(self) -> StepResult:
         recipe = self.spec.recipe
         if recipe.build is None:
             return StepResult(exit_code=0, seconds=0)
-        ended, result = self._run("build", recipe.build, recipe.build_seconds)
-        trouble = self._interruption(ended, "build")
+        ended, result, disk = self._run("build", recipe.build, recipe.build_seconds)
+        trouble = self._interruption(ended, disk, "build")
         if recipe.bazel and not trouble:
             assessment = assess(self.workspace.report, result.exit_code)
             self.actions, trouble = assessment.actions, assessment.trouble
@@ -54,23 +53,23 @@ class Steps:
     def tests(self) -> Iterator[StepResult]:
         recipe = self.spec.recipe
         for number in range(self.spec.runs if recipe.test else 0):
-            ended, result = self._run(f"test run {number + 1}", recipe.test or "", recipe.test_seconds)
+            ended, result, disk = self._run(f"test run {number + 1}", recipe.test or "", recipe.test_seconds)
             if ended.interruption == "timeout":
                 # A test that hangs is a failure that can be bisected; a build that hangs is not.
                 result = result.model_copy(update={"diagnosis": Diagnosis(failures=(timed_out(recipe.test_seconds),))})
-            elif trouble := self._interruption(ended, "test") or _infrastructure(result):
+            elif trouble := self._interruption(ended, disk, "test") or _infrastructure(result):
                 raise Stopped(trouble, result)
             yield result
             if result.exit_code == SKIP_EXIT_CODE:
                 return
 
-    def _run(self, title: str, command: str, seconds: float) -> tuple[Exit, StepResult]:
+    def _run(self, title: str, command: str, seconds: float) -> tuple[Exit, StepResult, DiskWatch]:
         if self.cancelled.is_set():
             raise Stopped(CANCELLED)
         self.log.note(f"[{title} at {self.spec.xla.commit[:10]}]")
         recipe, output, started = self.spec.recipe, self.log.step_file, time.monotonic()
-        self._disk = DiskWatch(self.workspace.state, self.workspace.root, self.workspace.cache.parent)
-        step = Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled, self._disk.look)
+        disk = DiskWatch(self.workspace.state, self.workspace.root, self.workspace.cache.parent)
+        step = Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled, disk.look)
         ended = self.executor.run(step)
         spent = time.monotonic() - started
         diagnosis = value = None
@@ -81,9 +80,9 @@ class Steps:
             value = read_metric(read_tail(output, _METRIC_BYTES), recipe.metric)
         self.log.keep_step(diagnosis.key if diagnosis else None)
         self.log.note(f"[{title}: {ended.interruption or f'exit {ended.code}'} after {spent:.1f} s]")
-        return ended, StepResult(exit_code=ended.code, seconds=spent, diagnosis=diagnosis, value=value)
+        return ended, StepResult(exit_code=ended.code, seconds=spent, diagnosis=diagnosis, value=value), disk
 
-    def _interruption(self, ended: Exit, step: str) -> Trouble | None:
+    def _interruption(self, ended: Exit, disk: DiskWatch, step: str) -> Trouble | None:
         match ended.interruption:
             case "cancelled":
                 return CANCELLED
@@ -94,7 +93,7 @@ class Steps:
             case "out of memory":
                 reason = f"The {step} ran out of memory; raise `worker.memory_gb`, or build with fewer jobs."
                 return Trouble(kind="infrastructure", reason=reason)
-        return DISK_FULL if ended.code and self._disk.was_full() else None
+        return DISK_FULL if ended.code and disk.was_full() else None
 
     def _variables(self) -> dict[str, str | Path]:
         spec, workspace = self.spec, self.workspace

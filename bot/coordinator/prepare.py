@@ -69,7 +69,7 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         history.problems[name] = Problem(reason=BUG, setup_error=False)
         return
     if wait := _outage_pause(draft, error):
-        history.retry_at, draft.progress.setback = time.time() + wait, str(error)
+        _put_off(draft, wait, error)
         return
     passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
     # A damaged mirror can also pass for a wrong hash or a missing pin, so those get a second look.
@@ -80,11 +80,14 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
     history.faults += 1
     if passing and history.faults < limits.attempts:
         logger.warning("Cannot read %s yet: %s", name, error, extra={"bisection": draft.id})
-        history.retry_at = time.time() + limits.pause_after(history.faults)
-        draft.progress.setback = redact(str(error))
+        _put_off(draft, limits.pause_after(history.faults), error)
     elif not doubtful:
         reason = str(error) if isinstance(error, UserError) else f"Cannot read {name} ({error}); check the disk."
         history.problems[name], history.faults = Problem(reason=reason, setup_error=True), 0
+
+
+def _put_off(draft: Bisection, seconds: float, error: Exception) -> None:
+    draft.history.retry_at, draft.progress.setback = time.time() + seconds, redact(str(error))
 
 
 def _outage_pause(draft: Bisection, error: Exception) -> float:
@@ -97,7 +100,7 @@ def _outage_pause(draft: Bisection, error: Exception) -> float:
     draft.history.outage_since = draft.history.outage_since or time.time()
     lasted, limits = time.time() - draft.history.outage_since, draft.request.limits
     logger.warning("Waiting: %s", error, extra={"bisection": draft.id})
-    return limits.pause_in_outage(lasted) if lasted < limits.wait_hours * 3600 else 0
+    return limits.pause_in_outage(lasted) if lasted < limits.wait_seconds else 0
 
 
 def _may_pass(error: Exception, request: Request) -> bool:

@@ -30,19 +30,20 @@ class Sources:
     def open(self, url: str, *revisions: str | None) -> Repository:
         """Branches are fetched once for each job, since heads move."""
         wanted = [revision for revision in revisions if revision]
-        if wanted or url not in self._fetched:
-            try:
-                token = self._token() if is_private(self.request, url) else None
-                open_source(url, self._state, wanted, token, refresh=url not in self._fetched)
-            except OutageError:
-                if not self._can_do_without_fetch(url, wanted):
-                    raise
-            self._fetched.add(url)
-        return open_source(url, self._state, None)
+        if url in self._fetched and not wanted:
+            return open_source(url, self._state, None)
+        try:
+            token = self._token() if is_private(self.request, url) else None
+            repository = open_source(url, self._state, wanted, token, refresh=url not in self._fetched)
+        except OutageError:
+            repository = open_source(url, self._state, None)
+            if not self._can_do_without_fetch(repository, wanted):
+                raise
+        self._fetched.add(url)
+        return repository
 
-    def _can_do_without_fetch(self, url: str, wanted: list[str]) -> bool:
+    def _can_do_without_fetch(self, mirror: Repository, wanted: list[str]) -> bool:
         """Once the ends are fixed, newer commits matter only where a name such as HEAD is asked for."""
-        mirror = open_source(url, self._state, None)
         return bool(self.history.ends and mirror.find("HEAD")) and all(mirror.find(each) == each for each in wanted)
 
     @cached_property

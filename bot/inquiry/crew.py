@@ -98,7 +98,7 @@ class Crew:
             trouble = self._setbacks.exhausted(self._example)
             if reason := trouble.reason if trouble else spent_budget(self._case.bisection, 0, build=True):
                 return Halted(progress, reason)
-        since, patience = self._case.bisection.progress.waiting_since, self._case.request.limits.wait_hours * 3600
+        since, patience = self._case.bisection.progress.waiting_since, self._case.request.limits.wait_seconds
         if not self._able and since and self._case.now - since > patience:
             return Halted(progress, self._why_none() or "")
         return None

@@ -90,7 +90,7 @@ class Setbacks:
         return None
 
     def _is_waited_out(self, trial: Trial) -> bool:
-        in_time = (trial.finished or 0) - self._outage_since < self._limits.wait_hours * 3600
+        in_time = (trial.finished or 0) - self._outage_since < self._limits.wait_seconds
         return self._patient and met_outage(trial) and in_time
 
 
