@@ -1,5 +1,6 @@
 """One search along one line, for one target."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -80,7 +81,9 @@ class Hunt:
     def _progress(self, track: Track, decision: Decision, costs: Costs, slots: int) -> Progress:
         progress = Progress(activity=self.activity)
         if costs.trial_seconds is not None:
-            progress.seconds_left = round(costs.trial_seconds * max(1, decision.builds_left / max(1, slots) ** 0.5), 1)
+            rounds = max(1, decision.builds_left / max(1, slots) ** 0.5)
+            # Rounded up, since zero would be shown as no estimate.
+            progress.seconds_left = float(math.ceil(costs.trial_seconds * rounds))
         if self.name:
             progress.line = self.name
             progress.candidates = [position + track.start for position in decision.candidates]
