@@ -10,11 +10,19 @@ from workers.leftovers import SLOTS_LOCK
 _FULL_BYTES = 1 << 20
 
 
+def _news(state: Path) -> Path:
+    """A full disk takes no new file, so the news of a deletion is the time of one that every state folder has."""
+    return state / SLOTS_LOCK
+
+
+def announce_deletion(state: Path) -> None:
+    with suppress(OSError):
+        os.utime(_news(state))
+
+
 class DiskWatch:
     def __init__(self, state: Path, *folders: Path) -> None:
-        self._folders = folders
-        # A full disk takes no new file, so the news is the time of one that every state folder has.
-        self._news = state / SLOTS_LOCK
+        self._state, self._folders = state, folders
         self._last_deletion = self._deletion()
         self._seen_full = False
 
@@ -26,11 +34,7 @@ class DiskWatch:
         self.look()
         return self._seen_full or self._deletion() != self._last_deletion
 
-    def announce_deletion(self) -> None:
-        with suppress(OSError):
-            os.utime(self._news)
-
     def _deletion(self) -> int | None:
         with suppress(OSError):
-            return self._news.stat().st_mtime_ns
+            return _news(self._state).stat().st_mtime_ns
         return None

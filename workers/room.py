@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from workers.cache import cache_lock
-from workers.disk_watch import DiskWatch
+from workers.disk_watch import announce_deletion
 from workers.folders import free_bytes, remove_tree
 from workers.slot import LEAST_FREE_BYTES, Slot
 
@@ -37,12 +37,11 @@ def discard(slot: Slot, folder: Path) -> None:
     # Renamed first, so that a worker that is killed here leaves no half of a cache to be taken for a whole one.
     with suppress(OSError):
         folder = folder.rename(folder.with_suffix(".discarded"))
-    watch = DiskWatch(slot.state)
-    watch.announce_deletion()
+    announce_deletion(slot.state)
     try:
         remove_tree(folder)
     finally:
-        watch.announce_deletion()
+        announce_deletion(slot.state)
 
 
 def _claim(slot: Slot, folder: Path) -> AbstractContextManager[bool]:

@@ -96,9 +96,8 @@ class RedisFleet:
             token = self._fetch_token(repo)
         except OutageError as error:
             return Trouble(kind="infrastructure", reason=str(error), outage=True) if in_doubt else None
-        for status in self.slots():
-            if token and status.name == trial.slot:
-                self._channel.lend_token(_waybill(trial), status, token)
+        if token and (status := next((each for each in self.slots() if each.name == trial.slot), None)):
+            self._channel.lend_token(_waybill(trial), status, token)
         return None
 
     def stop(self, trial: Trial) -> None:
