@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks.chaos_audit import audit, leftovers
 from benchmarks.chaos_faults import FAULTS
 from benchmarks.chaos_rig import LEASE_SECONDS, Planted, Rig
-from bot.service.redis_fleet import RedisFleet
+from bot.queue.redis_fleet import RedisFleet
 from config.settings import Service
 from demo.service import until
 

@@ -12,9 +12,9 @@ import psutil
 
 from benchmarks.chaos_rig import VERDICT, Planted, Rig
 from bot.record.bisection import Bisection
-from workers.connection import key
-from workers.executors.engine import engine
 from workers.leftovers import SLOT_LABEL, SLOT_VARIABLE
+from workers.queue.connection import key
+from workers.system.docker_engine import engine
 
 _HELD_KEYS = ("lock:*", "claims", "tickets", "active", "trial:*:lease", "trial:*:spec")
 _STRAY_FILES = ("slots/*/step.log", "slots/[!1]*", "mirrors/*/*.lock", "slots/*/workspaces/*/git/*/*.lock")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from benchmarks.histories import Answer, History
-from bot.search import CHEAPEST_BUILD, Decision, Observation, Outcome, Probe, Question, Slot, decide
+from bot.search import CHEAPEST_BUILD, Decision, Observation, Outcome, Probe, Question, SearchSlot, decide
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class Farm:
     """The longest chain of builds in which each started after the one before had reported."""
     _target_known: bool = False
     _attempts: Counter[int] = field(default_factory=Counter)
-    _slots: dict[int, Slot] = field(default_factory=dict)
+    _slots: dict[int, SearchSlot] = field(default_factory=dict)
     _trials: dict[int, _Trial] = field(default_factory=dict)
 
     def search(self) -> Answer:
         while (decision := self._decide()).conclusion is None:
             for slot in decision.cancel:
-                self._slots[slot] = Slot(near=self._trials.pop(slot).probe.position)
+                self._slots[slot] = SearchSlot(near=self._trials.pop(slot).probe.position)
             for probe in decision.probes:
                 self._start(probe)
             if not decision.cancel:
@@ -52,7 +52,7 @@ class Farm:
             seen if known or seen.outcome != Outcome.FAIL else Observation(seen.position, Outcome.SKIP)
             for seen in self.observations
         ]
-        return decide(question, observations, [self._slots.get(slot, Slot()) for slot in range(self.workers)])
+        return decide(question, observations, [self._slots.get(slot, SearchSlot()) for slot in range(self.workers)])
 
     def _bad_end_failed(self) -> bool:
         """Where the bad end skips, the last position that gave a result stands in for it."""
@@ -63,7 +63,7 @@ class Farm:
         return Observation(end, Outcome.FAIL) in self.observations
 
     def _start(self, probe: Probe) -> None:
-        slot = self._slots.get(probe.slot, Slot())
+        slot = self._slots.get(probe.slot, SearchSlot())
         builds = not (slot.holds and slot.near == probe.position)
         seconds = float(probe.runs)
         if builds:
@@ -71,7 +71,7 @@ class Farm:
             distance = self.history.size if slot.near is None else abs(slot.near - probe.position)
             seconds += CHEAPEST_BUILD + self.cost_per_commit * distance
         self._trials[probe.slot] = _Trial(probe, self.clock + seconds, self.rounds + builds)
-        self._slots[probe.slot] = Slot(slot.near, slot.holds, probe.position)
+        self._slots[probe.slot] = SearchSlot(slot.near, slot.holds, probe.position)
 
     def _finish_next(self) -> None:
         trial = min(self._trials.values(), key=lambda trial: trial.ends_at)
@@ -81,4 +81,4 @@ class Farm:
         for _ in range(trial.probe.runs):
             self.observations.append(Observation(position, self.history.run(position, self._attempts[position])))
             self._attempts[position] += 1
-        self._slots[slot] = Slot(position, holds=self.repeatable and position not in self.history.broken)
+        self._slots[slot] = SearchSlot(position, holds=self.repeatable and position not in self.history.broken)

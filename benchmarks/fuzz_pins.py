@@ -16,12 +16,12 @@ from benchmarks import fuzzing
 from benchmarks.fuzzing import GROWTH, WORST_RATIO
 from config.errors import UserError
 from workers.git.repository import Repository
+from workers.git.snapshot import Entry, Snapshot
 from workers.patches.bazel import apply_like_bazel
 from workers.patches.model import PatchedFile, Refusal
 from workers.patches.paths import check_diff, paths_of
 from workers.patches.unified import Diff
 from workers.pins.find import pin_in
-from workers.pins.snapshot import Entry, Snapshot
 
 SHA = "0123456789abcdef" * 2 + "01234567"
 URL = "https://github.com/openxla/xla"

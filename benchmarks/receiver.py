@@ -27,8 +27,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from bot.github.inbox import Inbox
+from bot.queue.redis_fleet import RedisFleet
 from bot.service.embedded_redis import embedded_url
-from bot.service.redis_fleet import RedisFleet
 from bot.web.app import create_app
 from config.loading import load_settings
 from config.settings import Settings

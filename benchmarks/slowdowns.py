@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from statistics import mean
 
-from bot.search import Sample, Shift, Slot, decide_metric
+from bot.search import Sample, SearchSlot, Shift, decide_metric
 
 SIZE = 128
 BASELINE = 100.0
@@ -49,13 +49,13 @@ def search(timings: Timings, workers: int = 1) -> Finding:
     rng = random.Random(f"noise {timings.seed}")
     samples: list[Sample] = []
     skipped: set[int] = set()
-    slots, builds = [Slot()] * workers, 0
+    slots, builds = [SearchSlot()] * workers, 0
     while (decision := decide_metric(timings.size, samples, skipped, slots)).shifts is None:
         if not decision.probes:
             raise RuntimeError("The search neither concluded nor asked for a measurement")
         for probe in decision.probes:
-            builds += slots[probe.slot] != Slot(probe.position, holds=True)
-            slots[probe.slot] = Slot(probe.position, holds=probe.position not in timings.broken)
+            builds += slots[probe.slot] != SearchSlot(probe.position, holds=True)
+            slots[probe.slot] = SearchSlot(probe.position, holds=probe.position not in timings.broken)
             if probe.position in timings.broken:
                 skipped.add(probe.position)
             else:

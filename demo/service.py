@@ -18,7 +18,7 @@ import psutil
 from bot.service.embedded_redis import embedded_url
 from bot.store.redis_store import RedisStore
 from demo.github.server import StandIn
-from workers.connection import connect
+from workers.queue.connection import connect
 
 T = TypeVar("T")
 

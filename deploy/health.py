@@ -10,8 +10,8 @@ from redis import Redis
 from rq import Worker
 
 from config.settings import Service
-from workers.channel import CoordinatorEnd
-from workers.connection import connect
+from workers.queue.channel import CoordinatorEnd
+from workers.queue.connection import connect
 
 
 def _redis() -> Redis:

@@ -1,0 +1,3 @@
+"""Runs trials and reports facts; also reads git, pins, patches and logs for `bot`. Knows nothing of GitHub."""
+
+import config  # noqa: F401 - makes the released names importable

@@ -16,15 +16,15 @@ from redis import Redis, RedisError
 from config.errors import UnavailableError
 from config.settings import Settings
 from config.variables import Variables
-from workers.channel import WorkerEnd, beat_seconds, slot_queue
-from workers.executors.engine import engine
-from workers.gpus import find_gpus
-from workers.jobs import work
+from workers.host.disk_space import is_full, make_room
+from workers.host.gpus import find_gpus
+from workers.host.slot import Slot, free_slots, open_slot
 from workers.leftovers import sweep
-from workers.outbox import Parcel, settle_estate
-from workers.room import is_full, make_room
-from workers.runner import TrialRun
-from workers.slot import Slot, free_slots, open_slot
+from workers.queue.channel import WorkerEnd, beat_seconds, slot_queue
+from workers.queue.jobs import work
+from workers.queue.outbox import PendingResult, flush_outbox
+from workers.run.runner import TrialRun
+from workers.system.docker_engine import engine
 from workers.trial import TrialResult, TrialSpec, Trouble
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class _BuildWorker:
         self._fetch_token = variables.fetch_token
         self._slot, self._drain, self._abort = slot, drain, abort
         self._current: tuple[str, TrialRun] | None = None
-        self._sent: Parcel | None = None
+        self._sent: PendingResult | None = None
         self._log_due = 0.0
         self._finished = threading.Event()
         self._announcing = threading.Lock()
@@ -85,13 +85,13 @@ class _BuildWorker:
         self._finished.set()
         heart.join()
         with suppress(RedisError):
-            settle_estate(self._slot.folder, self._channel)
+            flush_outbox(self._slot.folder, self._channel)
 
     def _succeed_dead_workers(self) -> None:
-        settle_estate(self._slot.folder, self._channel)
+        flush_outbox(self._slot.folder, self._channel)
         for folder in free_slots(self._slot.state):
             sweep(folder)
-            settle_estate(folder, self._channel)
+            flush_outbox(folder, self._channel)
 
     def _trial(self, waybill: str) -> None:
         if (data := self._persist(lambda: self._channel.take(waybill))) is None:
@@ -117,20 +117,20 @@ class _BuildWorker:
 
     def _report(self, waybill: str, run: TrialRun, result: TrialResult) -> None:
         spec = run.spec
-        parcel = Parcel(
+        pending = PendingResult(
             waybill=waybill, trial=spec.id, bisection=spec.bisection, result=result, log=run.log.compressed()
         )
-        parcel.keep(self._slot.folder)
+        pending.keep(self._slot.folder)
         logger.info("Trial %s ended: %s", spec.id, _ending(result), extra={"bisection": spec.bisection})
         if result.trouble:
             self._check_machine()
-        self._persist(lambda: self._send(parcel))
+        self._persist(lambda: self._send(pending))
 
-    def _send(self, parcel: Parcel) -> None:
+    def _send(self, pending: PendingResult) -> None:
         # The coordinator must know what the slot now holds by the time it sees the result.
         self._announce()
-        parcel.send(self._channel)
-        self._sent = parcel
+        pending.send(self._channel)
+        self._sent = pending
 
     def _persist(self, action: Callable[[], T]) -> T | None:
         """Wait out an outage of Redis rather than lose hours of building."""

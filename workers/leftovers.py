@@ -15,8 +15,8 @@ import psutil
 
 from config.errors import UnavailableError
 from config.model import digest
-from workers.folders import write_atomically
-from workers.locks import locked
+from workers.system.folders import write_atomically
+from workers.system.locks import locked
 
 SLOTS_LOCK = "slots.lock"
 SLOT_VARIABLE = "XLA_BISECT_SLOT"
@@ -71,7 +71,7 @@ def sweep(slot: Path) -> bool:
     end_processes(slot)
     if not (slot / "identity").exists():
         return True
-    from workers.executors.engine import engine, remove_containers
+    from workers.system.docker_engine import engine, remove_containers
 
     try:
         with engine() as client:

@@ -19,10 +19,10 @@ import psutil
 
 from benchmarks.chaos_audit import containers_of, processes_of
 from benchmarks.guards.catalogue import ROOT, Guard, read_guards
-from workers.executors.engine import engine
-from workers.folders import remove_tree
 from workers.leftovers import end_processes, tag_process
-from workers.processes import GuardedProcess
+from workers.system.docker_engine import engine
+from workers.system.folders import remove_tree
+from workers.system.processes import GuardedProcess
 
 _TEST_SECONDS = 400
 _ALL_TESTS_SECONDS = 1800

@@ -10,7 +10,7 @@ from typing import Any
 from bot.cli.options import variables_for
 from bot.cli.output import tell
 from bot.cli.progress import progress_display
-from bot.cli.question import Question
+from bot.cli.question import RunOptions
 from bot.cli.verdict_output import conclude
 from bot.coordinator.local_run import Interrupted, run_locally
 from bot.record.bisection import Bisection
@@ -23,11 +23,11 @@ from config.variables import Variables
 def with_question(function: Callable[..., None]) -> Callable[..., None]:
     """Give a command whose first parameter is a Question all of that question's options."""
     own = list(inspect.signature(function).parameters.values())[1:]
-    shared = inspect.signature(Question).parameters.values()
+    shared = inspect.signature(RunOptions).parameters.values()
 
     @functools.wraps(function)
     def command(**options: Any) -> None:
-        question = Question(**{field.name: options.pop(field.name) for field in dataclasses.fields(Question)})
+        question = RunOptions(**{field.name: options.pop(field.name) for field in dataclasses.fields(RunOptions)})
         function(question, **options)
 
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*shared, *own)]
@@ -36,7 +36,7 @@ def with_question(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def ask(question: Question, request: Request, settings: Settings) -> None:
+def ask(question: RunOptions, request: Request, settings: Settings) -> None:
     variables = variables_for(question.state)
     state = variables.state
     if question.comment and not (variables.github_token or variables.app_key):

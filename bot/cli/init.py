@@ -15,11 +15,11 @@ from bot.cli.output import JsonOption, print_json, print_text
 from config.errors import UserError
 from config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
 from workers.git.repository import Repository
+from workers.git.snapshot import Snapshot
 from workers.pins import NoPinError, Pin
 from workers.pins.absence import is_xla_itself
 from workers.pins.find import pin_in
 from workers.pins.remotes import remote_name, remote_url
-from workers.pins.snapshot import Snapshot
 from workers.pins.starlark import BazelFiles
 from workers.pins.variables import workflow_texts
 
@@ -29,7 +29,7 @@ _BUILDS = re.compile(r"\b(?:bazel|bazelisk|build\.py|pytest|make)\b|uses: \./\.g
 
 
 @dataclass(frozen=True)
-class Findings:
+class Project:
     name: str
     url: str | None
     pin: Pin | None
@@ -87,7 +87,7 @@ def _write(file: Path, text: str, force: bool) -> None:
         raise UserError(f"{file} already exists; edit it, or add --force to replace it.") from None
 
 
-def _inspect(repository: Repository, folder: Path) -> Findings:
+def _inspect(repository: Repository, folder: Path) -> Project:
     if not (commit := repository.find("HEAD")):
         raise UserError(f"{repository.name} has no commit to read; commit the project's files first.")
     snapshot = Snapshot(repository, commit)
@@ -96,7 +96,7 @@ def _inspect(repository: Repository, folder: Path) -> Findings:
     except NoPinError:
         pin = None
     local_name = re.sub(r"[^A-Za-z0-9._-]+", "-", folder.name.removesuffix(".git")) or "consumer"
-    return Findings(
+    return Project(
         name=remote_name(repository) or f"local/{local_name}",
         url=remote_url(repository) or str(folder),
         pin=pin,
@@ -111,7 +111,7 @@ def _scheduled_builds(snapshot: Snapshot) -> list[str]:
     return [posixpath.basename(path) for path, text in texts.items() if _SCHEDULE.search(text) and _BUILDS.search(text)]
 
 
-def _lines(found: Findings) -> Iterator[str]:
+def _lines(found: Project) -> Iterator[str]:
     yield "# Settings for xla-bisect. Every key is optional; docs/configuration.md describes them all."
     yield f"[repos.{_toml(found.name)}]"
     yield f"url = {_toml(found.url)}"
@@ -128,7 +128,7 @@ def _lines(found: Findings) -> Iterator[str]:
     yield f"nightly = {_toml(found.nightly)}" if found.nightly else '# nightly = ["nightly.yml"]'
 
 
-def _pin_lines(found: Findings) -> Iterator[str]:
+def _pin_lines(found: Project) -> Iterator[str]:
     if found.pin:
         yield f"# The XLA pin is in {_toml(found.pin.file)}, and is found without a setting."
     elif not found.is_xla:
@@ -136,7 +136,7 @@ def _pin_lines(found: Findings) -> Iterator[str]:
         yield """# pin = { file = "versions.txt", pattern = 'xla: ([0-9a-f]{40})' }"""
 
 
-def _build_lines(found: Findings) -> Iterator[str]:
+def _build_lines(found: Project) -> Iterator[str]:
     if found.preset:
         yield f'preset = "{found.preset}"  # builds the CUDA plugin with Bazel'
         yield '# target = "//your:target"  # to build something else'

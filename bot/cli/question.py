@@ -26,7 +26,7 @@ class Worse(StrEnum):
 
 
 @dataclass
-class Question:
+class RunOptions:
     upstream: Annotated[Text, Option(metavar="PATH|URL", help="XLA's repository [default: openxla/xla].")] = None
     good: Good = None
     bad: Bad = None

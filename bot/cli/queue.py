@@ -11,7 +11,7 @@ from bot.store.folder_store import FolderStore
 from bot.store.redis_store import RedisStore
 from config.errors import UnavailableError
 from config.variables import Variables
-from workers.connection import connect, explaining_outages
+from workers.queue.connection import connect, explaining_outages
 
 
 def _has_service(variables: Variables) -> bool:

@@ -2,13 +2,13 @@
 
 from bot.cli.asking import ask, with_question
 from bot.cli.options import AllBreaks, Dependency, FindFix
-from bot.cli.question import Question
+from bot.cli.question import RunOptions
 from bot.record.request import Mode
 
 
 @with_question
 def command(
-    question: Question, find_fix: FindFix = False, dependency: Dependency = None, all: AllBreaks = False
+    question: RunOptions, find_fix: FindFix = False, dependency: Dependency = None, all: AllBreaks = False
 ) -> None:
     """Bisect on this machine, with no service."""
     mode: Mode = "fix" if find_fix or dependency else "culprit"

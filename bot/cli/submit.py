@@ -10,8 +10,8 @@ from bot.cli import options
 from bot.cli.output import JsonOption
 from bot.cli.queue import queue_connection
 from bot.cli.waiting import report_queued
+from bot.queue.requests import RequestQueue
 from bot.record.request import Mode, Origin, Request
-from bot.service.desk import Desk
 from bot.service.served_settings import served_settings, with_addresses
 from config.errors import UserError
 from config.loading import load_settings
@@ -67,7 +67,7 @@ def command(
             all_breaks=all,
             workaround=workaround,
         )
-        report_queued(redis, Desk(redis).submit(request), wait=wait, as_json=json)
+        report_queued(redis, RequestQueue(redis).submit(request), wait=wait, as_json=json)
 
 
 def _user() -> str | None:

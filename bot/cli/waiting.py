@@ -12,7 +12,7 @@ from bot.cli.verdict_output import conclude
 from bot.record.bisection import Bisection
 from bot.report.data import render_json
 from bot.store.redis_store import RedisStore
-from workers.connection import OUTAGES
+from workers.queue.connection import OUTAGES
 
 _LOOK_SECONDS = 0.3
 _OUTAGE_SECONDS = 120

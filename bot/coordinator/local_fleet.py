@@ -4,12 +4,13 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bot.coordinator.fleet import LOST, Offer
+from bot.coordinator.fleet import LOST
+from bot.inquiry.offer import Offer
 from bot.record.bisection import Bisection, Trial
 from bot.store.folder_store import FolderStore
-from workers.folders import write_atomically
-from workers.runner import TrialRun
-from workers.slot import Slot
+from workers.host.slot import Slot
+from workers.run.runner import TrialRun
+from workers.system.folders import write_atomically
 from workers.trial import Need, TrialResult, TrialSpec
 
 

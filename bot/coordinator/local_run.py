@@ -14,8 +14,8 @@ from bot.record.bisection import Bisection
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
 from config.settings import Settings
-from workers.gpus import find_gpus, require_gpus
-from workers.slot import open_slot
+from workers.host.gpus import find_gpus, require_gpus
+from workers.host.slot import open_slot
 from workers.trial import Recipe
 
 _LOOK_SECONDS = 0.5
@@ -67,7 +67,7 @@ def run_locally(
 
 def _require_image(recipe: Recipe) -> None:
     if recipe.image:
-        from workers.executors.engine import engine, find_image
+        from workers.system.docker_engine import engine, find_image
 
         with engine() as client:
             find_image(client, recipe.image)

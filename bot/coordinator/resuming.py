@@ -10,7 +10,7 @@ from bot.store.folder_store import FolderStore
 from bot.store.format import UnreadableRecordError
 from config.errors import UserError
 from config.model import digest
-from workers.locks import locked
+from workers.system.locks import locked
 
 
 def resume_or_start(store: FolderStore, request: Request, state: Path, held: ExitStack, *, resume: bool) -> Bisection:

@@ -1,1 +1,4 @@
-"""Everything that talks to GitHub: deliveries come in through `webhook`, and `bot` acts on them."""
+"""Everything that talks to GitHub: deliveries come in through `webhook`, and `bot` acts on them.
+
+It changes a bisection only through `bot.queue`.
+"""

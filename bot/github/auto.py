@@ -27,7 +27,7 @@ def _bisect(context: Context, api: Repository, event: Finished, pull: PullReques
         return
     if causes := LogReader(api, context.settings.limits.log_mb).causes(failed_jobs(api, event)):
         request = for_pull(context.new_request(event.repo, Origin(kind="auto")), pull, causes[0])
-        context.desk.submit(request, key=f"auto:{event.repo}:{pull.number}:{event.sha}")
+        context.requests.submit(request, key=f"auto:{event.repo}:{pull.number}:{event.sha}")
 
 
 def _is_covered(context: Context, event: Finished, pull: PullRequest) -> bool:

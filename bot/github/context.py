@@ -8,9 +8,9 @@ from redis import Redis
 from bot.github.account import Account
 from bot.github.lock import holding
 from bot.github.records import NightlyReports, Records
+from bot.queue.requests import RequestQueue
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
-from bot.service.desk import Desk
 from bot.store.redis_store import RedisStore
 from config.recipes import consumer_url, with_address
 from config.settings import DAY, Settings
@@ -31,7 +31,7 @@ class Context:
         self.account = Account(variables)
         self.records = Records(redis, settings)
         self.store = RedisStore(redis)
-        self.desk = Desk(redis)
+        self.requests = self.desk = RequestQueue(redis)
 
     def lock(self, name: str) -> AbstractContextManager[None]:
         return holding(self.redis, name, min(_LONGEST_LOCK_SECONDS, self.settings.service.lease_seconds))

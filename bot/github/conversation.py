@@ -91,7 +91,7 @@ class _Turn:
         elif command.mode == "culprit" and command.good is None:
             self.reply(replies.NEEDS_RANGE)
         else:
-            self._remember(self._context.desk.submit(self._request(command), key=event.identity), Ask())
+            self._remember(self._context.requests.submit(self._request(command), key=event.identity), Ask())
 
     def _start_on_pull(self, command: Command) -> None:
         pull = self._api.get_pull(self._event.thread)
@@ -99,7 +99,9 @@ class _Turn:
             self.reply(replies.CLOSED_MEANWHILE)
             return
         failure = find_failure(self._api, pull, self._context.settings.limits.log_mb)
-        bisection = self._context.desk.submit(for_pull(self._request(command), pull, failure), key=self._event.identity)
+        bisection = self._context.requests.submit(
+            for_pull(self._request(command), pull, failure), key=self._event.identity
+        )
         self._remember(bisection, Ask(head=pull.head.sha, was_open=pull.state == "open"))
 
     def _request(self, command: Command) -> Request:
@@ -128,7 +130,7 @@ class _Turn:
         self._save()
         for bisection in running:
             if conversation.asks.get(bisection.id, Ask()).comment < event.comment:
-                self._context.desk.cancel(bisection.id, replies.cancelled_by(event.user))
+                self._context.requests.cancel(bisection.id, replies.cancelled_by(event.user))
 
     def _retry(self) -> None:
         event, conversation = self._event, self._conversation
@@ -144,7 +146,7 @@ class _Turn:
             return
         ask = conversation.asks.get(bisection.id, Ask())
         self._remember(bisection, ask.model_copy(update={"was_open": event.was_open}))
-        self._context.desk.retry(bisection.id)
+        self._context.requests.retry(bisection.id)
 
     def _help(self) -> None:
         self.reply(replies.help_text(self._context.settings.repos[self._event.repo]))

@@ -13,8 +13,8 @@ from bot.github.lock import BusyError
 from bot.github.publisher import Publisher
 from bot.store.format import UnreadableRecordError
 from config.errors import UnavailableError, UserError
-from workers.connection import OUTAGES
-from workers.jobs import enqueue
+from workers.queue.connection import OUTAGES
+from workers.queue.jobs import enqueue
 
 logger = logging.getLogger(__name__)
 

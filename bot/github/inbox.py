@@ -9,8 +9,8 @@ from redis import Redis
 from bot.github.events import Envelope, Event
 from bot.store.format import parse_record
 from config.settings import DAY, Settings
-from workers.connection import key
-from workers.jobs import pending_key
+from workers.queue.connection import key
+from workers.queue.jobs import pending_key
 
 _EVENTS, _DUE, _ATTEMPTS = (key("github", "inbox", part) for part in ("events", "due", "attempts"))
 # Longer than any GitHub lists deliveries for.

@@ -15,8 +15,8 @@ from bot.github.events import Event
 from bot.github.inbox import ADD_KEYS, ADD_SCRIPT, DUPLICATE, STORED, addition
 from bot.github.recovery import CHECKED_KEY
 from config.settings import Settings
-from workers.connection import connect
-from workers.jobs import enqueue
+from workers.queue.connection import connect
+from workers.queue.jobs import enqueue
 
 # With its one retry, this stays inside the ten seconds that GitHub waits.
 _REDIS_SECONDS = 3

@@ -8,7 +8,7 @@ from redis import Redis, RedisError
 from redis.lock import Lock
 
 from config.errors import UnavailableError
-from workers.connection import key
+from workers.queue.connection import key
 
 
 class BusyError(UnavailableError):

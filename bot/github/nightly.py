@@ -75,7 +75,7 @@ class _Night:
         if incident is None or incident.green:
             # Nothing of this night is in the key, so after a crash any night finds the same bisection.
             key = "nightly:" + digest(self._event.repo, failure.signature, incident and incident.bisection)
-            bisection = self._context.desk.submit(self._request(failure), key=key)
+            bisection = self._context.requests.submit(self._request(failure), key=key)
             logger.info("The nightly %s failed", name, extra={"bisection": bisection.id})
             incident = incidents[failure.signature] = Incident(bisection=bisection.id)
         incident.red = sorted({*incident.red, name})

@@ -14,10 +14,10 @@ from bot.github.nightly_report import choose_thread, green_line
 from bot.github.records import Publication
 from bot.record.bisection import Bisection
 from bot.report.comment import render_comment
-from bot.web.links import page_links
+from bot.report.links import page_links
 from config.errors import UserError
 from config.model import digest
-from workers.connection import OUTAGES
+from workers.queue.connection import OUTAGES
 
 logger = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ def follow(context: Context, event: PullChanged) -> None:
         ask = conversation.asks.get(bisection.id, Ask())
         if pull.state == "closed":
             if ask.was_open:
-                context.desk.cancel(bisection.id, replies.PULL_CLOSED)
+                context.requests.cancel(bisection.id, replies.PULL_CLOSED)
         elif _outdated(context, event.repo, bisection.request, ask, pull):
             _supersede(context, bisection, pull)
 
@@ -37,9 +37,9 @@ def _outdated(context: Context, repo: str, request: Request, ask: Ask, pull: Pul
 def _supersede(context: Context, old: Bisection, pull: PullRequest) -> None:
     # What a fork pushes is code that nobody with write permission has asked to run.
     if old.request.trust != TRUSTED:
-        context.desk.cancel(old.id, replies.SUPERSEDED_IN_FORK)
+        context.requests.cancel(old.id, replies.SUPERSEDED_IN_FORK)
         return
     origin = old.request.origin.model_copy(update={"job": None, "job_url": None})
     changes = {"base": pull.base.sha, "head": pull.head.sha, "origin": origin, "target": None}
-    context.desk.submit(old.request.model_copy(update=changes), key=f"after:{old.id}:{len(old.earlier_rounds)}")
-    context.desk.cancel(old.id, replies.SUPERSEDED)
+    context.requests.submit(old.request.model_copy(update=changes), key=f"after:{old.id}:{len(old.earlier_rounds)}")
+    context.requests.cancel(old.id, replies.SUPERSEDED)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from bot.github.context import Context
 from bot.github.events import Commented
-from workers.connection import key
+from workers.queue.connection import key
 
 _HOUR_SECONDS = 3600
 

@@ -8,7 +8,7 @@ from bot.github.events import Order
 from bot.store.format import parse_record
 from config.model import Model, Value
 from config.settings import DAY, Settings
-from workers.connection import key
+from workers.queue.connection import key
 
 
 class Ask(Value):

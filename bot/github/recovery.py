@@ -20,7 +20,7 @@ from bot.github.events import EVENT_NAMES, MalformedError, read_event
 from bot.github.inbox import Inbox
 from config.errors import UserError
 from config.settings import DAY, Settings
-from workers.connection import key
+from workers.queue.connection import key
 
 logger = logging.getLogger(__name__)
 

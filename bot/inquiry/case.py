@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
-from bot.coordinator.fleet import Offer
 from bot.history.ends import read_ends
 from bot.history.lines import VERIFY, rank_line
 from bot.history.sources import Sources
 from bot.inquiry.judge import Seen, Target, diagnoses_of, judge
+from bot.inquiry.offer import Offer
 from bot.inquiry.signals import Halted, NeedsHistory
 from bot.inquiry.specs import recipe_for
 from bot.record.bisection import Bisection, Progress, Trial

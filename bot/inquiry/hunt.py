@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from bot.inquiry.case import Case
 from bot.inquiry.costs import Costs, measure_costs
-from bot.inquiry.crew import Crew
 from bot.inquiry.judge import Target, diagnoses_of
+from bot.inquiry.slot_planner import SlotPlanner
 from bot.inquiry.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import Line, Subject
 from bot.record.verdict import Finding, Kind
-from bot.search import Conclusion, Decision, Outcome, Probe, Question, Slot, decide
+from bot.search import Conclusion, Decision, Outcome, Probe, Question, SearchSlot, decide
 from workers.git.repository import Commit
 
 
@@ -40,15 +40,17 @@ class Hunt:
             track = self.track()
         costs = measure_costs(track)
         question, observations = self._question(track, costs), track.observations()
-        decision = decide(question, observations, [Slot()])
+        decision = decide(question, observations, [SearchSlot()])
         if decision.conclusion:
             return finding_of(track, decision.conclusion, decision.candidates)
         # One slot at a time where environments differ along the line, since each may need another machine.
         mixed = len({setup.environment for stretch in self.line.stretches for setup in stretch.setups}) > 1
-        crew = Crew(track, track.next_subject(decision.probes[0].position + self.start), most=1 if mixed else None)
-        if (slots := crew.slots) != [Slot()]:
+        planner = SlotPlanner(
+            track, track.next_subject(decision.probes[0].position + self.start), most=1 if mixed else None
+        )
+        if (slots := planner.slots) != [SearchSlot()]:
             decision = decide(question, observations, slots)
-        raise crew.proceed(decision.probes, decision.cancel, self._progress(track, decision, costs, len(slots)))
+        raise planner.proceed(decision.probes, decision.cancel, self._progress(track, decision, costs, len(slots)))
 
     def _adopt_target(self, track: Track) -> bool:
         """With no log, the target is how the bad end fails, or the nearest commit to it that can be built."""
@@ -129,6 +131,6 @@ def visit(track: Track, position: int, activity: str) -> None:
     seen = track.case.seen(subject, track.target)
     if seen.conclusive or seen.unusable or seen.failure:
         return
-    crew = Crew(Track(track.case, track.line, track.target, position, position), subject, most=1)
-    probes = [Probe(index, 0) for index, slot in enumerate(crew.slots) if slot.running is None]
-    raise crew.proceed(probes, (), Progress(activity=activity))
+    planner = SlotPlanner(Track(track.case, track.line, track.target, position, position), subject, most=1)
+    probes = [Probe(index, 0) for index, slot in enumerate(planner.slots) if slot.running is None]
+    raise planner.proceed(probes, (), Progress(activity=activity))

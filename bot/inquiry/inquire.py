@@ -1,18 +1,18 @@
 """The whole inquiry: the question that was asked, then the questions that follow from its answer."""
 
-from bot.inquiry.breaks import find_more_breaks, mention_other_failures
 from bot.inquiry.case import Case
-from bot.inquiry.culprit import find_culprit
-from bot.inquiry.dependencies import look_inside, unmoved_dependency
-from bot.inquiry.fix import find_fix
-from bot.inquiry.patience import trouble_of
 from bot.inquiry.proof import as_verdict
+from bot.inquiry.questions.breaks import find_more_breaks, mention_other_failures
+from bot.inquiry.questions.culprit import find_culprit
+from bot.inquiry.questions.dependencies import look_inside, unmoved_dependency
+from bot.inquiry.questions.fix import find_fix
+from bot.inquiry.questions.slowdown import find_slowdowns
+from bot.inquiry.questions.toolchains import try_toolchains
+from bot.inquiry.questions.verify import verify
+from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
+from bot.inquiry.retries import trouble_of
 from bot.inquiry.signals import Halted, Unfinished
-from bot.inquiry.slowdown import find_slowdowns
 from bot.inquiry.specs import recipe_for
-from bot.inquiry.toolchains import try_toolchains
-from bot.inquiry.verify import verify
-from bot.inquiry.way_out import try_workarounds, with_aftermath
 from bot.record.verdict import Verdict
 from config.errors import UserError
 

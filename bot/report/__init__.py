@@ -1,0 +1,1 @@
+"""One report in three forms: a comment, terminal text and JSON. Only reads the record."""

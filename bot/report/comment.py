@@ -3,11 +3,11 @@
 from bot.record.bisection import Bisection
 from bot.record.history import CONSUMER
 from bot.report.answer import proof
+from bot.report.links import Links
 from bot.report.page import Page, paragraphs
 from bot.report.report import report_parts, totals
 from bot.report.reproduce import reproduce_command
 from bot.report.style import Markdown
-from bot.web.links import Links
 
 # GitHub takes 65,536 characters, and the publisher adds its marker.
 LONGEST_COMMENT = 65_000

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from bot.record.bisection import Bisection, trial_number
 from bot.record.history import CONSUMER, XLA, Subject, Suspect
+from bot.report.links import Links
 from bot.report.style import Style
 from bot.report.words import count
-from bot.web.links import Links
 from config.settings import DEFAULT_UPSTREAM
 from workers.git.repository import Commit
 

@@ -12,8 +12,8 @@ from bot.search.model import (
     Probe,
     Question,
     Sample,
+    SearchSlot,
     Shift,
-    Slot,
 )
 
 __all__ = [
@@ -26,8 +26,8 @@ __all__ = [
     "Probe",
     "Question",
     "Sample",
+    "SearchSlot",
     "Shift",
-    "Slot",
     "decide",
     "decide_metric",
 ]

@@ -19,7 +19,7 @@ _DISTRUST_OF_PRIOR = 0.05
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Likelihoods:
     """What the runs say. Hypotheses with no run between them are alike, and share a group."""
 
     group: Ints
@@ -32,7 +32,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Belief:
     mass: Floats
-    evidence: Evidence
+    evidence: Likelihoods
 
     @property
     def bad(self) -> Floats:
@@ -66,21 +66,21 @@ def boundary_prior(size: int, prior: Sequence[float] | None) -> Floats:
     return np.asarray((1 - _DISTRUST_OF_PRIOR) * given / given.sum() + _DISTRUST_OF_PRIOR * flat)
 
 
-def _posterior(question: Question, prior: Sequence[float] | None, evidence: Evidence) -> Belief:
+def _posterior(question: Question, prior: Sequence[float] | None, evidence: Likelihoods) -> Belief:
     everywhere = _NULL_WEIGHT + _FLAKY_WEIGHT * question.repeatable
     boundaries = (1 - everywhere - _NULL_WEIGHT) * boundary_prior(question.size, prior)
     mass = np.concatenate([[everywhere], boundaries, [_NULL_WEIGHT]]) * evidence.likelihood[evidence.group]
     return Belief(mass / mass.sum(), evidence)
 
 
-def _certain_evidence(tally: Tally) -> Evidence:
+def _certain_evidence(tally: Tally) -> Likelihoods:
     possible = np.zeros(tally.size + 2, dtype=np.int64)
     possible[last(tally.passes > 0, -1) + 1 : first(tally.fails > 0, tally.size + 1) + 1] = 1
     never, always = np.eye(len(rates.RATES))[[0, -1]]
-    return Evidence(possible, np.array([0.0, 1.0]), np.array([never, never]), np.array([always, always]))
+    return Likelihoods(possible, np.array([0.0, 1.0]), np.array([never, never]), np.array([always, always]))
 
 
-def _test_evidence(tally: Tally) -> Evidence:
+def _test_evidence(tally: Tally) -> Likelihoods:
     tried = np.flatnonzero(tally.runs)
     group = 1 + np.searchsorted(tried, np.arange(tally.size + 2))
     group[0], group[-1] = 0, len(tried) + 2
@@ -98,7 +98,7 @@ def _test_evidence(tally: Tally) -> Evidence:
     total = joint.sum(axis=(1, 2))
     # A group before position 0's run or after the last position's holds no hypothesis, and must not set the scale.
     likelihood = total * np.exp(np.minimum(peak - peak[group].max(), 0))
-    return Evidence(group, likelihood, joint.sum(axis=2) / total[:, None], joint.sum(axis=1) / total[:, None])
+    return Likelihoods(group, likelihood, joint.sum(axis=2) / total[:, None], joint.sum(axis=1) / total[:, None])
 
 
 def _log_likelihood_by_split(passes: Ints, fails: Ints) -> Floats:

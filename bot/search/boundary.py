@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bot.search import cuts, reruns, skips, verdict
-from bot.search.model import Decision, Observation, Probe, Question, Slot
+from bot.search.model import Decision, Observation, Probe, Question, SearchSlot
 from bot.search.slots import assign, build_cost, free_slots, net_costs, running
 from bot.search.state import State, assess
 from bot.search.tally import Floats, tally_up
@@ -15,7 +15,7 @@ _LEAN_TOWARD_FAILURE = 0.25
 _WEARINESS = 1 / 8
 
 
-def decide(question: Question, observations: Sequence[Observation], slots: Sequence[Slot]) -> Decision:
+def decide(question: Question, observations: Sequence[Observation], slots: Sequence[SearchSlot]) -> Decision:
     state = assess(question, tally_up(question, observations))
     conclusion = verdict.conclude(state)
     cancel = tuple(
@@ -50,7 +50,7 @@ def _builds_left(state: State) -> float:
     return max(cuts.entropy(mass), float(unbuilt))
 
 
-def _plan(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+def _plan(state: State, free: dict[int, SearchSlot], pending: set[int]) -> list[Probe]:
     probes: list[Probe] = []
     for step in (_show_the_target, _finish_with_held_builds, _narrow, _prove):
         idle = {index: slot for index, slot in free.items() if all(index != probe.slot for probe in probes)}
@@ -59,7 +59,7 @@ def _plan(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]
     return probes
 
 
-def _show_the_target(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+def _show_the_target(state: State, free: dict[int, SearchSlot], pending: set[int]) -> list[Probe]:
     if state.anchor is None or state.anchor in pending:
         return []
     passes = int(state.tally.passes[state.anchor])
@@ -67,7 +67,7 @@ def _show_the_target(state: State, free: dict[int, Slot], pending: set[int]) -> 
     return assign(state.question, {state.anchor: runs}, free)
 
 
-def _finish_with_held_builds(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+def _finish_with_held_builds(state: State, free: dict[int, SearchSlot], pending: set[int]) -> list[Probe]:
     if not state.question.repeatable or not state.open.any():
         return []
     held = {slot.near for slot in free.values() if slot.holds and slot.near is not None} - pending
@@ -81,7 +81,7 @@ def _finish_with_held_builds(state: State, free: dict[int, Slot], pending: set[i
     return assign(state.question, {position: runs for position, runs in batches.items() if runs}, free)
 
 
-def _narrow(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+def _narrow(state: State, free: dict[int, SearchSlot], pending: set[int]) -> list[Probe]:
     if not state.open.any():
         return []
     question, mass = state.question, state.window_mass
@@ -105,7 +105,7 @@ def _cuts(state: State, cost: Floats, pending: set[int], count: int) -> list[int
     return [cuts.best_cut(mass, state.open, lean * state.usable / cost)]
 
 
-def _prove(state: State, free: dict[int, Slot], pending: set[int]) -> list[Probe]:
+def _prove(state: State, free: dict[int, SearchSlot], pending: set[int]) -> list[Probe]:
     """With nothing left to narrow, reruns whichever witness adds most certainty for its cost."""
     if state.open.any() or state.anchor is not None or not state.question.repeatable:
         return []

@@ -12,7 +12,7 @@ import numpy as np
 from bot.search import cuts, skips
 from bot.search.belief import boundary_prior
 from bot.search.comparison import Comparison, compare
-from bot.search.model import MetricDecision, Probe, Question, Sample, Shift, Slot
+from bot.search.model import MetricDecision, Probe, Question, Sample, SearchSlot, Shift
 from bot.search.slots import assign, free_slots, running
 from bot.search.tally import Mask
 
@@ -54,7 +54,7 @@ def decide_metric(
     size: int,
     samples: Sequence[Sample],
     skipped: Collection[int],
-    slots: Sequence[Slot],
+    slots: Sequence[SearchSlot],
     prior: Sequence[float] | None = None,
 ) -> MetricDecision:
     line = _lay_out(size, samples, skipped, prior)
@@ -79,14 +79,14 @@ def _lay_out(size: int, samples: Sequence[Sample], skipped: Collection[int], pri
     return _Line(size, {position: tuple(sorted(values[position])) for position in sorted(values)}, mask, prior)
 
 
-def _samples_for_ends(line: _Line, ends: Span, slots: Sequence[Slot]) -> dict[int, int]:
+def _samples_for_ends(line: _Line, ends: Span, slots: Sequence[SearchSlot]) -> dict[int, int]:
     if short := {end: BATCH - line.samples(end) for end in ends if line.samples(end) < BATCH}:
         return short
     unsure = _SIGNIFICANT < line.compare(ends).p_value <= _UNREMARKABLE_ENDS
     return _more_samples(line, ends, slots) if unsure else {}
 
 
-def _more_samples(line: _Line, span: Span, slots: Sequence[Slot]) -> dict[int, int]:
+def _more_samples(line: _Line, span: Span, slots: Sequence[SearchSlot]) -> dict[int, int]:
     """Another batch on one side of an unsure span, for a held build if it is not far ahead of the other side."""
     held = {slot.near for slot in slots if slot.holds} | running(slots)
     fewest = min(map(line.samples, span))
@@ -97,7 +97,7 @@ def _more_samples(line: _Line, span: Span, slots: Sequence[Slot]) -> dict[int, i
     return {min(sides, key=line.samples): max(BATCH, min(2 * fewest, MOST_SAMPLES - fewest))} if sides else {}
 
 
-def _search_between(line: _Line, ends: Span, slots: Sequence[Slot]) -> MetricDecision:
+def _search_between(line: _Line, ends: Span, slots: Sequence[SearchSlot]) -> MetricDecision:
     total = line.compare(ends).size
     inside = [position for position in line.values if ends[0] <= position <= ends[1]]
     wanted = {position: BATCH - line.samples(position) for position in inside if line.samples(position) < BATCH}
@@ -128,7 +128,7 @@ def _is_unsure(change: Comparison, total: float) -> bool:
     return change.p_value <= _UNREMARKABLE or change.size >= _SUSPICIOUS_STEP * total
 
 
-def _cuts(line: _Line, steps: list[Span], slots: Sequence[Slot], wanted: set[int]) -> list[int]:
+def _cuts(line: _Line, steps: list[Span], slots: Sequence[SearchSlot], wanted: set[int]) -> list[int]:
     """New positions to measure inside the steps, for the slots that `wanted` leaves, and those under way."""
     chance = skips.usable_chance(line.skipped, line.measured)
     prior = np.concatenate([[0], boundary_prior(line.size, line.prior), [0]])
@@ -147,7 +147,7 @@ def _cuts(line: _Line, steps: list[Span], slots: Sequence[Slot], wanted: set[int
     )
 
 
-def _probes(line: _Line, wanted: dict[int, int], slots: Sequence[Slot]) -> tuple[Probe, ...]:
+def _probes(line: _Line, wanted: dict[int, int], slots: Sequence[SearchSlot]) -> tuple[Probe, ...]:
     batches = {position: runs for position, runs in wanted.items() if position not in running(slots)}
     return tuple(assign(Question(line.size), batches, free_slots(slots)))
 

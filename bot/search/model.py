@@ -48,7 +48,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Slot:
+class SearchSlot:
     near: int | None = None
     """The position that its caches are warm for."""
     holds: bool = False

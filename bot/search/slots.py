@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from bot.search.model import CHEAPEST_BUILD, Probe, Question, Slot
+from bot.search.model import CHEAPEST_BUILD, Probe, Question, SearchSlot
 from bot.search.tally import Floats
 
 _CLEAR_SUSPECT = 0.2
 
 
-def free_slots(slots: Sequence[Slot]) -> dict[int, Slot]:
+def free_slots(slots: Sequence[SearchSlot]) -> dict[int, SearchSlot]:
     return {index: slot for index, slot in enumerate(slots) if slot.running is None}
 
 
-def running(slots: Sequence[Slot]) -> set[int]:
+def running(slots: Sequence[SearchSlot]) -> set[int]:
     return {slot.running for slot in slots if slot.running is not None}
 
 
@@ -23,7 +23,7 @@ def build_cost(question: Question) -> float:
     return max(question.build_cost, CHEAPEST_BUILD)
 
 
-def costs(question: Question, slot: Slot) -> Floats:
+def costs(question: Question, slot: SearchSlot) -> Floats:
     """What a first run at each position costs on the slot, in test runs."""
     positions = np.arange(question.size + 1)
     distance = np.full(len(positions), question.size) if slot.near is None else np.abs(positions - slot.near)
@@ -31,7 +31,7 @@ def costs(question: Question, slot: Slot) -> Floats:
     return np.where((positions == slot.near) & slot.holds, 1.0, cost)
 
 
-def net_costs(question: Question, slot: Slot, mass: Floats) -> Floats:
+def net_costs(question: Question, slot: SearchSlot, mass: Floats) -> Floats:
     """The costs, less the travel toward the boundary that the slot would have to make later anyway."""
     if slot.near is None or mass.max() >= _CLEAR_SUSPECT * mass.sum():
         # A clear suspect is worth the whole way at once.
@@ -44,7 +44,7 @@ def net_costs(question: Question, slot: Slot, mass: Floats) -> Floats:
 
 
 def assign(
-    question: Question, batches: Mapping[int, int], free: Mapping[int, Slot], keep: Collection[int] = ()
+    question: Question, batches: Mapping[int, int], free: Mapping[int, SearchSlot], keep: Collection[int] = ()
 ) -> list[Probe]:
     """Gives each position its cheapest free slot, sparing where it can those that hold one in `keep`."""
     offers = []

@@ -20,13 +20,13 @@ from config.errors import UserError
 from config.loading import config_path, load_settings
 from config.settings import DEFAULT_ENVIRONMENT, Settings
 from config.variables import Variables
-from workers.connection import connect, explaining_outages
-from workers.executors.engine import engine, find_image
-from workers.folders import free_bytes
 from workers.git.repository import Repository
-from workers.gpus import describe_need, find_gpus, require_gpus
-from workers.runner import TrialRun
-from workers.slot import open_slot
+from workers.host.gpus import describe_need, find_gpus, require_gpus
+from workers.host.slot import open_slot
+from workers.queue.connection import connect, explaining_outages
+from workers.run.runner import TrialRun
+from workers.system.docker_engine import engine, find_image
+from workers.system.folders import free_bytes
 from workers.trial import Recipe, Source, TrialSpec
 
 _OLDEST_GIT = (2, 31)

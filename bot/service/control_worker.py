@@ -11,15 +11,15 @@ from redis import Redis, RedisError
 from bot.coordinator.advance import advance
 from bot.coordinator.prepare import prepare
 from bot.github.bot import GitHubBot
+from bot.queue.redis_fleet import RedisFleet
 from bot.service.fetch_tokens import FetchTokens
-from bot.service.redis_fleet import RedisFleet
 from bot.service.served_settings import share_settings
 from bot.store.redis_store import RedisStore
 from config.errors import UnavailableError, UserError
 from config.settings import Settings
 from config.variables import Variables
-from workers.channel import beat_seconds
-from workers.jobs import enqueue, is_idle, work
+from workers.queue.channel import beat_seconds
+from workers.queue.jobs import enqueue, is_idle, work
 
 logger = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from redis import RedisError
 
 from config.errors import UnavailableError, UserError
 from config.model import digest
-from workers.connection import OUTAGES, connect
-from workers.processes import GuardedProcess
+from workers.queue.connection import OUTAGES, connect
+from workers.system.processes import GuardedProcess
 
 _LONGEST_SOCKET_PATH = 100
 _START_SECONDS = 120

@@ -7,7 +7,7 @@ from redis import Redis
 from config.recipes import with_address
 from config.settings import Settings
 from config.variables import Variables
-from workers.connection import key
+from workers.queue.connection import key
 
 _KEY = key("settings")
 

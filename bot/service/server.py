@@ -17,8 +17,8 @@ from bot.web.app import create_app
 from config.errors import UnavailableError, UserError
 from config.settings import Settings
 from config.variables import CONTROL_SECRETS, Variables, without
-from workers.connection import connect, explaining_outages
-from workers.locks import locked
+from workers.queue.connection import connect, explaining_outages
+from workers.system.locks import locked
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 
-from workers.processes import GuardedProcess
+from workers.system.processes import GuardedProcess
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from bot.record.bisection import Bisection
 from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
 from config.settings import DAY, Service
-from workers.folders import write_atomically
-from workers.locks import locked
+from workers.system.folders import write_atomically
+from workers.system.locks import locked
 from workers.trial import TrialResult
 
 

@@ -16,8 +16,8 @@ from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
 from config.errors import UnavailableError
 from config.settings import DAY, Service
-from workers.channel import log_key, stored_result_key
-from workers.connection import key
+from workers.queue.channel import log_key, stored_result_key
+from workers.queue.connection import key
 from workers.trial import TrialResult
 
 _BY_CREATION, _BY_FINISH, _ACTIVE = key("bisections"), key("finished"), key("active")

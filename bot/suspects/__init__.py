@@ -4,7 +4,7 @@ from bot.record.history import Ranking
 from bot.suspects.changes import read_changes
 from bot.suspects.clues import Clues, clues_from
 from bot.suspects.dependencies import add_build_settings, add_dependencies
-from bot.suspects.evidence import Evidence
+from bot.suspects.evidence import Scoreboard
 from bot.suspects.fixes import add_culprit, add_quotations, favour_repairs
 from bot.suspects.places import Paths, Span, add_files, add_lines, trace_message
 from bot.suspects.reverts import claimed_reverts, reverts
@@ -44,9 +44,9 @@ def rank_fixes(
     return evidence.ranking()
 
 
-def _gather(span: Span, paths: Paths, clues: Clues) -> Evidence:
+def _gather(span: Span, paths: Paths, clues: Clues) -> Scoreboard:
     at_runtime = clues.failure.kind in ("test", "crash", "timeout") and not span.fixing
-    evidence = Evidence([change.sha for change in span.changes], _RUNTIME_DOUBT if at_runtime else _BUILD_DOUBT)
+    evidence = Scoreboard([change.sha for change in span.changes], _RUNTIME_DOUBT if at_runtime else _BUILD_DOUBT)
     if span.changes:
         trace_message(span, clues)
         add_files(evidence, paths, clues, span.fixing)
@@ -58,7 +58,7 @@ def _gather(span: Span, paths: Paths, clues: Clues) -> Evidence:
     return evidence
 
 
-def _discount_undone(evidence: Evidence, span: Span) -> None:
+def _discount_undone(evidence: Scoreboard, span: Span) -> None:
     """A commit and its revert cancel out before the bad end. A revert of that revert stands."""
     standing: dict[str, str] = {}
     for change in span.changes:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from bot.suspects.clues import Clues
-from bot.suspects.evidence import Evidence, Family
+from bot.suspects.evidence import Family, Scoreboard
 from bot.suspects.places import Paths
 
 _RECIPE = re.compile(r"(?:^|/)third_party/(?!tsl/third_party/)(.+)/[^/]*(?:\.bzl|\.patch|\.tpl|\.BUILD|BUILD\.bazel)$")
@@ -35,7 +35,7 @@ def _involved(clues: Clues) -> dict[str, float]:
     return weights
 
 
-def add_build_settings(evidence: Evidence, paths: Paths, clues: Clues) -> None:
+def add_build_settings(evidence: Scoreboard, paths: Paths, clues: Clues) -> None:
     """Code that did not change can stop compiling when flags or toolchains do."""
     failure = clues.failure
     foreign = any(_words(file.dependency or "") or file.path.startswith("/usr/") for file in clues.files[:1])
@@ -50,7 +50,7 @@ def add_build_settings(evidence: Evidence, paths: Paths, clues: Clues) -> None:
         evidence.add(Family.FILE, 0.5, fits)
 
 
-def add_dependencies(evidence: Evidence, paths: Paths, clues: Clues) -> None:
+def add_dependencies(evidence: Scoreboard, paths: Paths, clues: Clues) -> None:
     for word, weight in _involved(clues).items():
         fits: dict[str, tuple[float, str]] = {}
         for path, changes in paths.changes.items():

@@ -27,7 +27,7 @@ class Family(Enum):
     MESSAGE = auto()
 
 
-class Evidence:
+class Scoreboard:
     def __init__(self, commits: Sequence[str], doubt: float) -> None:
         """`doubt` is the belief that stays spread evenly, however clear the log."""
         self._doubt = doubt

@@ -4,7 +4,7 @@ import re
 
 from bot.suspects.changes import Change, read_changes
 from bot.suspects.clues import Clues, Sort
-from bot.suspects.evidence import Evidence, Family
+from bot.suspects.evidence import Family, Scoreboard
 from bot.suspects.places import Paths, Span
 from bot.suspects.reverts import claimed_reverts
 from workers.diagnosis.signature import basename
@@ -22,7 +22,7 @@ def _cites(change: Change, culprit: Change) -> bool:
     return bool(pull and re.search(rf"(?:#|/pull/){pull[1]}\b", change.message))
 
 
-def add_culprit(evidence: Evidence, span: Span, paths: Paths, sha: str) -> None:
+def add_culprit(evidence: Scoreboard, span: Span, paths: Paths, sha: str) -> None:
     [culprit] = read_changes(span.repository, "-1", sha)
     short = culprit.sha[:10]
     reverting = [c for c in span.changes if any(culprit.sha.startswith(named) for named in claimed_reverts(c.message))]
@@ -34,7 +34,7 @@ def add_culprit(evidence: Evidence, span: Span, paths: Paths, sha: str) -> None:
         evidence.add(Family.FILE, 0.6 / len(culprit.paths), fits)
 
 
-def add_quotations(evidence: Evidence, span: Span, clues: Clues) -> None:
+def add_quotations(evidence: Scoreboard, span: Span, clues: Clues) -> None:
     quotable = [
         (n.text, n.weight)
         for n in clues.needles
@@ -46,7 +46,7 @@ def add_quotations(evidence: Evidence, span: Span, clues: Clues) -> None:
         evidence.add(Family.MESSAGE, 2 * weight, fits)
 
 
-def favour_repairs(evidence: Evidence, span: Span) -> None:
+def favour_repairs(evidence: Scoreboard, span: Span) -> None:
     for change in span.changes:
         if claimed_reverts(change.message):
             evidence.scale(change.sha, 3.0, "is a revert")

@@ -9,7 +9,7 @@ from posixpath import basename, dirname
 
 from bot.suspects.changes import Change
 from bot.suspects.clues import Clues, NamedFile, Sort
-from bot.suspects.evidence import Evidence, Family
+from bot.suspects.evidence import Family, Scoreboard
 from workers.diagnosis.matching import MISSING_HEADER
 from workers.git.repository import GitError, Repository
 
@@ -82,7 +82,7 @@ def _touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str
     return found
 
 
-def add_files(evidence: Evidence, paths: Paths, clues: Clues, fixing: bool) -> None:
+def add_files(evidence: Scoreboard, paths: Paths, clues: Clues, fixing: bool) -> None:
     for named in clues.files:
         missing = clues.failure.message.startswith(MISSING_HEADER) and named is clues.files[0]
         decisive = "D" if missing != fixing else "A"
@@ -124,7 +124,7 @@ def _blame(span: Span, path: str, line: int) -> Iterator[tuple[str, int]]:
                 yield blamed[sha], abs(int(number) - line)
 
 
-def add_lines(evidence: Evidence, span: Span, paths: Paths, clues: Clues) -> None:
+def add_lines(evidence: Scoreboard, span: Span, paths: Paths, clues: Clues) -> None:
     located = [
         (named, path, named.line)
         for named in clues.files

@@ -2,7 +2,7 @@
 
 from bot.suspects.changes import Use, find_uses
 from bot.suspects.clues import Clues, Needle, Sort
-from bot.suspects.evidence import Evidence, Family
+from bot.suspects.evidence import Family, Scoreboard
 from bot.suspects.places import Span, is_test, path_fit
 
 _WEIGHTS = {Sort.NAME: 2.0, Sort.PHRASE: 1.0, Sort.REVISION: 4.0, Sort.USE: 2.0}
@@ -33,7 +33,7 @@ def _fit(uses: list[Use], needle: Needle, clues: Clues, fixing: bool) -> tuple[f
     return strength * closeness(best), f"{'adds' if added > removed else 'removes'} {name} in {best.path}"
 
 
-def add_texts(evidence: Evidence, span: Span, clues: Clues) -> None:
+def add_texts(evidence: Scoreboard, span: Span, clues: Clues) -> None:
     order = {change.sha: index for index, change in enumerate(span.changes)}
     for needle, by_commit in find_uses(span.repository, span.changes, clues.needles).items():
         commits = sorted((sha for sha in by_commit if sha in order), key=order.__getitem__)

@@ -8,7 +8,7 @@ from posixpath import basename
 
 from bot.suspects.changes import Change
 from bot.suspects.clues import Clues
-from bot.suspects.evidence import Evidence, Family
+from bot.suspects.evidence import Family, Scoreboard
 
 _WORD = re.compile(r"[A-Z]{2,}+(?![a-z])|[A-Z]?[a-z]{2,}|[A-Z]+(?=[A-Z][a-z])")
 _PLAIN = frozenset(
@@ -34,7 +34,7 @@ def _subject_of(change: Change) -> set[str]:
     return words_of(" ".join([change.title, *names]))
 
 
-def add_topics(evidence: Evidence, changes: Sequence[Change], clues: Clues) -> None:
+def add_topics(evidence: Scoreboard, changes: Sequence[Change], clues: Clues) -> None:
     failure = clues.failure
     if failure.kind in ("perf", "infra", "fetch"):
         return

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from bot.web.links import link_key
+from bot.report.links import link_key
 from config.settings import DAY, Service
 from config.variables import Variables
 

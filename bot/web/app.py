@@ -17,7 +17,7 @@ from bot.web.monitoring import monitoring_routes
 from bot.web.pages import page_routes, problem_page
 from config.settings import Settings
 from config.variables import Variables
-from workers.connection import connect
+from workers.queue.connection import connect
 
 
 def create_app(redis_url: str, settings: Settings, variables: Variables) -> Starlette:

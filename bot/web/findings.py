@@ -8,10 +8,10 @@ from markupsafe import Markup
 from bot.record.bisection import Bisection
 from bot.report.answer import answer
 from bot.report.follow_ups import follow_ups
+from bot.report.links import Links
 from bot.report.page import Page, paragraphs
 from bot.report.reproduce import reproduce_command
 from bot.report.style import Markdown
-from bot.web.links import Links
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["image", "autolink"])
 

@@ -13,12 +13,12 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from bot.github.inbox import Inbox
+from bot.queue.redis_fleet import RedisFleet
 from bot.record.verdict import Kind
-from bot.service.redis_fleet import RedisFleet
 from bot.store.redis_store import RedisStore
 from bot.web.workers import WORKER_STATES, worker_state
 from config.settings import Settings
-from workers.connection import key
+from workers.queue.connection import key
 
 
 def monitoring_routes(redis: Redis, settings: Settings) -> list[Route]:

@@ -4,13 +4,13 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
+from bot.queue.redis_fleet import RedisFleet
 from bot.record.bisection import Bisection
-from bot.service.redis_fleet import RedisFleet
 from bot.store.base import Summary
 from bot.store.format import UnreadableRecordError
 from bot.store.redis_store import RedisStore
 from bot.web.workers import WorkerState, worker_state
-from workers.slot import SlotStatus
+from workers.host.slot import SlotStatus
 
 PAGE_SIZE = 25
 

@@ -10,14 +10,14 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from bot.queue.redis_fleet import RedisFleet
 from bot.record.bisection import Bisection, Trial
 from bot.report.builds import Build, builds_of
 from bot.report.escape import printable
-from bot.service.redis_fleet import RedisFleet
+from bot.report.links import Links
 from bot.store.redis_store import RedisStore
 from bot.web.access import Gate
 from bot.web.findings import findings
-from bot.web.links import Links
 from bot.web.log_view import view_log
 from bot.web.overview import read_overview
 from bot.web.placement import place

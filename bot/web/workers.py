@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from workers.slot import SlotStatus
+from workers.host.slot import SlotStatus
 
 WorkerState = Literal["busy", "idle", "draining", "disk_full", "no_docker"]
 WORKER_STATES: tuple[WorkerState, ...] = get_args(WorkerState)

@@ -1,5 +1,5 @@
 # build_command puts its settings above this line, and Bazel's flags in "$@".
-# workers/bazel.py reads what this script leaves in $XLA_BISECT_REPORT.
+# workers/run/bazel.py reads what this script leaves in $XLA_BISECT_REPORT.
 report=$XLA_BISECT_REPORT
 bazelrc=$XLA_BISECT_OUT/bazelrc
 external=$XLA_BISECT_OUT/bazel/external

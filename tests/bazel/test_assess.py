@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from workers.bazel import Assessment, assess
+from workers.run.bazel import Assessment, assess
 
 METRICS = {
     "buildMetrics": {

@@ -13,7 +13,7 @@ import pytest
 from config.presets import build_command, smoke_test_command
 from tests.bazel.builder import BAZEL, launcher, require_bazel
 from tests.bazel.workspaces import CLEAN_ACTIONS, CONFIGURE, WORKSPACE, XLA, write_files
-from workers.bazel import Assessment, assess
+from workers.run.bazel import Assessment, assess
 
 ARCHIVE_RULE = 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")\n'
 

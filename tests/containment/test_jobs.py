@@ -9,8 +9,8 @@ from rq import Callback, Queue, Webhook
 from rq.job import Job, JobStatus
 
 from tests.support.service import until
-from workers.connection import key
-from workers.jobs import push, work
+from workers.queue.connection import key
+from workers.queue.jobs import push, work
 
 CALLED = []
 

@@ -5,7 +5,7 @@ import pytest
 from demo.history import git
 from tests.support.service import until
 from tests.support.trials import open_trials
-from workers.folders import remove_tree
+from workers.system.folders import remove_tree
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_git_settings_that_a_build_leaves_run_nothing_on_the_host(trials, outsid
 def test_a_named_pipe_that_blocks_git_does_not_block_the_slot(trials, monkeypatch):
     build = "rm .gitignore; mkfifo .gitignore"
     trials.output(build)
-    monkeypatch.setattr("workers.git.checkout._SWITCH_SECONDS", 3)
+    monkeypatch.setattr("workers.host.checkout._SWITCH_SECONDS", 3)
     with trials.running("cat version", at=1) as future:
         until(future.done, 60)
     assert future.result().build.exit_code == 0

@@ -8,8 +8,8 @@ from benchmarks.chaos_audit import containers_of
 from benchmarks.chaos_surroundings import filled
 from tests.support.service import until
 from tests.support.trials import is_over, left_behind, open_trials
-from workers.room import is_full, make_room
-from workers.steps import DISK_FULL
+from workers.host.disk_space import is_full, make_room
+from workers.run.steps import DISK_FULL
 
 WAIT_FOR_GO = 'echo started; until [ -e "$XLA_BISECT_OUT/go" ]; do sleep 0.05; done'
 

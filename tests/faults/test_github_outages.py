@@ -5,7 +5,7 @@ import time
 import pytest
 
 from bot.coordinator.prepare import prepare
-from bot.inquiry.patience import Setbacks
+from bot.inquiry.retries import Setbacks
 from bot.record.bisection import Trial
 from bot.record.history import Subject
 from bot.record.request import Origin
@@ -15,7 +15,7 @@ from config.variables import read_variables
 from demo.github.faults import Fault
 from tests.support.service import until
 from tests.support.threaded import troubles
-from workers.connection import key
+from workers.queue.connection import key
 from workers.trial import TrialResult, Trouble
 
 ASKED = {"origin": Origin(kind="submit")}

@@ -7,17 +7,17 @@ from benchmarks.chaos_surroundings import SocketProxy
 from bot.coordinator.advance import advance
 from bot.coordinator.prepare import prepare
 from bot.github.client import GitHubDownError
+from bot.queue.redis_fleet import RedisFleet
 from bot.report.comment import render_comment
 from bot.service.embedded_redis import EmbeddedRedis
-from bot.service.redis_fleet import RedisFleet
 from bot.store.redis_store import RedisStore
 from config.settings import Service
 from tests.support.service import until
 from tests.support.threaded import threaded_service, troubles
 from tests.support.trials import CHECK, left_behind
-from workers.channel import WorkerEnd
-from workers.connection import connect, key
-from workers.jobs import drop_queue, pending_key
+from workers.queue.channel import WorkerEnd
+from workers.queue.connection import connect, key
+from workers.queue.jobs import drop_queue, pending_key
 
 
 def mid_trial(service):
@@ -167,12 +167,12 @@ def test_a_container_that_was_lost_with_the_engine_is_removed_when_it_is_back(th
     name, _ = in_container
     with engine.cut():
         threaded.when(name, troubles)
-        threaded.desk.cancel(name, "Enough.")
+        threaded.requests.cancel(name, "Enough.")
     until(lambda: not containers_of([threaded.state]), 60)
 
 
 def test_cancel_stops_a_running_container(threaded, in_container):
     name, _ = in_container
-    threaded.desk.cancel(name, "Enough.")
+    threaded.requests.cancel(name, "Enough.")
     assert troubles(threaded.finished(name)) == ["cancelled"]
     assert left_behind(threaded.state) == [] and threaded.fleet.involved() == set()

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from benchmarks.chaos_audit import containers_of, processes_of
-from bot.service.redis_fleet import RedisFleet
+from bot.queue.redis_fleet import RedisFleet
 from config.settings import Service
 from tests.support.service import running_service, until
 from tests.support.threaded import CULPRIT, SIZE, Gate, troubles

@@ -17,7 +17,7 @@ import sys, time
 from bot.github.bot import GitHubBot
 from config.settings import Settings
 from config.variables import read_variables
-from workers.connection import connect
+from workers.queue.connection import connect
 
 bot = GitHubBot(connect(sys.argv[1]), Settings.model_validate_json(sys.argv[2]), read_variables())
 while True:

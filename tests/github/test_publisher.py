@@ -1,10 +1,10 @@
 import pytest
 
 from bot.github.marker import marked
+from bot.queue.requests import RequestQueue
 from bot.record.bisection import Progress
 from bot.record.history import History, Line, Ranking, Stretch, Subject, Suspect
 from bot.record.request import Origin, Request
-from bot.service.desk import Desk
 from demo.github.faults import Fault
 from demo.github.state import APP_USER, BOT_USER
 from tests.github.rig import NAME
@@ -133,7 +133,7 @@ def test_a_thread_that_is_gone_is_given_up(rig):
 
 def test_a_request_with_no_thread_makes_no_call(rig):
     request = Request(repo=NAME, settings=rig.settings.repos[NAME], origin=Origin(kind="submit"), good="a", bad="b")
-    bisection = Desk(rig.redis).submit(rig.bot.complete(request))
+    bisection = RequestQueue(rig.redis).submit(rig.bot.complete(request))
     rig.finish(bisection)
     rig.bot.publish(bisection.id)
     assert rig.github.exchanges == [] and not rig.store.unpublished()

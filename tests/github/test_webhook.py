@@ -14,8 +14,8 @@ from config.settings import Repo, Settings
 from demo.github.deliveries import Delivery, signature
 from demo.github.state import BOT_USER, Job
 from tests.github.receiver import receiver
-from workers.connection import key
-from workers.jobs import CONTROL_QUEUES
+from workers.queue.connection import key
+from workers.queue.jobs import CONTROL_QUEUES
 
 SETTINGS = Settings(repos={"Acme/plugin": Repo(nightly=["nightly.yml", "nightly-*"])})
 SHA = "a" * 40

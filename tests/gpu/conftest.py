@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.images import import_image, shell_root
-from workers.gpus import find_gpus
+from workers.host.gpus import find_gpus
 
 SOURCES = Path(__file__).parent
 IMAGE = "xla-bisect-test-cuda:1"

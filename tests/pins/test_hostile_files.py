@@ -49,7 +49,7 @@ def test_many_large_files_are_refused():
 
 
 def test_too_much_to_read_is_refused_before_it_is_read(pin_of, monkeypatch):
-    monkeypatch.setattr("workers.pins.snapshot.TOTAL_BYTES", 100)
+    monkeypatch.setattr("workers.git.snapshot.TOTAL_BYTES", 100)
     with pytest.raises(UserError, match="files to read"):
         pin_of({"WORKSPACE": archive() + "#" * 100})
 

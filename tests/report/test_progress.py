@@ -11,7 +11,9 @@ from tests.support.bisecting import TARGET
 def test_progress_shows_unproven_suspects_before_any_build_ends_and_then_an_estimate(
     bench, monkeypatch, trial_seconds, estimate
 ):
-    monkeypatch.setattr("workers.runner.time", SimpleNamespace(monotonic=itertools.count(0, trial_seconds).__next__))
+    monkeypatch.setattr(
+        "workers.run.runner.time", SimpleNamespace(monotonic=itertools.count(0, trial_seconds).__next__)
+    )
     commits = bench.xla(30, {0: {"xla/gpu.cc": "int a;\n"}, 9: {"errors/t": TARGET, "xla/gpu.cc": "Stream s;\n"}})
     comments = {}
     bench.watch = lambda bisection: comments.setdefault(

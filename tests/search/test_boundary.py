@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.farm import Farm
 from benchmarks.histories import ROWS, History, deterministic, pointing_at
-from bot.search import Observation, Outcome, Question, Slot, decide
+from bot.search import Observation, Outcome, Question, SearchSlot, decide
 
 both_kinds_of_target = pytest.mark.parametrize("repeatable", [False, True], ids=["build", "test"])
 
@@ -76,13 +76,13 @@ def test_with_nothing_to_find_the_verdict_says_why(rate, kind, size):
 
 
 def test_without_a_log_the_last_buildable_commit_goes_first():
-    decision = decide(Question(100, target_known=False), foreseen(range(60, 101)), [Slot()])
+    decision = decide(Question(100, target_known=False), foreseen(range(60, 101)), [SearchSlot()])
     assert [probe.position for probe in decision.probes] == [59]
 
 
 def test_without_a_log_a_passing_bad_end_is_rerun_where_it_was_built():
     question = Question(100, repeatable=True, target_known=False)
-    decision = decide(question, passes(100, 4), [Slot(), Slot(near=100, holds=True)])
+    decision = decide(question, passes(100, 4), [SearchSlot(), SearchSlot(near=100, holds=True)])
     assert {probe.position: probe.slot for probe in decision.probes}[100] == 1
 
 
@@ -153,12 +153,12 @@ def test_four_workers_take_at_most_five_rounds(repeatable):
 
 
 def test_free_workers_divide_the_range_evenly():
-    decision = decide(Question(500), passes(0) + fails(500), [Slot()] * 4)
+    decision = decide(Question(500), passes(0) + fails(500), [SearchSlot()] * 4)
     assert sorted(probe.position for probe in decision.probes) == pytest.approx([100, 200, 300, 400], abs=3)
 
 
 def test_trials_outside_the_narrowed_range_are_cancelled():
-    slots = [Slot(running=20), Slot(running=60), Slot(running=90), Slot()]
+    slots = [SearchSlot(running=20), SearchSlot(running=60), SearchSlot(running=90), SearchSlot()]
     decision = decide(Question(100), passes(40) + fails(80), slots)
     assert decision.cancel == (0, 2)
     assert [probe.slot for probe in decision.probes] == [3]
@@ -166,14 +166,14 @@ def test_trials_outside_the_narrowed_range_are_cancelled():
 
 def test_a_warm_cache_draws_the_probe_toward_it():
     question, seen = Question(1000), passes(0) + fails(1000)
-    far = decide(question, seen, [Slot(near=0)]).probes[0].position
-    near = decide(replace(question, cost_per_commit=0.2), seen, [Slot(near=0)]).probes[0].position
+    far = decide(question, seen, [SearchSlot(near=0)]).probes[0].position
+    near = decide(replace(question, cost_per_commit=0.2), seen, [SearchSlot(near=0)]).probes[0].position
     assert near < far == pytest.approx(500, abs=70)
 
 
 def test_a_warm_cache_does_not_draw_the_probe_from_a_clear_suspect():
     question = Question(1000, pointing_at(1000, 900, 0.6), cost_per_commit=1)
-    assert decide(question, [], [Slot(near=0)]).probes[0].position in (899, 900)
+    assert decide(question, [], [SearchSlot(near=0)]).probes[0].position in (899, 900)
 
 
 def test_without_slots_the_belief_and_candidates_are_still_given():

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.slowdowns import Timings, planted, search
-from bot.search import Sample, Shift, Slot, decide_metric
+from bot.search import Sample, SearchSlot, Shift, decide_metric
 
 
 def spans(finding):
@@ -13,7 +13,7 @@ def spans(finding):
 
 
 def test_both_ends_are_measured_first():
-    decision = decide_metric(50, [], [], [Slot(), Slot(), Slot()])
+    decision = decide_metric(50, [], [], [SearchSlot(), SearchSlot(), SearchSlot()])
     assert sorted(probe.position for probe in decision.probes) == [0, 50]
 
 
@@ -60,7 +60,7 @@ def test_broken_ends_are_replaced_by_the_nearest_commits_that_build():
 
 def test_a_range_that_never_builds_leaves_every_candidate():
     assert search(Timings({5: 0.1}, broken=range(129))).builds <= 20
-    decision = decide_metric(4, [], range(5), [Slot()])
+    decision = decide_metric(4, [], range(5), [SearchSlot()])
     assert (decision.shifts, decision.candidates) == ((), (1, 2, 3, 4))
 
 
@@ -69,7 +69,7 @@ def test_a_gradual_drift_names_no_commit():
 
 
 def test_a_value_that_is_not_a_number_rules_its_position_out():
-    decision = decide_metric(10, [Sample(0, math.nan)], [], [Slot(), Slot()])
+    decision = decide_metric(10, [Sample(0, math.nan)], [], [SearchSlot(), SearchSlot()])
     assert sorted(probe.position for probe in decision.probes) == [1, 10]
 
 
@@ -81,14 +81,14 @@ def test_a_value_that_is_not_a_number_rules_its_position_out():
 )
 def test_every_search_ends_however_samples_are_lost_or_shuffled(levels, random, seed):
     random.seed(seed)
-    samples, skipped, slots = [], set(), [Slot()] * random.randint(1, 3)
+    samples, skipped, slots = [], set(), [SearchSlot()] * random.randint(1, 3)
     for _ in range(500):
         random.shuffle(samples)
         decision = decide_metric(len(levels) - 1, samples, skipped, slots)
         if decision.shifts is not None:
             break
         probe = random.choice(decision.probes)
-        slots[probe.slot] = Slot(probe.position, holds=True)
+        slots[probe.slot] = SearchSlot(probe.position, holds=True)
         if (level := levels[probe.position]) is None:
             skipped.add(probe.position)
         else:

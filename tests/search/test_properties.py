@@ -4,7 +4,7 @@ import sys
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from bot.search import Observation, Outcome, Question, Slot, decide
+from bot.search import Observation, Outcome, Question, SearchSlot, decide
 from bot.search.verdict import MOST_RUNS
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -18,7 +18,7 @@ def situations(draw):
     question = Question(size, prior, draw(st.booleans()), draw(st.booleans()), 10, draw(st.sampled_from([0, 2])))
     batches = draw(st.lists(st.tuples(positions, st.sampled_from(Outcome), st.integers(1, 15)), max_size=10))
     seen = [Observation(position, outcome) for position, outcome, times in batches for _ in range(times)]
-    slot = st.builds(Slot, st.none() | positions, st.booleans(), st.none() | positions)
+    slot = st.builds(SearchSlot, st.none() | positions, st.booleans(), st.none() | positions)
     return question, seen, draw(st.lists(slot, max_size=4))
 
 
@@ -59,7 +59,7 @@ def test_any_results_give_a_backed_conclusion_or_sound_probes(situation):
         assert 0 <= probe.position <= question.size
         assert Observation(probe.position, Outcome.SKIP) not in seen
         assert probe.runs >= 1
-        started = [Slot(running=probe.position)]
+        started = [SearchSlot(running=probe.position)]
         assert not decide(question, seen, started).cancel
 
 
@@ -77,19 +77,19 @@ def test_every_search_ends_however_results_are_lost_doubled_or_delayed(situation
     question, seen, _ = situation
     random.seed(seed)
     rates = [random.choice([None, 0, 0, 0.3, 1, 1]) for _ in range(question.size + 1)]
-    slots, running = [Slot()] * workers, {}
+    slots, running = [SearchSlot()] * workers, {}
     for _ in range(MOST_RUNS):
         decision = decide(question, seen, slots)
         if decision.conclusion:
             break
         for slot in decision.cancel:
-            slots[slot] = Slot(running.pop(slot).position)
+            slots[slot] = SearchSlot(running.pop(slot).position)
         for probe in decision.probes:
-            running[probe.slot], slots[probe.slot] = probe, Slot(running=probe.position)
+            running[probe.slot], slots[probe.slot] = probe, SearchSlot(running=probe.position)
         if decision.cancel:
             continue
         probe = running.pop(random.choice(list(running)))
-        slots[probe.slot] = Slot(probe.position, holds=random.random() < 0.8)
+        slots[probe.slot] = SearchSlot(probe.position, holds=random.random() < 0.8)
         rate = rates[probe.position]
         for _ in range(probe.runs):
             outcome = Outcome.SKIP if rate is None else Outcome.FAIL if random.random() < rate else Outcome.PASS

@@ -4,12 +4,12 @@ import pytest
 
 from bot.coordinator.advance import advance
 from bot.coordinator.prepare import prepare
+from bot.queue.fair_share import Claim, Ticket, allot
 from bot.record.request import Origin
 from bot.report.comment import render_comment
-from bot.service.turns import Claim, Ticket, allot
-from workers.channel import WorkerEnd
-from workers.gpus import Gpu
-from workers.slot import SlotStatus
+from workers.host.gpus import Gpu
+from workers.host.slot import SlotStatus
+from workers.queue.channel import WorkerEnd
 from workers.trial import Need
 
 H100, T4 = (Gpu(uuid=f"GPU-{model}", model=f"NVIDIA {model}", minor=0) for model in ("H100", "T4"))

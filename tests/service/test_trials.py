@@ -6,7 +6,7 @@ from bot.report.comment import render_comment
 from bot.service.embedded_redis import EmbeddedRedis
 from tests.support.threaded import threaded_service
 from tests.support.trials import CHECK
-from workers.connection import connect
+from workers.queue.connection import connect
 
 FORK = {"trust": "fork:stranger/plugin"}
 
@@ -31,7 +31,7 @@ def test_trials_in_containers_serve_later_bisections_until_a_retry(service, shel
     assert service.solved(service.submit(**question)).builds == 2
     second = service.solved(service.submit(**question))
     assert second.builds == 0
-    service.desk.retry(second.id)
+    service.requests.retry(second.id)
     assert service.solved(second.id).builds == 2
 
 

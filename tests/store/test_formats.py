@@ -21,14 +21,14 @@ from bot.store.redis_store import RedisStore
 from config.errors import UserError
 from config.settings import DAY, Repo, Service
 from tests.support.service import until
-from workers.channel import WorkerEnd
-from workers.connection import key
-from workers.folders import write_atomically
-from workers.outbox import Parcel, settle_estate
+from workers.queue.channel import WorkerEnd
+from workers.queue.connection import key
+from workers.queue.outbox import PendingResult, flush_outbox
+from workers.system.folders import write_atomically
 from workers.trial import TrialResult, TrialSpec
 
 SAMPLES = Path(__file__).parent / "samples"
-MODELS = {"bisection": Bisection, "summary": Summary, "result": TrialResult, "spec": TrialSpec, "outbox": Parcel}
+MODELS = {"bisection": Bisection, "summary": Summary, "result": TrialResult, "spec": TrialSpec, "outbox": PendingResult}
 
 
 def holds(whole, part):
@@ -135,7 +135,7 @@ def test_run_drops_old_records_by_itself(bench):
 def test_a_newer_workers_unsent_result_is_left_for_it(tmp_path, redis):
     newer = json.dumps(json.loads((SAMPLES / "outbox-1.json").read_text()) | {"format": 2})
     (tmp_path / "outbox.json").write_text(newer)
-    settle_estate(tmp_path, WorkerEnd(redis, Service()))
+    flush_outbox(tmp_path, WorkerEnd(redis, Service()))
     assert (tmp_path / "outbox.json").read_text() == newer and redis.keys() == []
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.cli.question import Question
+from bot.cli.question import RunOptions
 from bot.coordinator.local_run import run_locally
 from bot.report.comment import render_comment
 from bot.report.data import render_json
@@ -87,7 +87,7 @@ class Bench:
         config = self.folder / "config.toml"
         tables = {"repos": {"acme/plugin": repo}} if repo else {}
         config.write_text(to_toml(tables | {"limits": {"backoff_seconds": 0} | (limits or {})}))
-        question = Question(upstream=str(self.upstream), config=config, **options)
+        question = RunOptions(upstream=str(self.upstream), config=config, **options)
         request, settings = question.request(mode, **more or {})
         how = {"jobs": question.jobs, "resume": False, "fetch_token": None, "show": self.watch}
         return Answer(run_locally(request, settings, self.folder / "state", **how))

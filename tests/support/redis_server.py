@@ -3,7 +3,7 @@
 import pytest
 
 from bot.service.embedded_redis import EmbeddedRedis
-from workers.connection import connect
+from workers.queue.connection import connect
 
 
 @pytest.fixture

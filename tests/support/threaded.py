@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from bot.queue.redis_fleet import RedisFleet
+from bot.queue.requests import RequestQueue
 from bot.record.request import Request
 from bot.service.control_worker import ControlWorker
-from bot.service.desk import Desk
-from bot.service.redis_fleet import RedisFleet
 from bot.store.redis_store import RedisStore
 from config.settings import Limits, Repo, Service, Settings
 from config.variables import Variables
@@ -54,7 +54,7 @@ class Threaded:
         self.redis = redis
         self.upstream, self.gate = Upstream(folder / "xla.git", SIZE, CULPRIT), Gate(folder / "gate")
         self.settings = Settings(service=Service(lease_seconds=lease_seconds))
-        self.store, self.desk = RedisStore(redis), Desk(redis)
+        self.store, self.requests = RedisStore(redis), RequestQueue(redis)
         self.fleet = RedisFleet(redis, self.settings.service)
         self.state = folder / "state"
         self._threads, self._stops = [], []
@@ -94,7 +94,7 @@ class Threaded:
         settings = Repo(**{"upstream": str(self.upstream.path), "network": False} | defaults | repo)
         ends = {"repo": "acme/plugin", "good": self.upstream.commits[0], "bad": self.upstream.commits[-1]}
         limits = Limits(**{"backoff_seconds": 0.1} | (limits or {}))
-        return self.desk.submit(Request(settings=settings, limits=limits, **ends | (request or {}))).id
+        return self.requests.submit(Request(settings=settings, limits=limits, **ends | (request or {}))).id
 
     def when(self, name, condition):
         return until(lambda: condition(bisection := self.store.load(name)) and bisection)

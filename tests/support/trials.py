@@ -13,8 +13,8 @@ from benchmarks.chaos_surroundings import GitServer, engine_proxy, small_disk
 from config.settings import Worker
 from demo.history import History
 from tests.support.images import require
-from workers.runner import TrialRun
-from workers.slot import open_slot
+from workers.host.slot import open_slot
+from workers.run.runner import TrialRun
 from workers.trial import Recipe, Source, TrialSpec
 
 ERROR = "xla/kernel.cc:3:5: error: 'Tile' was not declared in this scope"

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 import requests
 
+from bot.report.links import Links
 from bot.store.redis_store import RedisStore
 from bot.web.app import create_app
-from bot.web.links import Links
 from config.settings import Service, Settings
 from config.variables import read_variables
 from tests.support.served import served
-from workers.channel import WorkerEnd
-from workers.connection import connect
+from workers.queue.channel import WorkerEnd
+from workers.queue.connection import connect
 
 TOKEN, SECRET = "the-page-token", "the-webhook-secret"
 SECRETS = {"XLA_BISECT_PAGE_TOKEN": TOKEN, "XLA_BISECT_WEBHOOK_SECRET": SECRET}

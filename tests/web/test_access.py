@@ -1,7 +1,7 @@
 import pytest
 import requests
 
-from bot.web.links import link_key
+from bot.report.links import link_key
 from tests.web.records import proven
 from tests.web.site import SECRET, TOKEN, WITH_TOKEN, serving
 

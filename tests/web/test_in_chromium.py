@@ -3,8 +3,8 @@ import pytest
 from bot.record.request import Origin
 from tests.web.records import ERROR, proven, searching, sha, trial
 from tests.web.site import TOKEN, WITH_TOKEN
-from workers.gpus import Gpu
-from workers.slot import SlotStatus
+from workers.host.gpus import Gpu
+from workers.host.slot import SlotStatus
 
 MARKUP = '</title></svg><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{ 7*7 }}'
 EVERY_OUTCOME = {0: "passed", 9: "skipped", 14: "flaky", 17: "error", 20: "running", 40: "failed"}

@@ -1,8 +1,8 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.web.records import proven, searching, trial
-from workers.gpus import Gpu
-from workers.slot import SlotStatus
+from workers.host.gpus import Gpu
+from workers.host.slot import SlotStatus
 
 
 def test_health_follows_redis(site, redis_server):

@@ -7,7 +7,7 @@ from bot.web.placement import place
 from bot.web.range_picture import range_panels
 from tests.web.records import proven, searching, sha, trial
 from tests.web.site import WITH_TOKEN
-from workers.connection import key
+from workers.queue.connection import key
 
 
 def numbered(count):

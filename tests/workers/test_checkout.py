@@ -1,6 +1,6 @@
 """A slot's checkout changes as little as it can, so that builds are incremental."""
 
-from workers.folders import remove_tree
+from workers.system.folders import remove_tree
 from workers.trial import Patch
 
 PATCH = Patch(name="a.diff", content=b"--- a/lib/stable.h\n+++ b/lib/stable.h\n@@ -1 +1 @@\n-stable\n+patched\n")

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.service import until
 from tests.support.trials import open_trials
-from workers.gpus import Gpu, borrow
+from workers.host.gpus import Gpu, borrow
 
 GIVEN_UP = threading.Event()
 GIVEN_UP.set()

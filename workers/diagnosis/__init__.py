@@ -1,4 +1,4 @@
-"""Read a log: what failed, and whether two failures are the same."""
+"""Read a log: what failed, and whether two failures are the same. Imports no other part of `workers`."""
 
 import io
 import sys

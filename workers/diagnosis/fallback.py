@@ -3,8 +3,8 @@
 import re
 from itertools import chain, islice, takewhile
 
-from workers.diagnosis.finding import Finding, Role
-from workers.diagnosis.lines import Line, Page
+from workers.diagnosis.finding import LogFinding, Role
+from workers.diagnosis.lines import LogLine, LogPage
 from workers.diagnosis.model import Failure, Kind
 from workers.diagnosis.recognisers.crashes import TIMED_OUT, crash_signal, signal_message
 from workers.diagnosis.recognisers.generic import is_aside, unmarked
@@ -57,9 +57,9 @@ def silence(exit_code: int | None) -> Failure:
     return _statement("unknown", f"Exit code {exit_code}, with no error message", NO_MESSAGE, f"exit {exit_code}")
 
 
-def _last_lines(page: Page) -> list[Line]:
+def _last_lines(page: LogPage) -> list[LogLine]:
     """What the command printed last, newest first, without what a CI runner or a person wrote after it."""
-    end = Line(page, page.numbers[-1])
+    end = LogLine(page, page.numbers[-1])
     lines = list(islice(chain([end], end.before(len(page.numbers))), 400))
     for marker in _RUNNER_CLEANUP:
         cut = next((index for index, line in enumerate(lines) if line.text.startswith(marker)), None)
@@ -68,7 +68,7 @@ def _last_lines(page: Page) -> list[Line]:
     return list(islice((x for x in fenced if not is_follow_on(x.text) and not is_aside(x.text)), _LAST_LINES))
 
 
-def last_words(page: Page | None, after: int = 0) -> tuple[Failure | None, bool]:
+def last_words(page: LogPage | None, after: int = 0) -> tuple[Failure | None, bool]:
     """The line that best stands for the failure, and whether it reads as a complaint."""
     lines = [line for line in _last_lines(page) if line.number > after] if page else []
     complaints = [line for line in lines if _COMPLAINT.search(line.text) and not _is_chatter(line.text)]
@@ -79,7 +79,7 @@ def last_words(page: Page | None, after: int = 0) -> tuple[Failure | None, bool]
     key = candidates[0]
     kind: Kind = "perf" if _MEASUREMENT.search(key.text) else "unknown"
     message = exact(unmarked(key.text)) or NO_MESSAGE
-    return Finding(Role.MENTION, kind, key, message).failure(), bool(telling)
+    return LogFinding(Role.MENTION, kind, key, message).failure(), bool(telling)
 
 
 def _is_chatter(text: str) -> bool:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from config.variables import redact
-from workers.diagnosis.lines import Line
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Failure, Kind
 from workers.diagnosis.names import files_in, symbols_in, targets_in
 from workers.diagnosis.signature import basename, sign
@@ -33,10 +33,10 @@ class Role(Enum):
 
 
 @dataclass
-class Finding:
+class LogFinding:
     role: Role
     kind: Kind
-    line: Line
+    line: LogLine
     message: str
     place: str = ""
     test: str | None = None
@@ -84,7 +84,7 @@ def _unit(files: tuple[str, ...]) -> str:
     return next((name for name in names if name.endswith(_SOURCE_ENDINGS)), "")
 
 
-def _excerpt(key: Line) -> str:
+def _excerpt(key: LogLine) -> str:
     lines = [*reversed(list(key.before(3))), key, *key.after(5)]
     margin = min(line.indent for line in lines)
     return "\n".join(
@@ -111,11 +111,11 @@ class Scope:
     passes: list[str] = field(default_factory=list)
     """Tests that the current line reports as passed."""
 
-    def enter(self, test: str | None, line: Line) -> None:
+    def enter(self, test: str | None, line: LogLine) -> None:
         self.test, self.test_started = test and redact(test)[:300], line.number
         self.listing_indent, self.captured, self.cause = None, False, ""
 
-    def consume(self, line: Line) -> None:
+    def consume(self, line: LogLine) -> None:
         """No other recogniser is to see this line, or any before it."""
         self.read_until = line.number
 
@@ -123,4 +123,4 @@ class Scope:
 class Recogniser(NamedTuple):
     keywords: tuple[str, ...]
     """In lower case. Only lines that hold one are offered; with none, all lines that any other is offered."""
-    read: Callable[[Line, Scope], Finding | None]
+    read: Callable[[LogLine, Scope], LogFinding | None]

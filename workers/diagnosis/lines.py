@@ -58,7 +58,7 @@ def clean(raw: str) -> Cleaned:
     return Cleaned(shown, text, indent, bool(annotation))
 
 
-class Page:
+class LogPage:
     """One block, and the edges of its neighbours. Lines are split and cleaned only on demand."""
 
     def __init__(self, previous: str | None, block: str, following: str | None, first_number: int) -> None:
@@ -86,33 +86,33 @@ class Page:
         return self._cleaned[number]
 
 
-class Line:
+class LogLine:
     __slots__ = ("annotated", "indent", "number", "page", "shown", "text")
 
-    def __init__(self, page: Page, number: int) -> None:
+    def __init__(self, page: LogPage, number: int) -> None:
         self.page = page
         self.number = number
         self.shown, self.text, self.indent, self.annotated = page.cleaned(number)
 
-    def before(self, count: int) -> Iterator["Line"]:
+    def before(self, count: int) -> Iterator["LogLine"]:
         """Those of the `count` lines above that are not blank, nearest first."""
         return self._filled(range(self.number - 1, self.page.numbers.start - 1, -1)[:count])
 
-    def after(self, count: int) -> Iterator["Line"]:
+    def after(self, count: int) -> Iterator["LogLine"]:
         return self._filled(range(self.number + 1, self.page.numbers.stop)[:count])
 
-    def _filled(self, numbers: range) -> Iterator["Line"]:
-        return (Line(self.page, number) for number in numbers if self.page.cleaned(number).text)
+    def _filled(self, numbers: range) -> Iterator["LogLine"]:
+        return (LogLine(self.page, number) for number in numbers if self.page.cleaned(number).text)
 
     def following(self, count: int = 1) -> str:
         """The text of the next `count` lines that are not blank, as one line."""
         return " ".join(line.text for line in islice(self.after(count + 2), count))
 
 
-def pages(blocks: Iterator[str]) -> Iterator[Page]:
+def pages(blocks: Iterator[str]) -> Iterator[LogPage]:
     previous, block, number = None, next(blocks, None), 1
     while block is not None:
         following = next(blocks, None)
-        yield Page(previous, block, following, number)
+        yield LogPage(previous, block, following, number)
         number += block.count("\n") + 1
         previous, block = block, following

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from config.variables import redact
-from workers.diagnosis.finding import Finding, Role, Scope
-from workers.diagnosis.lines import Line, Page, pages
+from workers.diagnosis.finding import LogFinding, Role, Scope
+from workers.diagnosis.lines import LogLine, LogPage, pages
 from workers.diagnosis.matching import shows, vouches_for
 from workers.diagnosis.model import Failure
 from workers.diagnosis.reading import read_blocks
@@ -29,7 +29,7 @@ def _readers_by_keyword() -> dict[bytes, int]:
 _READERS = _readers_by_keyword()
 
 
-def _offers(page: Page) -> Iterator[tuple[int, int]]:
+def _offers(page: LogPage) -> Iterator[tuple[int, int]]:
     """Line numbers, each with its recognisers. Plain substring search is many times faster than any pattern."""
     text = page.block.encode().lower() + b"\n"
     readers_by_end: dict[int, int] = {}
@@ -44,7 +44,7 @@ def _offers(page: Page) -> Iterator[tuple[int, int]]:
         yield number, readers_by_end[end]
 
 
-def _recognise(line: Line, readers: int, scope: Scope) -> Finding | None:
+def _recognise(line: LogLine, readers: int, scope: Scope) -> LogFinding | None:
     for index, recogniser in enumerate(RECOGNISERS):
         if readers >> index & 1 or not recogniser.keywords:
             finding = recogniser.read(line, scope)
@@ -64,7 +64,7 @@ class Scan:
     scope: Scope = field(default_factory=Scope)
     last_recognised: deque[int] = field(default_factory=lambda: deque(maxlen=20))
     """Line numbers, also of findings that repeat earlier ones."""
-    last_page: Page | None = None
+    last_page: LogPage | None = None
     """The last one that is not blank."""
 
     @property
@@ -75,10 +75,10 @@ class Scan:
     def of(self, *roles: Role) -> list[Failure]:
         return sorted((failure for role in roles for failure in self.found[role].values()), key=lambda f: f.line)
 
-    def is_watched(self, failure: Failure | Finding) -> bool:
+    def is_watched(self, failure: Failure | LogFinding) -> bool:
         return any(shows(failure, target) for target in self.watch)
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: LogFinding) -> None:
         self.last_recognised.append(finding.line.number)
         finding.test = finding.test or self.scope.test
         finding.suite = self.scope.suite
@@ -96,7 +96,7 @@ class Scan:
         if len(mentions) >= _KEPT_PER_ROLE:
             mentions.pop(next((key for key, kept in mentions.items() if not self.is_watched(kept)), ""), None)
 
-    def _is_first_match(self, finding: Finding, kept: dict[str, Failure]) -> bool:
+    def _is_first_match(self, finding: LogFinding, kept: dict[str, Failure]) -> bool:
         matched = [target for target in self.watch if shows(finding, target)]
         if len(kept) < 2 * _KEPT_PER_ROLE:
             return bool(matched)
@@ -124,7 +124,7 @@ def scan(stream: BinaryIO, watch: Sequence[Failure]) -> Scan:
         if page.block.strip("\ufeff \t\n"):
             result.last_page = page
         for number, readers in _offers(page):
-            if number > scope.read_until and (finding := _recognise(Line(page, number), readers, scope)):
+            if number > scope.read_until and (finding := _recognise(LogLine(page, number), readers, scope)):
                 result.add(finding)
             while scope.passes:
                 result.add_pass(scope.passes.pop())

@@ -17,14 +17,14 @@ from docker.types import LogConfig
 
 from config.errors import UnavailableError, UserError
 from config.settings import Worker
-from workers.executors.engine import FAULTS, HostPaths, remove_containers
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
 from workers.executors.mounts import bind, inside, workspace_mounts
 from workers.executors.step import KILLED, Exit, Step
-from workers.gpus import Gpu
+from workers.host.gpus import Gpu
+from workers.host.workspace import Workspace, container_user
 from workers.leftovers import SLOT_LABEL, slot_identity
+from workers.system.docker_engine import FAULTS, HostPaths, remove_containers
 from workers.trial import TrialSpec
-from workers.workspace import Workspace, container_user
 
 _GPU_LABEL = "xla-bisect.gpu."
 _NO_GPU_SUPPORT = re.compile("could not select device driver|GPU vendor|CDI|nvidia", re.I)

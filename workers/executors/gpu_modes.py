@@ -10,7 +10,7 @@ from docker.types import DeviceRequest
 
 from config.errors import UserError
 from config.settings import GpuMode, Worker
-from workers.gpus import Gpu
+from workers.host.gpus import Gpu
 
 DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from config.variables import SECRETS, without
 from workers.executors.step import KILLED, Exit, Step
-from workers.gpus import Gpu
+from workers.host.gpus import Gpu
+from workers.host.workspace import Workspace
 from workers.leftovers import SLOT_VARIABLE, tag_process
-from workers.processes import GuardedProcess
-from workers.workspace import Workspace
+from workers.system.processes import GuardedProcess
 
 _SIGNAL_BASE = 128
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from docker.types import Mount
 
-from workers.executors.engine import HostPaths
-from workers.workspace import Workspace
+from workers.host.workspace import Workspace
+from workers.system.docker_engine import HostPaths
 
 _ROOT = "/workspace"
 

@@ -1,0 +1,1 @@
+"""Reads and mirrors git repositories. Never writes to a user's own clone."""

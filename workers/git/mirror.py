@@ -9,9 +9,9 @@ from pathlib import Path
 from config.errors import OutageError, UnavailableError, UserError
 from config.model import digest
 from config.settings import is_remote
-from workers.folders import remove_tree
 from workers.git.repository import GitError, Repository
-from workers.locks import locked
+from workers.system.folders import remove_tree
+from workers.system.locks import locked
 
 # Among the branches, since `git fsck` takes a HEAD that points elsewhere for damage.
 _DEFAULT_BRANCH = "refs/heads/xla-bisect-default"

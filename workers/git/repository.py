@@ -16,7 +16,7 @@ import git
 from config.errors import UnavailableError, UserError
 from config.model import Value
 from config.variables import redact
-from workers.processes import group_guard, kill_group
+from workers.system.processes import group_guard, kill_group
 
 # Output must not depend on the user's settings, and no repository may run a program of its own.
 _OPTIONS = (

@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from workers.git.repository import Repository
+from workers.git.snapshot import EXECUTABLE, TOTAL_BYTES, Snapshot
 from workers.patches.bazel import apply_like_bazel
 from workers.patches.model import Files, PatchedFile, PatchRejected, Refusal
+from workers.patches.patch_flags import refused_flag, strip_count
 from workers.patches.paths import check_diff, check_entries, check_layout, parents, paths_of
 from workers.patches.tools import apply_with_tool
 from workers.patches.unified import Diff
-from workers.pins.patch_flags import refused_flag, strip_count
-from workers.pins.snapshot import EXECUTABLE, TOTAL_BYTES, Snapshot
 from workers.trial import Patch
 
 # Past this, listing the whole tree is as quick, and no command line can grow too long.

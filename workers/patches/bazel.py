@@ -4,7 +4,7 @@ import time
 
 from workers.patches.model import TOOL_SECONDS, Files, PatchedFile, Refusal
 from workers.patches.paths import stripped
-from workers.patches.unified import Diff, Hunk, Section
+from workers.patches.unified import Diff, FileDiff, Hunk
 
 
 def apply_like_bazel(diff: Diff, strip: int | None, before: Files) -> Files:
@@ -16,7 +16,7 @@ def apply_like_bazel(diff: Diff, strip: int | None, before: Files) -> Files:
     return files
 
 
-def _apply_section(section: Section, strip: int | None, files: Files, deadline: float) -> None:
+def _apply_section(section: FileDiff, strip: int | None, files: Files, deadline: float) -> None:
     names = (section.old, section.new) if section.has_names else section.git_names
     old, new = (stripped(name, strip) for name in names)
     if any(name and not path for name, path in zip(names, (old, new), strict=True)) or not (old or new):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from workers.git.snapshot import FOLDER, REGULAR, Entry
 from workers.patches.model import Files, Refusal
-from workers.patches.unified import Diff, Section
-from workers.pins.snapshot import FOLDER, REGULAR, Entry
+from workers.patches.unified import Diff, FileDiff
 
 _LONGEST_NAME = 255
 _LONGEST_PATH = 1024
@@ -25,7 +25,7 @@ def paths_of(diff: Diff, count: int | None) -> frozenset[str]:
     return frozenset(path for section in diff.sections for path in _section_paths(section, count) if path)
 
 
-def _section_paths(section: Section, count: int | None) -> Iterator[str | None]:
+def _section_paths(section: FileDiff, count: int | None) -> Iterator[str | None]:
     yield from (stripped(name, count) for name in (section.old, section.new))
     yield from (stripped(name, count and count - 1) for name in section.moved)
     if not section.moved or count == 0:

@@ -25,7 +25,7 @@ class Hunk:
 
 
 @dataclass
-class Section:
+class FileDiff:
     """The part of a diff about one file. Names are as written, with their leading folders."""
 
     old: str | None = None
@@ -41,7 +41,7 @@ class Section:
 
 class Diff:
     def __init__(self, content: bytes) -> None:
-        self.sections: list[Section] = []
+        self.sections: list[FileDiff] = []
         self.modes: set[str] = set()
         self.has_other_format = False
         self._kept: list[bytes] = []
@@ -64,7 +64,7 @@ class Diff:
             self._read_names(line, self._kept[-1].rstrip(b"\r\n"))
         elif line.startswith(b"diff --git "):
             self._kept.append(raw)
-            self.sections.append(Section(git_names=_git_names(line.removeprefix(b"diff --git "))))
+            self.sections.append(FileDiff(git_names=_git_names(line.removeprefix(b"diff --git "))))
         elif self.sections and self._read_git_header(line, self.sections[-1]):
             self._kept.append(raw)
         else:
@@ -74,12 +74,12 @@ class Diff:
 
     def _read_names(self, old: bytes, new: bytes) -> None:
         if not self.sections or self.sections[-1].has_names or self.sections[-1].hunks:
-            self.sections.append(Section())
+            self.sections.append(FileDiff())
         section = self.sections[-1]
         section.old, section.new = (None if (name := _name(line[4:])) == _NO_FILE else name for line in (old, new))
         section.has_names = True
 
-    def _read_git_header(self, line: bytes, section: Section) -> bool:
+    def _read_git_header(self, line: bytes, section: FileDiff) -> bool:
         if not section.git_names or section.has_names:
             return False
         if mode := _MODE.fullmatch(line):

@@ -1,8 +1,8 @@
 """Say why no pin was found, and what to do."""
 
+from workers.git.snapshot import MIB, PIN_FILE_BYTES, Snapshot
 from workers.pins.archives import origin_of
 from workers.pins.model import NoPinError
-from workers.pins.snapshot import MIB, PIN_FILE_BYTES, Snapshot
 from workers.pins.starlark import BazelFiles, Module
 
 _CARRIERS = {

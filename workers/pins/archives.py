@@ -10,22 +10,22 @@ _STRIP = re.compile(r"-p\d+")
 _MOST_URLS = 8
 
 
-class Origin(NamedTuple):
+class ArchiveOrigin(NamedTuple):
     url: str | None
     revision: str | None
 
 
-def origin_of(call: Call) -> Origin:
+def origin_of(call: Call) -> ArchiveOrigin:
     if "remote" in call.arguments:
-        return Origin(repository_url(call.text("remote")), as_revision(call.text("commit") or call.text("tag")))
+        return ArchiveOrigin(repository_url(call.text("remote")), as_revision(call.text("commit") or call.text("tag")))
     urls = [url for url in (*call.items("urls"), *call.items("url"))[:_MOST_URLS] if url]
     archives = [archive for url in urls if (archive := split_archive(url))]
     if archives:
         # Mirrors come first by custom, and the forge itself last.
         url, revision = next((found for found in archives if "//github.com/" in (found[0] or "")), archives[-1])
-        return Origin(url, as_revision(revision))
+        return ArchiveOrigin(url, as_revision(revision))
     hashes = (full_hash_in(text) for text in (call.text("commit"), *urls, call.text("strip_prefix")))
-    return Origin(None, next(filter(None, hashes), None))
+    return ArchiveOrigin(None, next(filter(None, hashes), None))
 
 
 def patch_labels(call: Call) -> list[str | None]:

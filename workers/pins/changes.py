@@ -5,8 +5,8 @@ import contextlib
 import re
 
 from workers.git.repository import Repository
+from workers.git.snapshot import SUBMODULE, Snapshot
 from workers.pins.model import Pin
-from workers.pins.snapshot import SUBMODULE, Snapshot
 from workers.pins.starlark import is_starlark, parse
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from workers.git.repository import Repository
+from workers.git.snapshot import Snapshot
 from workers.pins.archives import origin_of
 from workers.pins.model import DependencyPin
-from workers.pins.snapshot import Snapshot
 from workers.pins.starlark import BazelFiles, Module
 from workers.pins.urls import as_revision
 

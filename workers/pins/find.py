@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from config.errors import UserError
 from config.settings import PinRule
 from workers.git.repository import Repository
+from workers.git.snapshot import MIB, Snapshot
 from workers.pins.absence import no_pin
 from workers.pins.bazel import rule_pins, uses_modules
 from workers.pins.model import NoPinError, Pin, PinCopy
 from workers.pins.scripts import with_script_patches
-from workers.pins.snapshot import MIB, Snapshot
 from workers.pins.starlark import BazelFiles, Module, is_starlark
 from workers.pins.submodules import submodule_pins
 from workers.pins.urls import as_revision, is_hash

@@ -4,9 +4,9 @@ from typing import Literal
 
 from config.errors import UserError
 from workers.git.repository import Repository
+from workers.git.snapshot import MIB, Snapshot
+from workers.patches.patch_flags import joined, refused_flag
 from workers.pins.model import Pin
-from workers.pins.patch_flags import joined, refused_flag
-from workers.pins.snapshot import MIB, Snapshot
 from workers.trial import Patch
 
 PATCH_BYTES = 8 * MIB

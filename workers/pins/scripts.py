@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from workers.git.snapshot import Snapshot
 from workers.pins.model import Pin
-from workers.pins.snapshot import Snapshot
 from workers.pins.variables import is_workflow
 
 _PATCH_SUFFIXES = (".patch", ".diff")

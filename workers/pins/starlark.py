@@ -8,8 +8,8 @@ from collections import ChainMap
 from dataclasses import dataclass, field
 from functools import cache, partial
 
+from workers.git.snapshot import Snapshot
 from workers.pins.expressions import Constant, Evaluator, Scope
-from workers.pins.snapshot import Snapshot
 
 WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod")
 _ROOT_FILES = (*WORKSPACE_FILES, "MODULE.bazel", "REPO.bazel")

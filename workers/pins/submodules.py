@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterator
 
 from workers.git.repository import GitError
+from workers.git.snapshot import SUBMODULE, Snapshot
 from workers.pins.model import Pin
-from workers.pins.snapshot import SUBMODULE, Snapshot
 from workers.pins.urls import is_xla, repository_url
 
 

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
+from workers.git.snapshot import Snapshot
 from workers.pins.model import Pin
-from workers.pins.snapshot import Snapshot
 from workers.pins.urls import as_revision, full_hash_in, is_hash, is_xla, repository_url
 
 _ASSIGNMENT = re.compile(r"(?:(?:export|override)[ \t]+)?(\w+)[ \t]*(\?=|:{0,2}=)(.*)")

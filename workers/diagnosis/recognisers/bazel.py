@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Kind
 from workers.diagnosis.names import files_in, located
 from workers.diagnosis.signature import basename, exact
@@ -42,13 +42,13 @@ _FOLLOW_ON = re.compile(
 )
 
 
-def _starlark_frames(line: Line) -> Iterator[str]:
+def _starlark_frames(line: LogLine) -> Iterator[str]:
     for earlier in line.before(16):
         if _STARLARK_FRAME.match(earlier.text):
             yield from files_in(earlier.text)
 
 
-def _read_starlark(line: Line) -> Finding | None:
+def _read_starlark(line: LogLine) -> LogFinding | None:
     match = _STARLARK_ERROR.match(line.text)
     if not match or not (
         line.text.startswith("Error in ") or any(_STARLARK_FRAME.match(x.text) for x in line.before(2))
@@ -57,10 +57,10 @@ def _read_starlark(line: Line) -> Finding | None:
     message = match[1] or line.following()
     # A patch command's own output, which follows, says more.
     role = Role.ACTION if "Error applying patch" in message else Role.ERROR
-    return Finding(role, "analysis", line, exact(message), subject=message, files=_starlark_frames(line))
+    return LogFinding(role, "analysis", line, exact(message), subject=message, files=_starlark_frames(line))
 
 
-def _missing(line: Line, message: str, files: list[str]) -> Finding | None:
+def _missing(line: LogLine, message: str, files: list[str]) -> LogFinding | None:
     if not (matches := list(_NO_SUCH.finditer(message))):
         return None
     what, label = matches[-1].groups()
@@ -68,24 +68,26 @@ def _missing(line: Line, message: str, files: list[str]) -> Finding | None:
     absent = what == "target" or not label.startswith("@") or _ABSENT_PACKAGE.search(message[matches[-1].end() :])
     name = re.split(r"[:/@]", label.rstrip("/"))[-1]
     role, identity = Role.ERROR if absent else Role.ACTION, exact(f"no such {what} {label}")
-    return Finding(role, "analysis", line, identity, subject="", files=chain(files, files_in(message)), symbols=[name])
+    return LogFinding(
+        role, "analysis", line, identity, subject="", files=chain(files, files_in(message)), symbols=[name]
+    )
 
 
-def _failed_step(line: Line, message: str, files: list[str], scope: Scope) -> Finding | None:
+def _failed_step(line: LogLine, message: str, files: list[str], scope: Scope) -> LogFinding | None:
     if match := _UNDECLARED_INCLUSION.search(message):
         headers = files_in(line.following(4))
-        return Finding(Role.ERROR, "compile", line, exact(match[0]), subject=message, files=chain(files, headers))
+        return LogFinding(Role.ERROR, "compile", line, exact(match[0]), subject=message, files=chain(files, headers))
     if match := _MISSING_INPUT.search(message):
         path = match[1].rpartition("//")[2].replace(":", "/").lstrip("/")
-        return Finding(Role.ERROR, "analysis", line, exact(match[0]), subject="", files=[path, *files])
+        return LogFinding(Role.ERROR, "analysis", line, exact(match[0]), subject="", files=[path, *files])
     if match := _ACTION.match(message):
         scope.unit = basename(match["what"])[:200] if match["verb"] == "Compiling" else ""
         kind, identity = _ACTION_KINDS.get(match["verb"], "compile"), exact(f"{match['verb']} {match['what']} failed")
-        return Finding(Role.ACTION, kind, line, identity, subject="", files=[*files_in(match["what"]), *files])
+        return LogFinding(Role.ACTION, kind, line, identity, subject="", files=[*files_in(match["what"]), *files])
     return None
 
 
-def _read(line: Line, scope: Scope) -> Finding | None:
+def _read(line: LogLine, scope: Scope) -> LogFinding | None:
     match = _ERROR.match(line.text)
     if not match or line.text.startswith("Error"):
         return _read_starlark(line)
@@ -97,14 +99,14 @@ def _read(line: Line, scope: Scope) -> Finding | None:
         return found
     if invisible := _INVISIBLE.search(message):
         name = invisible[1].rpartition(":")[2]
-        return Finding(Role.ERROR, "analysis", line, exact(invisible[0]), subject="", files=files, symbols=[name])
+        return LogFinding(Role.ERROR, "analysis", line, exact(invisible[0]), subject="", files=files, symbols=[name])
     if not line.text.startswith("ERROR: "):
         return None
     message = _DETAIL.sub("", _WRAPPING.sub("", message))
     if _FOLLOW_ON.search(message):
-        return Finding(Role.ACTION, "analysis", line, exact(message), subject=message, files=files)
+        return LogFinding(Role.ACTION, "analysis", line, exact(message), subject=message, files=files)
     if files or _LOADING.search(line.text):
-        return Finding(Role.ERROR, "analysis", line, exact(message), subject=message, files=files)
+        return LogFinding(Role.ERROR, "analysis", line, exact(message), subject=message, files=files)
     return None
 
 

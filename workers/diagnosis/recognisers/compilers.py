@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, takewhile
 
 from config.variables import redact
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.matching import MISSING_HEADER
 from workers.diagnosis.names import files_in, located
 from workers.diagnosis.recognisers.crashes import STATUS
@@ -64,7 +64,7 @@ def without_advice(message: str) -> str:
     return _ADVICE.sub("", message.rstrip("`"))
 
 
-def _chain(line: Line) -> Iterator[str]:
+def _chain(line: LogLine) -> Iterator[str]:
     """Where the template was used, and which files include this one."""
     above = takewhile(lambda other: _CHAIN_ABOVE.match(other.text), line.before(40))
     for other in above:
@@ -74,7 +74,7 @@ def _chain(line: Line) -> Iterator[str]:
             yield from files_in(re.sub(r"at line (\d+) of (\S+)", r"\2:\1", other.text))
 
 
-def _read_diagnostic(line: Line, scope: Scope) -> Finding | None:
+def _read_diagnostic(line: LogLine, scope: Scope) -> LogFinding | None:
     match = _DIAGNOSTIC.search(line.text)
     # Inside a status, it is a running program that reports what its own compiler said.
     if not match or _FOLLOW_ON.search(match["message"]) or STATUS.search(line.text, 0, match.end("path")):
@@ -84,15 +84,17 @@ def _read_diagnostic(line: Line, scope: Scope) -> Finding | None:
     header = files_in(message) if identity.startswith(MISSING_HEADER) else ()
     files = chain(header, [located(match["path"], match["line"] or match["nvcc_line"])], _chain(line))
     place = exact(basename(match["path"]))
-    return Finding(Role.ERROR, "compile", line, identity, place, unit=scope.unit, subject=message, files=files)
+    return LogFinding(Role.ERROR, "compile", line, identity, place, unit=scope.unit, subject=message, files=files)
 
 
-def _read_driver(line: Line, scope: Scope) -> Finding | None:
+def _read_driver(line: LogLine, scope: Scope) -> LogFinding | None:
     match = _DRIVER.match(line.text)
     if not match or _FOLLOW_ON.search(match[1]):
         return None
     message = without_advice(match[1])
-    return Finding(Role.ERROR, "compile", line, canonical(message) or exact(message), unit=scope.unit, subject=message)
+    return LogFinding(
+        Role.ERROR, "compile", line, canonical(message) or exact(message), unit=scope.unit, subject=message
+    )
 
 
 DIAGNOSTIC = Recogniser(("error",), _read_diagnostic)

@@ -4,8 +4,8 @@ import re
 import signal
 from collections.abc import Iterator
 
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.names import files_in, located
 from workers.diagnosis.signature import basename, exact, opening
 
@@ -47,7 +47,7 @@ _TIMEOUT = re.compile(
 )
 
 
-def _frames(line: Line) -> Iterator[tuple[str, Line]]:
+def _frames(line: LogLine) -> Iterator[tuple[str, LogLine]]:
     """The functions on the stack below a crash, innermost first, without those of the runtime."""
     for later in line.after(30):
         frame = _FRAME.match(later.text)
@@ -55,20 +55,20 @@ def _frames(line: Line) -> Iterator[tuple[str, Line]]:
             yield frame[1].rpartition("::")[2], later
 
 
-def _stack_files(line: Line) -> Iterator[str]:
+def _stack_files(line: LogLine) -> Iterator[str]:
     for _, frame in _frames(line):
         yield from files_in(frame.text)
 
 
-def _crash(line: Line, message: str, place: str = "", file: str = "") -> Finding:
+def _crash(line: LogLine, message: str, place: str = "", file: str = "") -> LogFinding:
     functions = (name for name, _ in _frames(line))
-    finding = Finding(Role.ERROR, "crash", line, opening(message), exact(place), more_symbols=functions)
+    finding = LogFinding(Role.ERROR, "crash", line, opening(message), exact(place), more_symbols=functions)
     finding.subject = re.sub(r"^RET_CHECK ", "", message)
     finding.files = [file] if file else _stack_files(line)
     return finding
 
 
-def failed_check(line: Line, text: str) -> Finding | None:
+def failed_check(line: LogLine, text: str) -> LogFinding | None:
     if match := _RET_CHECK.search(text):
         if not match["message"] and not match["path"]:
             match = _RET_CHECK.search(f"{text} {line.following()}") or match
@@ -83,8 +83,8 @@ def failed_check(line: Line, text: str) -> Finding | None:
     return None
 
 
-def timeout(line: Line, text: str) -> Finding | None:
-    return Finding(Role.ERROR, "timeout", line, TIMED_OUT, subject="") if _TIMEOUT.search(text) else None
+def timeout(line: LogLine, text: str) -> LogFinding | None:
+    return LogFinding(Role.ERROR, "timeout", line, TIMED_OUT, subject="") if _TIMEOUT.search(text) else None
 
 
 def signal_message(name: str) -> str:
@@ -97,7 +97,7 @@ def crash_signal(exit_code: int) -> str | None:
     return next((name for name in _SIGNALS.values() if signal.Signals[name] == number), None)
 
 
-def _read_fatal(line: Line, scope: Scope) -> Finding | None:
+def _read_fatal(line: LogLine, scope: Scope) -> LogFinding | None:
     if match := _SANITIZER.search(line.text):
         return _crash(line, match[1], next((name for name, _ in _frames(line)), ""))
     if match := _UNCAUGHT.search(line.text):
@@ -114,7 +114,7 @@ def _read_fatal(line: Line, scope: Scope) -> Finding | None:
     return _crash(line, match[1]) if match else None
 
 
-def _read_signal(line: Line, scope: Scope) -> Finding | None:
+def _read_signal(line: LogLine, scope: Scope) -> LogFinding | None:
     if not (match := _SIGNAL.search(line.text)):
         return None
     finding = _crash(line, signal_message(match[2] or _SIGNALS[match[1]]))

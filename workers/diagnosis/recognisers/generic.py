@@ -2,8 +2,8 @@
 
 import re
 
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.recognisers.compilers import canonical, without_advice
 from workers.diagnosis.recognisers.crashes import STATUS
 from workers.diagnosis.recognisers.noise import is_noise
@@ -29,26 +29,26 @@ def unmarked(text: str) -> str:
     return marked[1] if marked else text
 
 
-def _skip_asides(line: Line, scope: Scope) -> None:
+def _skip_asides(line: LogLine, scope: Scope) -> None:
     quoted = scope.listing_indent is not None and line.indent >= scope.listing_indent + 4
     if quoted or is_aside(line.text):
         scope.consume(line)
 
 
-def _read_error(line: Line, scope: Scope) -> Finding | None:
+def _read_error(line: LogLine, scope: Scope) -> LogFinding | None:
     if code := _EXIT_CODE.search(line.text):
         scope.exit_code = int(code[1])
     if line.text.startswith("CMake Error at "):
-        return Finding(Role.ERROR, "analysis", line, exact(line.following()))
+        return LogFinding(Role.ERROR, "analysis", line, exact(line.following()))
     status, marked = STATUS.search(line.text), _MARKED.match(line.text)
     if not (status or marked or line.annotated) or is_noise(line.text):
         return None
     if status:
-        return Finding(Role.MENTION, "test", line, opening(status[0]), subject=status[0].partition(": ")[2])
+        return LogFinding(Role.MENTION, "test", line, opening(status[0]), subject=status[0].partition(": ")[2])
     message = without_advice(unmarked(line.text))
     if known := canonical(message):
-        return Finding(Role.ERROR, "compile", line, known, subject=message)
-    return Finding(Role.MENTION, "unknown", line, exact(message), subject=message)
+        return LogFinding(Role.ERROR, "compile", line, known, subject=message)
+    return LogFinding(Role.MENTION, "unknown", line, exact(message), subject=message)
 
 
 ASIDES = Recogniser((), _skip_asides)

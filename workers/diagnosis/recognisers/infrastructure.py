@@ -2,8 +2,8 @@
 
 import re
 
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Kind
 
 KILLED = "killed, or out of memory"
@@ -62,16 +62,16 @@ _ONLY_QUOTED = re.compile(
 )
 
 
-def fault(line: Line, text: str) -> Finding | None:
+def fault(line: LogLine, text: str) -> LogFinding | None:
     if _ONLY_QUOTED.search(text):
         return None
     for pattern, role, kind, message in _FAULTS:
         if pattern.search(text) and (role is Role.PROBE or not _SURVIVED.search(text)):
-            return Finding(role, kind, line, message, subject="")
+            return LogFinding(role, kind, line, message, subject="")
     return None
 
 
-def _read(line: Line, scope: Scope) -> Finding | None:
+def _read(line: LogLine, scope: Scope) -> LogFinding | None:
     return fault(line, line.text)
 
 

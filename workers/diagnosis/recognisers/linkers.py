@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.names import files_in, mangled_parts
 from workers.diagnosis.signature import exact
 
@@ -31,7 +31,7 @@ def _name(symbol: str) -> str:
     return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", symbol).partition("(")[0].strip()
 
 
-def _users(line: Line) -> Iterator[str]:
+def _users(line: LogLine) -> Iterator[str]:
     """The source files that refer to the symbol."""
     notes = (other for other in line.after(4) if other.text.startswith(">>>"))
     headings = (other for other in line.before(1) if "in function" in other.text.lower())
@@ -40,7 +40,7 @@ def _users(line: Line) -> Iterator[str]:
         yield from (f"{stem}.cc" for stem in _OBJECT.findall(other.text))
 
 
-def symbol_error(line: Line, text: str) -> Finding | None:
+def symbol_error(line: LogLine, text: str) -> LogFinding | None:
     if match := _SYMBOL.search(text):
         symbol = match["quoted"] or _TRAILER.sub("", match["bare"])
         problem = "undefined" if match["undefined"] else "duplicate"
@@ -51,18 +51,18 @@ def symbol_error(line: Line, text: str) -> Finding | None:
     name = _name(symbol)
     innermost_first = re.findall(r"\w{3,}", name.partition("<")[0].rpartition(" ")[2])[::-1]
     message = exact(f"{problem} symbol {name}")
-    return Finding(Role.ERROR, "link", line, message, subject="", files=_users(line), symbols=innermost_first[:2])
+    return LogFinding(Role.ERROR, "link", line, message, subject="", files=_users(line), symbols=innermost_first[:2])
 
 
-def _read_symbol(line: Line, scope: Scope) -> Finding | None:
+def _read_symbol(line: LogLine, scope: Scope) -> LogFinding | None:
     return symbol_error(line, line.text)
 
 
-def _read_other(line: Line, scope: Scope) -> Finding | None:
+def _read_other(line: LogLine, scope: Scope) -> LogFinding | None:
     if match := _NO_LIBRARY.search(line.text):
-        return Finding(Role.ERROR, "link", line, exact(f"missing library {match[1]}"), symbols=[match[1][2:]])
+        return LogFinding(Role.ERROR, "link", line, exact(f"missing library {match[1]}"), symbols=[match[1][2:]])
     if (match := _LINKER.match(line.text) or _LOADER.search(line.text)) and "too many errors" not in line.text:
-        return Finding(Role.ERROR, "link", line, exact(match[1]), subject=match[1])
+        return LogFinding(Role.ERROR, "link", line, exact(match[1]), subject=match[1])
     return None
 
 

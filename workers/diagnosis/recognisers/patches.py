@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.names import hashes_in, located, source_path
 from workers.diagnosis.signature import basename, exact
 
@@ -14,18 +14,18 @@ _GNU = re.compile(r"Hunk #\d+ FAILED at (\d{1,7})|can't find file to patch|Rever
 _PATCHED_FILE = re.compile(r"(?:(?:patching|checking) file |\|\+\+\+ (?:b/)?)'?([^\s']+)")
 
 
-def _archives(line: Line) -> Iterator[str]:
+def _archives(line: LogLine) -> Iterator[str]:
     """The revision that was downloaded last is the one being patched."""
     for earlier in line.before(30):
         yield from hashes_in(earlier.text)
 
 
-def _rejected(line: Line, path: str, file: str) -> Finding:
+def _rejected(line: LogLine, path: str, file: str) -> LogFinding:
     message = exact(f"patch does not apply: {basename(path)}")
-    return Finding(Role.ERROR, "patch", line, message, subject="", files=[file], symbols=_archives(line))
+    return LogFinding(Role.ERROR, "patch", line, message, subject="", files=[file], symbols=_archives(line))
 
 
-def _read(line: Line, scope: Scope) -> Finding | None:
+def _read(line: LogLine, scope: Scope) -> LogFinding | None:
     if match := _BAZEL.search(line.text):
         return _rejected(line, match[1].rpartition(":")[2], source_path(match[1]))
     if match := _GIT.search(line.text):

@@ -3,8 +3,8 @@
 import re
 from itertools import chain, takewhile
 
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import CONTEXT, Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import CONTEXT, LogLine
 from workers.diagnosis.names import files_in
 from workers.diagnosis.recognisers.crashes import SIGNAL
 from workers.diagnosis.recognisers.noise import is_noise
@@ -22,23 +22,23 @@ _HANDLED = "During handling of the above exception"
 _TELLING_WORDS = 4
 
 
-def exception(line: Line, text: str) -> Finding:
+def exception(line: LogLine, text: str) -> LogFinding:
     """`text` is `Type: message`, or pytest's rewritten `assert`."""
     if found := carried_error(line, text):
         return found
     text = f"AssertionError: {text}" if text.startswith("assert ") else text
     match = _ANY_EXCEPTION.match(text)
     name, message = (match["type"], match["message"] or "") if match else ("", text)
-    return Finding(Role.ERROR, "test", line, opening(f"{name}: {message}"), subject=message)
+    return LogFinding(Role.ERROR, "test", line, opening(f"{name}: {message}"), subject=message)
 
 
-def _with_message(line: Line) -> str:
+def _with_message(line: LogLine) -> str:
     """NumPy's assertions, among others, start their message on the next line."""
     text = line.text[1:].lstrip() if _PYTEST_MARK.match(line.text) else line.text
     return f"{text} {line.following().removeprefix('E ').strip()}" if text.endswith(":") else text
 
 
-def _placed(finding: Finding, last: Line, scope: Scope) -> Finding:
+def _placed(finding: LogFinding, last: LogLine, scope: Scope) -> LogFinding:
     """Tie the exception to those chained before and after it. Only the last one went unhandled."""
     if scope.cause and finding.kind == "test":
         finding.place = f"from {scope.cause}"
@@ -49,9 +49,9 @@ def _placed(finding: Finding, last: Line, scope: Scope) -> Finding:
     return finding
 
 
-def _raised(start: Line) -> tuple[list[Line], Line | None]:
+def _raised(start: LogLine) -> tuple[list[LogLine], LogLine | None]:
     """The frames of the traceback at `start`, and the line of its exception."""
-    frames: list[Line] = []
+    frames: list[LogLine] = []
     for line in start.after(CONTEXT):
         if frame := _FRAME.match(line.text):
             if frame[2]:
@@ -66,7 +66,7 @@ def _raised(start: Line) -> tuple[list[Line], Line | None]:
     return frames, None
 
 
-def _read_traceback(start: Line, scope: Scope) -> Finding | None:
+def _read_traceback(start: LogLine, scope: Scope) -> LogFinding | None:
     if not start.text.startswith("Traceback (most recent"):
         return None
     frames, line = _raised(start)
@@ -85,7 +85,7 @@ def _read_traceback(start: Line, scope: Scope) -> Finding | None:
     return _placed(finding, line, scope)
 
 
-def _read_pytest(first: Line, scope: Scope) -> Finding | None:
+def _read_pytest(first: LogLine, scope: Scope) -> LogFinding | None:
     if not _PYTEST_MARK.match(first.text):
         return None
     block = [first, *takewhile(lambda line: _PYTEST_MARK.match(line.text), first.after(CONTEXT))]
@@ -99,7 +99,7 @@ def _read_pytest(first: Line, scope: Scope) -> Finding | None:
     return _placed(finding, block[-1], scope)
 
 
-def _read_exception(line: Line, scope: Scope) -> Finding | None:
+def _read_exception(line: LogLine, scope: Scope) -> LogFinding | None:
     """An exception that was pasted without its traceback."""
     if not _EXCEPTION.match(line.text) or is_noise(line.text):
         return None

@@ -4,8 +4,8 @@ import re
 from itertools import takewhile
 
 from config.variables import redact
-from workers.diagnosis.finding import Finding, Recogniser, Role, Scope
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Kind
 from workers.diagnosis.names import located
 from workers.diagnosis.recognisers.crashes import STATUS, TIMED_OUT
@@ -32,9 +32,9 @@ _BAZEL_RESULT = re.compile(
 _BAZEL_NOTICE = re.compile(r"(?P<result>FAIL|TIMEOUT): (?P<label>[@\w.+~-]*+//\S+)")
 
 
-def _outcome(line: Line, test: str, message: str = "") -> Finding:
+def _outcome(line: LogLine, test: str, message: str = "") -> LogFinding:
     kind: Kind = "timeout" if message == TIMED_OUT else "test"
-    return Finding(Role.OUTCOME, kind, line, message, test=redact(test)[:300], subject="")
+    return LogFinding(Role.OUTCOME, kind, line, message, test=redact(test)[:300], subject="")
 
 
 def _unittest_name(match: re.Match[str]) -> str:
@@ -42,7 +42,7 @@ def _unittest_name(match: re.Match[str]) -> str:
     return f"{owner}.{match['method']}"
 
 
-def _read_gtest(line: Line, scope: Scope) -> Finding | None:
+def _read_gtest(line: LogLine, scope: Scope) -> LogFinding | None:
     if not (match := _GTEST.search(line.text)):
         return None
     state, test = match.groups()
@@ -56,7 +56,7 @@ def _read_gtest(line: Line, scope: Scope) -> Finding | None:
     return _outcome(line, test) if state == "FAILED" else None
 
 
-def _read_bazel(line: Line, scope: Scope) -> Finding | None:
+def _read_bazel(line: LogLine, scope: Scope) -> LogFinding | None:
     if match := _BAZEL_OUTPUT.match(line.text):
         scope.enter(None, line)
         scope.suite = canonical_labels(redact(match[1]))[:300]
@@ -69,7 +69,7 @@ def _read_bazel(line: Line, scope: Scope) -> Finding | None:
     return None
 
 
-def _read_headings(line: Line, scope: Scope) -> None:
+def _read_headings(line: LogLine, scope: Scope) -> None:
     if match := _UNITTEST_PASS.match(line.text):
         scope.passes.append(_unittest_name(match))
     elif match := _PYTEST_HEADING.match(line.text):
@@ -81,7 +81,7 @@ def _read_headings(line: Line, scope: Scope) -> None:
         scope.enter(None, line)
 
 
-def _read_progress(line: Line, scope: Scope) -> Finding | None:
+def _read_progress(line: LogLine, scope: Scope) -> LogFinding | None:
     if match := _UNITTEST_HEADING.match(line.text):
         scope.enter(_unittest_name(match), line)
         return _outcome(line, _unittest_name(match))
@@ -89,7 +89,7 @@ def _read_progress(line: Line, scope: Scope) -> Finding | None:
     return _read_gtest(line, scope) or _read_bazel(line, scope)
 
 
-def _read_pytest_summary(line: Line, scope: Scope) -> Finding | None:
+def _read_pytest_summary(line: LogLine, scope: Scope) -> LogFinding | None:
     if not (match := _PYTEST_BEFORE.match(line.text) or _PYTEST_AFTER.match(line.text)):
         return None
     scope.consume(line)
@@ -118,7 +118,7 @@ def _without_value(text: str) -> str:
     return text[len("Actual: false (") : -1] if text.startswith("Actual: false (") and text.endswith(")") else text
 
 
-def _read_gtest_failure(line: Line, scope: Scope) -> Finding | None:
+def _read_gtest_failure(line: LogLine, scope: Scope) -> LogFinding | None:
     if not (match := _GTEST_FAILURE.match(line.text)):
         return None
     details = list(
@@ -132,7 +132,7 @@ def _read_gtest_failure(line: Line, scope: Scope) -> Finding | None:
         later.text.partition(", actual: ")[0] for later in details[:2] if not later.text.startswith(_GTEST_VALUES)
     ]
     expectation = STATUS.sub("", " ".join(stated))
-    finding = carried or Finding(Role.ERROR, "test", line, opening(expectation) or "Failure", subject=expectation)
+    finding = carried or LogFinding(Role.ERROR, "test", line, opening(expectation) or "Failure", subject=expectation)
     finding.files = [*finding.files, located(match[1] or "", match[2])]
     return finding
 

@@ -1,14 +1,14 @@
 """What an exception or a failed expectation carries, which is often the error of a layer below."""
 
-from workers.diagnosis.finding import Finding, Role
-from workers.diagnosis.lines import Line
+from workers.diagnosis.finding import LogFinding, Role
+from workers.diagnosis.lines import LogLine
 from workers.diagnosis.recognisers.crashes import STATUS, failed_check, timeout
 from workers.diagnosis.recognisers.infrastructure import fault
 from workers.diagnosis.recognisers.linkers import symbol_error
 from workers.diagnosis.signature import opening
 
 
-def carried_error(line: Line, text: str) -> Finding | None:
+def carried_error(line: LogLine, text: str) -> LogFinding | None:
     """The same whichever exception, of whichever version of a framework, wraps it."""
     if found := fault(line, text):
         # The program did not survive this one.
@@ -17,5 +17,5 @@ def carried_error(line: Line, text: str) -> Finding | None:
     if found := symbol_error(line, text) or failed_check(line, text) or timeout(line, text):
         return found
     if status := STATUS.search(text):
-        return Finding(Role.ERROR, "test", line, opening(status[0]), subject=status[0].partition(": ")[2])
+        return LogFinding(Role.ERROR, "test", line, opening(status[0]), subject=status[0].partition(": ")[2])
     return None

@@ -1,0 +1,102 @@
+"""What history says about a proven commit: the pins it moves, and the ways out."""
+
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from bot.history.pin_updates import update_that_brought
+from bot.history.sources import Sources
+from bot.record.history import Aftermath, DependencyMove, Ends
+from bot.suspects import rank_fixes, reverts
+from workers.diagnosis import Diagnosis
+from workers.git.repository import GitError, Repository
+from workers.host.checkout import write_patched_tree
+from workers.patches import PatchRejected, apply_patches
+from workers.pins import dependency_pins
+from workers.trial import Patch
+
+# Ranking reads every diff, and a fix that is likely at all comes within weeks.
+_FIX_HORIZON = 1000
+_LIKELY = 0.3
+
+
+def dependency_moves(xla: Repository, before: str, after: str) -> dict[str, DependencyMove]:
+    old, new = dependency_pins(xla, before), dependency_pins(xla, after)
+    return {
+        name: DependencyMove(name=name, old=old[name].revision, new=pin.revision, url=pin.url)
+        for name, pin in new.items()
+        if name in old
+    }
+
+
+def read_aftermath(sources: Sources, ends: Ends, commit: str, target: Diagnosis | None, *, is_fix: bool) -> None:
+    xla = sources.xla
+    moves = dependency_moves(xla, xla.find(f"{commit}^") or commit, commit).values()
+    found: dict[str, object] = {"moves": tuple(move for move in moves if move.old != move.new)}
+    if is_fix:
+        found |= _ways_out(xla, commit, commit, None)
+    else:
+        found |= _ways_out(xla, commit, ends.bad or commit, target)
+        if ends.head and sources.request.is_nightly:
+            found["brought_in_by"] = update_that_brought(sources, ends.head, commit)
+    sources.history.aftermaths[commit] = Aftermath.model_validate(found)
+
+
+def _ways_out(xla: Repository, culprit: str, bad: str, target: Diagnosis | None) -> dict[str, object]:
+    since = bad if xla.is_ancestor(culprit, bad) else culprit
+    later = xla.run("rev-list", "--first-parent", "--ancestry-path", "--reverse", f"{since}..HEAD", "--").split()
+    if not later:
+        return {}
+    if revert := reverts(xla, since, later[-1]).get(culprit):
+        return {"revert": xla.describe(revert)}
+    best = rank_fixes(xla, since, later[:_FIX_HORIZON][-1], target, culprit).suspects[:1] if target else ()
+    if best and best[0].probability >= _LIKELY and best[0].reasons:
+        return {"likely_fix": xla.describe(best[0].commit), "fix_reasons": best[0].reasons}
+    return {}
+
+
+def _diff(xla: Repository, before: str, after: str) -> bytes:
+    return xla.raw("diff-tree", "-r", "-p", "--full-index", "--no-renames", before, after)
+
+
+def read_undo(sources: Sources, name: str, commit: str, onto: str) -> None:
+    """The commit's diff backward, less the files where that no longer applies at `onto`.
+
+    Part of it may be enough to lift a break, and any proof made with it has it on both sides.
+    """
+    files = re.split(rb"^(?=diff --git )", _diff(sources.xla, commit, f"{commit}^"), flags=re.MULTILINE)
+    kept = b""
+    for diff in filter(None, files):
+        with suppress(PatchRejected):
+            apply_patches(sources.xla, onto, [Patch(name=name, content=diff)])
+            kept += diff
+    _keep(sources, name, kept)
+
+
+def read_transplant(sources: Sources, name: str, commit: str, ends: Ends, *, revert: bool) -> None:
+    """A commit reverted or picked on the bad pin, as a patch for the end of the consumer's list."""
+    assert ends.bad_subject
+    xla, onto = sources.xla, ends.bad_subject
+    change = _diff(xla, commit, f"{commit}^") if revert else _diff(xla, f"{commit}^", commit)
+    patched = apply_patches(xla, onto.xla, [sources.history.patches[key] for key in onto.patches])
+    with tempfile.TemporaryDirectory() as folder:
+        # The merge writes objects, and the repository may be the user's own.
+        scratch = xla.with_env(
+            GIT_OBJECT_DIRECTORY=folder,
+            GIT_ALTERNATE_OBJECT_DIRECTORIES=str(xla.object_folders()[0]),
+            GIT_INDEX_FILE=str(Path(folder, "index")),
+        )
+        before = write_patched_tree(scratch, onto.xla, patched)
+        try:
+            scratch.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=change)
+            _keep(sources, name, _diff(scratch, before, scratch.run("write-tree")))
+        except GitError:
+            _keep(sources, name, b"")
+
+
+def _keep(sources: Sources, name: str, content: bytes) -> None:
+    patch = Patch(name=name, content=content)
+    sources.history.derived_patches[name] = patch.id if content else None
+    if content:
+        sources.history.patches[patch.id] = patch

@@ -1,0 +1,59 @@
+"""Is it one of XLA's own dependencies?"""
+
+from bot.history.later_commits import dependency_moves
+from bot.history.lines import read_dependency_line
+from bot.history.sources import Sources
+from bot.inquiry.case import Case
+from bot.inquiry.hunt import Hunt
+from bot.inquiry.proof import as_verdict, prove
+from bot.record.history import DependencyMove
+from bot.record.verdict import DependencyFinding, Finding, Verdict
+from workers.diagnosis import Failure
+from workers.pins import dependency_of
+
+
+def _pins(case: Case) -> dict[str, DependencyMove]:
+    ends = case.ends
+
+    def read(sources: Sources) -> None:
+        bad = ends.bad or ends.revision or ""
+        sources.history.dependency_pins = dependency_moves(sources.xla, ends.good or bad, bad)
+
+    return case.need("XLA's own pins", case.history.dependency_pins, read)
+
+
+def unmoved_dependency(case: Case, failure: Failure | None) -> DependencyMove | None:
+    """The dependency that the error lies in, if its pin is the same at both ends."""
+    name = dependency_of(failure.files[0]) if failure and failure.files else None
+    move = _pins(case).get(name) if name else None
+    return move if move and move.old == move.new else None
+
+
+def look_inside(case: Case, verdict: Verdict) -> Verdict:
+    moves = verdict.aftermath.moves if verdict.aftermath else ()
+    findings = tuple(DependencyFinding(move=move, inner=_inner_commit(case, verdict, move)) for move in moves)
+    return as_verdict(verdict, dependencies=findings)
+
+
+def _inner_commit(case: Case, verdict: Verdict, move: DependencyMove) -> Finding | None:
+    good, bad = verdict.good_side, verdict.bad_side
+    if move.name not in case.request.settings.dependencies or not (good and bad and bad.trial):
+        return None
+    passing, failing = (move.new, move.old) if verdict.kind == "fix" else (move.old, move.new)
+    # The XLA commit may need the newer dependency to build at all; its parent then serves for the older part.
+    setups = (bad.subject, good.subject)
+    line = case.line(move.name, lambda sources: read_dependency_line(sources, move.name, passing, failing, setups))
+    return prove(Hunt(case, line, f"Searching inside {move.name}", move.name))
+
+
+def find_fix_in_dependency(case: Case, name: str) -> Verdict:
+    recipes, failing = case.request.settings.dependencies, case.ends.bad_subject
+    if name not in recipes:
+        raise case.halt(
+            f"There is no recipe for {name!r}; add it under `dependencies` in the config.", setup_error=True
+        )
+    if (pin := _pins(case).get(name)) is None or failing is None:
+        known = ", ".join(_pins(case)) or "none"
+        raise case.halt(f"XLA pins no dependency named {name!r}; use one of its own names ({known}).", setup_error=True)
+    line = case.line(name, lambda sources: read_dependency_line(sources, name, "HEAD", pin.new, (failing,)))
+    return prove(Hunt(case, line, f"Searching {name} for the fix", name))

@@ -1,0 +1,56 @@
+"""Is it this commit?"""
+
+from bot.history.lines import VERIFY, read_verify_line
+from bot.inquiry.case import Case
+from bot.inquiry.hunt import Hunt, visit
+from bot.inquiry.judge import among
+from bot.inquiry.proof import as_verdict, under_same_conditions
+from bot.inquiry.questions.culprit import xla_line
+from bot.record.history import XLA, Suspect
+from bot.record.verdict import Verdict
+
+_SUSPECTS_SHOWN = 5
+
+
+def verify(case: Case) -> Verdict:
+    ends = case.ends
+    line = case.line(VERIFY, lambda sources: read_verify_line(sources, ends))
+    hunt = Hunt(case, line, "Building the commit and its parent", VERIFY)
+    finding = hunt.run()
+    older = case.printed(finding.good_side)
+    # That the parent has another of the commit's errors does not clear it of this one.
+    if finding.kind == "already_broken" and not among(case.target().failures[0], older):
+        visit(hunt.track(), 1, hunt.activity)
+        shown = case.printed(finding.bad_side)
+        if case.narrow_target(lambda failure: among(failure, shown) and not among(failure, older)):
+            finding = hunt.run()
+    finding = under_same_conditions(hunt, finding)
+    if finding.commit:
+        return as_verdict(finding, kind="confirmed")
+    for position in (1, 0):
+        visit(hunt.track(), position, hunt.activity)
+    parent, commit = hunt.track().evidence(0), hunt.track().evidence(1)
+    verdict = as_verdict(finding, good_side=parent, bad_side=commit, candidates=(), verified=line.commits[1])
+    if finding.kind == "flaky":
+        return verdict
+    if finding.kind == "already_broken" or (finding.kind == "not_reproduced" and commit and commit.passes):
+        suspects, candidates = _rest_of_range(case, verdict)
+        return as_verdict(verdict, kind="cleared", suspects=suspects, candidates=candidates)
+    reason = "The commit or its parent cannot be judged, as it fails another way or skips; see how below."
+    return as_verdict(verdict, kind="inconclusive", reason=reason, candidates=(line.commits[1].sha,))
+
+
+def _rest_of_range(case: Case, verdict: Verdict) -> tuple[tuple[Suspect, ...], tuple[str, ...]]:
+    """The two builds also tell on which side of the commit to look."""
+    ends, target = case.ends, case.bisection.target
+    if not ends.good or ends.good == ends.bad:
+        return (), ()
+    line = xla_line(case)
+    at = None if line.newest_first else line.position_of(ends.revision)
+    positions = range(1, line.size + 1)
+    if at is not None:
+        positions = range(1, at) if verdict.good_side and verdict.good_side.failures else range(at + 1, line.size + 1)
+    candidates = tuple(line.change_at(position).sha for position in positions)
+    suspects = case.ranking(XLA, target).suspects if target else ()
+    possible = set(candidates)
+    return tuple(suspect for suspect in suspects if suspect.commit in possible)[:_SUSPECTS_SHOWN], candidates

@@ -1,0 +1,49 @@
+"""How to get past a culprit: what history offers, and on request, a patch that is seen to work."""
+
+from bot.history.later_commits import read_aftermath, read_transplant
+from bot.inquiry.case import Case
+from bot.inquiry.hunt import compare
+from bot.inquiry.proof import as_verdict
+from bot.record.history import XLA
+from bot.record.verdict import Verdict, Workaround
+from workers.git.repository import Commit
+
+
+def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
+    if verdict.commit is None or verdict.repository != XLA:
+        return verdict
+    ends, commit, is_fix = case.ends, verdict.commit.sha, verdict.kind == "fix"
+    target = None if ends.patch_failure else case.bisection.target
+    aftermath = case.need(
+        "what came after the commit",
+        case.history.aftermaths.get(commit),
+        lambda sources: read_aftermath(sources, ends, commit, target, is_fix=is_fix),
+    )
+    newest_pass = verdict.good_side.commit if verdict.good_side and not is_fix else None
+    return as_verdict(verdict, aftermath=aftermath, newest_pass=newest_pass)
+
+
+def try_workarounds(case: Case, verdict: Verdict) -> Verdict:
+    aftermath, commit = verdict.aftermath, verdict.commit
+    if not (case.request.workaround and aftermath and commit) or case.ends.patch_failure:
+        return verdict
+    fix = commit if verdict.kind == "fix" else aftermath.likely_fix
+    tried = [_try(case, verdict, fix, revert=False)] if fix else []
+    if verdict.kind != "fix" and not any(attempt.outcome == "passes" for attempt in tried):
+        tried.append(_try(case, verdict, commit, revert=True))
+    return as_verdict(verdict, workarounds=tuple(tried))
+
+
+def _try(case: Case, verdict: Verdict, commit: Commit, *, revert: bool) -> Workaround:
+    ends = case.ends
+    attempt = Workaround(kind="revert" if revert else "pick", commit=commit, outcome="conflicts")
+    name = f"xla-{attempt.kind}-{commit.sha[:10]}.patch"
+    patch = case.derived_patch(name, lambda sources: read_transplant(sources, name, commit.sha, ends, revert=revert))
+    if patch is None:
+        return attempt
+    assert ends.bad_subject and verdict.bad_side
+    patched = ends.bad_subject.but(patches=(*ends.bad_subject.patches, patch))
+    check = compare(case, patched, verdict.bad_side.subject, f"Trying the bad pin with {name}")
+    if check.good_side and check.good_side.failure and not check.good_side.failures:
+        return attempt.model_copy(update={"outcome": "fails another way"})
+    return attempt.model_copy(update={"outcome": "passes", "patch": patch} if check.commit else {"outcome": "fails"})

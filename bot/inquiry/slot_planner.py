@@ -1,0 +1,113 @@
+"""The slots that one search may use, and the orders that its probes become."""
+
+from collections.abc import Sequence
+
+from bot.inquiry.retries import Setbacks, spent_budget
+from bot.inquiry.signals import Halted, NeedsTrials, Order, Unfinished
+from bot.inquiry.specs import build_key, recipe_of
+from bot.inquiry.track import Track
+from bot.record.bisection import Progress
+from bot.record.history import XLA, Subject
+from bot.search import Probe, SearchSlot
+from workers.host.gpus import suitable
+from workers.host.slot import SlotStatus
+
+
+class SlotPlanner:
+    def __init__(self, track: Track, example: Subject, *, most: int | None = None) -> None:
+        """`example` is a subject that the search will want; its environment decides which slots will do."""
+        self._track, self._case = track, track.case
+        self._example = example
+        self._need = recipe_of(self._case.bisection, example)
+        limits, patient = self._case.request.limits, self._case.request.waits_out_outages
+        self._setbacks = Setbacks(self._case.trials, example.environment, limits, patient=patient)
+        self._offer = self._case.offer(self._need)
+        unfit = self._setbacks.unfit_slots
+        self._able = [s for s in self._offer.everyone if not s.lacks(self._need) and s.name not in unfit]
+        self._busy = [t for t in self._case.trials if not t.result and not t.stopping and track.positions(t.subject)]
+        offered = {status.name for status in (*self._offer.free, *self._offer.reruns_only)}
+        idle = [status for status in self._able if status.name in offered]
+        # After a fault, another machine is the better bet.
+        idle = [status for status in idle if status.name != self._setbacks.troubled_slot] or idle
+        idle.sort(key=lambda status: (self._held(status) is None, len(status.gpus)))
+        self._idle = idle if most is None else idle[: max(0, most - len(self._busy))]
+
+    @property
+    def slots(self) -> list[SearchSlot]:
+        start = self._track.start
+        running = (self._track.positions(trial.subject)[0] - start for trial in self._busy)
+        return [
+            *map(self._describe, self._idle),
+            *(SearchSlot(near=position, running=position) for position in running),
+        ]
+
+    def _held(self, status: SlotStatus) -> int | None:
+        last = next((trial for trial in reversed(self._case.trials) if trial.slot == status.name), None)
+        if last is None or status.holds != build_key(self._case.bisection, last.subject):
+            return None
+        return next(
+            (p for p in self._track.positions(last.subject) if self._track.next_subject(p) == last.subject), None
+        )
+
+    def _describe(self, status: SlotStatus) -> SearchSlot:
+        if (held := self._held(status)) is not None:
+            return SearchSlot(near=held - self._track.start, holds=True)
+        near = self._track.position_near(status.commit) if self._track.line.repository == XLA else None
+        return SearchSlot(near=None if near is None else near - self._track.start)
+
+    def proceed(self, probes: Sequence[Probe], cancel: Sequence[int], progress: Progress) -> Unfinished:
+        keep = {trial.id for index, trial in enumerate(self._busy, len(self._idle)) if index not in cancel}
+        if halted := self._cannot_go_on(progress):
+            return halted
+        if self._case.now < self._setbacks.resume_at and (trouble := self._setbacks.latest):
+            progress.activity = "Waiting to try again"
+            progress.setback = trouble.reason
+            return NeedsTrials(progress, keep=keep)
+        orders: list[Order] = []
+        refusal = None
+        for probe in probes:
+            order = self._order(probe)
+            if trouble := self._setbacks.exhausted(order.subject):
+                return Halted(progress, trouble.reason)
+            if spent := spent_budget(self._case.bisection, sum(not o.rerun for o in orders), build=not order.rerun):
+                refusal = spent
+            elif order.rerun or self._idle[probe.slot] in self._offer.free:
+                orders.append(order)
+        if refusal and not orders and not keep:
+            return Halted(progress, refusal)
+        if not orders and not keep:
+            progress.waiting_for = self._why_none()
+            progress.place = None if progress.waiting_for else self._offer.place
+        wants_more = len(probes) == len(self._idle) and not refusal and not self._offer.pause
+        gpus = (len(suitable(status.gpus, self._need.gpu_model)) for status in self._offer.everyone)
+        beyond_fleet = max(gpus, default=self._need.gpus) < self._need.gpus
+        return NeedsTrials(progress, orders, keep, self._need if wants_more else None, beyond_fleet)
+
+    def _order(self, probe: Probe) -> Order:
+        status, target = self._idle[probe.slot], self._track.target
+        subject = self._track.next_subject(probe.position + self._track.start)
+        runs = probe.runs if target.judged_by_test else 0
+        return Order(status.name, subject, runs, rerun=status.holds == build_key(self._case.bisection, subject))
+
+    def _cannot_go_on(self, progress: Progress) -> Halted | None:
+        if trouble := self._setbacks.setup_error:
+            return Halted(progress, trouble.reason, setup_error=True)
+        unfit = self._setbacks.unfit_slots
+        present = [unfit[status.name] for status in self._offer.everyone if status.name in unfit]
+        if not self._able and unfit and (present or not self._offer.everyone):
+            return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
+        if not self._idle and not self._busy:
+            # Whichever slot comes free must build, so there is no point in waiting for one past these.
+            trouble = self._setbacks.exhausted(self._example)
+            if reason := trouble.reason if trouble else spent_budget(self._case.bisection, 0, build=True):
+                return Halted(progress, reason)
+        since, patience = self._case.bisection.progress.waiting_since, self._case.request.limits.wait_seconds
+        if not self._able and since and self._case.now - since > patience:
+            return Halted(progress, self._why_none() or "")
+        return None
+
+    def _why_none(self) -> str | None:
+        if self._able:
+            return self._offer.pause
+        lacks = [status.lacks(self._need) for status in self._offer.everyone]
+        return f"No worker {next(filter(None, lacks), 'is running; start `xla-bisect worker`')}."

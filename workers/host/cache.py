@@ -1,0 +1,55 @@
+"""Keep the shared build caches under their size cap."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from workers.system.locks import locked
+
+# Trimming below the cap spares the next trials another round.
+_TRIM_TO = 0.9
+# The walk recurses, and a build can nest folders without end.
+_DEEPEST = 100
+# Bazel refuses to start from an installation that lacks a file.
+_INSTALLED = ("bazel", "bazelisk")
+
+
+def cache_lock(cache: Path, *, to_delete: bool = False) -> AbstractContextManager[bool]:
+    """Trials share it. It lies outside the caches, where no build can reach it."""
+    return locked(cache.parent.with_name("cache-locks") / cache.name, wait=not to_delete, shared=not to_delete)
+
+
+def trim_caches(state: Path, cap_bytes: float) -> None:
+    """Delete the least recently used files. Bazel's own collector runs only in an idle server, which we never leave."""
+    with locked(state / "caches.lock", wait=False) as taken:
+        if not taken or not (root := state / "caches").is_dir():
+            return
+        files = sorted((_last_use(status), status.st_size, path) for path, _, status in _files(root))
+        excess = sum(size for _, size, _ in files) - cap_bytes
+        if excess <= 0:
+            return
+        excess += cap_bytes * (1 - _TRIM_TO)
+        doomed = set()
+        for _, size, path in files:
+            if excess > 0:
+                doomed.add(path)
+                excess -= size
+        # By descriptor, since a running build could swap a folder for a link between the two walks.
+        for path, folder, _ in _files(root):
+            if path in doomed:
+                with suppress(OSError):
+                    os.unlink(path.name, dir_fd=folder)
+
+
+def _last_use(status: os.stat_result) -> float:
+    return max(status.st_mtime, status.st_atime)
+
+
+def _files(root: Path) -> Iterator[tuple[Path, int, os.stat_result]]:
+    for folder, children, names, descriptor in os.fwalk(root):
+        depth = len(Path(folder).relative_to(root).parts)
+        children[:] = [name for name in children if depth <= _DEEPEST and not (depth == 1 and name in _INSTALLED)]
+        for name in names:
+            with suppress(OSError):
+                yield Path(folder, name), descriptor, os.lstat(name, dir_fd=descriptor)

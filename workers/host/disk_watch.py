@@ -1,0 +1,40 @@
+"""Whether the disk was full at any time during a step, which may then have failed without being able to say so."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from workers.leftovers import SLOTS_LOCK
+from workers.system.folders import free_bytes
+
+_FULL_BYTES = 1 << 20
+
+
+def _news(state: Path) -> Path:
+    """A full disk takes no new file, so the news of a deletion is the time of one that every state folder has."""
+    return state / SLOTS_LOCK
+
+
+def announce_deletion(state: Path) -> None:
+    with suppress(OSError):
+        os.utime(_news(state))
+
+
+class DiskWatch:
+    def __init__(self, state: Path, *folders: Path) -> None:
+        self._state, self._folders = state, folders
+        self._last_deletion = self._deletion()
+        self._seen_full = False
+
+    def look(self) -> None:
+        self._seen_full |= any(free_bytes(folder) < _FULL_BYTES for folder in self._folders)
+
+    def was_full(self) -> bool:
+        """Another slot may have made room between two looks."""
+        self.look()
+        return self._seen_full or self._deletion() != self._last_deletion
+
+    def _deletion(self) -> int | None:
+        with suppress(OSError):
+            return _news(self._state).stat().st_mtime_ns
+        return None

@@ -1,0 +1,100 @@
+"""A place for one trial at a time, which keeps its last checkout and build."""
+
+import itertools
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from config.model import Value
+from config.settings import Worker
+from config.variables import SECRETS, without
+from workers.host.gpus import Gpu, describe_need, suitable
+from workers.host.workspace import Workspace
+from workers.leftovers import choosing_slots, held_if_free, sweep
+from workers.system.locks import locked
+from workers.system.processes import Guard
+from workers.trial import Need
+
+LEAST_FREE_BYTES = 64 << 20
+
+
+class SlotStatus(Value):
+    """What a slot tells the coordinator about itself."""
+
+    name: str
+    gpus: tuple[Gpu, ...] = ()
+    runs_locally: bool = True
+    holds: str | None = None
+    """The key of the build that it can test again."""
+    commit: str | None = None
+    """The XLA commit that it built last."""
+    trial: str | None = None
+    public_key: str = ""
+    draining: bool = False
+    engine_down: bool = False
+    disk_full: bool = False
+
+    def lacks(self, need: Need) -> str | None:
+        """What keeps it from a trial, as the words after "No worker"."""
+        if len(suitable(self.gpus, need.gpu_model)) < need.gpus:
+            return f"has {describe_need(need.gpus, need.gpu_model)}; start `xla-bisect worker` on a machine that does"
+        if need.executor == "local" and not self.runs_locally:
+            return 'runs trials outside containers; give one the config that says `executor = "local"`'
+        if need.executor == "docker" and self.engine_down:
+            return "can reach its Docker engine; start Docker, or give the worker access to it"
+        if self.disk_full:
+            return "has free disk space; make room, or lower `worker.cache_gb`"
+        return "takes new trials; start `xla-bisect worker`" if self.draining else None
+
+
+@dataclass
+class Slot:
+    folder: Path
+    state: Path
+    settings: Worker
+    status: SlotStatus
+    workspace: Workspace | None = None
+    needs_sweep: bool = True
+    """A container may be left, as when the engine was out of reach."""
+    _updating: threading.Lock = field(default_factory=threading.Lock)
+
+    def update(self, **changes: object) -> None:
+        with self._updating:
+            self.status = self.status.model_copy(update=changes)
+
+    def sweep_if_needed(self) -> None:
+        self.needs_sweep = self.needs_sweep and not sweep(self.folder)
+
+
+@contextmanager
+def open_slot(state: Path, settings: Worker, gpus: list[Gpu]) -> Iterator[Slot]:
+    """The first slot of the state folder that no process holds."""
+    state.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with ExitStack() as held:
+        with choosing_slots(state):
+            folder = next(folder for folder in _folders(state) if _take(folder, held))
+        guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without(SECRETS))
+        held.callback(guard.dismiss)
+        slot = Slot(folder, state, settings, SlotStatus(name=f"slot-{folder.name}", gpus=tuple(gpus)))
+        slot.sweep_if_needed()
+        held.callback(slot.sweep_if_needed)
+        yield slot
+
+
+def free_slots(state: Path) -> Iterator[Path]:
+    """The slots that no process holds, each held for the caller until it asks for the next."""
+    for folder in state.glob("slots/*"):
+        with held_if_free(folder) as taken:
+            if taken:
+                yield folder
+
+
+def _folders(state: Path) -> Iterator[Path]:
+    return (state / "slots" / str(number) for number in itertools.count(1))
+
+
+def _take(folder: Path, held: ExitStack) -> bool:
+    return held.enter_context(locked(folder / "lock", wait=False))

@@ -1,0 +1,73 @@
+"""The folders that a slot keeps between trials of one repository and trust level."""
+
+import os
+from pathlib import Path
+
+from config.model import digest
+from workers.host.checkout import Checkout
+from workers.system.folders import remove_tree
+from workers.trial import TrialSpec
+
+_KEPT_PER_SLOT = 3
+_UNPRIVILEGED_ID = 1000
+_SHARED_WITH_GROUP = 0o2775
+
+
+def container_user() -> tuple[int, int]:
+    """The worker's own user, so that it can delete what builds leave; never root."""
+    return (os.getuid(), os.getgid()) if os.getuid() else (_UNPRIVILEGED_ID, _UNPRIVILEGED_ID)
+
+
+class Workspace:
+    def __init__(self, slot: Path, state: Path, spec: TrialSpec, image_digest: str | None) -> None:
+        owner = ((spec.consumer or spec.xla).url, spec.trust, spec.recipe.executor)
+        self.state = state
+        self.root = slot / "workspaces" / digest(*owner)[:16]
+        # Bazel's cache keys leave out the image's own compiler and headers.
+        self.cache = state / "caches" / digest(*owner, image_digest)[:16]
+        self.out, self.report, self.home, self.tmp = (self.root / name for name in ("out", "report", "home", "tmp"))
+        sources = {"xla": spec.xla, "consumer": spec.consumer, "dependency": spec.dependency}
+        self.sources = {name: source for name, source in sources.items() if source}
+        self.checkouts = {name: Checkout(self.root / name, self.root / "git" / name) for name in self.sources}
+        self._for_containers = spec.recipe.executor == "docker"
+        self._conditions = digest(spec.recipe.build, spec.recipe.variables, image_digest)
+
+    @property
+    def writable(self) -> list[Path]:
+        """What a build may write to, beside the cache."""
+        return [self.out, self.report, self.home, self.tmp, *(checkout.folder for checkout in self.checkouts.values())]
+
+    @property
+    def working_folder(self) -> Path:
+        return self.checkouts.get("consumer", self.checkouts["xla"]).folder
+
+    @property
+    def intact(self) -> bool:
+        return all(folder.is_dir() for folder in (*self.writable, self.cache))
+
+    def open(self, *, fresh: bool) -> bool:
+        """Make the folders ready for a build, and say whether earlier outputs had to go."""
+        record = self.root / "conditions"
+        cold = fresh or not record.exists() or record.read_bytes() != self._conditions.encode()
+        for folder in (self.report, self.tmp, *((self.out, self.home) if cold else ())):
+            remove_tree(folder)
+        record.unlink(missing_ok=True)
+        for folder in (*self.writable, self.cache):
+            self._create(folder)
+        self.root.touch()
+        self._drop_least_used()
+        return cold
+
+    def mark_ready(self) -> None:
+        (self.root / "conditions").write_text(self._conditions)
+
+    def _create(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if self._for_containers:
+            os.chown(folder, *container_user())
+            folder.chmod(_SHARED_WITH_GROUP)
+
+    def _drop_least_used(self) -> None:
+        by_use = sorted(self.root.parent.iterdir(), key=lambda folder: folder.stat().st_mtime, reverse=True)
+        for folder in by_use[_KEPT_PER_SLOT:]:
+            remove_tree(folder)

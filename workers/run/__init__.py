@@ -1,0 +1,1 @@
+"""One trial from checkout to result. Uses an executor, and knows nothing of Redis."""

@@ -1,0 +1,57 @@
+"""Bring a workspace to a trial's commits and patches."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from config.errors import UnavailableError
+from workers.git.mirror import NoAccessError, discard_if_damaged, open_source
+from workers.git.repository import GitError, Repository
+from workers.host.workspace import Workspace
+from workers.patches import PatchedFile, apply_patches
+from workers.system.folders import remove_tree
+from workers.trial import Source, TrialSpec
+
+
+@dataclass
+class CheckingOut:
+    spec: TrialSpec
+    workspace: Workspace
+    fetch_token: Callable[[], str | None]
+    cancelled: threading.Event
+
+    def run(self) -> None:
+        try:
+            self._switch()
+        except GitError:
+            self._repair()
+            self._switch()
+
+    def _repair(self) -> None:
+        remove_tree(self.workspace.root)
+        for source in self.workspace.sources.values():
+            discard_if_damaged(source.url, self.workspace.state, cancelled=self.cancelled)
+            if not self._fetch(source).find(source.commit):
+                raise UnavailableError(
+                    f"{source.commit[:10]} is no longer in {source.url}; after a force push, ask again."
+                ) from None
+
+    def _switch(self) -> None:
+        workspace = self.workspace
+        cold = workspace.open(fresh=self.spec.fresh) or not self.spec.recipe.keep_outputs
+        for name, source in workspace.sources.items():
+            repository = self._fetch(source)
+            patched = apply_patches(repository, source.commit, self.spec.patches if name == "xla" else ())
+            if name == "consumer" and (path := self.spec.submodule):
+                target = "../" * (path.count("/") + 1) + workspace.checkouts["xla"].folder.name
+                patched = {path: PatchedFile(content=target.encode(), executable=False, link=True)}
+            workspace.checkouts[name].switch(repository, source.commit, patched, self.cancelled, cold=cold)
+        workspace.mark_ready()
+
+    def _fetch(self, source: Source) -> Repository:
+        token = self.fetch_token() if source.private else None
+        try:
+            return open_source(source.url, self.workspace.state, [source.commit], token, cancelled=self.cancelled)
+        except NoAccessError as error:
+            # The bot could read it, so a lent token may only have been late or out of date.
+            raise UnavailableError(str(error)) from None

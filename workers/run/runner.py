@@ -1,0 +1,166 @@
+"""Run one trial on a slot: check out, patch, build, test. Reports facts, and never raises."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from config.errors import OutageError, UnavailableError, UnfitError, UserError
+from config.model import digest
+from config.variables import redact
+from workers.diagnosis import diagnose_text
+from workers.executors.local import LocalExecutor
+from workers.executors.step import Executor
+from workers.git.repository import Abandoned
+from workers.host.cache import cache_lock, trim_caches
+from workers.host.disk_space import discard, is_full, make_room
+from workers.host.gpus import Gpu, borrow, require_gpus
+from workers.host.slot import Slot
+from workers.host.workspace import Workspace
+from workers.leftovers import end_processes
+from workers.patches import PatchRejected
+from workers.run.checking_out import CheckingOut
+from workers.run.steps import CANCELLED, Steps, Stopped
+from workers.run.trial_log import TrialLog
+from workers.trial import TrialResult, TrialSpec, Trouble
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class TrialRun:
+    spec: TrialSpec
+    slot: Slot
+    recall: Callable[[str], TrialResult | None]
+    """Looks up a stored result by its reuse key."""
+    fetch_token: Callable[[], str | None]
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.log = TrialLog(self.slot.folder / "step.log")
+        self._facts: dict[str, Any] = {}
+
+    def run(self) -> TrialResult:
+        started = time.monotonic()
+        self.slot.update(trial=self.spec.id)
+        try:
+            self._run()
+        except PatchRejected as rejection:
+            self._facts["rejected"] = diagnose_text(rejection.log)
+            self.log.note(rejection.log, self._facts["rejected"].key)
+        except Exception as error:
+            self._facts["trouble"] = trouble = _trouble(error, self.spec)
+            with suppress(OSError):
+                self.log.close()
+                self._give_back_room()
+            self.log.note(f"[stopped: {trouble.reason}]")
+        finally:
+            self.slot.update(trial=None)
+        return TrialResult(**{"error_line": self.log.error_line} | self._facts, seconds=time.monotonic() - started)
+
+    def _run(self) -> None:
+        recipe = self.spec.recipe
+        with ExitStack() as stack:
+            offered = require_gpus(self.slot.status.gpus, recipe.gpus, recipe.gpu_model)
+            gpus = stack.enter_context(borrow(offered, recipe.gpus, self.slot.state, self.cancelled))
+            self._facts["gpu_model"] = gpus[0].model if gpus else None
+            start_executor = stack.enter_context(self._executor(gpus))
+            if self._answer_from_store():
+                return
+            workspace = Workspace(self.slot.folder, self.slot.state, self.spec, self._facts.get("image_digest"))
+            stack.enter_context(cache_lock(workspace.cache))
+            kept = self.slot.workspace
+            if kept and kept.intact and kept.cache == workspace.cache and self.slot.status.holds == self.spec.build_key:
+                workspace, building = kept, False
+            else:
+                self.slot.workspace, building = workspace, True
+                self.slot.update(holds=None, commit=self.spec.xla.commit)
+                CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
+                stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
+            steps = Steps(self.spec, start_executor(workspace), workspace, self.log, self.cancelled)
+            if not building or self._build(steps):
+                self._test(steps)
+
+    def _give_back_room(self) -> None:
+        if self.slot.workspace and is_full(self.slot):
+            # A cache that is larger than the workspace goes too, or the next attempt would end the same way.
+            make_room(self.slot)
+            # Files that were written to a full disk may be cut short.
+            discard(self.slot, self.slot.workspace.root)
+
+    def _build(self, steps: Steps) -> bool:
+        try:
+            self._facts["build"] = build = steps.build()
+        except Stopped as stop:
+            self._facts["build"] = stop.step
+            raise
+        finally:
+            self._facts["actions"] = steps.actions
+        if build.exit_code == 0:
+            self.slot.update(holds=self.spec.build_key)
+        return build.exit_code == 0
+
+    def _test(self, steps: Steps) -> None:
+        for run in steps.tests():
+            self._facts["runs"] = (*self._facts.get("runs", ()), run)
+
+    @contextmanager
+    def _executor(self, gpus: list[Gpu]) -> Iterator[Callable[[Workspace], Executor]]:
+        spec, slot = self.spec, self.slot
+        if spec.recipe.executor == "local":
+            if not slot.status.runs_locally:
+                raise UnfitError('This worker runs trials only in containers; set `executor = "local"` in its config.')
+            try:
+                yield lambda workspace: LocalExecutor(slot.folder, workspace, gpus)
+            finally:
+                end_processes(slot.folder)
+            return
+        # Imported here so that local runs start without the Docker SDK's load time.
+        from workers.executors.container import ContainerExecutor, evict_earlier_holders
+        from workers.system.docker_engine import engine, find_image
+
+        slot.needs_sweep = True
+        with engine() as client:
+            # Before the checkout, which such a container could still write to.
+            evict_earlier_holders(client, slot.folder, gpus)
+            self._facts["image_digest"] = image = find_image(client, spec.recipe.image or "", spec.image_digest)
+            yield lambda workspace: ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
+
+    def _answer_from_store(self) -> bool:
+        """Only a container's conditions are known well enough for its result to serve another bisection."""
+        spec, image = self.spec, self._facts.get("image_digest")
+        if image is None:
+            return False
+        commands = spec.recipe.model_dump(
+            include={"build", "test", "metric", "variables", "gpus", "network", "keep_outputs"}
+        )
+        commits = [source and source.commit for source in (spec.xla, spec.consumer, spec.dependency)]
+        key = digest(
+            commits, [patch.id for patch in spec.patches], image, commands, self._facts["gpu_model"], spec.trust
+        )
+        self._facts["reuse_key"] = key
+        stored = self.recall(key) if spec.reuse else None
+        if stored is None or stored.build is None or (spec.runs and not stored.runs and not stored.build.exit_code):
+            return False
+        self._facts = {name: value for name, value in stored if name != "seconds"}
+        self.log.note(f"[the result of trial {stored.reused_from} was reused]")
+        return True
+
+
+def _trouble(error: Exception, spec: TrialSpec) -> Trouble:
+    if isinstance(error, Stopped):
+        return error.trouble
+    if isinstance(error, Abandoned):
+        return CANCELLED
+    if isinstance(error, UnfitError):
+        return Trouble(kind="unfit", reason=str(error))
+    if isinstance(error, UnavailableError):
+        return Trouble(kind="infrastructure", reason=str(error), outage=isinstance(error, OutageError))
+    if isinstance(error, UserError):
+        return Trouble(kind="setup", reason=str(error))
+    if not isinstance(error, OSError):
+        logger.exception("The trial %s failed in the worker", spec.id, extra={"bisection": spec.bisection})
+    return Trouble(kind="infrastructure", reason=redact(f"The worker failed ({error}); check its disk and its log."))

@@ -1,0 +1,120 @@
+"""The build and the test runs of a trial, and what their exits and logs say."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.diagnosis import Diagnosis, diagnose, timed_out
+from workers.executors.step import Executor, Exit, Step
+from workers.host.disk_watch import DiskWatch
+from workers.host.workspace import Workspace
+from workers.run.bazel import assess
+from workers.run.metric import read_metric
+from workers.run.trial_log import TrialLog, read_tail
+from workers.trial import SKIP_EXIT_CODE, TRUSTED, StepResult, TrialSpec, Trouble
+
+_METRIC_BYTES = 1 << 20
+CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
+DISK_FULL = Trouble(kind="infrastructure", reason="A worker's disk is full; make room, or lower `worker.cache_gb`.")
+
+
+class Stopped(Exception):
+    """The trial cannot go on, for a reason that says nothing about its commit."""
+
+    def __init__(self, trouble: Trouble, step: StepResult | None = None) -> None:
+        self.trouble = trouble
+        self.step = step
+
+
+@dataclass
+class Steps:
+    spec: TrialSpec
+    executor: Executor
+    workspace: Workspace
+    log: TrialLog
+    cancelled: threading.Event
+    actions: int | None = None
+
+    def build(self) -> StepResult:
+        recipe = self.spec.recipe
+        if recipe.build is None:
+            return StepResult(exit_code=0, seconds=0)
+        ended, result, disk = self._run("build", recipe.build, recipe.build_seconds)
+        trouble = self._interruption(ended, disk, "build")
+        if recipe.bazel and not trouble:
+            assessment = assess(self.workspace.report, result.exit_code)
+            self.actions, trouble = assessment.actions, assessment.trouble
+        if trouble := trouble or _infrastructure(result):
+            raise Stopped(trouble, result)
+        return result
+
+    def tests(self) -> Iterator[StepResult]:
+        recipe = self.spec.recipe
+        for number in range(self.spec.runs if recipe.test else 0):
+            ended, result, disk = self._run(f"test run {number + 1}", recipe.test or "", recipe.test_seconds)
+            if ended.interruption == "timeout":
+                # A test that hangs is a failure that can be bisected; a build that hangs is not.
+                result = result.model_copy(update={"diagnosis": Diagnosis(failures=(timed_out(recipe.test_seconds),))})
+            elif trouble := self._interruption(ended, disk, "test") or _infrastructure(result):
+                raise Stopped(trouble, result)
+            yield result
+            if result.exit_code == SKIP_EXIT_CODE:
+                return
+
+    def _run(self, title: str, command: str, seconds: float) -> tuple[Exit, StepResult, DiskWatch]:
+        if self.cancelled.is_set():
+            raise Stopped(CANCELLED)
+        self.log.note(f"[{title} at {self.spec.xla.commit[:10]}]")
+        recipe, output, started = self.spec.recipe, self.log.step_file, time.monotonic()
+        disk = DiskWatch(self.workspace.state, self.workspace.root, self.workspace.cache.parent)
+        step = Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled, disk.look)
+        ended = self.executor.run(step)
+        spent = time.monotonic() - started
+        diagnosis = value = None
+        if ended.code and not ended.interruption:
+            with output.open("rb") as stream:
+                diagnosis = diagnose(stream, watch=self.spec.watch, exit_code=ended.code)
+        elif recipe.metric and not ended.code:
+            value = read_metric(read_tail(output, _METRIC_BYTES), recipe.metric)
+        self.log.keep_step(diagnosis.key if diagnosis else None)
+        self.log.note(f"[{title}: {ended.interruption or f'exit {ended.code}'} after {spent:.1f} s]")
+        return ended, StepResult(exit_code=ended.code, seconds=spent, diagnosis=diagnosis, value=value), disk
+
+    def _interruption(self, ended: Exit, disk: DiskWatch, step: str) -> Trouble | None:
+        match ended.interruption:
+            case "cancelled":
+                return CANCELLED
+            case "timeout":
+                return Trouble(kind="limit", reason="The build ran past its time limit; raise `build_minutes`.")
+            case "flood":
+                return Trouble(kind="limit", reason=f"The {step} printed too much; raise `limits.log_mb`.")
+            case "out of memory":
+                reason = f"The {step} ran out of memory; raise `worker.memory_gb`, or build with fewer jobs."
+                return Trouble(kind="infrastructure", reason=reason)
+        return DISK_FULL if ended.code and disk.was_full() else None
+
+    def _variables(self) -> dict[str, str | Path]:
+        spec, workspace = self.spec, self.workspace
+        variables: dict[str, str | Path] = {
+            **spec.recipe.variables,
+            "XLA_DIR": workspace.checkouts["xla"].folder,
+            "XLA_COMMIT": spec.xla.commit,
+            "XLA_BISECT_OUT": workspace.out,
+            "XLA_BISECT_CACHE": workspace.cache,
+            "XLA_BISECT_REPORT": workspace.report,
+            "XLA_BISECT_FRESH": str(int(spec.fresh)),
+            "XLA_BISECT_TRUSTED": str(int(spec.trust == TRUSTED)),
+        }
+        if spec.dependency:
+            variables["DEPENDENCY_DIR"] = workspace.checkouts["dependency"].folder
+            variables["DEPENDENCY_COMMIT"] = spec.dependency.commit
+        return variables
+
+
+def _infrastructure(result: StepResult) -> Trouble | None:
+    if result.diagnosis and result.diagnosis.infrastructure and result.exit_code != SKIP_EXIT_CODE:
+        reason = f"The machine failed, not the commit ({result.diagnosis.key.error[:300]}); repair it, then retry."
+        return Trouble(kind="infrastructure", reason=reason)
+    return None

@@ -1,0 +1,1 @@
+"""Files, locks, processes and the Docker engine. Knows nothing of trials."""
