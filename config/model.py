@@ -1,9 +1,16 @@
-"""The base of every value that is stored or sent as JSON."""
+"""The base of every value that is stored or sent as JSON, and how its format grows."""
 
 import hashlib
 import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
+from pydantic.fields import FieldInfo
+
+T = TypeVar("T")
+NEWEST_FORMAT = 2
 
 
 class Model(BaseModel):
@@ -17,7 +24,59 @@ class Value(Model):
     model_config = ConfigDict(frozen=True)
 
 
+class Versioned(Model):
+    """A whole stored record. It is written as format 1 while it holds nothing that a reader of format 1 lacks."""
+
+    format: Literal[1, 2] = 1
+
+    @field_serializer("format")
+    def _oldest_that_fits(self, stored: int) -> int:
+        return NEWEST_FORMAT if _needs_format_2(self) else 1
+
+
+def added(default: T) -> T:
+    """Declares a field that format 1 lacks. At its default it is not written, so it changes no digest."""
+    return Field(default=default, exclude_if=lambda value: value == default)
+
+
+@dataclass(frozen=True)
+class Format1Values:
+    """In `Annotated`, marks a field of format 1 that has gained values. These are the ones that it had."""
+
+    values: tuple[object, ...]
+
+
 def digest(*parts: object) -> str:
     """A stable name for JSON values and models."""
     plain = [part.model_dump(mode="json") if isinstance(part, BaseModel) else part for part in parts]
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _needs_format_2(value: object) -> bool:
+    if isinstance(value, BaseModel):
+        held = ((field, getattr(value, name)) for name, field in _growing_fields(type(value)).items())
+        return any(_is_new(field, inner) or _needs_format_2(inner) for field, inner in held)
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return any(map(_needs_format_2, items))
+
+
+def _is_new(field: FieldInfo, value: object) -> bool:
+    if field.exclude_if:
+        return not field.exclude_if(value)
+    return any(value not in mark.values for mark in field.metadata if isinstance(mark, Format1Values))
+
+
+@cache
+def _growing_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """The fields that can hold something new. Passing over the others saves a walk through thousands of commits."""
+
+    def grows(kind: object) -> bool:
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            return bool(_growing_fields(kind))
+        return any(map(grows, get_args(kind)))
+
+    return {
+        name: field
+        for name, field in model.model_fields.items()
+        if field.exclude_if or grows(field.annotation) or any(isinstance(m, Format1Values) for m in field.metadata)
+    }

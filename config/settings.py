@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
-from config.model import Model
+from config.model import Format1Values, Model
 
 DEFAULT_UPSTREAM = "https://github.com/openxla/xla"
 DEFAULT_IMAGE = "xla-bisect-builder"
@@ -110,7 +110,7 @@ class Repo(Section):
     pin: PinRule | None = None
     fixups: list[Fixup] = []
 
-    preset: Preset | None = None
+    preset: Annotated[Preset | None, Format1Values((None, "xla", "bazel-consumer"))] = None
     target: str | None = None
     flags: list[str] | None = None
     configure: str | None = None

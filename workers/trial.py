@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
-from config.model import Value, digest
+from config.model import Value, Versioned, digest
 from config.settings import Address, Executor, Metric
 from workers.diagnosis.model import Diagnosis, Failure
 
@@ -58,8 +58,7 @@ class Recipe(Need):
     log_bytes: int = 1 << 30
 
 
-class TrialSpec(Value):
-    format: Literal[1] = 1
+class TrialSpec(Versioned, Value):
     id: Id
     bisection: Id
     xla: Source
@@ -105,8 +104,7 @@ class Trouble(Value):
     """Nothing was built, as a host that works at other times is down."""
 
 
-class TrialResult(Value):
-    format: Literal[1] = 1
+class TrialResult(Versioned, Value):
     rejected: Diagnosis | None = None
     """A patch did not apply, so nothing was built."""
     build: StepResult | None = None

@@ -5,7 +5,7 @@ from typing import Literal
 from bot.record.history import XLA, History, Line, Subject
 from bot.record.request import Request
 from bot.record.verdict import Verdict
-from config.model import Model
+from config.model import Model, Versioned
 from workers.diagnosis.model import Diagnosis
 from workers.trial import TrialResult
 
@@ -69,8 +69,7 @@ class Round(Model):
     trials: list[Trial]
 
 
-class Bisection(Model):
-    format: Literal[1] = 1
+class Bisection(Versioned):
     id: str
     request: Request
     created: float

@@ -2,19 +2,17 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
-from typing import Literal
 
 from bot.record.bisection import Bisection, State, Trial
 from bot.record.verdict import Kind
 from config.errors import UserError
-from config.model import Value
+from config.model import Value, Versioned
 from workers.trial import TrialResult
 
 
-class Summary(Value):
+class Summary(Versioned, Value):
     """One line of a list, stored beside the record so that listing never opens it."""
 
-    format: Literal[1] = 1
     id: str
     repo: str | None
     origin: str

@@ -1,7 +1,7 @@
 """Format versions. A record of a newer format is refused and left as it is."""
 
 import json
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from pydantic import ValidationError
 
@@ -16,11 +16,11 @@ class UnreadableRecordError(UserError):
 
 
 def parse_record(model: type[RecordT], data: bytes | str, name: str) -> RecordT:
-    """Open a stored record, whose model has a `format: Literal[N] = N` field."""
+    """Open a stored record, whose model lists the formats that it reads in a `format: Literal[...]` field."""
     try:
         return model.model_validate_json(data)
     except ValidationError as error:
-        known = model.model_fields["format"].default
+        known = max(get_args(model.model_fields["format"].annotation))
         if any(problem["loc"] == ("format",) for problem in error.errors()):
             found = json.loads(data)["format"]
             message = f"{name} has format {found}, and this program reads up to {known}; upgrade xla-bisect."

@@ -101,7 +101,7 @@ def finished(place, days_ago):
     return bisection.id
 
 
-@pytest.mark.parametrize(("text", "remedy"), [('{"format": 2, "new": true}', "upgrade"), ('{"format": 1', "damaged")])
+@pytest.mark.parametrize(("text", "remedy"), [('{"format": 3, "new": true}', "upgrade"), ('{"format": 1', "damaged")])
 def test_a_newer_or_damaged_record_is_refused_and_left_as_it_is(place, text, remedy):
     name = finished(place, days_ago=400)
     place.write(name, text)
@@ -133,7 +133,7 @@ def test_run_drops_old_records_by_itself(bench):
 
 
 def test_a_newer_workers_unsent_result_is_left_for_it(tmp_path, redis):
-    newer = json.dumps(json.loads((SAMPLES / "outbox-1.json").read_text()) | {"format": 2})
+    newer = json.dumps(json.loads((SAMPLES / "outbox-1.json").read_text()) | {"format": 3})
     (tmp_path / "outbox.json").write_text(newer)
     flush_outbox(tmp_path, WorkerEnd(redis, Service()))
     assert (tmp_path / "outbox.json").read_text() == newer and redis.keys() == []

@@ -2,18 +2,16 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from pydantic import ValidationError
 
-from config.model import Value
+from config.model import Value, Versioned
 from workers.queue.channel import WorkerEnd
 from workers.system.folders import write_atomically
 from workers.trial import TrialResult
 
 
-class PendingResult(Value):
-    format: Literal[1] = 1
+class PendingResult(Versioned, Value):
     waybill: str
     trial: str
     bisection: str
