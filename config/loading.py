@@ -55,7 +55,7 @@ def load_settings(path: Path | None) -> Settings:
         repos = {name: _anchored(repo, path.parent) for name, repo in settings.repos.items()}
     except ValueError as error:
         raise UserError(f"In {path}, a path is not usable ({error}); correct it.") from None
-    return settings.model_copy(update={"repos": repos})
+    return settings.but(repos=repos)
 
 
 def _read_table(path: Path) -> dict[str, Any]:
@@ -143,17 +143,15 @@ def _anchored(repo: Repo, folder: Path) -> Repo:
     def address(value: str) -> str:
         return value if is_remote(value) else str(_absolute(value, folder))
 
-    paths = {
-        "url": repo.url and address(repo.url),
-        "upstream": address(repo.upstream),
-        "forks": [address(fork) for fork in repo.forks],
-        "fixups": [fixup.model_copy(update={"patch": str(_absolute(fixup.patch, folder))}) for fixup in repo.fixups],
-        "dependencies": {
-            name: recipe.model_copy(update={"url": address(recipe.url)}) for name, recipe in repo.dependencies.items()
-        },
-    }
+    anchored = repo.but(
+        url=repo.url and address(repo.url),
+        upstream=address(repo.upstream),
+        forks=[address(fork) for fork in repo.forks],
+        fixups=[fixup.but(patch=str(_absolute(fixup.patch, folder))) for fixup in repo.fixups],
+        dependencies={name: recipe.but(url=address(recipe.url)) for name, recipe in repo.dependencies.items()},
+    )
     # Defaults stay unset, so that callers can still tell what the file said.
-    return repo.model_copy(update={key: value for key, value in paths.items() if key in repo.model_fields_set})
+    return repo.but(**{key: getattr(anchored, key) for key in repo.model_fields_set})
 
 
 def _absolute(path: str, folder: Path) -> Path:

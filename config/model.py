@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, TypeVar, get_args
+from typing import Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 from pydantic.fields import FieldInfo
@@ -16,6 +16,10 @@ NEWEST_FORMAT = 2
 class Model(BaseModel):
     # Deferred building keeps the commands that need few models quick to start.
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
+
+    def but(self, **changes: object) -> Self:
+        """A copy with some fields changed. tools/typed_changes.py lets mypy check them."""
+        return self.model_copy(update=changes)
 
 
 class Value(Model):

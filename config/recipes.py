@@ -11,7 +11,7 @@ def consumer_url(name: str, repo: Repo, variables: Variables) -> str:
 
 
 def with_address(name: str, repo: Repo, variables: Variables) -> Repo:
-    return repo.model_copy(update={"url": consumer_url(name, repo, variables)})
+    return repo.but(url=consumer_url(name, repo, variables))
 
 
 def preset_of(repo: Repo) -> Preset | None:

@@ -170,7 +170,7 @@ class _BuildWorker:
 
     def _announce(self) -> None:
         with self._announcing:
-            self._channel.announce(self._slot.status.model_copy(update={"draining": self._drain.is_set()}))
+            self._channel.announce(self._slot.status.but(draining=self._drain.is_set()))
 
     def _check_machine(self) -> None:
         """A slot that cannot build says so, and trials wait or go elsewhere instead of using up their attempts."""

@@ -4,7 +4,7 @@ import subprocess
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import ValidationError
 from typer import Option
@@ -52,7 +52,7 @@ class RunOptions:
     comment: Annotated[int | None, Option(metavar="N", help="Post the report on this PR or issue of --repo.")] = None
     json: JsonOption = False
 
-    def request(self, mode: Mode, **more: object) -> tuple[Request, Settings]:
+    def request(self, mode: Mode, **more: Any) -> tuple[Request, Settings]:
         settings = load_settings(self.config)
         name, configured = self._configured(settings)
         self._check(mode, name, configured)
@@ -71,7 +71,7 @@ class RunOptions:
             test=self.test_name,
             workaround=self.workaround,
         )
-        return request.model_copy(update=more), settings
+        return request.but(**more), settings
 
     def _configured(self, settings: Settings) -> tuple[str | None, Repo | None]:
         if self.repo:

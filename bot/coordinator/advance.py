@@ -133,4 +133,4 @@ def _share_results(store: Store, bisection: Bisection) -> None:
             runs = result.runs + tuple(
                 run for _, more in later if more.reuse_key == result.reuse_key for run in more.runs
             )
-            store.remember(result.reuse_key, result.model_copy(update={"runs": runs, "reused_from": first.id}))
+            store.remember(result.reuse_key, result.but(runs=runs, reused_from=first.id))

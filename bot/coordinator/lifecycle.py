@@ -49,7 +49,7 @@ def retry(store: Store, bisection_id: str) -> Bisection:
             raise UserError(f"The bisection {bisection_id} is still running; wait for it, or cancel it first.")
         # Trials that are still stopping stay, so that their slots are not given out twice.
         done = [trial for trial in old.trials if trial.result]
-        stopping = [trial.model_copy(update={"stopping": True, "distrusted": True}) for trial in old.running]
+        stopping = [trial.but(stopping=True, distrusted=True) for trial in old.running]
         bisection = Bisection(
             id=old.id,
             request=old.request,
@@ -70,14 +70,14 @@ def stopped_short(bisection: Bisection, reason: str, *, setup_error: bool = Fals
     """What is known, for a bisection that cannot go on."""
     progress = bisection.progress
     if progress.so_far:
-        return progress.so_far.model_copy(update={"notes": (*progress.so_far.notes, reason)})
+        return progress.so_far.but(notes=(*progress.so_far.notes, reason))
     failure = bisection.target.key if bisection.target else None
     verdict = Verdict(kind="inconclusive", reason=reason, setup_error=setup_error, failure=failure)
     if (line := bisection.searched_line) is None:
         return verdict
     positions = progress.candidates or range(1, line.size + 1)
     candidates = tuple(line.change_at(position).sha for position in positions)
-    return verdict.model_copy(update={"candidates": candidates, "repository": line.repository, "url": line.url})
+    return verdict.but(candidates=candidates, repository=line.repository, url=line.url)
 
 
 def finish(bisection: Bisection, verdict: Verdict) -> None:

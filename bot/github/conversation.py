@@ -106,13 +106,11 @@ class _Turn:
 
     def _request(self, command: Command) -> Request:
         origin = Origin(kind="comment", thread=self._event.thread, user=self._event.user)
-        return self._context.new_request(self._event.repo, origin).model_copy(update=command.question)
+        return self._context.new_request(self._event.repo, origin).but(**command.question)
 
     def _remember(self, bisection: Bisection, ask: Ask) -> None:
         logger.info("%s asked in %s", self._event.user, self._event.identity, extra={"bisection": bisection.id})
-        self._conversation.asks[bisection.id] = ask.model_copy(
-            update={"comment": max(ask.comment, self._event.comment)}
-        )
+        self._conversation.asks[bisection.id] = ask.but(comment=max(ask.comment, self._event.comment))
         self._save()
 
     def _status(self) -> None:
@@ -145,7 +143,7 @@ class _Turn:
             self.reply(replies.STILL_RUNNING)
             return
         ask = conversation.asks.get(bisection.id, Ask())
-        self._remember(bisection, ask.model_copy(update={"was_open": event.was_open}))
+        self._remember(bisection, ask.but(was_open=event.was_open))
         self._context.requests.retry(bisection.id)
 
     def _help(self) -> None:

@@ -84,10 +84,11 @@ class _Night:
         event, remembered = self._event, self._nightlies.last_pass.get(self._event.name)
         last = find_last_pass(self._context, self._api, event, remembered.sha if remembered else None)
         twin = last.job_like(failure.job) if last and failure.xla_commit else None
-        fields = {"head": event.sha, "base": last.sha if last else None, "target": failure.target}
-        fields |= {"bad": failure.xla_commit, "good": self.logs.xla_commit(twin) if twin else None}
         origin = Origin(kind="nightly", job=failure.job.name, job_url=failure.job.url)
-        return self._context.new_request(event.repo, origin).model_copy(update=fields)
+        request = self._context.new_request(event.repo, origin).but(head=event.sha, base=last.sha if last else None)
+        return request.but(
+            target=failure.target, bad=failure.xla_commit, good=self.logs.xla_commit(twin) if twin else None
+        )
 
 
 def _last_pass_order(nightlies: Nightlies, event: Finished) -> tuple[float, int, int]:
@@ -98,4 +99,4 @@ def _last_pass_order(nightlies: Nightlies, event: Finished) -> tuple[float, int,
 def _save(context: Context, repo: str, nightlies: Nightlies) -> None:
     oldest = time.time() - context.settings.service.record_days * DAY
     kept = {name: each for name, each in nightlies.incidents.items() if not each.green or each.green.time > oldest}
-    context.records.save(nightlies.model_copy(update={"incidents": kept}), repo)
+    context.records.save(nightlies.but(incidents=kept), repo)

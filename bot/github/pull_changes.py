@@ -39,7 +39,7 @@ def _supersede(context: Context, old: Bisection, pull: PullRequest) -> None:
     if old.request.trust != TRUSTED:
         context.requests.cancel(old.id, replies.SUPERSEDED_IN_FORK)
         return
-    origin = old.request.origin.model_copy(update={"job": None, "job_url": None})
-    changes = {"base": pull.base.sha, "head": pull.head.sha, "origin": origin, "target": None}
-    context.requests.submit(old.request.model_copy(update=changes), key=f"after:{old.id}:{len(old.earlier_rounds)}")
+    origin = old.request.origin.but(job=None, job_url=None)
+    request = old.request.but(base=pull.base.sha, head=pull.head.sha, origin=origin, target=None)
+    context.requests.submit(request, key=f"after:{old.id}:{len(old.earlier_rounds)}")
     context.requests.cancel(old.id, replies.SUPERSEDED)

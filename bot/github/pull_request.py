@@ -23,12 +23,12 @@ def trust_of(pull: PullRequest) -> str:
 
 
 def for_pull(request: Request, pull: PullRequest, failure: FailedJob | None) -> Request:
-    origin = request.origin.model_copy(update={"thread": pull.number})
-    fields = {"pr": pull.number, "base": pull.base.sha, "head": pull.head.sha, "trust": trust_of(pull)}
+    origin = request.origin.but(thread=pull.number)
+    request = request.but(pr=pull.number, base=pull.base.sha, head=pull.head.sha, trust=trust_of(pull))
     if failure:
-        origin = origin.model_copy(update={"job": failure.job.name, "job_url": failure.job.url})
-        fields |= {"head": failure.job.sha, "target": failure.target}
-    return request.model_copy(update=fields | {"origin": origin})
+        origin = origin.but(job=failure.job.name, job_url=failure.job.url)
+        request = request.but(head=failure.job.sha, target=failure.target)
+    return request.but(origin=origin)
 
 
 def find_failure(api: Repository, pull: PullRequest, log_mb: float) -> FailedJob | None:

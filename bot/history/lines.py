@@ -33,7 +33,7 @@ def read_xla_line(sources: Sources, ends: Ends) -> None:
     line = _line(sources, sources.xla, XLA, ends.upstream, ends.good, ends.bad)
     line.stretches = plan_stretches(sources, ends, line.commits)
     failure = find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
-    sources.history.ends = ends.model_copy(update={"patch_failure": failure})
+    sources.history.ends = ends.but(patch_failure=failure)
     sources.history.lines[XLA] = line
 
 

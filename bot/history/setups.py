@@ -70,7 +70,7 @@ def plan_stretches(sources: Sources, ends: Ends, commits: Sequence[Commit]) -> l
             applicable=tuple(keys + extra for keys in whole),
             rejected=tuple(sources.history.patches[key].name for key in head.patches if key not in fitting),
         )
-        if not stretches or stretches[-1].model_copy(update={"start": start}) != stretch:
+        if not stretches or stretches[-1].but(start=start) != stretch:
             stretches.append(stretch)
     return stretches
 

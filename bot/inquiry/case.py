@@ -68,7 +68,7 @@ class Case:
             return known
         waiting = self.history.outage_since or self.now < self.history.retry_at
         activity = f"Waiting to try again to read {name}" if waiting else f"Reading {name}"
-        progress = self.bisection.progress.model_copy(update={"activity": activity, "place": None})
+        progress = self.bisection.progress.but(activity=activity, place=None)
         if problem := self.history.problems.get(name):
             raise Halted(progress, problem.reason, problem.setup_error)
         raise NeedsHistory(progress, name, read)

@@ -73,7 +73,7 @@ def _after_revert(hunt: Hunt, finding: Finding, undone_at: int) -> Finding:
     subjects = (finding.good_side.subject, hunt.track().next_subject(undone_at))
     pair = line_of(subjects, (finding.good_side.commit, hunt.line.commits[undone_at]), hunt.line)
     end = Hunt(hunt.case, pair, activity, target=hunt.target).run()
-    return end if end.kind == "not_reproduced" else end.model_copy(update={"kind": "already_broken"})
+    return end if end.kind == "not_reproduced" else end.but(kind="already_broken")
 
 
 def under_same_conditions(hunt: Hunt, finding: Finding) -> Finding:
@@ -90,7 +90,7 @@ def under_same_conditions(hunt: Hunt, finding: Finding) -> Finding:
                 break
             if cleared := _follows_conditions(repeated, good, bad, line):
                 return cleared
-    finding = finding.model_copy(update={"differences": differences_between(hunt.case, line, good, bad)})
+    finding = finding.but(differences=differences_between(hunt.case, line, good, bad))
     if good.subject.tree != bad.subject.tree and (file := _changed_file(hunt.case, bad)):
         reason = f"It is this commit or the consumer's own change to {file}; no tree builds both sides."
         return as_verdict(finding, kind="range", commit=None, reason=reason)

@@ -39,7 +39,7 @@ def recipe_of(bisection: Bisection, subject: Subject) -> Recipe:
     if recipe.metric and recipe.gpus:
         # Numbers compare only on one model of GPU, so the first sample chooses it.
         measured = (trial.result.gpu_model for trial in bisection.trials if trial.result and trial.result.runs)
-        return recipe.model_copy(update={"gpu_model": next(measured, recipe.gpu_model)})
+        return recipe.but(gpu_model=next(measured, recipe.gpu_model))
     return recipe
 
 

@@ -23,15 +23,8 @@ class Subject(Value):
     dependency: str | None = None
     dependency_commit: str | None = None
 
-    def but(self, **changes: object) -> "Subject":
-        return self.model_copy(update=changes)
-
     def commit_of(self, repository: str) -> str | None:
-        return getattr(self, _field(repository))  # type: ignore[no-any-return]
-
-
-def _field(repository: str) -> str:
-    return {XLA: "xla", CONSUMER: "tree"}.get(repository, "dependency_commit")
+        return {XLA: self.xla, CONSUMER: self.tree}.get(repository, self.dependency_commit)
 
 
 class Stretch(Value):
@@ -87,7 +80,10 @@ class Line(Model):
         return [self.moved_to(position, setup) for setup in self.stretch_at(position).setups]
 
     def moved_to(self, position: int, subject: Subject) -> Subject:
-        return subject.but(**{_field(self.repository): self.commits[position].sha})
+        sha = self.commits[position].sha
+        if self.repository == XLA:
+            return subject.but(xla=sha)
+        return subject.but(tree=sha) if self.repository == CONSUMER else subject.but(dependency_commit=sha)
 
     def position_of(self, commit: str | None) -> int | None:
         return next((position for position, known in enumerate(self.commits) if known.sha == commit), None)

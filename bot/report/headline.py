@@ -51,9 +51,10 @@ def verdict_headline(
             return _already_broken(verdict, fixing)
         case "flaky":
             return "Flaky: the failure comes and goes at both ends"
-    if cancelled:
-        return "Cancelled"
-    return "Cannot bisect" if verdict.setup_error else "Inconclusive: the search had to stop"
+        case "inconclusive" if cancelled:
+            return "Cancelled"
+        case "inconclusive":
+            return "Cannot bisect" if verdict.setup_error else "Inconclusive: the search had to stop"
 
 
 def _already_broken(verdict: Verdict, fixing: bool) -> str:

@@ -147,7 +147,7 @@ def _environment(recipe: Recipe, settings: Settings, variables: Variables) -> st
         with engine() as client:
             find_image(client, recipe.image)
     require_gpus(gpus, recipe.gpus, recipe.gpu_model)
-    probe = recipe.model_copy(update={"build": _COUNT_GPUS if recipe.gpus else "true", "test": None, "bazel": False})
+    probe = recipe.but(build=_COUNT_GPUS if recipe.gpus else "true", test=None, bazel=False)
     with open_slot(variables.state, settings.worker, gpus) as slot:
         spec = TrialSpec(
             id="doctor", bisection="doctor", xla=_empty_commit(variables.state), recipe=probe, build_key=""

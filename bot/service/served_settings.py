@@ -14,7 +14,7 @@ _KEY = key("settings")
 
 def with_addresses(settings: Settings, variables: Variables) -> Settings:
     repos = {name: with_address(name, repo, variables) for name, repo in settings.repos.items()}
-    return settings.model_copy(update={"repos": repos})
+    return settings.but(repos=repos)
 
 
 def share_settings(redis: Redis, settings: Settings, variables: Variables) -> None:

@@ -33,7 +33,7 @@ def _explains(cause: Failure, outcome: Failure) -> bool:
 
 
 def _renamed(failure: Failure, test: str | None) -> Failure:
-    return failure.model_copy(update={"test": test, "signature": sign(test, failure.place, failure.message)})
+    return failure.but(test=test, signature=sign(test, failure.place, failure.message))
 
 
 def _with_outcomes(errors: list[Failure], scan: Scan) -> list[Failure]:
@@ -102,7 +102,7 @@ def _with_output(action: Failure, words: Failure | None) -> Failure:
     """One build step can fail in several ways, which only its own output tells apart."""
     if words is None:
         return action
-    return action.model_copy(update={"place": words.message, "signature": sign(None, words.message, action.message)})
+    return action.but(place=words.message, signature=sign(None, words.message, action.message))
 
 
 def _weak_failures(scan: Scan, exit_code: int | None) -> list[Failure]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from config.model import Value
 from config.settings import Worker
@@ -61,9 +62,9 @@ class Slot:
     """A container may be left, as when the engine was out of reach."""
     _updating: threading.Lock = field(default_factory=threading.Lock)
 
-    def update(self, **changes: object) -> None:
+    def update(self, **changes: Any) -> None:
         with self._updating:
-            self.status = self.status.model_copy(update=changes)
+            self.status = self.status.but(**changes)
 
     def sweep_if_needed(self) -> None:
         self.needs_sweep = self.needs_sweep and not sweep(self.folder)

@@ -65,7 +65,7 @@ def _rule_pin(files: BazelFiles, module: Module, call: Call, revision: str, url:
     yield pin
     unpacked = full_hash_in(call.text("strip_prefix"))
     if unpacked and is_hash(revision) and not unpacked.startswith(revision):
-        yield pin.model_copy(update={"commit": unpacked, "literals": (unpacked,)})
+        yield pin.but(commit=unpacked, literals=(unpacked,))
 
 
 def _holder(files: BazelFiles, module: Module, literal: str) -> str:

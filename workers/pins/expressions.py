@@ -24,7 +24,7 @@ class Evaluator:
 
     def value(self, node: ast.expr, scope: Scope) -> Constant:
         self._spend(_STEP)
-        match node:
+        match node:  # type: ignore[exhaustive-match]
             case ast.Constant(value=str() | int() as constant):
                 return constant if isinstance(constant, int) or constant.isprintable() else None
             case ast.Name(id=name):

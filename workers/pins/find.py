@@ -48,7 +48,7 @@ def _detected(snapshot: Snapshot, preferred: str = "") -> Pin:
     if chosen.format == "variable" and not is_starlark(chosen.file):
         chosen = with_script_patches(snapshot, chosen)
     unread = tuple(f"{path} is not valid Starlark, so a pin in it would be missed." for path in files.unreadable)
-    return _merged(chosen, copies).model_copy(update={"notes": chosen.notes + unread})
+    return _merged(chosen, copies).but(notes=chosen.notes + unread)
 
 
 def _candidates(snapshot: Snapshot) -> list[str]:
@@ -97,12 +97,10 @@ def _rank(files: BazelFiles, pin: Pin) -> tuple[bool, bool, int, int]:
 def _merged(chosen: Pin, copies: list[Pin]) -> Pin:
     copies = [chosen, *copies]
     others = (PinCopy(file=copy.file, commit=copy.commit) for copy in copies if not _agree(copy.commit, chosen.commit))
-    return chosen.model_copy(
-        update={
-            "files": tuple(dict.fromkeys(path for copy in copies for path in (copy.file, *copy.files))),
-            "literals": tuple(dict.fromkeys(literal for copy in copies for literal in copy.literals if literal)),
-            "disagreeing": tuple(dict.fromkeys(others)),
-        }
+    return chosen.but(
+        files=tuple(dict.fromkeys(path for copy in copies for path in (copy.file, *copy.files))),
+        literals=tuple(dict.fromkeys(literal for copy in copies for literal in copy.literals if literal)),
+        disagreeing=tuple(dict.fromkeys(others)),
     )
 
 
@@ -126,5 +124,5 @@ def _configured(snapshot: Snapshot, rule: PinRule) -> Pin:
     with contextlib.suppress(UserError):
         known = _detected(snapshot, revision)
         if _agree(known.commit, revision):
-            return known.model_copy(update={"file": path, "files": tuple(dict.fromkeys((path, *known.files)))})
+            return known.but(file=path, files=tuple(dict.fromkeys((path, *known.files))))
     return with_script_patches(snapshot, pin)

@@ -35,8 +35,7 @@ def with_script_patches(snapshot: Snapshot, pin: Pin) -> Pin:
         if command not in alike
         for path in command.patches
     ]
-    update = {"patches": tuple(patches), "patch_tool": first.tool, "patch_args": first.flags, "notes": tuple(notes)}
-    return pin.model_copy(update=update)
+    return pin.but(patches=tuple(patches), patch_tool=first.tool, patch_args=first.flags, notes=tuple(notes))
 
 
 def _beside(snapshot: Snapshot, pin_file: str) -> list[str]:

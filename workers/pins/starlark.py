@@ -108,7 +108,7 @@ class BazelFiles:
         value = partial(self._evaluator.value, scope=scope)
         functions = []
         for statement in statements:
-            match statement:
+            match statement:  # type: ignore[exhaustive-match]
                 case ast.Assign(targets=[ast.Name(id=name)], value=expression):
                     scope[name] = assigned = value(expression)
                     if isinstance(assigned, str):

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from config.errors import OutageError, UnavailableError, UnfitError, UserError
 from config.model import digest
@@ -41,7 +40,7 @@ class TrialRun:
 
     def __post_init__(self) -> None:
         self.log = TrialLog(self.slot.folder / "step.log")
-        self._facts: dict[str, Any] = {}
+        self._result = TrialResult()
 
     def run(self) -> TrialResult:
         started = time.monotonic()
@@ -49,28 +48,32 @@ class TrialRun:
         try:
             self._run()
         except PatchRejected as rejection:
-            self._facts["rejected"] = diagnose_text(rejection.log)
-            self.log.note(rejection.log, self._facts["rejected"].key)
+            rejected = diagnose_text(rejection.log)
+            self._result = self._result.but(rejected=rejected)
+            self.log.note(rejection.log, rejected.key)
         except Exception as error:
-            self._facts["trouble"] = trouble = _trouble(error, self.spec)
+            trouble = _trouble(error, self.spec)
+            self._result = self._result.but(trouble=trouble)
             with suppress(OSError):
                 self.log.close()
                 self._give_back_room()
             self.log.note(f"[stopped: {trouble.reason}]")
         finally:
             self.slot.update(trial=None)
-        return TrialResult(**{"error_line": self.log.error_line} | self._facts, seconds=time.monotonic() - started)
+        return self._result.but(
+            error_line=self._result.error_line or self.log.error_line, seconds=time.monotonic() - started
+        )
 
     def _run(self) -> None:
         recipe = self.spec.recipe
         with ExitStack() as stack:
             offered = require_gpus(self.slot.status.gpus, recipe.gpus, recipe.gpu_model)
             gpus = stack.enter_context(borrow(offered, recipe.gpus, self.slot.state, self.cancelled))
-            self._facts["gpu_model"] = gpus[0].model if gpus else None
+            self._result = self._result.but(gpu_model=gpus[0].model if gpus else None)
             start_executor = stack.enter_context(self._executor(gpus))
             if self._answer_from_store():
                 return
-            workspace = Workspace(self.slot.folder, self.slot.state, self.spec, self._facts.get("image_digest"))
+            workspace = Workspace(self.slot.folder, self.slot.state, self.spec, self._result.image_digest)
             stack.enter_context(cache_lock(workspace.cache))
             kept = self.slot.workspace
             if kept and kept.intact and kept.cache == workspace.cache and self.slot.status.holds == self.spec.build_key:
@@ -93,19 +96,18 @@ class TrialRun:
 
     def _build(self, steps: Steps) -> bool:
         try:
-            self._facts["build"] = build = steps.build()
+            build = steps.build()
         except Stopped as stop:
-            self._facts["build"] = stop.step
+            self._result = self._result.but(build=stop.step, actions=steps.actions)
             raise
-        finally:
-            self._facts["actions"] = steps.actions
+        self._result = self._result.but(build=build, actions=steps.actions)
         if build.exit_code == 0:
             self.slot.update(holds=self.spec.build_key)
         return build.exit_code == 0
 
     def _test(self, steps: Steps) -> None:
         for run in steps.tests():
-            self._facts["runs"] = (*self._facts.get("runs", ()), run)
+            self._result = self._result.but(runs=(*self._result.runs, run))
 
     @contextmanager
     def _executor(self, gpus: list[Gpu]) -> Iterator[Callable[[Workspace], Executor]]:
@@ -126,26 +128,25 @@ class TrialRun:
         with engine() as client:
             # Before the checkout, which such a container could still write to.
             evict_earlier_holders(client, slot.folder, gpus)
-            self._facts["image_digest"] = image = find_image(client, spec.recipe.image or "", spec.image_digest)
+            image = find_image(client, spec.recipe.image or "", spec.image_digest)
+            self._result = self._result.but(image_digest=image)
             yield lambda workspace: ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
 
     def _answer_from_store(self) -> bool:
         """Only a container's conditions are known well enough for its result to serve another bisection."""
-        spec, image = self.spec, self._facts.get("image_digest")
+        spec, image = self.spec, self._result.image_digest
         if image is None:
             return False
         commands = spec.recipe.model_dump(
             include={"build", "test", "metric", "variables", "gpus", "network", "keep_outputs"}
         )
         commits = [source and source.commit for source in (spec.xla, spec.consumer, spec.dependency)]
-        key = digest(
-            commits, [patch.id for patch in spec.patches], image, commands, self._facts["gpu_model"], spec.trust
-        )
-        self._facts["reuse_key"] = key
+        key = digest(commits, [patch.id for patch in spec.patches], image, commands, self._result.gpu_model, spec.trust)
+        self._result = self._result.but(reuse_key=key)
         stored = self.recall(key) if spec.reuse else None
         if stored is None or stored.build is None or (spec.runs and not stored.runs and not stored.build.exit_code):
             return False
-        self._facts = {name: value for name, value in stored if name != "seconds"}
+        self._result = stored
         self.log.note(f"[the result of trial {stored.reused_from} was reused]")
         return True
 

@@ -56,7 +56,7 @@ class Steps:
             ended, result, disk = self._run(f"test run {number + 1}", recipe.test or "", recipe.test_seconds)
             if ended.interruption == "timeout":
                 # A test that hangs is a failure that can be bisected; a build that hangs is not.
-                result = result.model_copy(update={"diagnosis": Diagnosis(failures=(timed_out(recipe.test_seconds),))})
+                result = result.but(diagnosis=Diagnosis(failures=(timed_out(recipe.test_seconds),)))
             elif trouble := self._interruption(ended, disk, "test") or _infrastructure(result):
                 raise Stopped(trouble, result)
             yield result
@@ -93,7 +93,8 @@ class Steps:
             case "out of memory":
                 reason = f"The {step} ran out of memory; raise `worker.memory_gb`, or build with fewer jobs."
                 return Trouble(kind="infrastructure", reason=reason)
-        return DISK_FULL if ended.code and disk.was_full() else None
+            case None:
+                return DISK_FULL if ended.code and disk.was_full() else None
 
     def _variables(self) -> dict[str, str | Path]:
         spec, workspace = self.spec, self.workspace

@@ -88,7 +88,7 @@ def _look_behind(case: Case, line: Line, breaks: Sequence[_Break]) -> Line:
     """Builds the bad end with the proven culprits undone, and returns the line that has them undone."""
     undone = _undoing(case, line, _proven(breaks))
     only_undone = Stretch(start=0, setups=undone.stretch_at(line.size).setups[:1])
-    behind = line.model_copy(update={"stretches": [only_undone]})
+    behind = line.but(stretches=[only_undone])
     visit(Track(case, behind, case.target()), line.size, "Looking behind the breaks found so far")
     return undone
 
@@ -143,5 +143,5 @@ def _undoing(case: Case, line: Line, culprits: Sequence[str]) -> Line:
         extra = tuple(patch for position, patch in sorted(undoes.items(), reverse=True) if position <= start)
         plain = line.stretch_at(start)
         undone = tuple(setup.but(patches=setup.patches + extra) for setup in plain.setups[:1] if extra)
-        stretches.append(plain.model_copy(update={"start": start, "setups": undone + plain.setups}))
-    return line.model_copy(update={"stretches": stretches})
+        stretches.append(plain.but(start=start, setups=undone + plain.setups))
+    return line.but(stretches=stretches)

@@ -75,7 +75,7 @@ def _find_cause(case: Case, verdict: Verdict) -> Verdict:
     if failing.subject != last_good:
         check = compare(case, last_good, failing.subject, "Trying the old pin without the other changes")
         if check.kind == "culprit" and check.good_side:
-            passing = check.good_side.model_copy(update={"commit": failing.commit})
+            passing = check.good_side.but(commit=failing.commit)
             return as_verdict(verdict, cause="consumer", good_side=passing, bad_side=failing)
         if check.kind != "already_broken":
             return verdict

@@ -40,4 +40,4 @@ def _with_partial_fix(hunt: Hunt, verdict: Verdict) -> Verdict:
     partial = replace(hunt, target=replace(target, if_moved=Outcome.PASS), start=start, activity=activity).run()
     if partial.kind != "fix" or partial.good_side is None:
         return verdict
-    return as_verdict(verdict, partial_fix=partial.model_copy(update={"moved_to": partial.good_side.failure}))
+    return as_verdict(verdict, partial_fix=partial.but(moved_to=partial.good_side.failure))

@@ -35,8 +35,10 @@ def find_slowdowns(case: Case, metric: Metric) -> Verdict:
         raise case.halt("No two commits could be measured, as the build or the test fails; see the trials' logs.")
     if not decision.shifts:
         reason = "The metric is no worse at the bad end than at the good end."
-        sides = {"good_side": _side(track, 0), "bad_side": _side(track, line.size)}
-        return as_verdict(Finding(kind="not_reproduced", url=line.url), reason=reason, **sides)
+        unchanged = Finding(
+            kind="not_reproduced", url=line.url, good_side=_side(track, 0), bad_side=_side(track, line.size)
+        )
+        return as_verdict(unchanged, reason=reason)
     findings = [_finding(track, shift, sign) for shift in decision.shifts]
     largest = max(zip(decision.shifts, findings, strict=True), key=lambda pair: pair[0].size)[1]
     return as_verdict(largest, breaks=tuple(findings))
@@ -56,7 +58,7 @@ def _values(track: Track, position: int) -> list[float]:
 
 def _side(track: Track, position: int) -> Evidence | None:
     side = track.evidence(position)
-    return side and side.model_copy(update={"values": tuple(_values(track, position))})
+    return side and side.but(values=tuple(_values(track, position)))
 
 
 def _finding(track: Track, shift: Shift, sign: int) -> Finding:

@@ -45,5 +45,5 @@ def _try(case: Case, verdict: Verdict, commit: Commit, *, revert: bool) -> Worka
     patched = ends.bad_subject.but(patches=(*ends.bad_subject.patches, patch))
     check = compare(case, patched, verdict.bad_side.subject, f"Trying the bad pin with {name}")
     if check.good_side and check.good_side.failure and not check.good_side.failures:
-        return attempt.model_copy(update={"outcome": "fails another way"})
-    return attempt.model_copy(update={"outcome": "passes", "patch": patch} if check.commit else {"outcome": "fails"})
+        return attempt.but(outcome="fails another way")
+    return attempt.but(outcome="passes", patch=patch) if check.commit else attempt.but(outcome="fails")

@@ -1,0 +1,1 @@
+"""Helpers of `make lint`. They are not part of the package."""
