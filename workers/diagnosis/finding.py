@@ -32,6 +32,13 @@ class Role(Enum):
     """No GPU was found, which programs often survive."""
 
 
+class Action(NamedTuple):
+    """A step that Bazel reported as failed. The tool's own errors follow that report."""
+
+    owner: str = ""
+    file: str = ""
+
+
 @dataclass
 class LogFinding:
     role: Role
@@ -42,6 +49,9 @@ class LogFinding:
     test: str | None = None
     suite: str = ""
     unit: str = ""
+    action: Action = field(default_factory=Action)
+    continuation: str = ""
+    """The rest of a message that goes on below the key line."""
     subject: str | None = None
     """The text in which to look for names, if not the whole line."""
     # These may be generators, which cost nothing for the findings that are not kept.
@@ -59,7 +69,7 @@ class LogFinding:
         files = _first(chain(self.files, files_in(subject)), 8)
         return Failure(
             kind=self.kind,
-            error=redact(self.line.shown)[:1000],
+            error=redact(self.line.shown)[:1000] + redact(f" {self.continuation}".rstrip())[:500],
             signature=self.signature,
             excerpt=_excerpt(self.line),
             line=self.line.number,
@@ -71,6 +81,8 @@ class LogFinding:
             place=self.place,
             unit=_unit(files) or self.unit if self.kind == "compile" else "",
             suite=self.suite,
+            owner=redact(self.action.owner)[:500],
+            action_file=redact(self.action.file)[:500],
         )
 
 
@@ -100,6 +112,7 @@ class Scope:
     test_started: int = 0
     suite: str = ""
     unit: str = ""
+    action: Action = field(default_factory=Action)
     listing_indent: int | None = None
     """Set within pytest's report of one failure, where deeper lines are quoted source."""
     captured: bool = False

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from config.model import Value
+from config.model import Value, added
 
 Kind = Literal["analysis", "compile", "link", "patch", "fetch", "test", "crash", "timeout", "perf", "infra", "unknown"]
 
@@ -29,6 +29,10 @@ class Failure(Value):
     """The name of the source file that was being compiled."""
     suite: str = ""
     """The Bazel target that ran the test."""
+    owner: str = added("")
+    """The label of the Bazel rule whose action failed, as the log wrote it. It plays no part in matching."""
+    action_file: str = added("")
+    """The file that this action was compiling or linking, as the log wrote it."""
 
 
 class Diagnosis(Value):

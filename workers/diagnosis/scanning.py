@@ -82,6 +82,8 @@ class Scan:
         self.last_recognised.append(finding.line.number)
         finding.test = finding.test or self.scope.test
         finding.suite = self.scope.suite
+        if finding.kind in ("compile", "link"):
+            finding.action = self.scope.action
         if self.scope.captured and finding.role is Role.ERROR:
             finding.role = Role.MENTION
         kept, signature = self.found[finding.role], finding.signature

@@ -46,7 +46,20 @@ def _with_outcomes(errors: list[Failure], scan: Scan) -> list[Failure]:
                 failures.append(outcome)
         elif ".py::" in (outcome.test or "") or (failures[index].kind == "timeout" and not failures[index].test):
             failures[index] = _renamed(failures[index], outcome.test)
-    return sorted(failures, key=lambda failure: failure.line)
+    return sorted(_with_suite(failures, scan), key=lambda failure: failure.line)
+
+
+def _with_suite(failures: list[Failure], scan: Scan) -> list[Failure]:
+    """Where one Bazel test failed, it ran the failed cases, even if no heading says so."""
+    suites = {outcome.test for outcome in scan.of(Role.OUTCOME) if _is_suite(outcome)}
+    if len(suites) != 1:
+        return failures
+    return [
+        failure
+        if failure.suite or _is_suite(failure) or failure.kind in _BUILD_KINDS
+        else failure.model_copy(update={"suite": min(filter(None, suites))})
+        for failure in failures
+    ]
 
 
 def _follows(failure: Failure, earlier: list[Failure], of_tests: list[Failure]) -> bool:

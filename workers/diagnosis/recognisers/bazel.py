@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.finding import Action, LogFinding, Recogniser, Role, Scope
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Kind
 from workers.diagnosis.names import files_in, located
@@ -15,7 +15,7 @@ _STARLARK_ERROR = re.compile(r"Error(?: in \w+)?: ?(.*)")
 _STARLARK_FRAME = re.compile(r'File "[^"]+", line \d+, column \d+')
 _NO_SUCH = re.compile(r"no such (target|package) '([^']+)'")
 _ABSENT_PACKAGE = re.compile(
-    r"BUILD file not found|could not be resolved|is not defined|No repository visible|^.{0,2}$"
+    r"BUILD file not found|could not be resolved|is not defined|No repository visible|^[^:]{0,2}$"
 )
 _INVISIBLE = re.compile(r"target '([^']+)' is not visible from")
 _UNDECLARED_INCLUSION = re.compile(r"undeclared inclusion\(s\) in rule '([^']+)'")
@@ -24,6 +24,10 @@ _ACTION = re.compile(
     r"(?P<verb>Compiling|Linking|C\+\+ compilation|Executing genrule|Generating|TdGenerate|Action|[A-Z]\w+ing)"
     r" (?:of rule )?(?P<what>\S++).{0,200}? failed:? \("
 )
+_ACTION_FILE = re.compile(r"(?:Compiling|Linking) (?!of rule )(\S+)(?: \[for \w+\])? failed")
+_OWNER = re.compile(r"(?:\(from (?:\w+ rule )?target |\b(?:of|in) rule '|^Executing genrule )([@\w.+~-]*+//[^\s')]+)")
+_END_OF_OUTPUT = re.compile(r"Target \S+ failed to build|(?:FAILED|ERROR): Build did NOT|ERROR: \S+:\d+:\d+: ")
+_OPTION = re.compile(r"Error loading option (?:--)?(\S*//\S+): ?")
 _ACTION_KINDS: dict[str, Kind] = {"Linking": "link"}
 _LOADING = re.compile(
     r"[Ee]rror loading package|cannot load '|Error computing the main repo|Failed to load Starlark|[Cc]ycle in depend"
@@ -54,10 +58,13 @@ def _read_starlark(line: LogLine) -> LogFinding | None:
         line.text.startswith("Error in ") or any(_STARLARK_FRAME.match(x.text) for x in line.before(2))
     ):
         return None
-    message = match[1] or line.following()
+    # A fail() of several lines often starts with a line break.
+    continuation = "" if match[1] else line.following()
+    message = match[1] or continuation
     # A patch command's own output, which follows, says more.
     role = Role.ACTION if "Error applying patch" in message else Role.ERROR
-    return LogFinding(role, "analysis", line, exact(message), subject=message, files=_starlark_frames(line))
+    frames = _starlark_frames(line)
+    return LogFinding(role, "analysis", line, exact(message), continuation=continuation, subject=message, files=frames)
 
 
 def _missing(line: LogLine, message: str, files: list[str]) -> LogFinding | None:
@@ -74,6 +81,9 @@ def _missing(line: LogLine, message: str, files: list[str]) -> LogFinding | None
 
 
 def _failed_step(line: LogLine, message: str, files: list[str], scope: Scope) -> LogFinding | None:
+    if _ACTION.match(message) or _UNDECLARED_INCLUSION.search(message):
+        owner, file = _OWNER.search(message), _ACTION_FILE.match(message)
+        scope.action = Action(owner[1] if owner else "", file[1] if file else "")
     if match := _UNDECLARED_INCLUSION.search(message):
         headers = files_in(line.following(4))
         return LogFinding(Role.ERROR, "compile", line, exact(match[0]), subject=message, files=chain(files, headers))
@@ -87,7 +97,26 @@ def _failed_step(line: LogLine, message: str, files: list[str], scope: Scope) ->
     return None
 
 
+def _unloadable_option(line: LogLine, option: re.Match[str]) -> LogFinding:
+    """A Starlark flag whose target cannot be loaded. It looks like a bad command line, but is the code's fault."""
+    label, reason = option[1], line.text[option.end() :]
+    finding = _missing(line, reason, [])
+    if finding is None:
+        # The reason repeats an error above, if the log has that part.
+        continuation = "" if reason else line.following()
+        reason = _WRAPPING.sub("", reason or continuation)
+        role = Role.ERROR if _LOADING.search(reason) else Role.ACTION
+        finding = LogFinding(role, "analysis", line, exact(reason or option[0]), continuation=continuation)
+        finding.subject = reason
+    finding.symbols = [*finding.symbols, label.rpartition(":")[2], label]
+    return finding
+
+
 def _read(line: LogLine, scope: Scope) -> LogFinding | None:
+    if _END_OF_OUTPUT.match(line.text):
+        scope.action = Action()
+    if option := _OPTION.search(line.text):
+        return _unloadable_option(line, option)
     match = _ERROR.match(line.text)
     if not match or line.text.startswith("Error"):
         return _read_starlark(line)
@@ -110,4 +139,4 @@ def _read(line: LogLine, scope: Scope) -> LogFinding | None:
     return None
 
 
-ERROR = Recogniser(("error", "no such "), _read)
+ERROR = Recogniser(("error", "no such ", "failed to build", "did not complete"), _read)

@@ -25,7 +25,8 @@ _PYTEST_AFTER = re.compile(rf"{_PYTEST_NODE} (?:<- \S+ )?(?P<result>PASSED|FAILE
 _PYTEST_BEFORE = re.compile(
     rf"(?:\[gw\d+\] (?:\[[ \d]+%\] )?)?(?P<result>PASSED|FAILED|ERROR) {_PYTEST_NODE}(?: - (?P<message>.+))?"
 )
-_BAZEL_OUTPUT = re.compile(r"=+ Test output for (\S+?)(?: \(.*\))?:$")
+# The second form heads a test.log, and streamed output.
+_BAZEL_OUTPUT = re.compile(r"=+ Test output for (\S+?)(?: \(.*\))?:$|Executing tests from (\S*//\S+)$")
 _BAZEL_RESULT = re.compile(
     r"(?P<label>[@\w.+~-]*+//\S++) +(?:\(.{0,30}cached\) )?(?P<result>PASSED|FAILED|TIMEOUT) in "
 )
@@ -59,7 +60,7 @@ def _read_gtest(line: LogLine, scope: Scope) -> LogFinding | None:
 def _read_bazel(line: LogLine, scope: Scope) -> LogFinding | None:
     if match := _BAZEL_OUTPUT.match(line.text):
         scope.enter(None, line)
-        scope.suite = canonical_labels(redact(match[1]))[:300]
+        scope.suite = canonical_labels(redact(match[1] or match[2]))[:300]
     elif match := _BAZEL_RESULT.match(line.text) or _BAZEL_NOTICE.match(line.text):
         scope.enter(None, line)
         scope.suite, label = "", canonical_labels(match["label"])
@@ -138,7 +139,8 @@ def _read_gtest_failure(line: LogLine, scope: Scope) -> LogFinding | None:
 
 
 PROGRESS = Recogniser(
-    ("[ run ", " ok", "fail", "error", "skipped ]", "passed", "timeout", "__ ", "====", "- captured"), _read_progress
+    ("[ run ", " ok", "fail", "error", "skipped ]", "passed", "timeout", "__ ", "====", "- captured", "tests from "),
+    _read_progress,
 )
 PYTEST_SUMMARY = Recogniser(("passed", "fail", "error"), _read_pytest_summary)
 GTEST_FAILURE = Recogniser(("fail",), _read_gtest_failure)
