@@ -21,15 +21,17 @@ __all__ = [
 
 
 def diagnose(stream: BinaryIO, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
-    """Keeps only so many failures and passed tests, but always those that bear on `watch`."""
+    """Read the output of a failed step. The lists are capped, but what matches a failure in `watch` is always kept."""
     return select(scan(stream, watch), exit_code)
 
 
 def diagnose_text(text: str, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
+    """`diagnose`, for text in memory."""
     return diagnose(io.BytesIO(text.encode(errors="replace")), watch=watch, exit_code=exit_code)
 
 
 def diagnose_file(path: Path, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
+    """`diagnose`, for a file."""
     with _opened(path) as stream:
         return diagnose(stream, watch=watch, exit_code=exit_code)
 

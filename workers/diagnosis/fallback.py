@@ -39,7 +39,7 @@ def timed_out(seconds: float) -> Failure:
 
 
 def from_exit_code(exit_code: int | None) -> Failure | None:
-    """What the code says by itself, if anything."""
+    """The failure that an exit code implies: a kill, a timeout or a crash. None for an ordinary code."""
     if exit_code in (137, -9):
         return _statement("infra", f"Killed (exit code {exit_code}), most often for lack of memory", KILLED)
     if exit_code in (143, -15):
@@ -52,6 +52,7 @@ def from_exit_code(exit_code: int | None) -> Failure | None:
 
 
 def silence(exit_code: int | None) -> Failure:
+    """The failure of a step that printed no error. Only its exit code tells it from another."""
     if exit_code is None:
         return _statement("unknown", "Failed with no error message", NO_MESSAGE)
     return _statement("unknown", f"Exit code {exit_code}, with no error message", NO_MESSAGE, f"exit {exit_code}")
@@ -83,5 +84,5 @@ def last_words(page: LogPage | None, after: int = 0) -> tuple[Failure | None, bo
 
 
 def _is_chatter(text: str) -> bool:
-    """A commit's title, say, may well hold a word of complaint."""
+    """Whether git is quoting a commit's title, in which a word like "error" means nothing."""
     return bool(re.match(r"HEAD is now at|[0-9a-f]{7,40} ", text))

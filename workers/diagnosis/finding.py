@@ -16,6 +16,8 @@ _SOURCE_ENDINGS = (".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
 class Role(Enum):
+    """How much a finding says about why the run failed."""
+
     ERROR = auto()
     """A failure in its own right."""
     OUTCOME = auto()
@@ -58,7 +60,7 @@ class LogFinding:
     files: Iterable[str] = ()
     symbols: Iterable[str] = ()
     more_symbols: Iterable[str] = ()
-    """Less telling than those of the subject."""
+    """Weaker hints, such as a stack's functions. They are listed after the names in `subject`."""
 
     @property
     def signature(self) -> str:
@@ -125,15 +127,16 @@ class Scope:
     """Tests that the current line reports as passed."""
 
     def enter(self, test: str | None, line: LogLine) -> None:
+        """Note that a test's output starts here or, with None, that it has ended."""
         self.test, self.test_started = test and redact(test)[:300], line.number
         self.listing_indent, self.captured, self.cause = None, False, ""
 
     def consume(self, line: LogLine) -> None:
-        """No other recogniser is to see this line, or any before it."""
+        """Mark the log as read up to this line, so that no other recogniser reports the same text."""
         self.read_until = line.number
 
 
 class Recogniser(NamedTuple):
     keywords: tuple[str, ...]
-    """In lower case. Only lines that hold one are offered; with none, all lines that any other is offered."""
+    """Lower-case words, of which a line must hold one to be read. If empty, any recogniser's keywords will do."""
     read: Callable[[LogLine, Scope], LogFinding | None]

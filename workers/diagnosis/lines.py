@@ -34,7 +34,7 @@ _DOUBLE_QUOTE = re.compile("[\u201c\u201d]")
 class Cleaned(NamedTuple):
     shown: str
     text: str
-    """With straight quotes, for patterns."""
+    """`shown` with its curly quotes made straight, so that patterns need only one kind."""
     indent: int
     annotated: bool
     """The CI system marked the line as an error."""
@@ -42,7 +42,7 @@ class Cleaned(NamedTuple):
 
 def clean(raw: str) -> Cleaned:
     if len(raw) > LONGEST_LINE:
-        # Hidden first, since half of a secret would no longer be recognised.
+        # Hide secrets before cutting the line: half of one would no longer be recognised.
         head, tail = redact(raw[: 2 * LONGEST_LINE]), redact(raw[-2 * LONGEST_LINE :])
         raw = f"{head[: LONGEST_LINE * 2 // 3]} … {tail[-LONGEST_LINE // 3 :]}"
     line = _INVISIBLE.sub("", raw).replace("\xa0", " ")
@@ -59,7 +59,7 @@ def clean(raw: str) -> Cleaned:
 
 
 class LogPage:
-    """One block, and the edges of its neighbours. Lines are split and cleaned only on demand."""
+    """A block of the log, with some lines of the blocks around it as context. Lines are cleaned only when read."""
 
     def __init__(self, previous: str | None, block: str, following: str | None, first_number: int) -> None:
         self.block = block
@@ -95,7 +95,7 @@ class LogLine:
         self.shown, self.text, self.indent, self.annotated = page.cleaned(number)
 
     def before(self, count: int) -> Iterator["LogLine"]:
-        """Those of the `count` lines above that are not blank, nearest first."""
+        """The `count` lines above, nearest first, without the blank ones."""
         return self._filled(range(self.number - 1, self.page.numbers.start - 1, -1)[:count])
 
     def after(self, count: int) -> Iterator["LogLine"]:

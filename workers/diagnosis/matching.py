@@ -49,24 +49,25 @@ def shows(seen: Identity, target: Identity) -> bool:
             return False
     if not seen.message or not target.message:
         return named or seen.test == target.suite or seen.suite == target.test
-    # Which of a lost header's users a parallel build reaches first is chance.
+    # A missing header matches in any file, since a parallel build stops at whichever includes it first.
     anywhere = target.message.startswith(MISSING_HEADER)
     return _same_message(seen.message, target.message) and (anywhere or _agree(seen.place, target.place))
 
 
 def moved(seen: Failure, target: Failure) -> bool:
-    """The target's error, but now in another file, or while compiling another file."""
+    """Whether `seen` is the target's error in another file, or met while compiling another file."""
     if not target.message or seen.message != target.message or target.kind not in ("compile", "crash", "analysis"):
         return False
     return not (_agree(seen.place, target.place) and _agree(seen.unit, target.unit))
 
 
 def vouches_for(passed_test: str, target: Failure) -> bool:
+    """Whether a pass of this test, or of this Bazel target, means that the target's test passed."""
     return passed_test == target.suite or (target.test is not None and same_test(passed_test, target.test))
 
 
 def passed(diagnosis: Diagnosis, target: Failure) -> bool:
-    """The target's test was seen to pass, and not also to fail, as another shard or attempt may."""
+    """Whether the target's test was seen to pass, and did not fail in another shard or attempt."""
     failed = (failure.test for failure in diagnosis.failures if failure.test)
     return any(vouches_for(test, target) for test in diagnosis.passed_tests) and not any(
         vouches_for(test, target) for test in failed

@@ -40,7 +40,7 @@ class Diagnosis(Value):
     """Never empty. The key failure comes first, then the other distinct ones."""
     infrastructure: bool = False
     passed_tests: tuple[str, ...] = ()
-    """Those of the watched failures that were seen to pass, and the first few others."""
+    """Tests that were seen to pass: those of the watched failures, and the first few others."""
 
     @property
     def key(self) -> Failure:

@@ -21,7 +21,7 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\
 
 
 class _Source(io.RawIOBase):
-    """Fills each read, so that peeking sees enough. A damaged archive ends where the damage starts."""
+    """A stream whose reads are never short, so that a peek at a pipe sees enough. Damaged gzip data ends it."""
 
     def __init__(self, read: Callable[[int], bytes]) -> None:
         self._read = read
@@ -61,7 +61,7 @@ def _decoded(stream: BinaryIO) -> io.TextIOWrapper:
 
 
 def _rest_of_line(text: io.TextIOWrapper) -> str:
-    """Of an endless line, only the end is kept."""
+    """The text up to the next line break. Only the end of a very long line is kept, to bound memory."""
     previous = last = ""
     while not last.endswith("\n") and (piece := text.readline(BLOCK)):
         previous, last = last, piece

@@ -18,7 +18,7 @@ _KEPT_PASSES = 20
 
 
 def _readers_by_keyword() -> dict[bytes, int]:
-    """For each keyword, the recognisers that want it, as bits."""
+    """For each keyword, a bit mask of the recognisers that want it, by their index in RECOGNISERS."""
     readers: dict[bytes, int] = {}
     for index, recogniser in enumerate(RECOGNISERS):
         for keyword in recogniser.keywords:
@@ -30,7 +30,7 @@ _READERS = _readers_by_keyword()
 
 
 def _offers(page: LogPage) -> Iterator[tuple[int, int]]:
-    """Line numbers, each with its recognisers. Plain substring search is many times faster than any pattern."""
+    """The lines that hold a keyword, each with its mask of recognisers. Substring search is far faster than `re`."""
     text = page.block.encode().lower() + b"\n"
     readers_by_end: dict[int, int] = {}
     for keyword, readers in _READERS.items():
@@ -63,9 +63,9 @@ class Scan:
     passed_tests: dict[str, None] = field(default_factory=dict)
     scope: Scope = field(default_factory=Scope)
     last_recognised: deque[int] = field(default_factory=lambda: deque(maxlen=20))
-    """Line numbers, also of findings that repeat earlier ones."""
+    """The line numbers of the latest findings, even of those that were dropped as repeats."""
     last_page: LogPage | None = None
-    """The last one that is not blank."""
+    """The last page that is not blank."""
 
     @property
     def binary(self) -> bool:
@@ -93,7 +93,7 @@ class Scan:
             kept[signature] = finding.failure()
 
     def _make_room(self, mentions: dict[str, Failure], signature: str) -> None:
-        """Of mentions the last count most, since the program went on after the others."""
+        """Drop the oldest mention if the list is full. The latest matter most: the program survived the others."""
         mentions.pop(signature, None)
         if len(mentions) >= _KEPT_PER_ROLE:
             mentions.pop(next((key for key, kept in mentions.items() if not self.is_watched(kept)), ""), None)
@@ -109,7 +109,7 @@ class Scan:
         unvouched = any(not any(vouches_for(other, target) for other in self.passed_tests) for target in watched)
         if unvouched or len(self.passed_tests) < _KEPT_PASSES:
             self.passed_tests[redact(test)[:300]] = None
-        # What a passing test printed were errors that it expected.
+        # Drop the errors that this test printed: it passed, so it expected them.
         for kept in self.found.values():
             while (
                 kept

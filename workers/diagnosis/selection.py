@@ -20,6 +20,7 @@ def _is_suite(failure: Failure) -> bool:
 
 
 def _explains(cause: Failure, outcome: Failure) -> bool:
+    """Whether `cause` is the reason for a line that only says that a test failed or a process died."""
     if outcome.message.startswith(signal_message("")):
         aborted = outcome.message == signal_message("SIGABRT")
         return cause.kind in ("crash", "timeout", "infra") or (aborted and cause.test == outcome.test)
@@ -37,7 +38,7 @@ def _renamed(failure: Failure, test: str | None) -> Failure:
 
 
 def _with_outcomes(errors: list[Failure], scan: Scan) -> list[Failure]:
-    """Add the failed tests and deaths that nothing explains. The others may give their error's test its full name."""
+    """The errors, plus each failed test or crash that none explains. An explained one lends its test's full name."""
     failures, faults = list(errors), scan.of(Role.EXHAUSTION, Role.OUTAGE)
     for outcome in sorted(scan.of(Role.OUTCOME), key=lambda outcome: (_is_suite(outcome), not outcome.message)):
         index = next((index for index, cause in enumerate(failures) if _explains(cause, outcome)), None)
@@ -63,8 +64,9 @@ def _with_suite(failures: list[Failure], scan: Scan) -> list[Failure]:
 
 
 def _follows(failure: Failure, earlier: list[Failure], of_tests: list[Failure]) -> bool:
+    """Whether this error is only a consequence or a repeat of another."""
     if failure.kind == "compile":
-        # After a file's first error, one that names nothing is the parser losing its way.
+        # After a file's first error, those that name no symbol come from the compiler's confusion.
         return not failure.symbols and any(other.place == failure.place != "" for other in earlier)
     if failure.test:
         return failure.kind == "test" and not failure.files and any(other.test == failure.test for other in earlier)
@@ -84,7 +86,7 @@ def _own_failures(scan: Scan) -> list[Failure]:
 
 
 def _last_mentions(scan: Scan) -> list[Failure]:
-    """The last run of adjacent ones."""
+    """The last group of mentions that stand close together."""
     mentions = scan.of(Role.MENTION)
     start = len(mentions) - 1
     while start > 0 and mentions[start].line - mentions[start - 1].line <= _ADJACENT:
@@ -93,7 +95,7 @@ def _last_mentions(scan: Scan) -> list[Failure]:
 
 
 def _fault_behind(failures: list[Failure], scan: Scan) -> Failure | None:
-    """Full memory or a full disk breaks links and tests in any way at all, but never makes source code wrong."""
+    """An earlier lack of memory or disk that explains the failures. It can break a link or a test, but not source."""
     if any(failure.kind in ("analysis", "compile", "patch") for failure in failures):
         return None
     first = failures[0]
@@ -112,7 +114,7 @@ def _fault_near(complaint: Failure | None, scan: Scan) -> Failure | None:
 
 
 def _with_output(action: Failure, words: Failure | None) -> Failure:
-    """One build step can fail in several ways, which only its own output tells apart."""
+    """A failed build step with its last output in the signature, since one step can fail in several ways."""
     if words is None:
         return action
     return action.but(place=words.message, signature=sign(None, words.message, action.message))
@@ -137,7 +139,7 @@ def _weak_failures(scan: Scan, exit_code: int | None) -> list[Failure]:
 
 
 def _watched_extras(scan: Scan, listed: list[Failure], weak: bool) -> list[Failure]:
-    """What was set aside but is the very failure being hunted."""
+    """Findings that were not selected, but match a watched failure and so must be reported."""
     signatures = {target.signature for target in scan.watch}
     extras = [f for f in scan.of(Role.ERROR, Role.MENTION) if scan.is_watched(f) and not _is_renamed(f, listed)]
     extras += [f for f in scan.of(Role.OUTCOME, Role.ACTION) if f.signature in signatures and _names_something(f)]

@@ -55,6 +55,7 @@ def _shorten_path(match: re.Match[str]) -> str:
 
 
 def normalise(message: str) -> str:
+    """The message with `#` for its numbers, hashes, addresses and times, and without folders or quotes."""
     text = _URL.sub("#", canonical_labels(unicodedata.normalize("NFC", redact(message))))
     text = _TEMPORARY.sub("#", _PATH.sub(_shorten_path, text))
     text = _VARYING.sub("#", _DATE.sub(" ", _INLINE_NAMESPACE.sub("", text)))
@@ -62,7 +63,7 @@ def normalise(message: str) -> str:
 
 
 def exact(message: str) -> str:
-    """Short, yet different for messages that differ only far in, as those about templates do."""
+    """The whole message, normalised. A long one ends in a checksum, since template errors differ only far in."""
     text = normalise(message)
     if len(text) <= _LONGEST:
         return text
@@ -70,7 +71,7 @@ def exact(message: str) -> str:
 
 
 def opening(message: str) -> str:
-    """For messages of a running program, which end in dumps of its data."""
+    """The start of a message, normalised. For running programs, whose messages end in dumps of varying data."""
     return re.split(r" # = |: HloModule ", normalise(message), maxsplit=1)[0][:_LONGEST].rstrip(" :")
 
 

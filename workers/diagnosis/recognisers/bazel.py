@@ -61,7 +61,7 @@ def _read_starlark(line: LogLine) -> LogFinding | None:
     # A fail() of several lines often starts with a line break.
     continuation = "" if match[1] else line.following()
     message = match[1] or continuation
-    # A patch command's own output, which follows, says more.
+    # A failed patch command counts only as a last resort: its own output, below, says more.
     role = Role.ACTION if "Error applying patch" in message else Role.ERROR
     frames = _starlark_frames(line)
     return LogFinding(role, "analysis", line, exact(message), continuation=continuation, subject=message, files=frames)

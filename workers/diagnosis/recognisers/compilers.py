@@ -25,7 +25,7 @@ _ADVICE = re.compile(r"; did you mean .*| \[-[Wf][^\]]{0,100}\]$| \(aka '[^']*'\
 _MISSING_HEADER = re.compile(
     r"'(\S+)' file not found|(\S+): No such file or directory|[Cc]annot open (?:source|include) file:? ['\"]([^'\"]+)"
 )
-# Each compiler has its own words for these.
+# An undeclared name, in the words of gcc, clang and nvcc.
 _UNDECLARED = re.compile(
     r"'([\w:]+)' (?:was not declared in this scope|has not been declared|does not name a type|undeclared)"
     r"|(?:use of undeclared identifier|unknown type name|no template named) '([\w:]+)'$"
@@ -76,7 +76,7 @@ def _chain(line: LogLine) -> Iterator[str]:
 
 def _read_diagnostic(line: LogLine, scope: Scope) -> LogFinding | None:
     match = _DIAGNOSTIC.search(line.text)
-    # Inside a status, it is a running program that reports what its own compiler said.
+    # An error inside an XLA status comes from compiling at run time, and is no build failure.
     if not match or _FOLLOW_ON.search(match["message"]) or STATUS.search(line.text, 0, match.end("path")):
         return None
     message = without_advice(match["message"])

@@ -16,7 +16,7 @@ _MEMORY = (
     r"|^MemoryError\b|std::bad_alloc|OOMKilled|oom-kill"
     r"|Server terminated abruptly|RESOURCE_EXHAUSTED: .{0,80}[Ff]ailed to allocate"
 )
-# Allocators log this and then try for less.
+# A failed GPU allocation. It need not be fatal: allocators log it and then ask for less.
 _GPU_MEMORY = r"(?:CUDA|HIP)_ERROR_OUT_OF_MEMORY|hipErrorOutOfMemory|cudaErrorMemoryAllocation"
 _DISK = r"[Nn]o space left on device|[Dd]isk quota exceeded|not enough space on the disk|\bENOSPC\b"
 _CHECKSUM = r"Checksum was \w+ but wanted|DO NOT MATCH THE HASHES|Hash Sum mismatch|computed checksums? did NOT match"
@@ -56,7 +56,7 @@ _WORDS = (
     "bad_alloc", "the bus", "nvrm:",
 )  # fmt: skip
 _SURVIVED = re.compile(r"[Rr]etrying|[Ww]ill retry|[Ii]gnor(?:ed|ing)\b|falling back")
-# A compiler or an assertion may well quote these words.
+# Compiler errors and assertions, which may quote the words of a fault without being one.
 _ONLY_QUOTED = re.compile(
     r"AssertionError|^(?:E +)?assert |^Expected|:\d+: error: (?!.{0,80}(?:writ|clos))|\d\): error"
 )

@@ -25,7 +25,7 @@ _OBJECT = re.compile(r"(?<![\w.+-])([\w+-]++(?:\.cu)?)(?:\.pic)?\.o\b")
 
 
 def _name(symbol: str) -> str:
-    """Without parameters, which each tool prints in its own way, if it demangles at all."""
+    """A symbol's qualified name. Parameters are dropped, since each tool prints them in its own way."""
     if symbol.lstrip("_").startswith("Z") and symbol.startswith("_") and (parts := mangled_parts(symbol)):
         return "::".join(parts)
     return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", symbol).partition("(")[0].strip()

@@ -27,7 +27,7 @@ def is_follow_on(text: str) -> bool:
 
 
 def says_nothing(text: str) -> bool:
-    """Such as `FAIL` or `ERROR: build failed (exit code 2)`."""
+    """Whether the line only says that something failed, as `ERROR: build failed (exit code 2)` does."""
     return _EMPTY_WORDS.issuperset(re.findall(r"[^\W\d]+", text.lower()))
 
 

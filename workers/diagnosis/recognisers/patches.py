@@ -15,7 +15,7 @@ _PATCHED_FILE = re.compile(r"(?:(?:patching|checking) file |\|\+\+\+ (?:b/)?)'?(
 
 
 def _archives(line: LogLine) -> Iterator[str]:
-    """The revision that was downloaded last is the one being patched."""
+    """The commit hashes above the line, nearest first: the archive downloaded last is the one being patched."""
     for earlier in line.before(30):
         yield from hashes_in(earlier.text)
 

@@ -23,7 +23,7 @@ _TELLING_WORDS = 4
 
 
 def exception(line: LogLine, text: str) -> LogFinding:
-    """`text` is `Type: message`, or pytest's rewritten `assert`."""
+    """The finding for an exception, given as `Type: message` or as pytest's rewritten `assert`."""
     if found := carried_error(line, text):
         return found
     text = f"AssertionError: {text}" if text.startswith("assert ") else text
@@ -33,7 +33,7 @@ def exception(line: LogLine, text: str) -> LogFinding:
 
 
 def _with_message(line: LogLine) -> str:
-    """NumPy's assertions, among others, start their message on the next line."""
+    """The exception's text, joined to the next line if its message starts there, as NumPy's do."""
     text = line.text[1:].lstrip() if _PYTEST_MARK.match(line.text) else line.text
     return f"{text} {line.following().removeprefix('E ').strip()}" if text.endswith(":") else text
 
@@ -55,7 +55,7 @@ def _raised(start: LogLine) -> tuple[list[LogLine], LogLine | None]:
     for line in start.after(CONTEXT):
         if frame := _FRAME.match(line.text):
             if frame[2]:
-                break  # Starlark's
+                break  # A frame with a column is Starlark's, not Python's.
             frames.append(line)
         elif line.text.startswith("Traceback ("):
             break

@@ -9,9 +9,9 @@ from workers.diagnosis.signature import opening
 
 
 def carried_error(line: LogLine, text: str) -> LogFinding | None:
-    """The same whichever exception, of whichever version of a framework, wraps it."""
+    """The lower-level error in `text`, if any. Its signature leaves out the exception, which varies by version."""
     if found := fault(line, text):
-        # The program did not survive this one.
+        # A missing GPU that reaches an exception was fatal.
         found.role = Role.OUTAGE if found.role is Role.PROBE else found.role
         return found
     if found := symbol_error(line, text) or failed_check(line, text) or timeout(line, text):
