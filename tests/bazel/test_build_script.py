@@ -1,70 +1,16 @@
 """The presets' build command with real Bazel on this machine, as the local executor runs it."""
 
-import os
 import shutil
-import subprocess
 import threading
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import psutil
 import pytest
 
-from config.presets import build_command, smoke_test_command
-from tests.bazel.builder import BAZEL, launcher, require_bazel
-from tests.bazel.workspaces import CLEAN_ACTIONS, CONFIGURE, WORKSPACE, XLA, write_files
-from workers.run.bazel import Assessment, assess
+from config.presets import smoke_test_command
+from tests.bazel.workspaces import CLEAN_ACTIONS, CONFIGURE, REMOVED_FLAG, WORKSPACE, XLA, write_files
+from workers.run.bazel import Assessment
 
 ARCHIVE_RULE = 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")\n'
-
-
-@dataclass
-class Build:
-    exit_code: int
-    output: str
-    assessment: Assessment
-
-
-class Slot:
-    def __init__(self, folder, tools):
-        self.xla = write_files(folder / "xla", XLA)
-        self.dependency = folder / "dependency"
-        self.out, self.report = folder / "out", folder / "report"
-        self.out.mkdir()
-        self.env = os.environ | {
-            "PATH": f"{tools / 'bin'}:{os.environ['PATH']}",
-            "XLA_DIR": str(self.xla),
-            "DEPENDENCY_DIR": str(self.dependency),
-            "XLA_BISECT_OUT": str(self.out),
-            "XLA_BISECT_CACHE": str(folder / "cache"),
-            "XLA_BISECT_REPORT": str(self.report),
-        }
-
-    def run(self, command, **variables):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run(["/bin/sh", "-c", command], cwd=self.xla, env=self.env | variables, **options)
-
-    def build(self, variables=None, **settings):
-        shutil.rmtree(self.report, ignore_errors=True)
-        self.report.mkdir()
-        done = self.run(build_command("xla", **settings), **variables or {})
-        print(done.stdout)
-        return Build(done.returncode, done.stdout, assess(self.report, done.returncode))
-
-
-@pytest.fixture(scope="module")
-def tools(tmp_path_factory):
-    require_bazel()
-    folder = tmp_path_factory.mktemp("tools")
-    # One installation for all tests saves unpacking Bazel each time.
-    script = launcher(BAZEL).replace('"$@"', f'$([ "$1" = --version ] || echo --install_base={folder}/install) "$@"')
-    (write_files(folder, {"bin/bazel": script}) / "bin/bazel").chmod(0o755)
-    return folder
-
-
-@pytest.fixture
-def slot(tmp_path, tools):
-    return Slot(tmp_path, tools)
 
 
 @pytest.fixture
@@ -99,13 +45,14 @@ def server():
 
 def test_the_xla_preset_builds_a_plugin_and_uploads_only_when_trusted(slot, server):
     settings = {"remote_cache": server.url, "flags": ["--remote_upload_local_results"]}
+    slot.forget_outputs()
     build = slot.build({"XLA_BISECT_TRUSTED": "0"}, **settings)
     assert (build.exit_code, build.assessment) == (0, Assessment(actions=CLEAN_ACTIONS))
     assert not server.uploads
-    assert not [p for p in psutil.process_iter(["cmdline"]) if str(slot.out) in " ".join(p.info["cmdline"] or [])]
+    assert build.commands == ["--version", "build", "build", "shutdown"], "each call of Bazel is paid by every trial"
     assert "GetPjrtApi returned version 0.7." in slot.run(smoke_test_command()).stdout
 
-    shutil.rmtree(slot.out / "bazel/action_cache")
+    slot.run("bazel --bazelrc=$XLA_BISECT_OUT/bazelrc clean")
     build = slot.build({"XLA_BISECT_TRUSTED": "1", "XLA_BISECT_FRESH": "1"}, **settings)
     assert server.uploads
     assert build.assessment.actions == CLEAN_ACTIONS, "a fresh build must not use the disk cache"
@@ -128,6 +75,29 @@ def test_a_rejected_flag_stops_the_bisection_unless_another_commit_accepted_it(s
     assert slot.build(**settings).exit_code == 125
 
 
+def test_a_flag_that_a_commit_removed_is_that_commits_failure(slot):
+    write_files(slot.xla, REMOVED_FLAG)
+    build = slot.build()
+    assert (build.exit_code, build.assessment.trouble, build.markers) == (2, None, {"analysing"})
+    assert "Error loading option //xla/tsl:enable_cuda" in build.output
+
+
+def test_a_download_that_fails_while_an_option_loads_is_infrastructure(slot, server):
+    server.status = 401
+    rule = f'{ARCHIVE_RULE}http_archive(name = "cuda", sha256 = "{"0" * 64}", urls = ["{server.url}/cuda.zip"])\n'
+    write_files(slot.xla, {"WORKSPACE": WORKSPACE + rule})
+    build = slot.build(flags=["--@cuda//:enable_cuda"])
+    assert (build.exit_code, build.assessment.trouble.kind) == (2, "infrastructure")
+    assert "401" in build.assessment.trouble.reason
+
+
+def test_a_target_that_a_tag_filter_drops_is_never_a_pass(slot):
+    write_files(slot.xla, {"xla/gpu/BUILD": 'cc_library(name = "collectives", tags = ["gpu"])'})
+    build = slot.build(target="//xla/gpu:collectives", flags=["--build_tag_filters=-gpu"])
+    assert (build.exit_code, build.assessment.trouble.kind, build.markers) == (1, "setup", {"analysing"})
+    assert "Found 0 targets" in build.assessment.trouble.reason
+
+
 def test_a_dependency_is_replaced_and_a_wrong_name_for_it_is_noticed(slot):
     pinned = f'{ARCHIVE_RULE}http_archive(name = "cutlass", urls = ["file:///absent.tar.gz"])\n'
     write_files(slot.xla, {"WORKSPACE": WORKSPACE + pinned})
@@ -144,12 +114,12 @@ def test_a_dependency_is_replaced_and_a_wrong_name_for_it_is_noticed(slot):
 
 
 def test_a_refused_download_is_infrastructure(slot, server):
-    server.status = 403
+    server.status = 401
     rule = f'{ARCHIVE_RULE}http_archive(name = "llvm", sha256 = "{"0" * 64}", urls = ["{server.url}/llvm.zip"])\n'
     write_files(slot.xla, {"WORKSPACE": WORKSPACE + rule})
     trouble = slot.build(target="@llvm//:all").assessment.trouble
     assert trouble.kind == "infrastructure"
-    assert "403" in trouble.reason
+    assert "401" in trouble.reason
 
 
 def test_a_dependencys_patch_that_does_not_apply_is_the_commits_failure(slot, tmp_path):
@@ -187,6 +157,6 @@ def test_a_bazel_that_cannot_start_is_infrastructure(slot, tmp_path):
     (write_files(tmp_path, {"bin/bazel": "#!/bin/sh\necho could not download Bazel\nexit 1\n"}) / "bin/bazel").chmod(
         0o755
     )
-    trouble = slot.build({"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}).assessment.trouble
+    trouble = slot.build({"PATH": f"{tmp_path / 'bin'}:{slot.env['PATH']}"}).assessment.trouble
     assert trouble.kind == "infrastructure"
     assert "could not download Bazel" in trouble.reason

@@ -6,8 +6,14 @@ from demo.history import History
 
 _BAZELRC = """\
 startup --host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC
-build:cuda --copt=-DGOOGLE_CUDA
+build:cuda --copt=-DGOOGLE_CUDA --{xla}//xla/tsl:enable_cuda
 """
+# As in the real ones, the `cuda` config sets a Starlark flag, so Bazel loads XLA's code while it reads its options.
+_FLAG = {
+    "xla/tsl/flag.bzl": "flag = rule(implementation = lambda ctx: [], build_setting = config.bool(flag = True))\n",
+    "xla/tsl/BUILD": 'load(":flag.bzl", "flag")\nflag(name = "enable_cuda", build_setting_default = False)\n',
+}
+REMOVED_FLAG = {"xla/tsl/BUILD": _FLAG["xla/tsl/BUILD"].replace("enable_cuda", "use_cuda")}
 
 # Bazel would download these two, only to forward to rules that it has built in.
 _RULES = {
@@ -48,11 +54,13 @@ import argparse, pathlib
 parser = argparse.ArgumentParser()
 parser.add_argument("--backend", required=True, choices=["CPU", "CUDA"])
 parser.add_argument("--cuda_compute_capabilities")
+parser.add_argument("--nccl", action="store_true")
 pathlib.Path("xla_configure.bazelrc").write_text("build --config=cuda" * (parser.parse_args().backend == "CUDA"))
 """
 XLA = _RULES | {
+    **_FLAG,
     "WORKSPACE": WORKSPACE,
-    ".bazelrc": _BAZELRC + "try-import %workspace%/xla_configure.bazelrc\n",
+    ".bazelrc": _BAZELRC.format(xla="") + "try-import %workspace%/xla_configure.bazelrc\n",
     ".gitignore": "bazel-*\nxla_configure.bazelrc\n",
     "configure.py": CONFIGURE,
     "xla/pjrt/c/BUILD": """\
@@ -89,7 +97,7 @@ def xla_history(path, change, *, length=8, culprit=5, start=XLA | NEEDS_PATCH):
 
 def consumer_files(commit, url, name="xla"):
     return _RULES | {
-        ".bazelrc": _BAZELRC,
+        ".bazelrc": _BAZELRC.format(xla=f"@{name}"),
         "patches/BUILD": "",
         "patches/value.patch": PATCH,
         "WORKSPACE": WORKSPACE

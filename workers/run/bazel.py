@@ -1,4 +1,4 @@
-"""Tells a failed build from trouble around it, by the exit code and the report of config/presets/build.sh.
+"""Tells a failed build from trouble around it, by the exit code and the report of config/presets/driver.
 
 The report is written by the code under test, so any part of it may be missing, huge or of the wrong shape.
 """
@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from config.model import Model
+from config.presets import OPTION_DID_NOT_LOAD
 from workers.executors.step import KILLED
 from workers.system.folders import read_untrusted_tail
 from workers.trial import SKIP_EXIT_CODE, Trouble
@@ -20,16 +21,22 @@ _TAIL_BYTES = 4 << 20
 _QUOTE_CHARACTERS = 200
 _BAD_COMMAND_LINE = 2
 
+# What each `stop` of the driver means. The line that caused it takes the place of the braces.
 _PROBLEMS = {
-    "no-bazel": "`bazel` is not on the PATH of the build; use the builder image, or install Bazelisk as `bazel`.",
-    "no-configure": "The `configure` command cannot be started; correct it, or add its program to the image.",
-    "bad-configure": "The `configure` command rejects its arguments; correct them in the config.",
+    "no-bazel": "`bazel` is not on the PATH of the build{}; use the builder image, or install Bazelisk as `bazel`.",
+    "no-configure": "The `configure` command cannot be started{}; correct it, or add its program to the image.",
+    "bad-configure": "The `configure` command rejects its arguments{}; correct them in the config.",
+    "bad-flags": "Bazel rejected its command line{}; correct `flags` or `target` in the config.",
+    "no-targets": (
+        "Bazel found nothing to build{}, so every commit would pass; "
+        "correct `target`, or add `--build_tag_filters=` to `flags` if a tag filter drops it."
+    ),
     "xla-ignored": (
-        "Bazel ignored the override of @xla, so every trial would build the pinned XLA; if the consumer calls it "
+        "Bazel ignored the override of @xla{}, so every trial would build the pinned XLA; if the consumer calls it "
         "something else, add `--override_repository=NAME=$XLA_DIR` or `--override_module=NAME=$XLA_DIR` to `flags`."
     ),
     "dependency-ignored": (
-        "Bazel ignored the override of the dependency, so every trial would build its pinned version; "
+        "Bazel ignored the override of the dependency{}, so every trial would build its pinned version; "
         "set `bazel_repository` to the name that XLA gives it."
     ),
 }
@@ -120,18 +127,25 @@ def assess(report_dir: Path, exit_code: int) -> Assessment:
 
 
 def _setup_fault(report_dir: Path, exit_code: int) -> str | None:
-    if problem := _PROBLEMS.get(_tail(report_dir, "problem").strip()):
-        return problem
-    if exit_code == _BAD_COMMAND_LINE:
-        error = _line_with(_ERROR, _tail(report_dir, "analysis.log"))
-        return f"Bazel rejected its command line{_aside(error)}; correct `flags` or `target` in the config."
+    problem, line = _problem(report_dir)
+    if problem in _PROBLEMS:
+        return _PROBLEMS[problem].format(_aside(line))
+    analysis = _tail(report_dir, "analysis.log")
+    if exit_code == _BAD_COMMAND_LINE and not re.search(OPTION_DID_NOT_LOAD, analysis):
+        return _PROBLEMS["bad-flags"].format(_aside(_line_with(_ERROR, analysis)))
     return None
 
 
+def _problem(report_dir: Path) -> tuple[str, str]:
+    """Why the driver stopped, if it did, and the line that made it."""
+    problem, _, line = _tail(report_dir, "problem").partition("\n")
+    return problem, line.strip()
+
+
 def _infrastructure_fault(report_dir: Path, exit_code: int, events: list[_Event]) -> str | None:
-    if _tail(report_dir, "problem").strip() == "no-start":
-        error = _tail(report_dir, "version.log").strip().rpartition("\n")[2]
-        return f"Bazel could not be downloaded or started{_aside(error)}."
+    problem, line = _problem(report_dir)
+    if problem == "no-start":
+        return f"Bazel could not be downloaded or started{_aside(line)}."
     errors = _errors(report_dir, events)
     download = _line_with(_DOWNLOAD, errors)
     if _COMMITS_OWN_FAULT.search(download or errors):

@@ -1,0 +1,40 @@
+# What every scope does first: configure, then fetch and analyse the preset's own targets.
+
+configure_workspace() {
+    logged configure sh -c "$configure" && return
+    case $? in
+    125) skip "the configure command asked for it" ;;
+    126 | 127) stop no-configure "$(tail -n 1 "$report/configure.log")" ;;
+    esac
+    ! line=$(line_of configure "error: unrecognized arguments|error: argument |can't open file") ||
+        reject bad-configure "$line"
+    exit 1
+}
+
+# Sets `analysis` to Bazel's exit code. Each further round adds or drops an option of an override. Only the last is
+# shown, or the others' errors would pass for the failure.
+analyse() {
+    echo "xla-bisect: fetching and analysing $targets"
+    tried=
+    while [ "$tried" != "$(cat "$bazelrc")" ]; do
+        tried=$(cat "$bazelrc")
+        build analysis "$targets" --nobuild >"$report/analysis.log" 2>&1
+        analysis=$?
+        for_each_override adapt_override
+    done
+    cat "$report/analysis.log"
+}
+
+# Ends the step unless the analysis passed, on the commits under trial and with something to build.
+check_analysis() {
+    if [ "$analysis" = 2 ] && ! line_of analysis "$option_did_not_load" >/dev/null; then
+        reject bad-flags "$(line_of analysis '^(ERROR:|FATAL:|\[FATAL )')"
+    fi
+    # Tag filters drop even a target that is named outright, and Bazel then succeeds.
+    if [ "$analysis" = 0 ] && ! grep -q '"configured":' "$report/analysis.json"; then
+        reject no-targets "$(line_of analysis 'Found 0 targets' || echo "$targets")"
+    fi
+    check_overrides
+    [ "$analysis" -gt 1 ] || : >"$accepted"
+    [ "$analysis" = 0 ] || exit "$analysis"
+}

@@ -1,0 +1,17 @@
+# The test step that runs the Bazel tests in $XLA_BISECT_TARGETS.
+[ ! -e "$report/widened" ] || skip "none of the tests exists here"
+[ "$workspace" != xla ] || cd "$XLA_DIR" || exit 1
+tests=$(cat "$report/tests" 2>/dev/null || named_tests)
+
+# The log shows that these tests ran, so no filter of the workspace may drop them.
+set -- --build_tag_filters= --test_tag_filters= --test_size_filters= --test_timeout_filters= --test_lang_filters=
+# Bazel hides the step's variables from a test, and these choose its GPU, its driver and XLA's behaviour.
+for name in CUDA_VISIBLE_DEVICES LD_LIBRARY_PATH XLA_FLAGS; do
+    ! printenv "$name" >/dev/null || set -- "$@" "--test_env=$name"
+done
+
+shut_down_on_exit
+run_bazel test --nocache_test_results --test_output=errors --keep_going "$@" -- $tests
+status=$?
+[ "$status" != 4 ] || skip "Bazel found no test to run"
+exit "$status"

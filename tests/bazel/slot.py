@@ -1,0 +1,79 @@
+"""Runs the presets' commands on this machine as the local executor does, with real Bazel or a stand-in."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from config.presets import build_command
+from tests.bazel.workspaces import write_files
+from workers.run.bazel import Assessment, assess
+
+
+@dataclass
+class Build:
+    exit_code: int
+    output: str
+    assessment: Assessment
+    markers: set[str]
+    calls: list[list[str]]
+    """The arguments of each call of Bazel."""
+
+    @property
+    def commands(self):
+        return [next((word for word in call if not word.startswith("-")), call[0]) for call in self.calls]
+
+
+class Slot:
+    def __init__(self, folder, bazel):
+        """`bazel` is the shell code that answers each call of Bazel, once the call is recorded."""
+        self.xla, self.consumer, self.dependency = folder / "xla", folder / "consumer", folder / "dependency"
+        self.out, self.cache, self.report, self.bin = (folder / name for name in ("out", "cache", "report", "bin"))
+        self._calls = folder / "calls"
+        self.out.mkdir()
+        self.add_program("bazel", f'echo "$@" >>{self._calls}\n{bazel}')
+        self.env = os.environ | {
+            "PATH": f"{self.bin}:{os.environ['PATH']}",
+            "XLA_DIR": str(self.xla),
+            "DEPENDENCY_DIR": str(self.dependency),
+            "XLA_BISECT_OUT": str(self.out),
+            "XLA_BISECT_CACHE": str(self.cache),
+            "XLA_BISECT_REPORT": str(self.report),
+        }
+
+    def add_program(self, name, script):
+        (write_files(self.bin, {name: f"#!/bin/sh\n{script}\n"}) / name).chmod(0o755)
+
+    def check_out(self, xla, consumer=None):
+        """Leaves only these files, and no memory of earlier commits. Unchanged files stay, as they do under git."""
+        shutil.rmtree(self.cache / "accepted", ignore_errors=True)
+        for folder, files in ((self.xla, xla), (self.consumer, consumer or {}), (self.dependency, {})):
+            folder.mkdir(exist_ok=True)
+            for parent, _, names in os.walk(folder):
+                for path in (folder / parent / name for name in names):
+                    if str(path.relative_to(folder)) not in files:
+                        path.unlink()
+            write_files(folder, files)
+
+    def forget_outputs(self):
+        """Also makes a server that lives on forget what it loaded, as the new one of a real trial has."""
+        self.run("bazel --bazelrc=$XLA_BISECT_OUT/bazelrc clean" if (self.out / "bazelrc").exists() else "true")
+        shutil.rmtree(self.cache / "disk", ignore_errors=True)
+
+    def run(self, command, **variables):
+        folder = self.consumer if any(self.consumer.glob("[A-Z.]*")) else self.xla
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(["/bin/sh", "-c", command], cwd=folder, env=self.env | variables, **options)
+        print(done.stdout)
+        return done
+
+    def build(self, variables=None, preset="xla", **settings):
+        shutil.rmtree(self.report, ignore_errors=True)
+        self.report.mkdir()
+        self._calls.write_text("")
+        done = self.run(build_command(preset, **settings), **variables or {})
+        markers = {name for name in ("analysing", "analysed", "widened") if (self.report / name).exists()}
+        return Build(done.returncode, done.stdout, assess(self.report, done.returncode), markers, self.calls())
+
+    def calls(self):
+        return [line.split() for line in self._calls.read_text().splitlines()]
