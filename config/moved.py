@@ -1,10 +1,8 @@
 """Where released modules and names live now. Importing one by its released name gives the same object."""
 
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
@@ -67,7 +65,7 @@ NAMES = {
 }
 
 
-class _MovedModule(Loader):
+class _MovedModule(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = import_module(MODULES[module.__name__])
 
@@ -77,7 +75,8 @@ class _ModuleWithOldNames(SourceFileLoader):
         def old_name(name: str) -> object:
             if (new := NAMES[self.name].get(name)) is None:
                 raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
-            return pkgutil.resolve_name(new if ":" in new else f"{self.name}:{new}")
+            home, _, name = new.rpartition(":")
+            return getattr(import_module(home or self.name), name)
 
         vars(module)["__getattr__"] = old_name
         super().exec_module(module)
@@ -86,7 +85,7 @@ class _ModuleWithOldNames(SourceFileLoader):
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name in MODULES:
-            return ModuleSpec(name, _MovedModule())
+            return ModuleSpec(name, _MovedModule(name, ""))
         if name in NAMES and (spec := PathFinder.find_spec(name, path)) and spec.origin:
             spec.loader = _ModuleWithOldNames(name, spec.origin)
             return spec

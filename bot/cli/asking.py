@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
+from bot.cli.interrupts import interruptible
 from bot.cli.options import variables_for
 from bot.cli.output import tell
 from bot.cli.progress import progress_display
@@ -42,22 +43,15 @@ def ask(question: RunOptions, request: Request, settings: Settings) -> None:
     if question.comment and not (variables.github_token or variables.app_key):
         raise UserError("--comment needs to write to GitHub; set XLA_BISECT_GITHUB_TOKEN.")
     # A CI runner that cancels a job sends SIGTERM. A shell that starts one in the background has SIGINT ignored.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
-    try:
-        with progress_display() as show:
+    with interruptible(signal.SIGINT, signal.SIGTERM), progress_display() as show:
+        try:
+            # Without --state, a script that was edited after Ctrl-C would silently mix with its older trials.
+            resume, token = question.state is not None, variables.fetch_token
             bisection = run_locally(
-                request,
-                settings,
-                state,
-                jobs=question.jobs,
-                # Without --state, a script that was edited after Ctrl-C would silently mix with its older trials.
-                resume=question.state is not None,
-                fetch_token=variables.fetch_token,
-                show=show,
+                request, settings, state, jobs=question.jobs, resume=resume, fetch_token=token, show=show
             )
-    except Interrupted as interruption:
-        bisection = interruption.bisection
+        except Interrupted as interruption:
+            bisection = interruption.bisection
     if bisection.trials and not question.json:
         tell(f"`xla-bisect logs {bisection.id}{f' --state {state}' if question.state else ''}` prints the logs.\n")
     try:

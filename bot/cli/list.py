@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from bot.cli.options import State, variables_for
-from bot.cli.output import JsonOption, print_json, print_text
+from bot.cli.output import JsonOption, print_result, terminal_style
 from bot.cli.queue import records
 from bot.report.style import Plain
 from bot.store.base import Summary
@@ -20,12 +20,9 @@ def command(
     """List bisections, newest first."""
     with records(variables_for(state)) as store:
         summaries = store.recent(limit)
-    if json:
-        print_json({"bisections": [summary.model_dump(exclude={"format"}) for summary in summaries]})
-    elif summaries:
-        print_text(Plain().table(["Id", "Created", "For", "State", "Builds", "Commit"], [*map(_row, summaries)]))
-    else:
-        print_text("There are no bisections yet; `xla-bisect submit` or a /bisect comment starts one.")
+    table = terminal_style().table(["Id", "Created", "For", "State", "Builds", "Commit"], [*map(_row, summaries)])
+    text = table if summaries else "There are no bisections yet; `xla-bisect submit` or a /bisect comment starts one."
+    print_result({"bisections": [each.model_dump(exclude={"format"}) for each in summaries]}, text, as_json=json)
 
 
 def _row(summary: Summary) -> tuple[str, ...]:

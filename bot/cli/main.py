@@ -1,14 +1,9 @@
 """The `xla-bisect` command. Each command lives in the module of its name."""
 
 import importlib
-import importlib.metadata
 import sys
 
-import typer
-
-from bot.cli.output import complain
-from config.errors import UserError
-from config.variables import forget_callers_repository
+from bot.cli.interrupts import exit_on_ctrl_c
 
 COMMANDS = (
     "run", "verify", "suspects", "diagnose", "pin",
@@ -19,33 +14,45 @@ BAD_INPUT = 2
 
 
 def _about() -> None:
-    """Find the XLA commit that broke a build or a test, with proof, in few builds."""
+    """Find the XLA commit that broke a build or a test, with proof, in few builds.
 
-
-def _app(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, callback=_about)
-    # Loading only the command in use spares `diagnose` the imports of the service.
-    for name in arguments[:1] if arguments[0] in COMMANDS else COMMANDS:
-        app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
-    return app
+    \b
+    Example, where $XLA_DIR is the checkout of the commit under trial:
+      xla-bisect run --upstream ~/xla --good GOOD --bad BAD \\
+        --build 'cd $XLA_DIR && bazel build //xla/ffi:ffi'
+    """
 
 
 def main() -> None:
-    arguments = sys.argv[1:] or ["--help"]
+    exit_on_ctrl_c()
+    sys.exit(_run(sys.argv[1:] or ["--help"]))
+
+
+def _run(arguments: list[str]) -> int:
+    """Returns the exit code. The imports are here so that Ctrl-C is already handled while they load."""
+    import typer
+
+    from bot.cli.output import complain
+    from config.errors import UserError
+    from config.variables import forget_callers_repository
+
     if arguments == ["--version"]:
-        print(importlib.metadata.version("xla-bisect"))
-        return
+        from importlib.metadata import version
+
+        print(version("xla-bisect"))
+        return 0
     forget_callers_repository()
+    app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, callback=_about)
+    # Loading only the command in use spares `diagnose` the imports of the service.
+    named = arguments[:1] if arguments[0] in COMMANDS else []
+    for name in named or COMMANDS:
+        app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
     try:
-        status = _app(arguments)(arguments, prog_name="xla-bisect", standalone_mode=False)
+        return int(app(arguments, prog_name="xla-bisect", standalone_mode=False) or 0)
     except UserError as error:
         complain(str(error))
-        status = BAD_INPUT
     except OSError as error:
         complain(f"{error}; check the path, its permissions and the free disk space.")
-        status = BAD_INPUT
     except typer.TyperException as error:
-        helped = f"xla-bisect {arguments[0]}" if arguments[0] in COMMANDS else "xla-bisect"
-        complain(f"{error.format_message().rstrip('.')}; see `{helped} --help`.")
-        status = BAD_INPUT
-    sys.exit(status)
+        complain(f"{error.format_message().rstrip('.')}; see `{' '.join(['xla-bisect', *named])} --help`.")
+    return BAD_INPUT

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from config.errors import UserError
+from config.text import shorten
 from config.variables import Variables, read_variables
 from workers.diagnosis import Diagnosis, read_target
 
@@ -30,7 +31,7 @@ def target_from(log: Path | None) -> Diagnosis | None:
     target = read_target(log) if log else None
     if target and target.infrastructure:
         raise UserError(
-            f"The log shows a fault of the machine, which no commit causes ({target.key.error[:200]}); "
+            f"The log shows a fault of the machine, which no commit causes ({shorten(target.key.error, 200)}); "
             "run the job again, or leave out --log."
         )
     return target

@@ -1,14 +1,26 @@
 """Results go to standard output; progress and errors to standard error."""
 
 import json
+import shutil
 import sys
 from typing import Annotated
 
 import typer
 
 from bot.report.escape import printable
+from bot.report.style import Plain
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def terminal_style() -> Plain:
+    """Fits standard output's terminal, or COLUMNS. A pipe or a file has no width."""
+    return Plain(shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns)
+
+
+def print_result(data: dict[str, object], text: str, *, as_json: bool) -> None:
+    """Print a command's result in the form that was asked for."""
+    print(json.dumps(data, indent=2) if as_json else printable(text))
 
 
 def print_json(result: dict[str, object]) -> None:

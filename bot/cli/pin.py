@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.output import JsonOption, print_json, print_text
+from bot.cli.output import JsonOption, print_result
 from config.errors import UserError
 from config.loading import load_settings
 from config.settings import PinRule, Settings
@@ -26,10 +26,7 @@ def command(
     """Show the XLA commit that a consumer pins, and its patches."""
     repository = Repository.open(path)
     pin = find_pin(repository, repository.resolve(rev), _rule(load_settings(config), repository))
-    if as_json:
-        print_json(pin.model_dump(mode="json", exclude={"literals"}))
-    else:
-        print_text("\n".join(_describe(pin)))
+    print_result(pin.model_dump(mode="json", exclude={"literals"}), "\n".join(_describe(pin)), as_json=as_json)
 
 
 def _rule(settings: Settings, repository: Repository) -> PinRule | None:

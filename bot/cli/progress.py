@@ -1,35 +1,42 @@
 """Progress on standard error: a live line on a terminal, and a line for each change elsewhere."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from bot.cli.output import tell
 from bot.record.bisection import Bisection
 from bot.record.history import XLA
+from bot.record.request import Request
 from bot.report.builds import Build, varied_commit
 from bot.report.escape import printable, shorten
 from bot.report.page import Page
 from bot.report.style import Plain
 from bot.report.terminal import status_line
 from bot.report.words import count
+from config.settings import is_remote
+
+# The first line is held back this long, so that a refusal of bad input can come first and stay the only line.
+_FETCH_GRACE_SECONDS, _RANGE_GRACE_SECONDS = 1.0, 0.4
+_LONGEST_ERROR = 100
+_SUSPECTS_SHOWN = 3
 
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[Bisection], None]]:
+    """Yields the function to call with each new state of the bisection."""
     if not sys.stderr.isatty():
-        yield _Progress(tell, live=False).show
+        with closing(_Progress(tell, live=False)) as progress:
+            yield progress.show
         return
     from rich.console import Console
     from rich.live import Live
-    from rich.text import Text
 
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     progress = _Progress(lambda text: console.print(printable(text)), live=True)
-    with Live(
-        console=console, transient=True, get_renderable=lambda: Text(printable(progress.stamped(progress.status)))
-    ):
+    with Live(console=console, transient=True, get_renderable=lambda: printable(progress.stamped(progress.status))):
         yield progress.show
 
 
@@ -39,6 +46,7 @@ class _Progress:
         self._write, self._live = write, live
         self._started = time.monotonic()
         self._told: set[str] = set()
+        self._first_line: threading.Timer | None = None
 
     def stamped(self, text: str) -> str:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
@@ -51,18 +59,38 @@ class _Progress:
                 self._told.add(trial.id)
                 build, commit = Build([trial]), varied_commit(bisection, trial)[0]
                 runs = f" ({count(len(build.runs), 'test run')})" if build.runs else ""
-                error = f": {shorten(build.error, 100)}" if build.error else ""
-                self._write(self.stamped(f"{commit[:10]} {trial.outcome}{runs}{error}"))
-        status = status_line(bisection)
-        # Saying nothing until the request has been accepted keeps a refusal to one line.
-        worth_a_line = bisection.trials or bisection.progress.waiting_for or bisection.progress.place
-        if status != self.status and worth_a_line and not self._live and not bisection.verdict:
-            self._write(self.stamped(status))
+                error = f": {shorten(build.brief_error, _LONGEST_ERROR)}" if build.error else ""
+                self._say(f"{commit[:10]} {trial.outcome}{runs}{error}")
+        status, before = status_line(bisection), self.status
         self.status = status
+        if self._live or bisection.verdict:
+            return
+        if bisection.trials or bisection.progress.waiting_for or bisection.progress.place:
+            if status != before:
+                self._say(status)
+        elif self._first_line is None and (bisection.history.ends or _needs_network(bisection.request)):
+            # One read of the history can take minutes, during which nothing calls `show`.
+            grace = _RANGE_GRACE_SECONDS if bisection.history.ends else _FETCH_GRACE_SECONDS
+            self._first_line = threading.Timer(grace, self._say, ["Reading the history"])
+            self._first_line.start()
+
+    def close(self) -> None:
+        if self._first_line:
+            self._first_line.cancel()
+
+    def _say(self, text: str) -> None:
+        self.close()
+        self._write(self.stamped(text))
 
     def _suspects(self, bisection: Bisection) -> None:
         line = bisection.history.lines.get(XLA)
         if line and line.ranking and XLA not in self._told:
             self._told.add(XLA)
-            if suspects := [suspect for suspect in line.ranking.suspects[:3] if suspect.reasons]:
-                self._write(self.stamped(f"Suspects, unproven:\n{Page(bisection, Plain()).suspects(suspects)}"))
+            best = (suspect for suspect in line.ranking.suspects[:_SUSPECTS_SHOWN] if suspect.reasons)
+            if listing := Page(bisection, Plain()).suspects(best):
+                self._say(f"Suspects, unproven:\n{listing}")
+
+
+def _needs_network(request: Request) -> bool:
+    addresses = (request.settings.upstream, request.consumer or "")
+    return any(is_remote(address) and not address.startswith("file:") for address in addresses)

@@ -37,7 +37,13 @@ def command(
     state: options.State = None,
     json: JsonOption = False,
 ) -> None:
-    """Queue a bisection in the service."""
+    """Queue a bisection in the service.
+
+    \b
+    Examples:
+      xla-bisect submit --repo pytorch/xla --pr 1234 --wait
+      xla-bisect submit --repo pytorch/xla --good GOOD --bad BAD --log ci.log
+    """
     mode: Mode = "verify" if verify else "fix" if find_fix or dependency else "culprit"
     if mode == "culprit" and not (pr or (good and bad)):
         raise UserError("The range is missing; give --pr, or --good and --bad.")

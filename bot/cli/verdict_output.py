@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import typer
 
-from bot.cli.output import print_json, print_text
+from bot.cli.output import print_result, terminal_style
 from bot.record.bisection import Bisection
 from bot.record.verdict import ANSWERS
 from bot.report.data import render_json
@@ -13,10 +13,7 @@ from config.errors import UserError
 
 
 def print_bisection(bisection: Bisection, *, as_json: bool) -> None:
-    if as_json:
-        print_json(render_json(bisection))
-    else:
-        print_text(render_text(bisection))
+    print_result(render_json(bisection), render_text(bisection, terminal_style()), as_json=as_json)
 
 
 def conclude(bisection: Bisection, *, as_json: bool) -> NoReturn:

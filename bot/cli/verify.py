@@ -12,5 +12,11 @@ from bot.cli.question import RunOptions
 def command(
     question: RunOptions, revision: Annotated[str, Argument(metavar="REV", help="The suspected commit.")]
 ) -> None:
-    """Build one XLA commit and its parent, to confirm or clear it."""
+    """Build one XLA commit and its parent, to confirm or clear it.
+
+    \b
+    Example, where $XLA_DIR is the checkout of the commit under trial:
+      xla-bisect verify REV --upstream ~/xla --log failed-job.log \\
+        --build 'c++ -fsyntax-only -I $XLA_DIR ~/kernel.cc'
+    """
     ask(question, *question.request("verify", revision=revision))

@@ -1,12 +1,14 @@
 """Follow a bisection in the service until its verdict."""
 
+import signal
 import time
 from contextlib import suppress
 
 import typer
 from redis import Redis
 
-from bot.cli.output import print_json, print_text, tell
+from bot.cli.interrupts import INTERRUPTED, interruptible
+from bot.cli.output import print_result, tell
 from bot.cli.progress import progress_display
 from bot.cli.verdict_output import conclude
 from bot.record.bisection import Bisection
@@ -21,16 +23,15 @@ _OUTAGE_SECONDS = 120
 def report_queued(redis: Redis, bisection: Bisection, *, wait: bool, as_json: bool) -> None:
     if wait:
         conclude(_wait(RedisStore(redis), bisection), as_json=as_json)
-    elif as_json:
-        print_json(render_json(bisection))
-    else:
-        print_text(f"Queued {bisection.id}; `xla-bisect show {bisection.id}` tells how it is going.")
+    text = f"Queued {bisection.id}; `xla-bisect show {bisection.id}` tells how it is going."
+    print_result(render_json(bisection), text, as_json=as_json)
 
 
 def _wait(store: RedisStore, bisection: Bisection) -> Bisection:
     last_answer = time.monotonic()
     try:
-        with progress_display() as show:
+        with interruptible(signal.SIGINT), progress_display() as show:
+            show(bisection)
             while bisection.verdict is None:
                 time.sleep(_LOOK_SECONDS)
                 with suppress(*OUTAGES if time.monotonic() - last_answer < _OUTAGE_SECONDS else ()):
@@ -38,5 +39,5 @@ def _wait(store: RedisStore, bisection: Bisection) -> Bisection:
                     last_answer = time.monotonic()
     except KeyboardInterrupt:
         tell(f"It goes on in the service; `xla-bisect cancel {bisection.id}` stops it.")
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
     return bisection

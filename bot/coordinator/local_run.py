@@ -56,7 +56,7 @@ def run_locally(
                 step = advance(store, fleet, bisection.id)
                 show(bisection := step.bisection)
                 if step.needs_history:
-                    prepare(store, bisection.id, state, lambda: fetch_token)
+                    prepare(store, bisection.id, state, lambda: fetch_token, show=show)
                 elif bisection.active:
                     fleet.news.wait(_LOOK_SECONDS)
         except KeyboardInterrupt:

@@ -31,6 +31,7 @@ def prepare(
     fetch_token: Callable[[], str | None],
     complete: Callable[[Request], Request] = lambda request: request,
     forget_token: Callable[[], None] = lambda: None,
+    show: Callable[[Bisection], None] = lambda bisection: None,
 ) -> None:
     """`complete` fills in a request that names only its PR. `forget_token` is called when a token was refused."""
     draft = store.load(bisection_id)
@@ -49,6 +50,7 @@ def prepare(
             sources = Sources(draft.request, draft.history, state, fetch_token)
         if not _store(store, draft):
             return
+        show(draft)
 
 
 def _lacking(draft: Bisection) -> NeedsHistory | None:

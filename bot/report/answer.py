@@ -120,8 +120,8 @@ def _candidates(page: Page, verdict: Verdict) -> str | None:
     if verdict.commit or not candidates:
         return None
     candidates = candidates[::-1] if _is_newest_first(page, verdict) else candidates
-    if verdict.suspects:
-        return f"Likelier suspects, all unproven:\n\n{page.suspects(verdict.suspects)}"
+    if suspects := page.suspects(verdict.suspects):
+        return f"Likelier suspects, all unproven:\n\n{suspects}"
     why = (
         "Commits here do not build, or fail another way, so it is one of"
         if verdict.kind == "range"

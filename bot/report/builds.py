@@ -1,11 +1,18 @@
 """Trials as people count them: a build, with the reruns of its test folded in."""
 
+import re
 from dataclasses import dataclass
 
 from bot.inquiry.judge import diagnoses_of
 from bot.record.bisection import Bisection, Trial, TrialOutcome
 from bot.record.history import CONSUMER, XLA
 from workers.trial import StepResult
+
+# What pushes a message out of sight: the way to a checkout, and the folders of a long path or of a long `FILE:LINE`.
+_FOLDERS = re.compile(
+    r"(?<![\w/:@.+~-])(?:/(?!/)[^:'\"]*?/slots/\d+/workspaces/[^\s:'\"]*/"
+    r"|/(?!/)[^\s:'\"]{20,}/|\w[^\s:'\"]{20,}/(?=[\w.+-]+:\d))"
+)
 
 
 @dataclass
@@ -41,6 +48,11 @@ class Build:
             if result and result.trouble and result.trouble.kind != "cancelled":
                 return result.trouble.reason
         return None
+
+    @property
+    def brief_error(self) -> str:
+        """For a table or a progress line: the error, with long paths cut down to the file's name."""
+        return _FOLDERS.sub("", self.error or "")
 
 
 def builds_of(bisection: Bisection) -> list[Build]:

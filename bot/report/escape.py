@@ -2,6 +2,7 @@
 
 import re
 
+from config.text import shorten as shorten
 from config.variables import redact
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
@@ -11,10 +12,6 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u20
 def printable(text: str) -> str:
     """Without secrets, escape sequences, or control characters other than tab and newline."""
     return redact(_CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text)))
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def _fence(text: str, shortest: int) -> str:

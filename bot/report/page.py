@@ -21,6 +21,11 @@ def web_address(url: str | None) -> str | None:
     return f"{found[1] or 'https://'}{found[2]}/{found[3]}" if found else None
 
 
+def worth_listing(suspects: Iterable[Suspect]) -> list[Suspect]:
+    """Leaves out those whose chance would be shown as 0%."""
+    return [suspect for suspect in suspects if round(suspect.probability, 2)]
+
+
 def paragraphs(parts: Iterable[str | None]) -> str:
     return "\n\n".join(filter(None, parts))
 
@@ -56,11 +61,7 @@ class Page:
 
     def commit(self, commit: Commit, repository: str = XLA) -> str:
         title = commit.title or self.known(commit.sha).title
-        return (
-            f"{self.sha(commit.sha, repository)} {self.style.code(title)}"
-            if title
-            else self.sha(commit.sha, repository)
-        )
+        return self.sha(commit.sha, repository) + (f" {self.style.code(title)}" if title else "")
 
     def trial(self, trial_id: str | None) -> str:
         if trial_id is None:
@@ -91,5 +92,5 @@ class Page:
         return bullets(
             f"{self.commit(self.known(suspect.commit), repository)} ({suspect.probability:.0%}): "
             + self.style.prose("; ".join(suspect.reasons[:3]))
-            for suspect in suspects
+            for suspect in worth_listing(suspects)
         )

@@ -115,7 +115,7 @@ def _row(page: Page, build: Build) -> list[str]:
         f"{sum(run.exit_code == 0 for run in runs)} of {len(runs)} passed" if runs else "",
         page.conditions(trial.subject) if repository == XLA else repository,
         "reused" if reused else duration(build.seconds) if trial.result else "",
-        page.style.cell(build.error) if build.error else "",
+        page.style.cell(build.brief_error) if build.error else "",
     ]
 
 

@@ -1,10 +1,17 @@
 """The two ways to set a report. Everything that others wrote goes through `code`, `prose`, `cell` or `block`."""
 
+import sys
 import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
+from rich.cells import chop_cells
+
 from bot.report import escape
+
+# A table's last column is cut to fit. Where that would leave it less than this, it goes below its row instead.
+_NARROWEST_LAST_COLUMN = 50
 
 
 class Style(Protocol):
@@ -39,7 +46,12 @@ class Markdown:
         return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
+@dataclass
 class Plain:
+    """Text for a terminal of `width` columns."""
+
+    width: int = sys.maxsize
+
     def title(self, text: str) -> str:
         return text
 
@@ -63,11 +75,22 @@ class Plain:
         return textwrap.indent(escape.shorten(text, limit), "    ") if language == "text" else text
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        """While the table is too wide, its widest column moves to a line of its own under each row."""
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        lines = (
-            "  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)) for row in (header, *rows)
-        )
-        return "\n".join(f"  {line}".rstrip() for line in lines)
+        needed = [*widths[:-1], min(widths[-1], _NARROWEST_LAST_COLUMN)]
+        beside = list(range(len(header)))
+        while len(beside) > 1 and sum(len("  ") + needed[column] for column in beside) > self.width:
+            beside.remove(max(beside, key=lambda column: widths[column]))
+        lines = []
+        for row in (header, *rows):
+            lines.append("".join(f"  {row[column]:{widths[column]}}" for column in beside).rstrip())
+            below = (column for column, text in enumerate(row) if text and column not in beside and row is not header)
+            lines += [f"    {header[column]}: {row[column]}" for column in below]
+        return "\n".join(map(self.fit, lines))
+
+    def fit(self, line: str) -> str:
+        """Cut a line to the width. Some characters take two columns."""
+        return line and escape.shorten(line, len(chop_cells(line, self.width)[0]))
 
     def fold(self, summary: str, body: str) -> str:
         return f"{summary}:\n{body}"

@@ -8,8 +8,8 @@ from bot.report.style import Plain
 from bot.report.words import count
 
 
-def render_text(bisection: Bisection) -> str:
-    page = Page(bisection, Plain())
+def render_text(bisection: Bisection, style: Plain | None = None) -> str:
+    page = Page(bisection, style or Plain())
     return paragraphs([*report_parts(page), totals(page)])
 
 

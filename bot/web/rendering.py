@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, Response
 
 from bot.report.escape import printable
 from bot.report.headline import headline, verdict_headline
-from bot.report.page import web_address
+from bot.report.page import web_address, worth_listing
 from bot.report.words import count, duration
 
 HEADERS = {
@@ -65,6 +65,7 @@ _TEMPLATES.filters |= {
     "chance": _chance,
     "counted": count,
     "web_address": web_address,
+    "worth_listing": worth_listing,
     "headline": headline,
     "verdict_headline": verdict_headline,
 }

@@ -2,12 +2,10 @@
 
 import json
 import signal
-import subprocess
-from contextlib import contextmanager
 
 import pytest
 
-from tests.support.cli import COMMAND, environment, json_of
+from tests.support.cli import json_of, started
 from tests.support.service import until
 from tests.support.threaded import Gate
 from tests.support.trials import Upstream, left_behind
@@ -24,16 +22,6 @@ def upstream(tmp_path):
 def question(upstream, state, build, address=None):
     ends = ("--good", upstream.commits[0], "--bad", upstream.commits[-1])
     return ["run", "--upstream", address or str(upstream.path), *ends, "--build", build, "--state", str(state)]
-
-
-@contextmanager
-def started(*arguments):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*COMMAND, *arguments], env=environment(), **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])

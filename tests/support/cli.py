@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,6 +20,17 @@ def environment(**extra):
 def xla_bisect(*args, env=None, cwd=None, stdin=None):
     command = [*COMMAND, *map(str, args)]
     return subprocess.run(command, env=environment(**env or {}), cwd=cwd, input=stdin, capture_output=True, text=True)
+
+
+@contextmanager
+def started(*args, **env):
+    """A process of its own, from the interpreter's start on, for a test that signals it."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *map(str, args)], env=environment(**env), **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def json_of(*args, **options):

@@ -15,6 +15,7 @@ import git
 
 from config.errors import UnavailableError, UserError
 from config.model import Value
+from config.text import shorten
 from config.variables import redact
 from workers.system.processes import group_guard, kill_group
 
@@ -34,6 +35,7 @@ _OPTIONS = (
 _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
 # Without the user's config, an attributes file in the tree has no filter program to name.
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_LONGEST_AUTHOR, _LONGEST_TITLE = 100, 200
 
 
 class GitError(UnavailableError):
@@ -188,7 +190,10 @@ class Repository:
         """The first-parent commits that `git log ARGS` selects."""
         output = self.run("log", "--first-parent", "-z", "--format=%H%n%as%n%an%n%s", *args)
         rows = (entry.split("\n", 3) for entry in output.split("\0") if entry)
-        return [Commit(sha=sha, date=date, author=author[:100], title=title[:200]) for sha, date, author, title in rows]
+        return [
+            Commit(sha=sha, date=date, author=author[:_LONGEST_AUTHOR], title=shorten(title, _LONGEST_TITLE))
+            for sha, date, author, title in rows
+        ]
 
     def describe(self, commit: str) -> Commit:
         return self.log("-1", commit, "--")[0]

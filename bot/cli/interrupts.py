@@ -1,0 +1,47 @@
+"""Ctrl-C, which never ends in a traceback. Imported before anything slow, so it imports little itself."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+INTERRUPTED = 130
+"""The exit code that shells use for Ctrl-C."""
+
+
+def exit_on_ctrl_c() -> None:
+    """From now on Ctrl-C ends the process at once. That is safe: guard processes end whatever it has started."""
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+
+
+@contextmanager
+def interruptible(*signals: signal.Signals) -> Iterator[None]:
+    """Inside, the signals raise KeyboardInterrupt, for a command that has something to say or to remove first."""
+    came = []
+
+    def interrupt(number: int, _: object) -> None:
+        came.append(number)
+        raise KeyboardInterrupt
+
+    def raise_again(lost: "sys.UnraisableHookArgs") -> None:
+        # Python prints and drops an exception that strikes inside a `__del__`. The alarm raises it a moment later.
+        if lost.exc_type is KeyboardInterrupt:
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+        else:
+            sys.__unraisablehook__(lost)
+
+    sys.unraisablehook = raise_again
+    signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(came[-1]))
+    before = {number: signal.signal(number, interrupt) for number in signals}
+    try:
+        yield
+    except Exception:
+        # Some libraries wrap an interrupt in an error of their own.
+        if came:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
