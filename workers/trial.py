@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
-from config.model import Value, Versioned, digest
+from config.model import Value, Versioned, added, digest
 from config.settings import Address, Executor, Metric
 from workers.diagnosis.model import Diagnosis, Failure
 
@@ -58,6 +58,16 @@ class Recipe(Need):
     log_bytes: int = 1 << 30
 
 
+class TrialScope(Value):
+    """The part of a preset's build that is enough to show one failure. A trial without a scope builds everything."""
+
+    step: Literal["analysis", "compile", "link", "test"]
+    targets: tuple[str, ...] = ()
+    """Bazel's labels, as a log wrote them."""
+    files: tuple[str, ...] = ()
+    """The sources or outputs whose targets are meant, where a log names no label."""
+
+
 class TrialSpec(Versioned, Value):
     id: Id
     bisection: Id
@@ -82,6 +92,7 @@ class TrialSpec(Versioned, Value):
     """Outputs of earlier builds must not be used."""
     watch: tuple[Failure, ...] = ()
     """Failures whose presence, and whose tests' success, must be reported however long the log is."""
+    scope: TrialScope | None = added(None)
 
 
 class StepResult(Value):
@@ -121,3 +132,7 @@ class TrialResult(Versioned, Value):
     reuse_key: str | None = None
     reused_from: str | None = None
     """The trial of another bisection that produced this result."""
+    analysed: bool | None = added(None)
+    """Whether Bazel's analysis passed. None if there was none."""
+    widened: bool = added(False)
+    """The scope's target is not part of this commit's build, so everything was built."""

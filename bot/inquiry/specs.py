@@ -4,9 +4,9 @@ from bot.history.sources import is_private
 from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.request import Request
-from config.model import digest
 from config.recipes import build_of, environment_of, preset_of, test_of
-from workers.trial import Recipe, Source, TrialSpec
+from workers.identity import held_build_key
+from workers.trial import Recipe, Source, TrialScope, TrialSpec
 
 _MOST_WATCHED = 20
 
@@ -43,8 +43,8 @@ def recipe_of(bisection: Bisection, subject: Subject) -> Recipe:
     return recipe
 
 
-def build_key(bisection: Bisection, subject: Subject) -> str:
-    return digest(bisection.id, bisection.created, len(bisection.earlier_rounds), subject)
+def build_key(bisection: Bisection, subject: Subject, scope: TrialScope | None = None) -> str:
+    return held_build_key(bisection.id, bisection.created, len(bisection.earlier_rounds), subject, scope)
 
 
 def spec_for(bisection: Bisection, trial_id: str, subject: Subject, runs: int) -> TrialSpec:

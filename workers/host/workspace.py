@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from config.model import digest
 from workers.host.checkout import Checkout
+from workers.identity import cache_key, outputs_key, workspace_key
 from workers.system.folders import remove_tree
 from workers.trial import TrialSpec
 
@@ -20,17 +20,15 @@ def container_user() -> tuple[int, int]:
 
 class Workspace:
     def __init__(self, slot: Path, state: Path, spec: TrialSpec, image_digest: str | None) -> None:
-        owner = ((spec.consumer or spec.xla).url, spec.trust, spec.recipe.executor)
         self.state = state
-        self.root = slot / "workspaces" / digest(*owner)[:16]
-        # Bazel's cache keys leave out the image's own compiler and headers.
-        self.cache = state / "caches" / digest(*owner, image_digest)[:16]
+        self.root = slot / "workspaces" / workspace_key(spec)
+        self.cache = state / "caches" / cache_key(spec, image_digest)
         self.out, self.report, self.home, self.tmp = (self.root / name for name in ("out", "report", "home", "tmp"))
         sources = {"xla": spec.xla, "consumer": spec.consumer, "dependency": spec.dependency}
         self.sources = {name: source for name, source in sources.items() if source}
         self.checkouts = {name: Checkout(self.root / name, self.root / "git" / name) for name in self.sources}
-        self._for_containers = spec.recipe.executor == "docker"
-        self._conditions = digest(spec.recipe.build, spec.recipe.variables, image_digest)
+        self._for_containers = image_digest is not None
+        self._conditions = outputs_key(spec, image_digest)
 
     @property
     def writable(self) -> list[Path]:

@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from config.errors import OutageError, UnavailableError, UnfitError, UserError
-from config.model import digest
 from config.variables import redact
 from workers.diagnosis import diagnose_text
 from workers.executors.local import LocalExecutor
@@ -19,6 +18,7 @@ from workers.host.disk_space import discard, is_full, make_room
 from workers.host.gpus import Gpu, borrow, require_gpus
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
+from workers.identity import result_key
 from workers.leftovers import end_processes
 from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
@@ -137,11 +137,7 @@ class TrialRun:
         spec, image = self.spec, self._result.image_digest
         if image is None:
             return False
-        commands = spec.recipe.model_dump(
-            include={"build", "test", "metric", "variables", "gpus", "network", "keep_outputs"}
-        )
-        commits = [source and source.commit for source in (spec.xla, spec.consumer, spec.dependency)]
-        key = digest(commits, [patch.id for patch in spec.patches], image, commands, self._result.gpu_model, spec.trust)
+        key = result_key(spec, image, self._result.gpu_model)
         self._result = self._result.but(reuse_key=key)
         stored = self.recall(key) if spec.reuse else None
         if stored is None or stored.build is None or (spec.runs and not stored.runs and not stored.build.exit_code):
