@@ -15,3 +15,8 @@ class UnavailableError(UserError):
 
 class OutageError(UnavailableError):
     """Something outside that works at other times is down. The service waits for it."""
+
+
+def wait_asked(error: Exception) -> float:
+    """The seconds that a rate limit behind the error asked us to wait, or 0."""
+    return float(getattr(error, "wait", 0))

@@ -47,10 +47,21 @@ MODULES = {
     "workers.workspace": "workers.host.workspace",
 }
 
+
+def _now_in(module: str, *names: str) -> dict[str, str]:
+    return {name: f"{module}:{name}" for name in names}
+
+
 # For each module as it is called now, the names that it lost: a new name in it, or "module:name".
 NAMES = {
     "bot.cli.init": {"Findings": "Project"},
     "bot.cli.question": {"Question": "RunOptions"},
+    "bot.history.ends": _now_in("bot.history.storing", "read_ends"),
+    "bot.history.later_commits": _now_in("bot.history.storing", "read_aftermath", "read_undo", "read_transplant"),
+    "bot.history.lines": _now_in(
+        "bot.history.storing", "read_xla_line", "read_verify_line", "read_consumer_line", "read_dependency_line"
+    ),
+    "bot.history.pin_updates": _now_in("bot.history.storing", "read_earlier_states"),
     "bot.inquiry.slot_planner": {"Crew": "SlotPlanner"},
     "bot.queue.requests": {"Desk": "RequestQueue"},
     "bot.search": {"Slot": "SearchSlot"},

@@ -1,5 +1,6 @@
 """The schema of the config file. docs/configuration.md describes every key."""
 
+import math
 import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -171,6 +172,18 @@ class Limits(Section):
     @property
     def wait_seconds(self) -> float:
         return self.wait_hours * 3600
+
+    def retry_pause(
+        self, failures: float, *, outage: float | None = None, patient: bool = False, asked: float = 0
+    ) -> float | None:
+        """The retry policy: seconds to wait after so many failures in a row, or None once the attempts are used up.
+
+        An `outage` that has lasted so many seconds uses up no attempt before `wait_hours`, and neither does a failure
+        that the caller is `patient` with. The pause is never shorter than what the other side `asked` for.
+        """
+        if outage is not None and outage < self.wait_seconds:
+            return max(asked, self.pause_in_outage(outage))
+        return max(asked, self.pause_after(math.ceil(failures))) if patient or failures < self.attempts else None
 
     def pause_after(self, failures: int) -> float:
         """Seconds to wait after so many failures in a row."""

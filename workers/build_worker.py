@@ -16,6 +16,7 @@ from redis import Redis, RedisError
 from config.errors import UnavailableError
 from config.settings import Settings
 from config.variables import Variables
+from workers.executors import backend
 from workers.host.disk_space import is_full, make_room
 from workers.host.gpus import find_gpus
 from workers.host.slot import Slot, free_slots, open_slot
@@ -66,7 +67,7 @@ class _BuildWorker:
         self._announcing = threading.Lock()
         self._idle = threading.Lock()
         host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])
-        local = not settings.repos or any(repo.executor == "local" for repo in settings.repos.values())
+        local = not settings.repos or not all(backend(repo.executor).uses_image for repo in settings.repos.values())
         # A new name for each process, so that nothing sent to a dead one is taken for its successor's.
         name = f"{host}-{slot.folder.name}-{secrets.token_hex(2)}"
         slot.update(name=name, runs_locally=local, public_key=self._channel.public_key)

@@ -14,9 +14,9 @@ from bot.record.bisection import Bisection
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
 from config.settings import Settings
+from workers.executors import backend
 from workers.host.gpus import find_gpus, require_gpus
 from workers.host.slot import open_slot
-from workers.trial import Recipe
 
 _LOOK_SECONDS = 0.5
 
@@ -42,7 +42,7 @@ def run_locally(
     wants_gpus = recipe.gpus or any(environment.gpus for environment in request.settings.environments.values())
     gpus = find_gpus() if wants_gpus else []
     require_gpus(gpus, recipe.gpus, recipe.gpu_model)
-    _require_image(recipe)
+    backend(recipe.executor).check(recipe.image)
     store = FolderStore(state)
     with ExitStack() as stack:
         slots = [stack.enter_context(open_slot(state, settings.worker, gpus)) for _ in range(jobs)]
@@ -63,14 +63,6 @@ def run_locally(
             fleet.halt()
             raise Interrupted(_as_interrupted(store, fleet, bisection.id, state)) from None
     return bisection
-
-
-def _require_image(recipe: Recipe) -> None:
-    if recipe.image:
-        from workers.system.docker_engine import engine, find_image
-
-        with engine() as client:
-            find_image(client, recipe.image)
 
 
 def _as_interrupted(store: FolderStore, fleet: LocalFleet, bisection_id: str, state: Path) -> Bisection:

@@ -15,7 +15,7 @@ from bot.record.bisection import Bisection
 from bot.record.history import Problem
 from bot.record.request import Request
 from bot.store.base import Store
-from config.errors import OutageError, UnavailableError, UserError
+from config.errors import OutageError, UnavailableError, UserError, wait_asked
 from config.settings import Repo, is_remote
 from config.variables import redact
 from workers.git.mirror import NoAccessError, discard_if_damaged
@@ -36,12 +36,17 @@ def prepare(
     """`complete` fills in a request that names only its PR. `forget_token` is called when a token was refused."""
     draft = store.load(bisection_id)
     sources = Sources(draft.request, draft.history, state, fetch_token)
+    just_read = None
     while time.time() >= draft.history.retry_at and (needs := _lacking(draft)):
         try:
             if draft.request.pr and not draft.request.head:
                 draft.request = sources.request = complete(draft.request)
                 draft.target = draft.request.target
+            before = draft.history.model_dump_json() if needs.name == just_read else None
             needs.read(sources)
+            stuck = before and before == draft.history.model_dump_json()
+            assert not stuck, f"The inquiry looks for {needs.name} in another place than it is kept in"
+            just_read = needs.name
             draft.history.faults, draft.history.outage_since, draft.progress.setback = 0, None, None
         except Exception as error:
             if isinstance(error, NoAccessError):
@@ -70,7 +75,11 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         logger.error("Cannot read %s", name, exc_info=error, extra={"bisection": draft.id})
         history.problems[name] = Problem(reason=BUG, setup_error=False)
         return
-    if wait := _outage_pause(draft, error):
+    if isinstance(error, OutageError) and draft.request.waits_out_outages:
+        history.outage_since = history.outage_since or time.time()
+    lasted = time.time() - history.outage_since if history.outage_since and isinstance(error, OutageError) else None
+    # Only a rate limit, or an outage that is waited out, gives a pause with no attempt left.
+    if wait := wait_asked(error) or limits.retry_pause(limits.attempts, outage=lasted):
         _put_off(draft, wait, error)
         return
     passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
@@ -80,29 +89,16 @@ def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) 
         for url in mirrored:
             discard_if_damaged(url, state, thorough=not doubtful)
     history.faults += 1
-    if passing and history.faults < limits.attempts:
-        logger.warning("Cannot read %s yet: %s", name, error, extra={"bisection": draft.id})
-        _put_off(draft, limits.pause_after(history.faults), error)
+    if passing and (wait := limits.retry_pause(history.faults)) is not None:
+        _put_off(draft, wait, error)
     elif not doubtful:
         reason = str(error) if isinstance(error, UserError) else f"Cannot read {name} ({error}); check the disk."
         history.problems[name], history.faults = Problem(reason=reason, setup_error=True), 0
 
 
 def _put_off(draft: Bisection, seconds: float, error: Exception) -> None:
+    logger.warning("Waiting to read the history again: %s", error, extra={"bisection": draft.id})
     draft.history.retry_at, draft.progress.setback = time.time() + seconds, redact(str(error))
-
-
-def _outage_pause(draft: Bisection, error: Exception) -> float:
-    """How long to wait without using up an attempt, if at all."""
-    # A rate limit says when it ends.
-    if asked := getattr(error, "wait", 0):
-        return float(asked)
-    if not (isinstance(error, OutageError) and draft.request.waits_out_outages):
-        return 0
-    draft.history.outage_since = draft.history.outage_since or time.time()
-    lasted, limits = time.time() - draft.history.outage_since, draft.request.limits
-    logger.warning("Waiting: %s", error, extra={"bisection": draft.id})
-    return limits.pause_in_outage(lasted) if lasted < limits.wait_seconds else 0
 
 
 def _may_pass(error: Exception, request: Request) -> bool:

@@ -5,14 +5,14 @@ import time
 from contextlib import suppress
 
 from bot.github import auto, conversation, nightly, pull_changes
-from bot.github.client import GitHubDownError, RefusedError
+from bot.github.client import RefusedError
 from bot.github.context import PATIENCE_SECONDS, Context
 from bot.github.events import Commented, Envelope, Event, Finished, PullChanged
 from bot.github.inbox import Inbox
 from bot.github.lock import BusyError
 from bot.github.publisher import Publisher
 from bot.store.format import UnreadableRecordError
-from config.errors import UnavailableError, UserError
+from config.errors import UnavailableError, UserError, wait_asked
 from workers.queue.connection import OUTAGES
 from workers.queue.jobs import enqueue
 
@@ -75,14 +75,13 @@ class Dispatcher:
         identity, unforeseen = envelope.event.identity, not isinstance(error, UserError)
         failures = self._inbox.count_failure(identity)
         # An operator can still grant a permission, or renew a token.
-        if isinstance(error, UnavailableError) or (isinstance(error, RefusedError) and error.denied):
-            try_again = time.time() - envelope.received < PATIENCE_SECONDS
-        else:
-            try_again = failures < self._context.settings.limits.attempts
-        if try_again:
+        may_pass = isinstance(error, UnavailableError) or (isinstance(error, RefusedError) and error.denied)
+        patient = may_pass and time.time() - envelope.received < PATIENCE_SECONDS
+        if (
+            pause := self._context.settings.limits.retry_pause(failures, patient=patient, asked=wait_asked(error))
+        ) is not None:
             logger.warning("%s must wait: %s", identity, error, exc_info=unforeseen)
-            asked = error.wait if isinstance(error, GitHubDownError) else 0
-            self._inbox.postpone(identity, max(asked, self._context.backoff(failures)))
+            self._inbox.postpone(identity, pause)
         else:
             logger.error("Gave up on %s: %s", identity, error, exc_info=unforeseen)
             self._inbox.remove(identity)

@@ -6,7 +6,7 @@ import time
 from github.Repository import Repository
 
 from bot.github.check_run import keep_check_run
-from bot.github.client import GitHubDownError, RefusedError
+from bot.github.client import RefusedError
 from bot.github.comments import keep_comment, remove_copies
 from bot.github.context import PATIENCE_SECONDS, Context
 from bot.github.lock import BusyError
@@ -15,7 +15,7 @@ from bot.github.records import Publication
 from bot.record.bisection import Bisection
 from bot.report.comment import render_comment
 from bot.report.links import page_links
-from config.errors import UserError
+from config.errors import UserError, wait_asked
 from config.model import digest
 from workers.queue.connection import OUTAGES
 
@@ -130,8 +130,10 @@ class Publisher:
         # The edit may have been taken, so what GitHub shows is no longer known.
         publication.shown = ""
         publication.failures += 1
-        asked = error.wait if isinstance(error, GitHubDownError) else 0
-        publication.retry_at = now + max(asked, self._context.backoff(publication.failures))
+        limits = self._context.settings.limits
+        publication.retry_at = now + (
+            limits.retry_pause(publication.failures, patient=True, asked=wait_asked(error)) or 0
+        )
         self._context.records.save(publication, bisection_id)
         return publication.retry_at
 

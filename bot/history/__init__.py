@@ -1,1 +1,1 @@
-"""Everything that `prepare` reads from git. Each reading adds to a bisection's `History`."""
+"""Reads from git what the inquiry needs. A reader returns its value; only patches are kept as they are met."""

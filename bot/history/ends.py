@@ -8,7 +8,7 @@ from workers.git.repository import Repository
 from workers.pins import NoPinError, Pin, other_changes, repository_url
 
 
-def read_ends(sources: Sources, base: str | None = None, head: str | None = None) -> None:
+def resolve_ends(sources: Sources, base: str | None = None, head: str | None = None) -> Ends:
     """`base` and `head` replace the request's own, for a nightly that had to step back to find a passing state."""
     request = sources.request
     if head is None:
@@ -29,7 +29,7 @@ def read_ends(sources: Sources, base: str | None = None, head: str | None = None
         patches = sources.patches(tree, pin) if tree else ()
         return Subject(xla=commit, tree=tree, patches=patches, environment=request.environment) if commit else None
 
-    sources.history.ends = Ends(
+    return Ends(
         upstream=url,
         good=good,
         bad=bad,

@@ -30,37 +30,34 @@ def dependency_moves(xla: Repository, before: str, after: str) -> dict[str, Depe
     }
 
 
-def read_aftermath(sources: Sources, ends: Ends, commit: str, target: Diagnosis | None, *, is_fix: bool) -> None:
+def aftermath_of(sources: Sources, ends: Ends, commit: str, target: Diagnosis | None, *, is_fix: bool) -> Aftermath:
+    """The pins that a proven commit moves, and the later commit that reverts it or probably mends it."""
     xla = sources.xla
     moves = dependency_moves(xla, xla.find(f"{commit}^") or commit, commit).values()
-    found: dict[str, object] = {"moves": tuple(move for move in moves if move.old != move.new)}
-    if is_fix:
-        found |= _ways_out(xla, commit, commit, None)
-    else:
-        found |= _ways_out(xla, commit, ends.bad or commit, target)
-        if ends.head and sources.request.is_nightly:
-            found["brought_in_by"] = update_that_brought(sources, ends.head, commit)
-    sources.history.aftermaths[commit] = Aftermath.model_validate(found)
+    found = _ways_out(xla, commit, commit, None) if is_fix else _ways_out(xla, commit, ends.bad or commit, target)
+    if ends.head and sources.request.is_nightly and not is_fix:
+        found = found.but(brought_in_by=update_that_brought(sources, ends.head, commit))
+    return found.but(moves=tuple(move for move in moves if move.old != move.new))
 
 
-def _ways_out(xla: Repository, culprit: str, bad: str, target: Diagnosis | None) -> dict[str, object]:
+def _ways_out(xla: Repository, culprit: str, bad: str, target: Diagnosis | None) -> Aftermath:
     since = bad if xla.is_ancestor(culprit, bad) else culprit
     later = xla.run("rev-list", "--first-parent", "--ancestry-path", "--reverse", f"{since}..HEAD", "--").split()
     if not later:
-        return {}
+        return Aftermath()
     if revert := reverts(xla, since, later[-1]).get(culprit):
-        return {"revert": xla.describe(revert)}
+        return Aftermath(revert=xla.describe(revert))
     best = rank_fixes(xla, since, later[:_FIX_HORIZON][-1], target, culprit).suspects[:1] if target else ()
     if best and best[0].probability >= _LIKELY and best[0].reasons:
-        return {"likely_fix": xla.describe(best[0].commit), "fix_reasons": best[0].reasons}
-    return {}
+        return Aftermath(likely_fix=xla.describe(best[0].commit), fix_reasons=best[0].reasons)
+    return Aftermath()
 
 
 def _diff(xla: Repository, before: str, after: str) -> bytes:
     return xla.raw("diff-tree", "-r", "-p", "--full-index", "--no-renames", before, after)
 
 
-def read_undo(sources: Sources, name: str, commit: str, onto: str) -> None:
+def undoing_diff(sources: Sources, commit: str, onto: str) -> bytes:
     """The commit's diff backward, less the files where that no longer applies at `onto`.
 
     Part of it may be enough to lift a break, and any proof made with it has it on both sides.
@@ -69,13 +66,13 @@ def read_undo(sources: Sources, name: str, commit: str, onto: str) -> None:
     kept = b""
     for diff in filter(None, files):
         with suppress(PatchRejected):
-            apply_patches(sources.xla, onto, [Patch(name=name, content=diff)])
+            apply_patches(sources.xla, onto, [Patch(name="undo", content=diff)])
             kept += diff
-    _keep(sources, name, kept)
+    return kept
 
 
-def read_transplant(sources: Sources, name: str, commit: str, ends: Ends, *, revert: bool) -> None:
-    """A commit reverted or picked on the bad pin, as a patch for the end of the consumer's list."""
+def transplanted_diff(sources: Sources, commit: str, ends: Ends, *, revert: bool) -> bytes:
+    """A commit reverted or picked on the bad pin, to go at the end of the consumer's patches. Empty on a conflict."""
     assert ends.bad_subject
     xla, onto = sources.xla, ends.bad_subject
     change = _diff(xla, commit, f"{commit}^") if revert else _diff(xla, f"{commit}^", commit)
@@ -90,13 +87,6 @@ def read_transplant(sources: Sources, name: str, commit: str, ends: Ends, *, rev
         before = write_patched_tree(scratch, onto.xla, patched)
         try:
             scratch.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=change)
-            _keep(sources, name, _diff(scratch, before, scratch.run("write-tree")))
+            return _diff(scratch, before, scratch.run("write-tree"))
         except GitError:
-            _keep(sources, name, b"")
-
-
-def _keep(sources: Sources, name: str, content: bytes) -> None:
-    patch = Patch(name=name, content=content)
-    sources.history.derived_patches[name] = patch.id if content else None
-    if content:
-        sources.history.patches[patch.id] = patch
+            return b""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.history.setups import change_points, find_patch_failure, plan_stretches, rejection
 from bot.history.sources import Sources
-from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Stretch, Subject
+from bot.record.history import CONSUMER, XLA, Ends, Line, PatchFailure, Ranking, Stretch, Subject
 from bot.suspects import rank, rank_fixes, reverts
 from config.errors import UserError
 from workers.diagnosis import Diagnosis
@@ -28,25 +28,25 @@ def _line(sources: Sources, repository: Repository, name: str, url: str, good: s
     return Line(repository=name, url=url, commits=commits, stretches=[], reverts=undone)
 
 
-def read_xla_line(sources: Sources, ends: Ends) -> None:
+def lay_out_xla(sources: Sources, ends: Ends) -> tuple[Line, PatchFailure | None]:
+    """XLA's commits between the ends, and the patch that does not apply at the bad end if that is the failure."""
     assert ends.good and ends.bad
     line = _line(sources, sources.xla, XLA, ends.upstream, ends.good, ends.bad)
     line.stretches = plan_stretches(sources, ends, line.commits)
-    failure = find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
-    sources.history.ends = ends.but(patch_failure=failure)
-    sources.history.lines[XLA] = line
+    return line, find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
 
 
-def read_verify_line(sources: Sources, ends: Ends) -> None:
+def lay_out_revision(sources: Sources, ends: Ends) -> Line:
+    """The commit to verify, after its parent."""
     assert ends.revision
     if (parent := sources.xla.find(f"{ends.revision}^")) is None:
         raise UserError(f"{ends.revision[:10]} has no parent to compare it with; give a later commit.")
     line = _line(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)
     line.stretches, line.reverts = plan_stretches(sources, ends, line.commits), {}
-    sources.history.lines[VERIFY] = line
+    return line
 
 
-def read_consumer_line(sources: Sources, ends: Ends) -> None:
+def lay_out_consumer(sources: Sources, ends: Ends) -> Line:
     """The consumer's own commits, all on the old pin, each with its own patches where they apply there."""
     good, url = ends.good_subject, sources.request.consumer
     assert good and url and ends.base and ends.head
@@ -59,7 +59,7 @@ def read_consumer_line(sources: Sources, ends: Ends) -> None:
             patches = good.patches
         setup = good.but(patches=good.patches if rejection(sources, good.xla, patches) else patches)
         line.stretches.append(Stretch(start=start, setups=(setup,)))
-    sources.history.lines[CONSUMER] = line
+    return line
 
 
 def _pin_files(sources: Sources, ends: Ends) -> set[str]:
@@ -73,13 +73,14 @@ def _pin_files(sources: Sources, ends: Ends) -> set[str]:
     return files
 
 
-def read_dependency_line(sources: Sources, name: str, good: str, bad: str, setups: Sequence[Subject]) -> None:
+def lay_out_dependency(sources: Sources, name: str, good: str, bad: str, setups: Sequence[Subject]) -> Line:
+    """A dependency's commits between two of its revisions, each to be built under one of `setups`."""
     url = sources.request.settings.dependencies[name].url
     repository = sources.open(url, good, bad)
     good, bad = (repository.resolve(pin, f"XLA's {name} pin") for pin in (good, bad))
     line = _line(sources, repository, name, url, good, bad)
     line.stretches = [Stretch(start=0, setups=tuple(setup.but(dependency=name) for setup in setups))]
-    sources.history.lines[name] = line
+    return line
 
 
 def rank_line(sources: Sources, line: Line, diagnosis: Diagnosis) -> Ranking:

@@ -26,7 +26,7 @@ def updates(sources: Sources, tree: str) -> Iterator[tuple[str, str, Pin]]:
         return
 
 
-def read_earlier_states(sources: Sources, failing: Subject) -> None:
+def earlier_states(sources: Sources, failing: Subject) -> list[PinnedState]:
     """The consumer as it was 1, 2, 4, ... pin updates ago, ending with its oldest pin if there are fewer."""
     assert failing.tree
     steps = {2**power for power in range(sources.request.limits.earlier_pins)}
@@ -36,7 +36,7 @@ def read_earlier_states(sources: Sources, failing: Subject) -> None:
         if (back in steps or back == len(found)) and (commit := sources.xla.find(pin.commit)):
             subject = failing.but(xla=commit, tree=tree, patches=sources.patches(tree, pin))
             states.append(PinnedState(updates_back=back, subject=subject))
-    sources.history.earlier_states = states
+    return states
 
 
 def update_that_brought(sources: Sources, head: str, culprit: str) -> str | None:

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
-from bot.history.ends import read_ends
+from bot.history.ends import resolve_ends
 from bot.history.lines import VERIFY, rank_line
 from bot.history.sources import Sources
 from bot.inquiry.judge import Seen, Target, diagnoses_of, judge
 from bot.inquiry.offer import Offer
-from bot.inquiry.signals import Halted, NeedsHistory
+from bot.inquiry.signals import Halted, NeedsHistory, Unfinished
 from bot.inquiry.specs import recipe_for
 from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Subject
@@ -19,6 +20,7 @@ from workers.diagnosis import Diagnosis, Failure
 from workers.trial import Need
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Case:
@@ -54,35 +56,50 @@ class Case:
     def printed(self, side: Evidence | None) -> list[Failure]:
         return [failure for diagnosis in self.logs(side) for failure in diagnosis.failures]
 
-    def narrow_target(self, keep: Callable[[Failure], bool]) -> bool:
-        """Go on with only some of the target's errors. False if that would leave all of them, or none."""
+    def part_of_target(self, keep: Callable[[Failure], bool]) -> Diagnosis | None:
+        """The target with only some of its errors. None if that would leave all of them, or none."""
         failures = self.bisection.target.failures if self.bisection.target else ()
         kept = tuple(filter(keep, failures))
-        if narrower := 0 < len(kept) < len(failures):
-            self.bisection.target = Diagnosis(failures=kept)
-        return narrower
+        return Diagnosis(failures=kept) if 0 < len(kept) < len(failures) else None
 
-    def need(self, name: str, known: T | None, read: Callable[[Sources], None]) -> T:
-        """`known`, once `prepare` has read it."""
-        if known is not None:
-            return known
+    def narrow_target(self, keep: Callable[[Failure], bool]) -> bool:
+        """Store `part_of_target` in the record, if there is one. For callers outside: the inquiry raises NewTarget."""
+        narrower = self.part_of_target(keep)
+        self.bisection.target = narrower or self.bisection.target
+        return narrower is not None
+
+    def need(
+        self, name: str, known: T | None, read: Callable[[Sources], R], keep: Callable[[R], object] = lambda value: None
+    ) -> T:
+        """`known`, which is missing until `prepare` has called `read` and given its value to `keep`."""
+        if known is None:
+            raise self.lacking(name, read, keep)
+        return known
+
+    def lacking(self, name: str, read: Callable[[Sources], R], keep: Callable[[R], object]) -> Unfinished:
+        """What to raise for a piece of history: the request to read it, or the reason why it could not be read."""
         waiting = self.history.outage_since or self.now < self.history.retry_at
         activity = f"Waiting to try again to read {name}" if waiting else f"Reading {name}"
         progress = self.bisection.progress.but(activity=activity, place=None)
         if problem := self.history.problems.get(name):
-            raise Halted(progress, problem.reason, problem.setup_error)
-        raise NeedsHistory(progress, name, read)
+            return Halted(progress, problem.reason, problem.setup_error)
+        return NeedsHistory(progress, name, lambda sources: keep(read(sources)))
 
     @property
     def ends(self) -> Ends:
-        return self.need("the pins", self.history.ends, read_ends)
+        return self.need("the pins", self.history.ends, resolve_ends, self.keep_ends)
 
-    def line(self, name: str, read: Callable[[Sources], None]) -> Line:
-        return self.need(f"the history of {_title(name)}", self.history.lines.get(name), read)
+    def keep_ends(self, ends: Ends) -> None:
+        self.history.ends = ends
 
-    def derived_patch(self, name: str, read: Callable[[Sources], None]) -> str | None:
+    def line(self, name: str, read: Callable[[Sources], Line]) -> Line:
+        lines = self.history.lines
+        return self.need(f"the history of {_title(name)}", lines.get(name), read, partial(lines.setdefault, name))
+
+    def derived_patch(self, name: str, read: Callable[[Sources], bytes]) -> str | None:
         """The key of a revert or a pick, or None if it conflicts."""
-        self.need(name, name in self.history.derived_patches or None, read)
+        if name not in self.history.derived_patches:
+            raise self.lacking(name, read, partial(self.history.keep_derived, name))
         return self.history.derived_patches[name]
 
     def ranking(self, name: str, diagnosis: Diagnosis) -> Ranking:
@@ -90,8 +107,7 @@ class Case:
         line, signature = self.history.lines[name], diagnosis.key.signature
         is_target = diagnosis == self.bisection.target
 
-        def read(sources: Sources) -> None:
-            ranking = rank_line(sources, line, diagnosis)
+        def keep(ranking: Ranking) -> None:
             if is_target:
                 line.ranking = ranking
             else:
@@ -101,7 +117,7 @@ class Case:
             return Ranking()
         try:
             known = line.ranking if is_target else line.other_rankings.get(signature)
-            return self.need(f"the diffs of {_title(name)}", known, read)
+            return self.need(f"the diffs of {_title(name)}", known, lambda s: rank_line(s, line, diagnosis), keep)
         except Halted:
             return Ranking()
 

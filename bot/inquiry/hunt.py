@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from bot.inquiry.case import Case
 from bot.inquiry.costs import Costs, measure_costs
 from bot.inquiry.judge import Target, diagnoses_of
+from bot.inquiry.signals import NewTarget
 from bot.inquiry.slot_planner import SlotPlanner
 from bot.inquiry.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import Line, Subject
 from bot.record.verdict import Finding, Kind
 from bot.search import Conclusion, Decision, Outcome, Probe, Question, SearchSlot, decide
+from workers.diagnosis import Diagnosis
 from workers.git.repository import Commit
 
 
@@ -36,8 +38,8 @@ class Hunt:
     def run(self) -> Finding:
         """The finding, or else an exception that says what is needed first."""
         track = self.track()
-        if not track.target.failures and self._adopt_target(track):
-            track = self.track()
+        if not track.target.failures and (learnt := self._failure_of_bad_end(track)):
+            raise NewTarget(learnt)
         costs = measure_costs(track)
         question, observations = self._question(track, costs), track.observations()
         decision = decide(question, observations, [SearchSlot()])
@@ -52,20 +54,19 @@ class Hunt:
             decision = decide(question, observations, slots)
         raise planner.proceed(decision.probes, decision.cancel, self._progress(track, decision, costs, len(slots)))
 
-    def _adopt_target(self, track: Track) -> bool:
+    def _failure_of_bad_end(self, track: Track) -> Diagnosis | None:
         """With no log, the target is how the bad end fails, or the nearest commit to it that can be built."""
         skipped = {seen.position + self.start for seen in track.observations() if seen.outcome is Outcome.SKIP}
         for position in sorted(track.visited, reverse=True):
             seen = track.best(position)[1]
             if position != track.end and track.end not in skipped:
-                return False
+                return None
             trials = (t for subject, _ in track.visited[position] for t in self.case.by_subject.get(subject, ()))
             if diagnosis := next((found for trial in trials for found in diagnoses_of(trial)), None):
-                self.case.bisection.target = diagnosis
-                return True
+                return diagnosis
             if seen.conclusive or position not in skipped:
-                return False
-        return False
+                return None
+        return None
 
     def _question(self, track: Track, costs: Costs) -> Question:
         prior, target = self.prior, self.case.bisection.target

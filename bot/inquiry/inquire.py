@@ -11,13 +11,23 @@ from bot.inquiry.questions.toolchains import try_toolchains
 from bot.inquiry.questions.verify import verify
 from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
 from bot.inquiry.retries import trouble_of
-from bot.inquiry.signals import Halted, Unfinished
+from bot.inquiry.signals import Halted, NewTarget, Unfinished
 from bot.inquiry.specs import recipe_for
 from bot.record.verdict import Verdict
 from config.errors import UserError
 
 
 def inquire(case: Case) -> Verdict:
+    """The verdict, or else an `Unfinished` that says what is needed first. The one place that writes the target."""
+    while True:
+        try:
+            return _replay(case)
+        except NewTarget as new:
+            assert new.target != case.bisection.target, "the replay would never end"
+            case.bisection.target = new.target
+
+
+def _replay(case: Case) -> Verdict:
     try:
         metric = recipe_for(case.request, case.request.environment).metric
     except UserError as error:

@@ -9,7 +9,9 @@ from bot.record.history import Subject
 from config.settings import Limits
 from workers.trial import Trouble
 
-# A dead worker says less about the trial than an error inside it does.
+# So that a large fleet does not multiply the attempts without bound.
+_MOST_SLOTS_SHARING = 4
+# How much of an attempt each kind of trouble uses up. A dead worker says less about the trial than an error does.
 _WEIGHTS = {"infrastructure": 1.0, "lost": 0.25}
 
 
@@ -49,6 +51,7 @@ class Setbacks:
         self._limits, self._patient = limits, patient
         ended = (t for t in trials if t.result and t.subject.environment == environment)
         self._ended = sorted((t for t in ended if not trouble_of(t, "cancelled")), key=lambda t: -(t.finished or 0))
+        # The latest trials, newest first, back to the last one that gave any evidence.
         self._streak = list(takewhile(_wasted, self._ended))
         self._outage_since = min((trial.started for trial in self._streak if met_outage(trial)), default=math.inf)
 
@@ -70,28 +73,34 @@ class Setbacks:
 
     @property
     def resume_at(self) -> float:
+        """When the pause after the latest faults ends. A dead worker is no reason to pause."""
         failed = [trial for trial in self._streak if trouble_of(trial, "infrastructure")]
         if not failed:
             return 0
-        ended = failed[0].finished or 0
-        if self._is_waited_out(failed[0]):
-            return ended + self._limits.pause_in_outage(ended - self._outage_since)
-        return ended + self._limits.pause_after(min(len(failed), self._limits.attempts - 1))
+        # Whether to give up is for `exhausted` to say, so this never counts up to the last attempt.
+        failures = min(len(failed), self._limits.attempts - 1)
+        return (failed[0].finished or 0) + (self._limits.retry_pause(failures, outage=self._outage(failed[0])) or 0)
 
     def exhausted(self, subject: Subject) -> Trouble | None:
-        """The trouble to stop with, once one subject, or whatever is tried, has failed too often in a row."""
+        """The trouble to stop with, once the attempts are used up; None while another is worth making.
+
+        Faults in a row are counted twice. Those of `subject` alone catch a commit that kills every worker. Those of
+        all subjects catch a fault that hits everything, and are shared among the slots that met it, since slots that
+        fail at the same moment are one attempt.
+        """
         own = list(takewhile(_wasted, (trial for trial in self._ended if trial.subject == subject)))
         slots = len({trial.slot for trial in self._streak})
-        for trials, allowance in ((own, 1), (self._streak, max(1, min(slots, 4)))):
-            counted = (trial for trial in trials if not self._is_waited_out(trial))
+        for trials, shared_by in ((own, 1), (self._streak, min(max(slots, 1), _MOST_SLOTS_SHARING))):
+            counted = (trial for trial in trials if self._outage(trial) is None)
             troubles = [trouble for trial in counted if (trouble := trouble_of(trial, *_WEIGHTS))]
-            if sum(_WEIGHTS[trouble.kind] for trouble in troubles) >= self._limits.attempts * allowance:
+            if self._limits.retry_pause(sum(_WEIGHTS[trouble.kind] for trouble in troubles) / shared_by) is None:
                 return troubles[0]
         return None
 
-    def _is_waited_out(self, trial: Trial) -> bool:
-        in_time = (trial.finished or 0) - self._outage_since < self._limits.wait_seconds
-        return self._patient and met_outage(trial) and in_time
+    def _outage(self, trial: Trial) -> float | None:
+        """How long the outage had lasted when the trial met it. None unless it met one that is still waited out."""
+        lasted = (trial.finished or 0) - self._outage_since
+        return lasted if self._patient and met_outage(trial) and lasted < self._limits.wait_seconds else None
 
 
 def _wasted(trial: Trial) -> bool:

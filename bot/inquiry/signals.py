@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from bot.history.sources import Sources
 from bot.record.bisection import Progress
 from bot.record.history import Subject
+from workers.diagnosis import Diagnosis
 from workers.trial import Need
 
 
@@ -36,7 +37,8 @@ class NeedsTrials(Unfinished):
 @dataclass
 class NeedsHistory(Unfinished):
     name: str
-    read: Callable[[Sources], None]
+    read: Callable[[Sources], object]
+    """Reads it, and stores it in the record."""
 
 
 @dataclass
@@ -45,3 +47,10 @@ class Halted(Unfinished):
 
     reason: str
     setup_error: bool = False
+
+
+@dataclass
+class NewTarget(Exception):
+    """The failure to look for was learnt or narrowed. `inquire` stores it and starts again from the top."""
+
+    target: Diagnosis | None

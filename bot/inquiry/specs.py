@@ -5,6 +5,7 @@ from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.request import Request
 from config.recipes import build_of, environment_of, preset_of, test_of
+from workers.executors import backend
 from workers.identity import held_build_key
 from workers.trial import Recipe, Source, TrialScope, TrialSpec
 
@@ -23,7 +24,7 @@ def recipe_for(request: Request, environment_name: str, dependency: str | None =
         bazel=bazel,
         keep_outputs=bazel or settings.keep_outputs,
         executor=settings.executor,
-        image=environment.image if settings.executor == "docker" else None,
+        image=environment.image if backend(settings.executor).uses_image else None,
         variables=environment.variables,
         gpus=environment.gpus or 0,
         gpu_model=environment.gpu_model,

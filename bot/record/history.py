@@ -160,3 +160,10 @@ class History(Model):
     faults: int = 0
     outage_since: float | None = None
     retry_at: float = 0
+
+    def keep_derived(self, name: str, content: bytes | None) -> None:
+        """Store a revert or a pick under its name. No content means that it conflicts."""
+        patch = Patch(name=name, content=content or b"")
+        self.derived_patches.setdefault(name, patch.id if content else None)
+        if content:
+            self.patches[patch.id] = patch

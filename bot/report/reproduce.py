@@ -6,6 +6,7 @@ from bot.record.bisection import Bisection
 from bot.record.history import CONSUMER, XLA
 from bot.record.verdict import Evidence, Verdict
 from config.settings import DEFAULT_ENVIRONMENT, Repo
+from workers.executors import backend
 
 # What flags alone can say, and what has no bearing on a trial.
 _WITHOUT_CONFIG = {"url", "upstream", "build", "test", "executor", "image", "gpus", "metric"} | {
@@ -61,7 +62,7 @@ def _recipe_flags(bisection: Bisection) -> list[list[str]]:
     else:
         metric = settings.metric
         flags = {
-            "--image": settings.image if settings.executor == "docker" else None,
+            "--image": settings.image if backend(settings.executor).uses_image else None,
             "--gpus": str(settings.gpus) if settings.gpus else None,
             "--build": settings.build,
             "--test": settings.test,

@@ -3,9 +3,10 @@
 import re
 import threading
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,12 @@ from config.errors import UnavailableError, UserError
 from config.settings import Worker
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
 from workers.executors.mounts import bind, inside, workspace_mounts
-from workers.executors.step import KILLED, Exit, Step
+from workers.executors.step import KILLED, Backend, Exit, Opened, Step
 from workers.host.gpus import Gpu
+from workers.host.slot import Slot
 from workers.host.workspace import Workspace, container_user
 from workers.leftovers import SLOT_LABEL, slot_identity
-from workers.system.docker_engine import FAULTS, HostPaths, remove_containers
+from workers.system.docker_engine import FAULTS, HostPaths, engine, find_image, remove_containers
 from workers.trial import TrialSpec
 
 _GPU_LABEL = "xla-bisect.gpu."
@@ -31,6 +33,27 @@ _NO_GPU_SUPPORT = re.compile("could not select device driver|GPU vendor|CDI|nvid
 _MEMORY_SHARE = 0.9
 _EXIT_SECONDS = 8
 _CLOCK_DRIFT = 1.001
+
+
+class DockerBackend(Backend):
+    uses_image = True
+
+    @contextmanager
+    def open(self, spec: TrialSpec, slot: Slot, gpus: Sequence[Gpu]) -> Iterator[Opened]:
+        slot.needs_sweep = True
+        with engine() as client:
+            # Before the checkout, which such a container could still write to.
+            evict_earlier_holders(client, slot.folder, gpus)
+            image = find_image(client, spec.recipe.image or "", spec.image_digest)
+            yield Opened(
+                partial(ContainerExecutor, client, image, spec, slot.folder, gpus=gpus, settings=slot.settings), image
+            )
+
+    def check(self, image: str | None = None) -> str:
+        with engine() as client:
+            if image:
+                find_image(client, image)
+            return f"engine {client.version()['Version']}"
 
 
 def evict_earlier_holders(client: docker.DockerClient, slot: Path, gpus: Sequence[Gpu]) -> None:

@@ -2,18 +2,36 @@
 
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from config.errors import UnfitError
 from config.variables import SECRETS, without
-from workers.executors.step import KILLED, Exit, Step
+from workers.executors.step import KILLED, Backend, Exit, Opened, Step
 from workers.host.gpus import Gpu
+from workers.host.slot import Slot
 from workers.host.workspace import Workspace
-from workers.leftovers import SLOT_VARIABLE, tag_process
+from workers.leftovers import SLOT_VARIABLE, end_processes, tag_process
 from workers.system.processes import GuardedProcess
+from workers.trial import TrialSpec
 
 _SIGNAL_BASE = 128
+
+
+class LocalBackend(Backend):
+    @contextmanager
+    def open(self, spec: TrialSpec, slot: Slot, gpus: Sequence[Gpu]) -> Iterator[Opened]:
+        if not slot.status.runs_locally:
+            raise UnfitError('This worker runs trials only in containers; set `executor = "local"` in its config.')
+        try:
+            yield Opened(lambda workspace: LocalExecutor(slot.folder, workspace, gpus))
+        finally:
+            end_processes(slot.folder)
+
+    def check(self, image: str | None = None) -> str:
+        return "this machine"
 
 
 class LocalExecutor:

@@ -2,10 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
+
+from workers.host.gpus import Gpu
+from workers.host.slot import Slot
+from workers.host.workspace import Workspace
+from workers.trial import TrialSpec
 
 Interruption = Literal["cancelled", "timeout", "flood", "out of memory"]
 KILLED = 137
@@ -48,3 +55,24 @@ class Exit:
 class Executor(Protocol):
     def run(self, step: Step) -> Exit:
         """Run the step to its end, with its output in `step.log`, and leave nothing running."""
+
+
+class Opened(NamedTuple):
+    """A backend that is ready for one trial."""
+
+    executor_in: Callable[[Workspace], Executor]
+    image_digest: str | None = None
+
+
+class Backend(ABC):
+    """One way of running trials, as the config's `executor` names it."""
+
+    uses_image = False
+
+    @abstractmethod
+    def open(self, spec: TrialSpec, slot: Slot, gpus: Sequence[Gpu]) -> AbstractContextManager[Opened]:
+        """Get ready for a trial, and on leaving, end whatever it left running."""
+
+    @abstractmethod
+    def check(self, image: str | None = None) -> str:
+        """Say what trials would run on, or raise an error with the remedy."""

@@ -20,6 +20,8 @@ from workers.system.processes import Guard
 from workers.trial import Need
 
 LEAST_FREE_BYTES = 64 << 20
+_ONLY_CONTAINERS = 'runs trials outside containers; give one the config that says `executor = "local"`'
+_NO_ENGINE = "can reach its Docker engine; start Docker, or give the worker access to it"
 
 
 class SlotStatus(Value):
@@ -42,10 +44,9 @@ class SlotStatus(Value):
         """What keeps it from a trial, as the words after "No worker"."""
         if len(suitable(self.gpus, need.gpu_model)) < need.gpus:
             return f"has {describe_need(need.gpus, need.gpu_model)}; start `xla-bisect worker` on a machine that does"
-        if need.executor == "local" and not self.runs_locally:
-            return 'runs trials outside containers; give one the config that says `executor = "local"`'
-        if need.executor == "docker" and self.engine_down:
-            return "can reach its Docker engine; start Docker, or give the worker access to it"
+        unable = {"local": not self.runs_locally and _ONLY_CONTAINERS, "docker": self.engine_down and _NO_ENGINE}
+        if reason := unable.get(need.executor):
+            return reason
         if self.disk_full:
             return "has free disk space; make room, or lower `worker.cache_gb`"
         return "takes new trials; start `xla-bisect worker`" if self.draining else None

@@ -3,23 +3,21 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 from config.errors import OutageError, UnavailableError, UnfitError, UserError
 from config.variables import redact
 from workers.diagnosis import diagnose_text
-from workers.executors.local import LocalExecutor
-from workers.executors.step import Executor
+from workers.executors import backend
 from workers.git.repository import Abandoned
 from workers.host.cache import cache_lock, trim_caches
 from workers.host.disk_space import discard, is_full, make_room
-from workers.host.gpus import Gpu, borrow, require_gpus
+from workers.host.gpus import borrow, require_gpus
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
 from workers.identity import result_key
-from workers.leftovers import end_processes
 from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
 from workers.run.steps import CANCELLED, Steps, Stopped
@@ -69,11 +67,11 @@ class TrialRun:
         with ExitStack() as stack:
             offered = require_gpus(self.slot.status.gpus, recipe.gpus, recipe.gpu_model)
             gpus = stack.enter_context(borrow(offered, recipe.gpus, self.slot.state, self.cancelled))
-            self._result = self._result.but(gpu_model=gpus[0].model if gpus else None)
-            start_executor = stack.enter_context(self._executor(gpus))
+            opened = stack.enter_context(backend(recipe.executor).open(self.spec, self.slot, gpus))
+            self._result = self._result.but(gpu_model=gpus[0].model if gpus else None, image_digest=opened.image_digest)
             if self._answer_from_store():
                 return
-            workspace = Workspace(self.slot.folder, self.slot.state, self.spec, self._result.image_digest)
+            workspace = Workspace(self.slot.folder, self.slot.state, self.spec, opened.image_digest)
             stack.enter_context(cache_lock(workspace.cache))
             kept = self.slot.workspace
             if kept and kept.intact and kept.cache == workspace.cache and self.slot.status.holds == self.spec.build_key:
@@ -83,7 +81,7 @@ class TrialRun:
                 self.slot.update(holds=None, commit=self.spec.xla.commit)
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
-            steps = Steps(self.spec, start_executor(workspace), workspace, self.log, self.cancelled)
+            steps = Steps(self.spec, opened.executor_in(workspace), workspace, self.log, self.cancelled)
             if not building or self._build(steps):
                 self._test(steps)
 
@@ -108,29 +106,6 @@ class TrialRun:
     def _test(self, steps: Steps) -> None:
         for run in steps.tests():
             self._result = self._result.but(runs=(*self._result.runs, run))
-
-    @contextmanager
-    def _executor(self, gpus: list[Gpu]) -> Iterator[Callable[[Workspace], Executor]]:
-        spec, slot = self.spec, self.slot
-        if spec.recipe.executor == "local":
-            if not slot.status.runs_locally:
-                raise UnfitError('This worker runs trials only in containers; set `executor = "local"` in its config.')
-            try:
-                yield lambda workspace: LocalExecutor(slot.folder, workspace, gpus)
-            finally:
-                end_processes(slot.folder)
-            return
-        # Imported here so that local runs start without the Docker SDK's load time.
-        from workers.executors.container import ContainerExecutor, evict_earlier_holders
-        from workers.system.docker_engine import engine, find_image
-
-        slot.needs_sweep = True
-        with engine() as client:
-            # Before the checkout, which such a container could still write to.
-            evict_earlier_holders(client, slot.folder, gpus)
-            image = find_image(client, spec.recipe.image or "", spec.image_digest)
-            self._result = self._result.but(image_digest=image)
-            yield lambda workspace: ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
 
     def _answer_from_store(self) -> bool:
         """Only a container's conditions are known well enough for its result to serve another bisection."""

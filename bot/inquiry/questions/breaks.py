@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from bot.history.later_commits import read_undo
+from bot.history.later_commits import undoing_diff
 from bot.history.lines import VERIFY
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt, visit
@@ -136,7 +136,7 @@ def _undoing(case: Case, line: Line, culprits: Sequence[str]) -> Line:
     undoes: dict[int, str] = {}
     for commit in culprits:
         name = f"undo-{commit[:10]}.patch"
-        if patch := case.derived_patch(name, partial(read_undo, name=name, commit=commit, onto=line.commits[-1].sha)):
+        if patch := case.derived_patch(name, partial(undoing_diff, commit=commit, onto=line.commits[-1].sha)):
             undoes[line.position_of(commit) or 0] = patch
     stretches = []
     for start in sorted({*(stretch.start for stretch in line.stretches), *undoes}):

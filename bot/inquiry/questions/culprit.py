@@ -2,14 +2,15 @@
 
 from functools import partial
 
-from bot.history.ends import read_ends
-from bot.history.lines import read_consumer_line, read_xla_line
-from bot.history.pin_updates import read_earlier_states
+from bot.history.ends import resolve_ends
+from bot.history.lines import lay_out_consumer, lay_out_xla
+from bot.history.pin_updates import earlier_states
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt, compare, visit
 from bot.inquiry.judge import steps_of
 from bot.inquiry.proof import as_verdict, prove
-from bot.record.history import CONSUMER, XLA, Line, PatchFailure
+from bot.inquiry.signals import NewTarget
+from bot.record.history import CONSUMER, XLA, Line, PatchFailure, PinnedState
 from bot.record.verdict import Evidence, Verdict
 from workers.diagnosis import Diagnosis, passed
 
@@ -17,8 +18,14 @@ _CANNOT_EXECUTE = (126, 127)
 
 
 def xla_line(case: Case) -> Line:
+    """XLA's commits between the ends. Laying them out also tells whether a patch is what fails."""
     ends = case.ends
-    return case.line(XLA, lambda sources: read_xla_line(sources, ends))
+
+    def keep(found: tuple[Line, PatchFailure | None]) -> None:
+        case.history.lines[XLA] = found[0]
+        case.keep_ends(ends.but(patch_failure=found[1]))
+
+    return case.need("the history of XLA", case.history.lines.get(XLA), partial(lay_out_xla, ends=ends), keep)
 
 
 def find_culprit(case: Case) -> Verdict:
@@ -32,8 +39,8 @@ def find_culprit(case: Case) -> Verdict:
     hunt = Hunt(case, line, name=XLA)
     _require_command(hunt)
     verdict = prove(hunt)
-    while verdict.kind == "already_broken" and _drop_older_failures(case, verdict):
-        verdict = prove(hunt)
+    if verdict.kind == "already_broken" and (newer := _newer_failures(case, verdict)):
+        raise NewTarget(newer)
     if verdict.kind == "already_broken" and verdict.cause is None:
         verdict = _find_cause(case, verdict)
     if verdict.cause == "consumer" and case.request.is_nightly and case.ends.base:
@@ -61,10 +68,10 @@ def _require_command(hunt: Hunt) -> None:
             raise hunt.case.halt(reason, setup_error=True)
 
 
-def _drop_older_failures(case: Case, verdict: Verdict) -> bool:
-    """A test that always failed must not hide one that the good end was seen to pass. True if the target changed."""
+def _newer_failures(case: Case, verdict: Verdict) -> Diagnosis | None:
+    """The target's tests that the good end was seen to pass. One that always failed must not hide them."""
     logs = case.logs(verdict.good_side)
-    return case.narrow_target(lambda failure: any(passed(log, failure) for log in logs))
+    return case.part_of_target(lambda failure: any(passed(log, failure) for log in logs))
 
 
 def _find_cause(case: Case, verdict: Verdict) -> Verdict:
@@ -87,7 +94,7 @@ def _blame_consumer_commit(case: Case) -> Verdict:
     if ends.base is None:
         verdict = prove(Hunt(case, xla_line(case), name=XLA))
     else:
-        line = case.line(CONSUMER, lambda sources: read_consumer_line(sources, ends))
+        line = case.line(CONSUMER, partial(lay_out_consumer, ends=ends))
         verdict = prove(Hunt(case, line, "Searching the consumer's own commits", CONSUMER))
     return as_verdict(verdict, cause="environment") if verdict.kind == "already_broken" else verdict
 
@@ -96,13 +103,18 @@ def _step_back(case: Case) -> Verdict:
     """No passing run is known, so try the consumer as it was ever more pin updates ago."""
     failing = case.ends.bad_subject
     assert failing
-    states = case.need("the earlier pins", case.history.earlier_states, lambda s: read_earlier_states(s, failing))
+
+    def keep(found: list[PinnedState]) -> None:
+        case.history.earlier_states = found
+
+    states = case.need("the earlier pins", case.history.earlier_states, partial(earlier_states, failing=failing), keep)
     oldest, verdict = failing, None
     for state in states:
         check = compare(case, state.subject, failing, f"Trying the pin of {state.updates_back} updates ago")
         if check.kind == "culprit":
             # This gives the range a good end, so the inquiry does not come back here.
-            case.need("the pins of that state", None, partial(read_ends, base=state.subject.tree, head=oldest.tree))
+            read = partial(resolve_ends, base=state.subject.tree, head=oldest.tree)
+            raise case.lacking("the pins of that state", read, case.keep_ends)
         if check.kind in ("not_reproduced", "flaky"):
             return as_verdict(check, url=case.ends.upstream)
         if check.kind == "already_broken":
@@ -118,7 +130,8 @@ def _step_back(case: Case) -> Verdict:
 
 def patch_stopped_applying(case: Case, line: Line, failure: PatchFailure) -> Verdict:
     """Whether the patch applies is already known for every commit, so nothing is built."""
-    case.bisection.target = failure.diagnosis
+    if case.bisection.target != failure.diagnosis:
+        raise NewTarget(failure.diagnosis)
     fitting = [index for index, stretch in enumerate(line.stretches) if failure.name not in stretch.rejected]
 
     def side(position: int, *, applies: bool) -> Evidence:

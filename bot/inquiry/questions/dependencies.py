@@ -1,8 +1,7 @@
 """Is it one of XLA's own dependencies?"""
 
 from bot.history.later_commits import dependency_moves
-from bot.history.lines import read_dependency_line
-from bot.history.sources import Sources
+from bot.history.lines import lay_out_dependency
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt
 from bot.inquiry.proof import as_verdict, prove
@@ -13,13 +12,13 @@ from workers.pins import dependency_of
 
 
 def _pins(case: Case) -> dict[str, DependencyMove]:
-    ends = case.ends
+    bad = case.ends.bad or case.ends.revision or ""
+    good = case.ends.good or bad
 
-    def read(sources: Sources) -> None:
-        bad = ends.bad or ends.revision or ""
-        sources.history.dependency_pins = dependency_moves(sources.xla, ends.good or bad, bad)
+    def keep(pins: dict[str, DependencyMove]) -> None:
+        case.history.dependency_pins = pins
 
-    return case.need("XLA's own pins", case.history.dependency_pins, read)
+    return case.need("XLA's own pins", case.history.dependency_pins, lambda s: dependency_moves(s.xla, good, bad), keep)
 
 
 def unmoved_dependency(case: Case, failure: Failure | None) -> DependencyMove | None:
@@ -42,7 +41,7 @@ def _inner_commit(case: Case, verdict: Verdict, move: DependencyMove) -> Finding
     passing, failing = (move.new, move.old) if verdict.kind == "fix" else (move.old, move.new)
     # The XLA commit may need the newer dependency to build at all; its parent then serves for the older part.
     setups = (bad.subject, good.subject)
-    line = case.line(move.name, lambda sources: read_dependency_line(sources, move.name, passing, failing, setups))
+    line = case.line(move.name, lambda sources: lay_out_dependency(sources, move.name, passing, failing, setups))
     return prove(Hunt(case, line, f"Searching inside {move.name}", move.name))
 
 
@@ -55,5 +54,5 @@ def find_fix_in_dependency(case: Case, name: str) -> Verdict:
     if (pin := _pins(case).get(name)) is None or failing is None:
         known = ", ".join(_pins(case)) or "none"
         raise case.halt(f"XLA pins no dependency named {name!r}; use one of its own names ({known}).", setup_error=True)
-    line = case.line(name, lambda sources: read_dependency_line(sources, name, "HEAD", pin.new, (failing,)))
+    line = case.line(name, lambda sources: lay_out_dependency(sources, name, "HEAD", pin.new, (failing,)))
     return prove(Hunt(case, line, f"Searching {name} for the fix", name))

@@ -1,11 +1,12 @@
 """Is it this commit?"""
 
-from bot.history.lines import VERIFY, read_verify_line
+from bot.history.lines import VERIFY, lay_out_revision
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt, visit
 from bot.inquiry.judge import among
 from bot.inquiry.proof import as_verdict, under_same_conditions
 from bot.inquiry.questions.culprit import xla_line
+from bot.inquiry.signals import NewTarget
 from bot.record.history import XLA, Suspect
 from bot.record.verdict import Verdict
 
@@ -14,7 +15,7 @@ _SUSPECTS_SHOWN = 5
 
 def verify(case: Case) -> Verdict:
     ends = case.ends
-    line = case.line(VERIFY, lambda sources: read_verify_line(sources, ends))
+    line = case.line(VERIFY, lambda sources: lay_out_revision(sources, ends))
     hunt = Hunt(case, line, "Building the commit and its parent", VERIFY)
     finding = hunt.run()
     older = case.printed(finding.good_side)
@@ -22,8 +23,8 @@ def verify(case: Case) -> Verdict:
     if finding.kind == "already_broken" and not among(case.target().failures[0], older):
         visit(hunt.track(), 1, hunt.activity)
         shown = case.printed(finding.bad_side)
-        if case.narrow_target(lambda failure: among(failure, shown) and not among(failure, older)):
-            finding = hunt.run()
+        if newer := case.part_of_target(lambda failure: among(failure, shown) and not among(failure, older)):
+            raise NewTarget(newer)
     finding = under_same_conditions(hunt, finding)
     if finding.commit:
         return as_verdict(finding, kind="confirmed")

@@ -1,6 +1,8 @@
 """How to get past a culprit: what history offers, and on request, a patch that is seen to work."""
 
-from bot.history.later_commits import read_aftermath, read_transplant
+from functools import partial
+
+from bot.history.later_commits import aftermath_of, transplanted_diff
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import compare
 from bot.inquiry.proof import as_verdict
@@ -17,7 +19,8 @@ def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
     aftermath = case.need(
         "what came after the commit",
         case.history.aftermaths.get(commit),
-        lambda sources: read_aftermath(sources, ends, commit, target, is_fix=is_fix),
+        lambda sources: aftermath_of(sources, ends, commit, target, is_fix=is_fix),
+        partial(case.history.aftermaths.setdefault, commit),
     )
     newest_pass = verdict.good_side.commit if verdict.good_side and not is_fix else None
     return as_verdict(verdict, aftermath=aftermath, newest_pass=newest_pass)
@@ -38,7 +41,7 @@ def _try(case: Case, verdict: Verdict, commit: Commit, *, revert: bool) -> Worka
     ends = case.ends
     attempt = Workaround(kind="revert" if revert else "pick", commit=commit, outcome="conflicts")
     name = f"xla-{attempt.kind}-{commit.sha[:10]}.patch"
-    patch = case.derived_patch(name, lambda sources: read_transplant(sources, name, commit.sha, ends, revert=revert))
+    patch = case.derived_patch(name, lambda sources: transplanted_diff(sources, commit.sha, ends, revert=revert))
     if patch is None:
         return attempt
     assert ends.bad_subject and verdict.bad_side
