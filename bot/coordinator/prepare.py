@@ -36,7 +36,7 @@ def prepare(
     """`complete` fills in a request that names only its PR. `forget_token` is called when a token was refused."""
     draft = store.load(bisection_id)
     sources = Sources(draft.request, draft.history, state, fetch_token)
-    just_read = None
+    just_read: str | None = None
     while time.time() >= draft.history.retry_at and (needs := _lacking(draft)):
         try:
             if draft.request.pr and not draft.request.head:
