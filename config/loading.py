@@ -7,15 +7,13 @@ import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from config.errors import UserError
 from config.settings import Repo, Section, Settings, is_remote
-
-if TYPE_CHECKING:
-    from pydantic_core import ErrorDetails
 
 Location = Sequence[int | str]
 
@@ -79,7 +77,7 @@ def _refuse_repeated_repos(settings: Settings, path: Path) -> None:
             raise UserError(f"In {path}, `{first}` and `{name}` are the same repository; merge their tables.")
 
 
-def _describe(error: "ErrorDetails") -> str:
+def _describe(error: ErrorDetails) -> str:
     location, kind, given = error["loc"], error["type"], error["input"]
     key = f"`{_dotted(location)}`"
     if kind == "extra_forbidden":

@@ -122,7 +122,8 @@ class _BuildWorker:
             waybill=waybill, trial=spec.id, bisection=spec.bisection, result=result, log=run.log.compressed()
         )
         pending.keep(self._slot.folder)
-        logger.info("Trial %s ended: %s", spec.id, _ending(result), extra={"bisection": spec.bisection})
+        ending = result.trouble.reason if result.trouble else "it ran to its end"
+        logger.info("Trial %s ended: %s", spec.id, ending, extra={"bisection": spec.bisection})
         if result.trouble:
             self._check_machine()
         self._persist(lambda: self._send(pending))
@@ -188,7 +189,3 @@ class _BuildWorker:
                 make_room(self._slot)
             finally:
                 self._idle.release()
-
-
-def _ending(result: TrialResult) -> str:
-    return result.trouble.reason if result.trouble else "it ran to its end"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.output import JsonOption, print_json, print_text
+from bot.cli.output import JsonOption, print_result
 from workers.diagnosis import Diagnosis, read_target
 
 _SUMMARY_FIELDS = {"kind", "error", "signature", "line", "test", "files", "targets", "symbols"}
@@ -17,11 +17,9 @@ def command(
 ) -> None:
     """Say what failed in a log, and whether the machine is to blame."""
     diagnosis = read_target(file)
-    if as_json:
-        key, *others = (failure.model_dump(mode="json", include=_SUMMARY_FIELDS) for failure in diagnosis.failures)
-        print_json(key | {"infrastructure": diagnosis.infrastructure, "others": others})
-    else:
-        print_text(_as_text(diagnosis))
+    key, *others = (failure.model_dump(mode="json", include=_SUMMARY_FIELDS) for failure in diagnosis.failures)
+    data = key | {"infrastructure": diagnosis.infrastructure, "others": others}
+    print_result(data, _as_text(diagnosis), as_json=as_json)
 
 
 def _as_text(diagnosis: Diagnosis) -> str:

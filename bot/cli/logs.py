@@ -5,10 +5,12 @@ from typing import Annotated
 from typer import Argument
 
 from bot.cli.options import Id, State, variables_for
-from bot.cli.output import JsonOption, print_json, print_text
+from bot.cli.output import JsonOption, print_result
 from bot.cli.queue import records
 from bot.record.bisection import Trial
 from config.errors import UserError
+
+_NO_LOG = "There is no log: it has expired, or its worker sent none."
 
 
 def command(
@@ -24,15 +26,9 @@ def command(
         if trial and not chosen:
             raise UserError(f"The bisection {id} has no trial {trial!r}; `xla-bisect show {id}` lists them.")
         logs = [(each, store.log_of(each)) for each in chosen]
-    if json:
-        entries = [{"trial": t.id, "commit": t.subject.xla, "outcome": t.outcome, "log": log} for t, log in logs]
-        print_json({"id": id, "logs": entries})
-        return
-    for each, log in logs:
-        print_text(f"==> Trial {each.number} at {each.subject.xla[:10]}: {each.outcome}")
-        print_text(log or "There is no log: it has expired, or its worker sent none.")
-    if not logs:
-        print_text("No trial has started.")
+    entries = [{"trial": t.id, "commit": t.subject.xla, "outcome": t.outcome, "log": log} for t, log in logs]
+    text = "\n".join(f"==> Trial {t.number} at {t.subject.xla[:10]}: {t.outcome}\n{log or _NO_LOG}" for t, log in logs)
+    print_result({"id": id, "logs": entries}, text or "No trial has started.", as_json=json)
 
 
 def _is_named(trial: Trial, name: str) -> bool:

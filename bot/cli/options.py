@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from bot.record.request import Question
 from config.errors import UserError
 from config.text import shorten
 from config.variables import Variables, read_variables
@@ -26,6 +28,8 @@ TestName = Annotated[Text, Option(metavar="NAME", help="One of the config's name
 Id = Annotated[str, Argument(metavar="ID", help="As `xla-bisect list` shows it.")]
 Wait = Annotated[bool, Option("--wait", help="Follow it, and print the verdict.")]
 
+_FLAGS_OF_ANOTHER_NAME = {"revision": "verify", "test": "test_name", "all_breaks": "all"}
+
 
 def target_from(log: Path | None) -> Diagnosis | None:
     target = read_target(log) if log else None
@@ -40,3 +44,9 @@ def target_from(log: Path | None) -> Diagnosis | None:
 def variables_for(state: Path | None) -> Variables:
     variables = read_variables()
     return replace(variables, state=state.expanduser().resolve()) if state else variables
+
+
+def question_in(flags: Mapping[str, object]) -> dict[str, Any]:
+    """The fields of a `Question`, from those of a command's flags that are named after them."""
+    names = {field: field for field in Question.model_fields} | _FLAGS_OF_ANOTHER_NAME
+    return {field: flags[flag] for field, flag in names.items() if flag in flags}

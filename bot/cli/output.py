@@ -20,7 +20,7 @@ def terminal_style() -> Plain:
 
 def print_result(data: dict[str, object], text: str, *, as_json: bool) -> None:
     """Print a command's result in the form that was asked for."""
-    print(json.dumps(data, indent=2) if as_json else printable(text))
+    print_json(data) if as_json else print_text(text)
 
 
 def print_json(result: dict[str, object]) -> None:

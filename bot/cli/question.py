@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import ValidationError
 from typer import Option
 
-from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround, target_from
+from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround, question_in, target_from
 from bot.cli.output import JsonOption
 from bot.record.request import Mode, Origin, Request
 from config.errors import UserError
@@ -62,14 +62,10 @@ class RunOptions:
             limits=settings.limits,
             origin=Origin(thread=self.comment),
             mode=mode,
-            good=self.good,
-            bad=self.bad,
             base=self.base,
             head=self.head,
             target=target_from(self.log),
-            environment=self.environment,
-            test=self.test_name,
-            workaround=self.workaround,
+            **question_in(vars(self)),
         )
         return request.but(**more), settings
 

@@ -47,6 +47,7 @@ def command(
     mode: Mode = "verify" if verify else "fix" if find_fix or dependency else "culprit"
     if mode == "culprit" and not (pr or (good and bad)):
         raise UserError("The range is missing; give --pr, or --good and --bad.")
+    question = options.question_in(locals())
     variables = options.variables_for(state)
     with queue_connection(variables) as redis:
         settings = served_settings(redis) or with_addresses(load_settings(config), variables)
@@ -61,17 +62,9 @@ def command(
             settings=configured,
             limits=settings.limits,
             origin=Origin(kind="submit", user=_user()),
-            mode=mode,
-            good=good,
-            bad=bad,
-            revision=verify,
             pr=pr,
             target=options.target_from(log),
-            environment=environment,
-            test=test_name,
-            dependency=dependency,
-            all_breaks=all,
-            workaround=workaround,
+            **question,
         )
         report_queued(redis, RequestQueue(redis).submit(request), wait=wait, as_json=json)
 

@@ -6,29 +6,31 @@ from github.Repository import Repository
 
 from bot.github.client import unless_refused
 from bot.github.events import CHECK_NAME
-from bot.record.bisection import Bisection
+from bot.record.bisection import Bisection, State
 from bot.report.headline import headline
 
 _LONGEST_SUMMARY_BYTES = 65_535
-_STATES = {
-    "queued": {"status": "queued"},
-    "running": {"status": "in_progress"},
-    "finished": {"status": "completed", "conclusion": "neutral"},
-    "cancelled": {"status": "completed", "conclusion": "cancelled"},
-}
 
 
 def keep_check_run(api: Repository, bisection: Bisection, sha: str, body: str, known: int | None) -> int | None:
     """Returns its id, or None if the App may not write checks."""
     summary = body.encode()[:_LONGEST_SUMMARY_BYTES].decode(errors="ignore")
     output = {"title": headline(bisection), "summary": summary}
-    fields: dict[str, Any] = {**_STATES[bisection.state], "output": output, "external_id": bisection.id}
+    fields: dict[str, Any] = {**_status(bisection.state), "output": output, "external_id": bisection.id}
     with unless_refused():
         if check := known or _find(api, bisection, sha):
             api.get_check_run(check).edit(**fields)
             return check
         return api.create_check_run(CHECK_NAME, sha, **fields).id
     return None
+
+
+def _status(state: State) -> dict[str, str]:
+    match state:
+        case "queued" | "running":
+            return {"status": "queued" if state == "queued" else "in_progress"}
+        case "finished" | "cancelled":
+            return {"status": "completed", "conclusion": "neutral" if state == "finished" else "cancelled"}
 
 
 def _find(api: Repository, bisection: Bisection, sha: str) -> int | None:

@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from bot.github import replies
 from bot.github.markdown import spoken_lines
-from bot.record.request import Mode
-from config.model import Value
+from bot.record.request import Question
 from config.settings import DEFAULT_ENVIRONMENT, Repo
 
 LONGEST_COMMAND = 1000
@@ -35,19 +34,10 @@ class MistakeError(Exception):
     """Its text is the reply, in Markdown."""
 
 
-class Command(Value):
-    """Apart from `action`, these are fields of a `Request`."""
+class Command(Question):
+    """One `/bisect` line: what to do, and for `start`, the question."""
 
     action: Literal["start", "status", "cancel", "retry", "help"] = "start"
-    mode: Mode = "culprit"
-    good: str | None = None
-    bad: str | None = None
-    revision: str | None = None
-    environment: str = DEFAULT_ENVIRONMENT
-    test: str | None = None
-    dependency: str | None = None
-    all_breaks: bool = False
-    workaround: bool = False
 
     @property
     def question(self) -> dict[str, Any]:

@@ -70,9 +70,18 @@ class _Turn:
     def obey(self, command: Command) -> None:
         with unless_refused():
             self._thread.get_comment(self._event.comment).create_reaction("eyes")
-        actions = {"status": self._status, "cancel": self._cancel, "retry": self._retry, "help": self._help}
         try:
-            self._start(command) if command.action == "start" else actions[command.action]()
+            match command.action:
+                case "start":
+                    self._start(command)
+                case "status":
+                    self._status()
+                case "cancel":
+                    self._cancel()
+                case "retry":
+                    self._retry()
+                case "help":
+                    self.reply(replies.help_text(self._context.settings.repos[self._event.repo]))
         except (UnavailableError, RefusedError):
             raise
         except UserError as error:
@@ -145,9 +154,6 @@ class _Turn:
         ask = conversation.asks.get(bisection.id, Ask())
         self._remember(bisection, ask.but(was_open=event.was_open))
         self._context.requests.retry(bisection.id)
-
-    def _help(self) -> None:
-        self.reply(replies.help_text(self._context.settings.repos[self._event.repo]))
 
     def _save(self) -> None:
         self._context.records.save(self._conversation, self._event.repo, self._event.thread)

@@ -2,14 +2,13 @@
 
 import json
 import time
-from typing import cast
 
 from redis import Redis
 
 from bot.github.events import Envelope, Event
 from bot.store.format import parse_record
 from config.settings import DAY, Settings
-from workers.queue.connection import key
+from workers.queue.connection import key, texts
 from workers.queue.jobs import pending_key
 
 _EVENTS, _DUE, _ATTEMPTS = (key("github", "inbox", part) for part in ("events", "due", "attempts"))
@@ -67,8 +66,7 @@ class Inbox:
         return bool(self._redis.exists(_guid_key(guid)))
 
     def due(self, limit: int) -> list[str]:
-        found = cast(list[bytes], self._redis.zrangebyscore(_DUE, 0, time.time(), 0, limit))
-        return [identity.decode() for identity in found]
+        return texts(self._redis.zrangebyscore(_DUE, 0, time.time(), 0, limit))
 
     def is_due(self, identity: str) -> bool:
         due = self._redis.zscore(_DUE, identity)

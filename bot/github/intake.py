@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
 
 import redis.asyncio
 from redis import RedisError
@@ -22,12 +21,6 @@ from workers.queue.jobs import enqueue
 _REDIS_SECONDS = 3
 
 
-@dataclass(frozen=True)
-class _Waiting:
-    addition: list[str]
-    outcome: asyncio.Future[int]
-
-
 class Intake:
     def __init__(self, redis_url: str, settings: Settings) -> None:
         self._settings = settings
@@ -35,13 +28,14 @@ class Intake:
         self._redis = redis.asyncio.Redis.from_url(
             redis_url, socket_timeout=_REDIS_SECONDS, socket_connect_timeout=_REDIS_SECONDS, retry=Retry(NoBackoff(), 1)
         )
-        self._waiting: list[_Waiting] = []
+        self._waiting: dict[asyncio.Future[int], list[str]] = {}
+        """The entries for the next batch, each under the future that gets its outcome."""
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def add(self, event: Event, guid: str | None) -> bool:
         """Returns once Redis has the event: whether it was new. Raises RedisError if it cannot be stored."""
         outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Waiting(addition(event, guid, self._settings), outcome))
+        self._waiting[outcome] = addition(event, guid, self._settings)
         self._start_once(self._write)
         # Shielded, so that a caller that is cancelled does not disturb the rest of its batch.
         if await asyncio.shield(outcome) == STORED:
@@ -55,23 +49,18 @@ class Intake:
 
     async def _write(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting, []
+            batch, self._waiting = self._waiting, {}
             try:
-                outcomes = await self._send(batch)
+                outcomes = await self._redis.eval(ADD_SCRIPT, len(ADD_KEYS), *ADD_KEYS, json.dumps([*batch.values()]))
             except Exception as error:
-                # Those that came meanwhile have no time left for a try of their own.
-                for entry in (*batch, *self._waiting):
-                    entry.outcome.set_exception(error)
-                self._waiting = []
+                # Deliveries that arrived meanwhile fail too: GitHub would not wait for another try.
+                for future in (*batch, *self._waiting):
+                    future.set_exception(error)
+                self._waiting = {}
                 self._start_once(self._ask_for_recovery)
                 return
-            for entry, outcome in zip(batch, outcomes, strict=True):
-                entry.outcome.set_result(outcome)
-
-    async def _send(self, batch: list[_Waiting]) -> bytes:
-        additions = json.dumps([entry.addition for entry in batch])
-        outcomes: bytes = await self._redis.eval(ADD_SCRIPT, len(ADD_KEYS), *ADD_KEYS, additions)
-        return outcomes
+            for future, outcome in zip(batch, outcomes, strict=True):
+                future.set_result(outcome)
 
     async def _wake_control_worker(self) -> None:
         # The event is safe by now, and the control worker also looks at the inbox by itself.

@@ -1,11 +1,11 @@
 """What the bot remembers about GitHub, beside the bisections themselves."""
 
-from typing import Literal, TypeVar
+from typing import Literal
 
 from redis import Redis
 
 from bot.github.events import Order
-from bot.store.format import parse_record
+from bot.store.format import RecordT, parse_record
 from config.model import Model, Value
 from config.settings import DAY, Settings
 from workers.queue.connection import key
@@ -81,9 +81,6 @@ class NightlyReports(Model):
 
     format: Literal[1] = 1
     bisections: list[str] = []
-
-
-RecordT = TypeVar("RecordT", bound=Model)
 
 
 class Records:

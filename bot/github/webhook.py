@@ -21,53 +21,52 @@ LARGEST_BODY = 25 * 1024 * 1024
 
 
 def webhook_route(redis_url: str, settings: Settings, secret: str) -> Route:
-    return Route(WEBHOOK_PATH, _Receiver(redis_url, settings, secret).receive, methods=["POST"])
+    """The route that takes GitHub's deliveries."""
+    intake = Intake(redis_url, settings)
 
-
-class _Receiver:
-    def __init__(self, redis_url: str, settings: Settings, secret: str) -> None:
-        self._settings = settings
-        self._secret = secret.encode()
-        self._intake = Intake(redis_url, settings)
-
-    async def receive(self, request: Request) -> Response:
+    async def receive(request: Request) -> Response:
         try:
-            body = await _read_body(request)
+            body = await read_body(request, LARGEST_BODY)
         except ClientDisconnect:
             return PlainTextResponse("The body was cut short; send it again.", 400)
         if body is None:
             return PlainTextResponse("The body is over 25 MB, which GitHub never sends.", 413)
-        if not self._is_signed(body, request.headers.get("x-hub-signature-256", "")):
+        if not _is_signed(body, request.headers.get("x-hub-signature-256", ""), secret):
             return PlainTextResponse("The signature is wrong or missing; give the hook the service's secret.", 401)
         try:
-            event = read_event(request.headers.get("x-github-event", ""), _decode(body), self._settings)
+            event = read_event(request.headers.get("x-github-event", ""), _decode(body), settings)
         except MalformedError:
             return PlainTextResponse("The body is not an event of GitHub's; send it as JSON or as a form.", 400)
         if event is None:
             return PlainTextResponse("Ignored.")
-        return await self._store(event, request.headers.get("x-github-delivery"))
+        return await _store(intake, event, request.headers.get("x-github-delivery"))
 
-    def _is_signed(self, body: bytes, signature: str) -> bool:
-        expected = b"sha256=" + hmac.digest(self._secret, body, "sha256").hex().encode()
-        return hmac.compare_digest(expected, signature.encode())
-
-    async def _store(self, event: Event, guid: str | None) -> Response:
-        try:
-            is_new = await self._intake.add(event, guid)
-        except RedisError as error:
-            logger.warning("Turned down %s, since Redis cannot store it (%s)", event.identity, error)
-            return PlainTextResponse("Redis is unavailable; the delivery will be fetched when it is back.", 503)
-        return PlainTextResponse("Accepted.", 202) if is_new else PlainTextResponse("Seen before.")
+    return Route(WEBHOOK_PATH, receive, methods=["POST"])
 
 
-async def _read_body(request: Request) -> bytes | None:
+def _is_signed(body: bytes, signature: str, secret: str) -> bool:
+    expected = b"sha256=" + hmac.digest(secret.encode(), body, "sha256").hex().encode()
+    return hmac.compare_digest(expected, signature.encode())
+
+
+async def _store(intake: Intake, event: Event, guid: str | None) -> Response:
+    try:
+        is_new = await intake.add(event, guid)
+    except RedisError as error:
+        logger.warning("Turned down %s, since Redis cannot store it (%s)", event.identity, error)
+        return PlainTextResponse("Redis is unavailable; the delivery will be fetched when it is back.", 503)
+    return PlainTextResponse("Accepted.", 202) if is_new else PlainTextResponse("Seen before.")
+
+
+async def read_body(request: Request, limit: int) -> bytes | None:
+    """The request's body, or None as soon as it is known to be over `limit` bytes."""
     declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > LARGEST_BODY:
+    if declared.isdecimal() and int(declared) > limit:
         return None
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > LARGEST_BODY:
+        if len(body) > limit:
             return None
     return bytes(body)
 

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 from redis import Redis
+from redis.utils import str_if_bytes
 
 from bot.coordinator.fleet import LOST
 from bot.inquiry.offer import Offer
@@ -31,7 +31,7 @@ class RedisFleet:
         fetch_token: Callable[[str], str | None] = lambda repo: None,
         forget_token: Callable[[str], None] = lambda repo: None,
     ) -> None:
-        self._redis: Any = redis
+        self._redis = redis
         self._channel = CoordinatorEnd(redis, service)
         self._fetch_token, self._forget_token = fetch_token, forget_token
 
@@ -43,7 +43,7 @@ class RedisFleet:
 
     def claims(self) -> dict[str, Claim]:
         """By slot."""
-        return {slot.decode(): Claim.model_validate_json(data) for slot, data in self._redis.hgetall(_CLAIMS).items()}
+        return {str_if_bytes(slot): Claim.model_validate_json(c) for slot, c in self._redis.hgetall(_CLAIMS).items()}
 
     def poll(self, trial: Trial) -> TrialResult | None:
         if self._channel.is_lost(_waybill(trial), trial.slot):
@@ -139,7 +139,7 @@ class RedisFleet:
         return [Ticket.model_validate_json(data) for data in self._redis.hvals(_TICKETS)]
 
     def _served(self) -> dict[str, float]:
-        return {repo.decode(): float(when) for repo, when in self._redis.hgetall(_SERVED).items()}
+        return {str_if_bytes(repo): float(when) for repo, when in self._redis.hgetall(_SERVED).items()}
 
     def _charge(self, bisection: Bisection, what: str, amount: float) -> None:
         self._redis.hincrbyfloat(_usage_key(bisection), what, amount)

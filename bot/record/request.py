@@ -20,8 +20,25 @@ class Origin(Value):
     job_url: str | None = None
 
 
-class Request(Value):
-    """Revisions are as they were given; `prepare` resolves them.
+class Question(Value):
+    """What a person chooses, with a comment's words or a command's flags. Revisions are as they were typed."""
+
+    mode: Mode = "culprit"
+    good: str | None = None
+    bad: str | None = None
+    revision: str | None = None
+    """The commit to verify."""
+    environment: str = DEFAULT_ENVIRONMENT
+    test: str | None = None
+    """One of the settings' named tests."""
+    dependency: str | None = None
+    """Search this dependency of XLA for the fix."""
+    all_breaks: bool = False
+    workaround: bool = False
+
+
+class Request(Question):
+    """A question, with all that the bot needs to answer it.
 
     The XLA range is `good` and `bad` where given, and otherwise the pins of the consumer's `base` and `head`.
     """
@@ -31,23 +48,11 @@ class Request(Value):
     """The operator's settings at the time, so that a config change cannot mix conditions within a bisection."""
     limits: Limits = Limits()
     origin: Origin = Origin()
-    mode: Mode = "culprit"
-    good: str | None = None
-    bad: str | None = None
-    revision: str | None = None
-    """The commit to verify."""
     pr: int | None = None
     base: str | None = None
     """The PR's base, whose merge base with `head` is used, or the commit of a nightly's last passing run."""
     head: str | None = None
     target: Diagnosis | None = None
-    environment: str = DEFAULT_ENVIRONMENT
-    test: str | None = None
-    """One of the settings' named tests."""
-    dependency: str | None = None
-    """Search this dependency of XLA for the fix."""
-    all_breaks: bool = False
-    workaround: bool = False
     trust: str = TRUSTED
 
     @property

@@ -58,14 +58,12 @@ def verdict_headline(
 
 
 def _already_broken(verdict: Verdict, fixing: bool) -> str:
-    if verdict.cause == "consumer":
-        return "XLA is not the cause: the failure follows the consumer's own changes"
-    if verdict.cause == "environment":
-        return "The environment changed: the last good state now fails too"
-    if fixing:
-        return (
-            "Not fixed yet: the error only moved"
-            if verdict.partial_fix
-            else "Not fixed yet: the newest commit fails too"
-        )
-    return "Already broken: the good end shows the failure too"
+    match verdict.cause:
+        case "consumer":
+            return "XLA is not the cause: the failure follows the consumer's own changes"
+        case "environment":
+            return "The environment changed: the last good state now fails too"
+        case None if fixing:
+            return f"Not fixed yet: {'the error only moved' if verdict.partial_fix else 'the newest commit fails too'}"
+        case None:
+            return "Already broken: the good end shows the failure too"

@@ -111,8 +111,6 @@ class EmbeddedRedis:
         raise UnavailableError(f"An earlier Redis still uses {self._folder}; end that process.")
 
     def _answers(self) -> bool:
-        try:
-            with connect(self.url) as client:
-                return bool(client.ping())
-        except OUTAGES:
-            return False
+        with suppress(*OUTAGES), connect(self.url) as client:
+            return bool(client.ping())
+        return False

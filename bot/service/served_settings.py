@@ -1,7 +1,5 @@
 """The control worker's settings, shared through Redis so that `submit` needs no config of its own."""
 
-from typing import Any
-
 from redis import Redis
 
 from config.recipes import with_address
@@ -22,5 +20,5 @@ def share_settings(redis: Redis, settings: Settings, variables: Variables) -> No
 
 
 def served_settings(redis: Redis) -> Settings | None:
-    data: Any = redis.get(_KEY)
+    data = redis.get(_KEY)
     return Settings.model_validate_json(data) if data else None

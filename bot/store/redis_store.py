@@ -5,11 +5,11 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from redis import Redis
 from redis.exceptions import LockError
 from redis.lock import Lock
+from redis.utils import str_if_bytes
 
 from bot.record.bisection import Bisection
 from bot.store.base import Store, Summary
@@ -17,7 +17,7 @@ from bot.store.format import UnreadableRecordError, parse_record
 from config.errors import UnavailableError
 from config.settings import DAY, Service
 from workers.queue.channel import log_key, stored_result_key
-from workers.queue.connection import key
+from workers.queue.connection import key, texts
 from workers.trial import TrialResult
 
 _BY_CREATION, _BY_FINISH, _ACTIVE = key("bisections"), key("finished"), key("active")
@@ -31,7 +31,7 @@ _DELETE_IF_UNCHANGED = (
 
 class RedisStore(Store):
     def __init__(self, redis: Redis, retention: Service | None = None) -> None:
-        self._redis: Any = redis
+        self._redis = redis
         self._retention = retention or Service()
         self._held: dict[str, Lock] = {}
 
@@ -78,7 +78,7 @@ class RedisStore(Store):
                 lock.release()
 
     def recent(self, limit: int, offset: int = 0) -> list[Summary]:
-        return self.summaries(_decoded(self._redis.zrevrange(_BY_CREATION, offset, offset + limit - 1)))
+        return self.summaries(texts(self._redis.zrevrange(_BY_CREATION, offset, offset + limit - 1)))
 
     def summaries(self, ids: list[str]) -> list[Summary]:
         summaries = []
@@ -88,30 +88,30 @@ class RedisStore(Store):
         return summaries
 
     def count(self) -> int:
-        return int(self._redis.zcard(_BY_CREATION))
+        return self._redis.zcard(_BY_CREATION)
 
     def totals(self) -> dict[str, int]:
         """Over all finished bisections: `builds`, `runs`, and `verdict:KIND`."""
-        return {name.decode(): int(total) for name, total in self._redis.hgetall(_TOTALS).items()}
+        return {str_if_bytes(name): int(total) for name, total in self._redis.hgetall(_TOTALS).items()}
 
     def active_ids(self) -> list[str]:
-        return sorted(_decoded(self._redis.smembers(_ACTIVE)))
+        return sorted(texts(self._redis.smembers(_ACTIVE)))
 
     def on_thread(self, repo: str, number: int) -> list[Bisection]:
         """Newest first."""
-        found = (self.find(name) for name in _decoded(self._redis.zrevrange(_thread_key(repo, number), 0, -1)))
+        found = (self.find(name) for name in texts(self._redis.zrevrange(_thread_key(repo, number), 0, -1)))
         return [bisection for bisection in found if bisection]
 
     def unpublished(self) -> dict[str, str]:
         """The bisections that changed since GitHub last heard of them, each with a token for its revision."""
-        return {name.decode(): revision.decode() for name, revision in self._redis.hgetall(_UNPUBLISHED).items()}
+        return {str_if_bytes(name): str_if_bytes(token) for name, token in self._redis.hgetall(_UNPUBLISHED).items()}
 
     def mark_published(self, bisection_id: str, revision: str) -> None:
         self._redis.eval(_DELETE_IF_UNCHANGED, 1, _UNPUBLISHED, bisection_id, revision)
 
     def log(self, trial_id: str) -> str | None:
         data = self._redis.get(log_key(trial_id))
-        return gzip.decompress(data).decode() if data else None
+        return gzip.decompress(data).decode() if isinstance(data, bytes) else None
 
     def remember(self, reuse_key: str, result: TrialResult | None) -> None:
         if result is None:
@@ -123,7 +123,7 @@ class RedisStore(Store):
     def prune(self) -> None:
         """Drop the records that finished longer ago than they are kept. Logs expire by themselves."""
         cutoff = time.time() - self._retention.record_days * DAY
-        for name in _decoded(self._redis.zrangebyscore(_BY_FINISH, "-inf", cutoff)):
+        for name in texts(self._redis.zrangebyscore(_BY_FINISH, "-inf", cutoff)):
             with suppress(UnreadableRecordError), self.lock(name):
                 if (bisection := self.find(name)) and not bisection.active:
                     self._delete(bisection)
@@ -140,7 +140,3 @@ class RedisStore(Store):
 
 def _thread_key(repo: str, number: int) -> str:
     return key("thread", repo.lower(), str(number))
-
-
-def _decoded(values: Any) -> list[str]:
-    return [value.decode() for value in values]

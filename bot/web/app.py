@@ -1,13 +1,10 @@
 """Everything that `xla-bisect serve` answers over HTTP."""
 
 import gc
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from redis import RedisError
 from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from bot.github.recovery import WEBHOOK_PATH
@@ -21,6 +18,9 @@ from workers.queue.connection import connect
 
 
 def create_app(redis_url: str, settings: Settings, variables: Variables) -> Starlette:
+    """The webhook, the monitoring routes and the status pages, as one application."""
+    # Hide the imported modules from the garbage collector, whose walks through them would hold up deliveries.
+    gc.freeze()
     redis = connect(redis_url)
     return Starlette(
         routes=[
@@ -28,20 +28,12 @@ def create_app(redis_url: str, settings: Settings, variables: Variables) -> Star
             *monitoring_routes(redis, settings),
             *page_routes(redis, settings, variables),
         ],
-        lifespan=_lifespan,
         exception_handlers={
-            RedisError: _redis_is_down,
+            RedisError: lambda *_: PlainTextResponse("Redis is unavailable.", 503),
             UnreadableRecordError: problem_page,
             **dict.fromkeys((401, 403, 404, 413), problem_page),
         },
     )
-
-
-@asynccontextmanager
-async def _lifespan(_: Starlette) -> AsyncIterator[None]:
-    # Otherwise each full collection walks every imported module, and holds up all deliveries meanwhile.
-    gc.freeze()
-    yield
 
 
 def _webhook(redis_url: str, settings: Settings, variables: Variables) -> Route:
@@ -49,7 +41,3 @@ def _webhook(redis_url: str, settings: Settings, variables: Variables) -> Route:
         return webhook_route(redis_url, settings, variables.webhook_secret)
     refusal = PlainTextResponse("No delivery can be checked; set XLA_BISECT_WEBHOOK_SECRET and restart.", 503)
     return Route(WEBHOOK_PATH, refusal, methods=["POST"])
-
-
-def _redis_is_down(_: Request, __: Exception) -> Response:
-    return PlainTextResponse("Redis is unavailable.", 503)

@@ -44,10 +44,6 @@ class _ServiceCollector(Collector):
         self._inbox = Inbox(redis, settings)
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._now()
-        yield from self._totals()
-
-    def _now(self) -> Iterator[Metric]:
         active = Counter(summary.state for summary in self._store.summaries(self._store.active_ids()))
         slots = self._fleet.slots()
         workers = Counter(map(worker_state, slots))
@@ -58,7 +54,6 @@ class _ServiceCollector(Collector):
         yield _gauge("waiting_events", "GitHub events accepted and not yet handled", len(self._inbox))
         yield _gauge("waiting_reports", "Bisections whose comment is out of date", len(self._store.unpublished()))
 
-    def _totals(self) -> Iterator[Metric]:
         totals = self._store.totals()
         verdicts = CounterMetricFamily("xla_bisect_verdicts", "Finished bisections", labels=["verdict"])
         for kind in get_args(Kind):

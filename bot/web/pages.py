@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from bot.github.webhook import read_body
 from bot.queue.redis_fleet import RedisFleet
 from bot.record.bisection import Bisection, Trial
 from bot.report.builds import Build, builds_of
@@ -103,10 +104,8 @@ class _Pages:
         return PlainTextResponse(printable(text), headers=HEADERS)
 
     async def log_in(self, request: Request) -> Response:
-        body = b""
-        async for chunk in request.stream():
-            if len(body := body + chunk) > _LARGEST_LOGIN:
-                raise HTTPException(413, "That is too long for a token.")
+        if (body := await read_body(request, _LARGEST_LOGIN)) is None:
+            raise HTTPException(413, "That is too long for a token.")
         if not self._gate.is_token(parse_qs(body.decode(errors="replace")).get("token", [""])[0].strip()):
             raise self._refusal("That is not the token.")
         response = RedirectResponse("?", 303, HEADERS)

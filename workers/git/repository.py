@@ -8,8 +8,9 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack, cast
 
 import git
 
@@ -36,6 +37,11 @@ _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITE
 # Without the user's config, an attributes file in the tree has no filter program to name.
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _LONGEST_AUTHOR, _LONGEST_TITLE = 100, 200
+
+
+class _Options(TypedDict, total=False):
+    umask: int
+    kill_after_timeout: float
 
 
 class GitError(UnavailableError):
@@ -76,7 +82,7 @@ class Repository:
     def with_env(self, **env: str) -> "Repository":
         return Repository(self.git_dir, self.name, self._env | env)
 
-    def _execute(self, args: tuple[str, ...], **options: Any) -> Any:
+    def _execute(self, args: tuple[str, ...], **options: Any) -> object:
         settings = [part for option in _OPTIONS for part in ("-c", option)]
         command = ["git", f"--git-dir={self.git_dir}", *settings, *args]
         folder = self._env.get("GIT_WORK_TREE", self.git_dir)
@@ -86,11 +92,12 @@ class Repository:
         except git.GitCommandNotFound as error:
             raise GitError(args[0], 127, str(error.status)) from None
 
-    def raw(self, *args: str, stdin: bytes = b"", **options: Any) -> bytes:
+    def raw(self, *args: str, stdin: bytes = b"", **options: Unpack[_Options]) -> bytes:
+        """Run `git ARGS` and return its output. Raises `GitError` if it fails."""
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
-            status, output, stderr = self._execute(
+            reply = self._execute(
                 args,
                 istream=source,
                 with_extended_output=True,
@@ -99,31 +106,36 @@ class Repository:
                 strip_newline_in_stdout=False,
                 **options,
             )
+        status, output, stderr = cast(tuple[int, bytes, str], reply)
         if status:
             raise GitError(args[0], status, stderr)
-        return bytes(output)
+        return output
 
-    def run(self, *args: str, stdin: bytes = b"", **options: Any) -> str:
+    def run(self, *args: str, stdin: bytes = b"", **options: Unpack[_Options]) -> str:
+        """Like `raw`, as text without its last newline."""
         return self.raw(*args, stdin=stdin, **options).decode(errors="replace").rstrip("\n")
 
-    def supervise(self, *args: str, cancelled: threading.Event, seconds: float = math.inf, **options: Any) -> None:
-        """For a command that writes, and may take long: it ends with this process, on Ctrl-C, and when cancelled."""
-        handle = self._execute(args, as_process=True, **options)
-        guard, deadline = group_guard(handle.pid), time.monotonic() + seconds
+    def supervise(
+        self, *args: str, cancelled: threading.Event, seconds: float = math.inf, **options: Unpack[_Options]
+    ) -> None:
+        """Run a command that writes and may take long. It ends with this process, on Ctrl-C, and when cancelled."""
+        handle = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True, **options))
+        process = cast("subprocess.Popen[bytes]", handle.proc)
+        guard, deadline = group_guard(process.pid), time.monotonic() + seconds
         try:
             while time.monotonic() < deadline:
                 with suppress(subprocess.TimeoutExpired):
-                    stderr = handle.communicate(timeout=0.1)[1].decode(errors="replace")
+                    stderr = process.communicate(timeout=0.1)[1].decode(errors="replace")
                     break
                 if cancelled.is_set():
                     raise Abandoned
             else:
                 stderr = f"stopped after {seconds:g} s"
-            if handle.returncode != 0:
-                raise GitError(args[0], handle.returncode or 1, stderr)
+            if process.returncode != 0:
+                raise GitError(args[0], process.returncode or 1, stderr)
         finally:
-            kill_group(handle.pid)
-            handle.proc.wait()
+            kill_group(process.pid)
+            process.wait()
             guard.dismiss()
 
     def create(self) -> None:
@@ -132,8 +144,8 @@ class Repository:
 
     def stream(self, *args: str, chunk_bytes: int = 1 << 20) -> Iterator[bytes]:
         """Output too large to hold, in chunks that end anywhere."""
-        process = self._execute(args, as_process=True)
-        while chunk := process.stdout.read1(chunk_bytes):
+        process = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True))
+        while chunk := cast(BufferedReader, process.stdout).read1(chunk_bytes):
             yield chunk
         try:
             process.wait()
@@ -155,11 +167,10 @@ class Repository:
         """The commit that `revision` names, if there is exactly one."""
         if not revision or revision.startswith("-") or not revision.isprintable():
             return None
-        try:
+        with suppress(GitError):
             found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-        except GitError:
-            return None
-        return found if len(found) == 40 else None
+            return found if len(found) == 40 else None
+        return None
 
     def resolve(self, revision: str, role: str = "The revision") -> str:
         if found := self.find(revision):
@@ -181,10 +192,16 @@ class Repository:
 
     def read(self, commit: str, path: str) -> bytes | None:
         """A file's content at a commit, or None if it is not there."""
-        try:
+        with suppress(GitError):
             return self.raw("cat-file", "blob", f"{commit}:{path}")
-        except GitError:
-            return None
+        return None
+
+    def config(self, *options: str) -> dict[str, str]:
+        """The settings that `git config OPTIONS` lists; none if it cannot read them."""
+        with suppress(GitError):
+            rows = self.run("config", "--null", *options).split("\0")
+            return {key: value for key, _, value in (row.partition("\n") for row in rows if row)}
+        return {}
 
     def log(self, *args: str) -> list[Commit]:
         """The first-parent commits that `git log ARGS` selects."""

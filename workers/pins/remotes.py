@@ -2,7 +2,7 @@
 
 import re
 
-from workers.git.repository import GitError, Repository
+from workers.git.repository import Repository
 from workers.pins.urls import repository_url
 
 _HOSTED = re.compile(r"https://[^/]+/([A-Za-z0-9][A-Za-z0-9._-]*/[A-Za-z0-9._-]+)")
@@ -10,12 +10,8 @@ _HOSTED = re.compile(r"https://[^/]+/([A-Za-z0-9][A-Za-z0-9._-]*/[A-Za-z0-9._-]+
 
 def remote_url(repository: Repository) -> str | None:
     """The address of `origin`, or else of the first remote, if it is OWNER/NAME on some host."""
-    try:
-        listing = repository.run("config", "--local", "--null", "--get-regexp", r"^remote\..*\.url$")
-    except GitError:
-        return None
-    addresses = {key: value for key, _, value in (row.partition("\n") for row in listing.split("\0") if row)}
-    url = repository_url(addresses.get("remote.origin.url") or next(iter(addresses.values())))
+    addresses = repository.config("--local", "--get-regexp", r"^remote\..*\.url$")
+    url = repository_url(addresses.get("remote.origin.url") or next(iter(addresses.values()), ""))
     return url if url and _HOSTED.fullmatch(url) else None
 
 

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterator
 
-from workers.git.repository import GitError
 from workers.git.snapshot import SUBMODULE, Snapshot
 from workers.pins.model import Pin
 from workers.pins.urls import is_xla, repository_url
@@ -24,10 +23,6 @@ def _addresses(snapshot: Snapshot) -> dict[str, str]:
     if not snapshot.read(".gitmodules"):
         return {}
     blob = snapshot.entries[".gitmodules"].object_id
-    try:
-        listing = snapshot.repository.run("config", "--no-includes", "--null", "--list", f"--blob={blob}")
-    except GitError:
-        return {}
-    values = {key: value for key, _, value in (row.partition("\n") for row in listing.split("\0"))}
+    values = snapshot.repository.config("--no-includes", "--list", f"--blob={blob}")
     paths = {key.removesuffix(".path"): path for key, path in values.items() if key.endswith(".path")}
     return {path: values.get(f"{section}.url", "") for section, path in paths.items()}

@@ -6,7 +6,7 @@ record, and the id then goes to another commit.
 
 import base64
 from contextlib import suppress
-from typing import Any
+from typing import cast
 
 from nacl.public import PrivateKey, PublicKey, SealedBox
 from pydantic import ValidationError
@@ -14,7 +14,7 @@ from redis import Redis
 
 from config.settings import DAY, Service
 from workers.host.slot import SlotStatus
-from workers.queue.connection import key
+from workers.queue.connection import key, texts
 from workers.queue.jobs import drop_queue, enqueue, push
 from workers.trial import TrialResult, TrialSpec, Trouble
 
@@ -47,14 +47,14 @@ def _trial(waybill: str, part: str) -> str:
 
 class _End:
     def __init__(self, redis: Redis, service: Service) -> None:
-        self._redis: Any = redis
+        self._redis = redis
         self._service = service
         self._lease_ms = int(service.lease_seconds * 1000)
 
 
 class CoordinatorEnd(_End):
     def slots(self) -> list[SlotStatus]:
-        names = sorted(name.decode() for name in self._redis.smembers(_SLOTS))
+        names = sorted(texts(self._redis.smembers(_SLOTS)))
         statuses = []
         for name, data in zip(names, self._redis.mget([key("slot", n) for n in names]) if names else (), strict=True):
             if data is None:
@@ -95,7 +95,7 @@ class CoordinatorEnd(_End):
 
     def _now(self) -> float:
         seconds, microseconds = self._redis.time()
-        return float(seconds + microseconds / 1e6)
+        return seconds + microseconds / 1e6
 
     def is_lost(self, waybill: str, slot: str) -> bool:
         lease, result, gone, since = self._redis.mget(
@@ -134,8 +134,7 @@ class WorkerEnd(_End):
 
     def take(self, waybill: str) -> bytes | None:
         """A spec can be taken once, so a job that is delivered twice runs once."""
-        spec: bytes | None = self._redis.getdel(_trial(waybill, "spec"))
-        return spec
+        return cast(bytes | None, self._redis.getdel(_trial(waybill, "spec")))
 
     def renew(self, waybill: str) -> bool:
         """Whether the trial is still wanted."""
@@ -144,7 +143,7 @@ class WorkerEnd(_End):
 
     def token(self, waybill: str) -> str | None:
         sealed = self._redis.get(_trial(waybill, "token"))
-        return SealedBox(self._private_key).decrypt(sealed).decode() if sealed else None
+        return SealedBox(self._private_key).decrypt(sealed).decode() if isinstance(sealed, bytes) else None
 
     def recall(self, reuse_key: str) -> TrialResult | None:
         with suppress(ValidationError):

@@ -1,6 +1,6 @@
 """Reach Redis, and name what is kept there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import redis
@@ -38,3 +38,8 @@ def explaining_outages() -> Iterator[None]:
             f"Cannot reach Redis ({str(error).rstrip('.')}); start it or `xla-bisect serve`, "
             "or correct XLA_BISECT_REDIS_URL."
         ) from None
+
+
+def texts(reply: Iterable[object]) -> list[str]:
+    """The names in one of Redis's replies. They come as bytes, which the client's annotations do not promise."""
+    return [name.decode() for name in reply if isinstance(name, bytes)]

@@ -6,7 +6,6 @@ A job carries only an id. State lives in the store, so a job that is lost is sim
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from redis import Redis, RedisError
 from redis.client import Pipeline
@@ -80,8 +79,8 @@ class _PlainJob(Job):
 
     listed: Mapping[str, Callable[..., None]]
 
-    def restore(self, raw_data: Any) -> Any:
-        return super().restore({name: value for name, value in raw_data.items() if not _is_hook(name)})
+    def restore(self, raw_data: Mapping[bytes, bytes]) -> None:
+        super().restore({name: value for name, value in raw_data.items() if not _is_hook(name)})
 
     def _execute(self) -> None:
         try:
@@ -122,7 +121,7 @@ class _Worker(SimpleWorker):
 
     def subscribe(self) -> None: ...
 
-    def dequeue_job_and_maintain_ttl(self, *_: Any, **__: Any) -> tuple[Job, Queue] | None:
+    def dequeue_job_and_maintain_ttl(self, *_: object, **__: object) -> tuple[Job, Queue] | None:
         while not self.stop.is_set():
             try:
                 self.heartbeat()

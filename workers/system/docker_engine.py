@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import docker
@@ -17,11 +17,8 @@ FAULTS = (docker.errors.DockerException, requests.RequestException)
 @contextmanager
 def engine() -> Iterator[docker.DockerClient]:
     try:
-        client = docker.from_env()
-        try:
+        with closing(docker.from_env()) as client:
             yield client
-        finally:
-            client.close()
     except docker.errors.APIError as error:
         raise UnavailableError(f"Docker refused a request ({error.explanation}); see the engine's log.") from None
     except FAULTS:
@@ -33,12 +30,11 @@ def engine() -> Iterator[docker.DockerClient]:
 def find_image(client: docker.DockerClient, name: str, earlier_digest: str | None = None) -> str:
     """The id of the image to use. Tags float, so the one that earlier trials used is preferred."""
     for reference in filter(None, (earlier_digest, name)):
-        with suppress(docker.errors.ImageNotFound):
-            try:
-                return str(client.images.get(reference).id)
-            except docker.errors.APIError as error:
-                if "invalid reference" not in str(error.explanation):
-                    raise
+        try:
+            return str(client.images.get(reference).id)
+        except docker.errors.APIError as error:
+            if not (isinstance(error, docker.errors.ImageNotFound) or "invalid reference" in str(error.explanation)):
+                raise
     raise UnfitError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
 
 

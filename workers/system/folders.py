@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 _FEWEST_FREE_FILES = 100
@@ -25,20 +26,14 @@ def remove_tree(path: Path) -> None:
 
 def read_untrusted_tail(folder: Path, name: str, size: int) -> str:
     """The end of a regular file, or nothing. Opening a pipe must not block, and links are never followed."""
-    try:
+    with suppress(OSError), ExitStack() as stack:
         parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    except OSError:
-        return ""
-    try:
-        if not stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
-            return ""
-        with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - size))
-            return file.read(size).decode(errors="replace")
-    except OSError:
-        return ""
-    finally:
-        os.close(parent)
+        stack.callback(os.close, parent)
+        if stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
+            with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+                return file.read(size).decode(errors="replace")
+    return ""
 
 
 def free_bytes(path: Path) -> int:

@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -12,12 +12,10 @@ def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[b
     """Yields whether the lock was taken, which it always is with `wait`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+    taken = False
     try:
-        try:
+        with suppress(BlockingIOError):
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            taken = False
-        else:
             taken = True
         yield taken
     finally:
