@@ -1,7 +1,7 @@
 """From a repository's settings to the commands, image and address that they mean."""
 
 from config.errors import UserError
-from config.presets import build_command, smoke_test_command
+from config.presets import DEFAULTS, build_command, in_built_environment, smoke_test_command
 from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Environment, NamedTest, Preset, Repo
 from config.variables import Variables
 
@@ -35,25 +35,35 @@ def build_of(repo: Repo, dependency_repository: str | None = None) -> str | None
 
 
 def test_of(repo: Repo, name: str | None) -> NamedTest | None:
+    """The named test, or else the repository's own, as it runs after the build."""
     if name is not None:
         if name not in repo.tests:
             raise _unknown("test", name, list(repo.tests))
-        return repo.tests[name]
-    command = repo.test or (smoke_test_command() if repo.smoke_test else None)
-    return NamedTest(command=command, metric=repo.metric) if command else None
+        test = repo.tests[name]
+    elif repo.test or repo.smoke_test:
+        test = NamedTest(command=repo.test or smoke_test_command(), metric=repo.metric)
+    else:
+        return None
+    preset = preset_of(repo)
+    return test.but(command=in_built_environment(preset, test.command)) if preset else test
 
 
 def environment_of(repo: Repo, name: str) -> Environment:
     if name != DEFAULT_ENVIRONMENT and name not in repo.environments:
         raise _unknown("environment", name, [DEFAULT_ENVIRONMENT, *repo.environments])
     chosen = repo.environments.get(name, Environment())
-    gpus = next(count for count in (chosen.gpus, repo.gpus, int(repo.smoke_test)) if count is not None)
+    gpus = next(count for count in (chosen.gpus, repo.gpus, int(_tests_need_gpu(repo))) if count is not None)
     return Environment(
         image=chosen.image or repo.image or DEFAULT_IMAGE,
         variables=repo.variables | chosen.variables,
         gpus=gpus,
         gpu_model=chosen.gpu_model or repo.gpu_model,
     )
+
+
+def _tests_need_gpu(repo: Repo) -> bool:
+    preset = preset_of(repo)
+    return repo.smoke_test or bool(preset and DEFAULTS[preset].tests_need_gpu and (repo.test or repo.tests))
 
 
 def _unknown(kind: str, name: str, known: list[str]) -> UserError:

@@ -46,7 +46,9 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")
 RepoName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*/[A-Za-z0-9._-]+$")]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
-Preset = Literal["xla", "bazel-consumer"]
+Preset = Literal[
+    "xla", "bazel-consumer", "jax", "jax-cpu", "pytorch-xla", "pytorch-xla-cuda", "pjrt-artifacts", "elixir-xla", "zml"
+]
 Executor = Literal["docker", "local"]
 GpuMode = Literal["auto", "runtime", "cdi", "devices"]
 

@@ -7,7 +7,7 @@ ARG CLANG_VERSION=18
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
         ca-certificates "clang-${CLANG_VERSION}" curl g++ git "lld-${CLANG_VERSION}" patch \
-        python-is-python3 python3 python3-dev unzip xxd xz-utils zip \
+        python-is-python3 python3 python3-dev python3-venv unzip xxd xz-utils zip \
     && rm -rf /var/lib/apt/lists/* \
     && for tool in clang clang++ ld.lld; do ln -s "/usr/bin/${tool}-${CLANG_VERSION}" "/usr/local/bin/${tool}"; done
 

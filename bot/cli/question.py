@@ -107,7 +107,7 @@ class RunOptions:
     def _overridden(self, name: str | None, configured: Repo | None) -> Repo:
         values = configured.model_dump(exclude_unset=True) if configured else {}
         wants_consumer = (
-            self.head or self.base or (configured and (configured.url or configured.preset == "bazel-consumer"))
+            self.head or self.base or (configured and (configured.url or configured.preset not in (None, "xla")))
         )
         if name and configured and wants_consumer:
             values["url"] = consumer_url(name, configured, read_variables())

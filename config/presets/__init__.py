@@ -3,35 +3,26 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.resources import files
-from typing import Literal
 
+from config.presets.projects import DEFAULTS, PLUGIN, Defaults
 from config.settings import Preset
 
-PLUGIN = "//xla/pjrt/c:pjrt_c_api_gpu_plugin.so"
+__all__ = [
+    "DEFAULTS",
+    "OPTION_DID_NOT_LOAD",
+    "PLUGIN",
+    "Defaults",
+    "bazel_test_command",
+    "build_command",
+    "in_built_environment",
+    "smoke_test_command",
+]
 
-# Without capabilities, configure.py asks nvidia-smi, and a build needs no GPU.
-_CONFIGURE = 'python3 configure.py --backend CUDA --cuda_compute_capabilities "${CUDA_COMPUTE_CAPABILITIES:-8.0}"'
 # Bazel exits 2, as for a typo, when it cannot load a Starlark option. But loading one fetches repositories and runs the
 # commit's code, so that is a failure like any other. Both `grep -E` and Python read this pattern.
 OPTION_DID_NOT_LOAD = "Error loading option|Error computing the main repository mapping|option:? --(no)?(@|//)"
 _FOLDER_VARIABLE = re.compile(r"\$(XLA_DIR|DEPENDENCY_DIR)\b")
-
-
-@dataclass(frozen=True)
-class Defaults:
-    target: str
-    flags: tuple[str, ...] = ()
-    configure: str = ""
-    workspace: Literal["consumer", "xla"] = "consumer"
-    """The checkout that Bazel runs in. In the consumer's, `@xla` is overridden."""
-
-
-DEFAULTS: dict[Preset, Defaults] = {
-    "xla": Defaults(PLUGIN, configure=_CONFIGURE, workspace="xla"),
-    "bazel-consumer": Defaults(f"@xla{PLUGIN}", flags=("--config=cuda",)),
-}
 
 
 def build_command(
@@ -54,14 +45,23 @@ def build_command(
         "dependency": dependency_repository or "",
         "option_did_not_load": OPTION_DID_NOT_LOAD,
         "find_owners": _script("driver/owners.awk"),
+        "helper": _script(f"projects/{defaults.helper}") if defaults.helper else "",
     }
     arguments = ["set", "--", *map(_quote_flag, defaults.flags if flags is None else flags)]
-    return "\n".join([*_assignments(settings), " ".join(arguments), *_driver("analysis", "scopes", "build")])
+    functions = _driver("python", "analysis", "scopes", "hooks")
+    project = [_script(f"projects/{defaults.script}")] if defaults.script else []
+    return "\n".join([*_assignments(settings), " ".join(arguments), *functions, *project, _script("driver/build.sh")])
 
 
 def bazel_test_command(preset: Preset) -> str:
     """Runs the Bazel tests in `$XLA_BISECT_TARGETS` on what the preset built, never from Bazel's cache."""
     return "\n".join([*_assignments({"workspace": DEFAULTS[preset].workspace}), *_driver("test")])
+
+
+def in_built_environment(preset: Preset, command: str) -> str:
+    """A test command that finds what the preset installed, such as jax's wheels."""
+    script = DEFAULTS[preset].before_test
+    return "\n".join([*_assignments({"preset": preset}), _script(f"projects/{script}"), command]) if script else command
 
 
 def smoke_test_command() -> str:

@@ -42,6 +42,8 @@ def built_libraries() -> "list[str]":
     lines = events.read_text(encoding="utf-8").splitlines() if events.exists() else []
     sets = [json.loads(line).get("namedSetOfFiles", {}) for line in lines if "namedSetOfFiles" in line]
     paths = {unquote(urlsplit(file.get("uri", "")).path) for files in sets for file in files.get("files", [])}
+    # jax's plugin comes out of the wheel that its preset installed.
+    paths |= set(map(str, events.parent.glob("python/lib/*/site-packages/jax_plugins/*/xla_*_plugin.so")))
     return sorted(path for path in paths if path.endswith(".so"))
 
 

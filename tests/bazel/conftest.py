@@ -1,7 +1,7 @@
 import pytest
 
 from tests.bazel.builder import BAZEL, ensure_builder, launcher, require_bazel
-from tests.bazel.slot import Slot
+from tests.bazel.slot import STAND_IN, Slot
 from tests.bazel.workspaces import XLA
 
 
@@ -19,6 +19,14 @@ def warm_slot(tmp_path_factory):
     yield slot
     slot.check_out(XLA)
     slot.run("bazel --bazelrc=$XLA_BISECT_OUT/bazelrc shutdown", REALLY="1")
+
+
+@pytest.fixture
+def stand_in_slot(tmp_path):
+    """Bazel only records its arguments."""
+    slot = Slot(tmp_path, STAND_IN)
+    slot.check_out(XLA)
+    return slot
 
 
 @pytest.fixture

@@ -1,13 +1,25 @@
 """Runs the presets' commands on this machine as the local executor does, with real Bazel or a stand-in."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 
 from config.presets import build_command
 from tests.bazel.workspaces import write_files
 from workers.run.bazel import Assessment, assess
+
+# Leaves what the driver looks for after a real analysis: a configured target, and the link to the overridden XLA.
+STAND_IN = """\
+[ "$1" != --version ] || exec echo bazel 7.7.0
+for word; do
+    case $word in --build_event_json_file=*) events=${word#*=} && echo '{"configured":{}}' >"$events" ;; esac
+done
+mkdir -p "$XLA_BISECT_OUT/bazel/external" && ln -sfn "$XLA_DIR" "$XLA_BISECT_OUT/bazel/external/xla"
+"""
 
 
 @dataclass
@@ -20,18 +32,24 @@ class Build:
     """The arguments of each call of Bazel."""
 
     @property
+    def targets(self):
+        analysis = next(call for call in self.calls if "--nobuild" in call)
+        return analysis[analysis.index("--") + 1 :]
+
+    @property
     def commands(self):
         return [next((word for word in call if not word.startswith("-")), call[0]) for call in self.calls]
 
 
 class Slot:
     def __init__(self, folder, bazel):
-        """`bazel` is the shell code that answers each call of Bazel, once the call is recorded."""
         self.xla, self.consumer, self.dependency = folder / "xla", folder / "consumer", folder / "dependency"
         self.out, self.cache, self.report, self.bin = (folder / name for name in ("out", "cache", "report", "bin"))
         self._calls = folder / "calls"
         self.out.mkdir()
-        self.add_program("bazel", f'echo "$@" >>{self._calls}\n{bazel}')
+        self.set_bazel(bazel)
+        # Not through a version manager's wrapper, which takes longer than the whole driver.
+        (self.bin / "python3").symlink_to(os.path.realpath(sys.executable))
         self.env = os.environ | {
             "PATH": f"{self.bin}:{os.environ['PATH']}",
             "XLA_DIR": str(self.xla),
@@ -40,6 +58,16 @@ class Slot:
             "XLA_BISECT_CACHE": str(self.cache),
             "XLA_BISECT_REPORT": str(self.report),
         }
+
+    def set_bazel(self, script):
+        """`script` answers each call of Bazel, once the call is recorded."""
+        self.add_program("bazel", f'echo "$@" >>{self._calls}\n{script}')
+
+    def options(self):
+        """Those of the last build that come from the project or the config."""
+        lines = map(shlex.split, (self.out / "bazelrc").read_text().splitlines())
+        drivers = re.compile("--(disk_cache|repository_cache|color|curses|remote_upload|override_)")
+        return [option for section, option in lines if section == "build" and not drivers.match(option)]
 
     def add_program(self, name, script):
         (write_files(self.bin, {name: f"#!/bin/sh\n{script}\n"}) / name).chmod(0o755)

@@ -55,7 +55,9 @@ parser = argparse.ArgumentParser()
 parser.add_argument("--backend", required=True, choices=["CPU", "CUDA"])
 parser.add_argument("--cuda_compute_capabilities")
 parser.add_argument("--nccl", action="store_true")
-pathlib.Path("xla_configure.bazelrc").write_text("build --config=cuda" * (parser.parse_args().backend == "CUDA"))
+given = parser.parse_args()
+options = "build --config=cuda" + ("" if given.nccl else " --config=nonccl")
+pathlib.Path("xla_configure.bazelrc").write_text(options if given.backend == "CUDA" else "")
 """
 XLA = _RULES | {
     **_FLAG,

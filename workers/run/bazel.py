@@ -3,6 +3,7 @@
 The report is written by the code under test, so any part of it may be missing, huge or of the wrong shape.
 """
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from config.model import Model
 from config.presets import OPTION_DID_NOT_LOAD
 from workers.executors.step import KILLED
+from workers.run.bazel_setup import STOPS, find_lack
 from workers.system.folders import read_untrusted_tail
 from workers.trial import SKIP_EXIT_CODE, Trouble
 
@@ -21,24 +23,9 @@ _TAIL_BYTES = 4 << 20
 _QUOTE_CHARACTERS = 200
 _BAD_COMMAND_LINE = 2
 
-# What each `stop` of the driver means. The line that caused it takes the place of the braces.
-_PROBLEMS = {
-    "no-bazel": "`bazel` is not on the PATH of the build{}; use the builder image, or install Bazelisk as `bazel`.",
-    "no-configure": "The `configure` command cannot be started{}; correct it, or add its program to the image.",
-    "bad-configure": "The `configure` command rejects its arguments{}; correct them in the config.",
-    "bad-flags": "Bazel rejected its command line{}; correct `flags` or `target` in the config.",
-    "no-targets": (
-        "Bazel found nothing to build{}, so every commit would pass; "
-        "correct `target`, or add `--build_tag_filters=` to `flags` if a tag filter drops it."
-    ),
-    "xla-ignored": (
-        "Bazel ignored the override of @xla{}, so every trial would build the pinned XLA; if the consumer calls it "
-        "something else, add `--override_repository=NAME=$XLA_DIR` or `--override_module=NAME=$XLA_DIR` to `flags`."
-    ),
-    "dependency-ignored": (
-        "Bazel ignored the override of the dependency{}, so every trial would build its pinned version; "
-        "set `bazel_repository` to the name that XLA gives it."
-    ),
+_INFRASTRUCTURE_STOPS = {
+    "no-start": "Bazel could not be downloaded or started{}.",
+    "no-packages": "pip could not install the packages of the test's environment{}.",
 }
 _INFRASTRUCTURE_CODES = {
     8: "Bazel was interrupted",
@@ -115,12 +102,15 @@ class Assessment:
     """Actions that really ran: neither cache hits nor Bazel's own bookkeeping."""
 
 
-def assess(report_dir: Path, exit_code: int) -> Assessment:
+def assess(report_dir: Path, exit_code: int, *, sought: bool = False) -> Assessment:
+    """What a preset's build says about its commit. `sought`: it failed with the error that the bisection looks for."""
     events = _events(_tail(report_dir, "build.json") or _tail(report_dir, "analysis.json"))
     if exit_code in (0, SKIP_EXIT_CODE):
         return Assessment(actions=_actions(events))
     if reason := _setup_fault(report_dir, exit_code):
         return Assessment(Trouble(kind="setup", reason=reason))
+    if not sought and (reason := _lack(report_dir, events)):
+        return Assessment(Trouble(kind="setup", reason=reason), _actions(events))
     if reason := _infrastructure_fault(report_dir, exit_code, events):
         return Assessment(Trouble(kind="infrastructure", reason=reason), _actions(events))
     return Assessment(actions=_actions(events))
@@ -128,12 +118,29 @@ def assess(report_dir: Path, exit_code: int) -> Assessment:
 
 def _setup_fault(report_dir: Path, exit_code: int) -> str | None:
     problem, line = _problem(report_dir)
-    if problem in _PROBLEMS:
-        return _PROBLEMS[problem].format(_aside(line))
+    if problem in STOPS:
+        return STOPS[problem].format(_aside(line))
     analysis = _tail(report_dir, "analysis.log")
     if exit_code == _BAD_COMMAND_LINE and not re.search(OPTION_DID_NOT_LOAD, analysis):
-        return _PROBLEMS["bad-flags"].format(_aside(_line_with(_ERROR, analysis)))
+        return STOPS["bad-flags"].format(_aside(_line_with(_ERROR, analysis)))
     return None
+
+
+def _lack(report_dir: Path, events: list[_Event]) -> str | None:
+    """What the machine lacks. Once another commit has passed this stage here, such an error is the commit's own."""
+    stage = "built" if os.path.lexists(report_dir / "analysed") else "analysed"
+    if os.path.lexists(report_dir / f"{stage}-before"):
+        return None
+    if stage == "built":
+        output = _from_first(_ERROR, "".join(event.progress.stderr for event in events))
+    elif analysis := _tail(report_dir, "analysis.log"):
+        output = _from_first(_ERROR, analysis)
+    else:
+        output = _tail(report_dir, "configure.log") + _tail(report_dir, "version.log")
+    if not (found := find_lack(output)):
+        return None
+    remedy, line = found
+    return f"{remedy.format(_aside(line))} If a commit of the range brought this in, give its log to search for it."
 
 
 def _problem(report_dir: Path) -> tuple[str, str]:
@@ -144,18 +151,19 @@ def _problem(report_dir: Path) -> tuple[str, str]:
 
 def _infrastructure_fault(report_dir: Path, exit_code: int, events: list[_Event]) -> str | None:
     problem, line = _problem(report_dir)
-    if problem == "no-start":
-        return f"Bazel could not be downloaded or started{_aside(line)}."
+    if problem in _INFRASTRUCTURE_STOPS:
+        return _INFRASTRUCTURE_STOPS[problem].format(_aside(line))
     errors = _errors(report_dir, events)
     download = _line_with(_DOWNLOAD, errors)
     if _COMMITS_OWN_FAULT.search(download or errors):
         return None
     if download:
         return f"Bazel could not download a dependency{_aside(download)}."
-    if _KILLED_ACTION.search(errors) or any(_action_exit_code(event) == KILLED for event in events):
-        return "A build action was killed, probably for lack of memory."
+    killed = next((line for line in errors.splitlines() if _KILLED_ACTION.search(line)), "")
+    if killed or any(_action_exit_code(event) == KILLED for event in events):
+        return f"A build action was killed{_aside(killed)}, probably for lack of memory."
     meaning = _INFRASTRUCTURE_CODES.get(exit_code)
-    return f"{meaning} (exit code {exit_code})." if meaning else None
+    return f"{meaning} (exit code {exit_code}){_aside(_line_with(_ERROR, errors))}." if meaning else None
 
 
 def _errors(report_dir: Path, events: list[_Event]) -> str:
@@ -193,8 +201,12 @@ def _tail(folder: Path, name: str) -> str:
 
 def _line_with(pattern: re.Pattern[str], text: str) -> str:
     """The first line that matches, from the match on."""
+    return _from_first(pattern, text).partition("\n")[0]
+
+
+def _from_first(pattern: re.Pattern[str], text: str) -> str:
     match = pattern.search(text)
-    return text[match.start() :].partition("\n")[0] if match else ""
+    return text[match.start() :] if match else ""
 
 
 def _aside(text: str) -> str:

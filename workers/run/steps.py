@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.diagnosis import Diagnosis, diagnose, timed_out
+from workers.diagnosis import Diagnosis, diagnose, shows, timed_out
 from workers.executors.step import Executor, Exit, Step
 from workers.host.disk_watch import DiskWatch
 from workers.host.workspace import Workspace
@@ -44,7 +44,7 @@ class Steps:
         ended, result, disk = self._run("build", recipe.build, recipe.build_seconds)
         trouble = self._interruption(ended, disk, "build")
         if recipe.bazel and not trouble:
-            assessment = assess(self.workspace.report, result.exit_code)
+            assessment = assess(self.workspace.report, result.exit_code, sought=self._is_sought(result))
             self.actions, trouble = assessment.actions, assessment.trouble
         if trouble := trouble or _infrastructure(result):
             raise Stopped(trouble, result)
@@ -81,6 +81,10 @@ class Steps:
         self.log.keep_step(diagnosis.key if diagnosis else None)
         self.log.note(f"[{title}: {ended.interruption or f'exit {ended.code}'} after {spent:.1f} s]")
         return ended, StepResult(exit_code=ended.code, seconds=spent, diagnosis=diagnosis, value=value), disk
+
+    def _is_sought(self, result: StepResult) -> bool:
+        failures = result.diagnosis.failures if result.diagnosis else ()
+        return any(shows(seen, target) for seen in failures for target in self.spec.watch)
 
     def _interruption(self, ended: Exit, disk: DiskWatch, step: str) -> Trouble | None:
         match ended.interruption:

@@ -1,10 +1,11 @@
 # What every scope does first: configure, then fetch and analyse the preset's own targets.
 
 configure_workspace() {
+    [ -n "$configure" ] || return 0
     logged configure sh -c "$configure" && return
     case $? in
     125) skip "the configure command asked for it" ;;
-    126 | 127) stop no-configure "$(tail -n 1 "$report/configure.log")" ;;
+    126 | 127) stop_at no-configure configure ;;
     esac
     ! line=$(line_of configure "error: unrecognized arguments|error: argument |can't open file") ||
         reject bad-configure "$line"

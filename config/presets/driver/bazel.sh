@@ -21,6 +21,7 @@ build() (
     run_bazel build --build_event_json_file="$events" --nobuild_event_json_file_path_conversion "$@" -- $patterns
 )
 
+# Usage: add_options SECTION OPTION... Each line of an argument is an option.
 add_options() {
     section=$1
     shift
@@ -38,6 +39,9 @@ write_bazelrc() {
     add_options startup "--output_base=$XLA_BISECT_OUT/bazel" "--output_user_root=$XLA_BISECT_CACHE/bazel"
     # Ends a server whose client was killed before it could ask for that.
     add_options startup --max_idle_secs=30
+    [ -z "$options" ] || add_options build "$options"
+    # The log shows that the tests ran, so no filter of the workspace may drop them.
+    add_options build:named_tests --build_tag_filters= --test_tag_filters= --test_size_filters= $test_options
     add_options build "--disk_cache=$XLA_BISECT_CACHE/disk" "--repository_cache=$XLA_BISECT_CACHE/repository"
     add_options build "$@" --color=no --curses=no
     [ -z "$remote_cache" ] || add_options build "--remote_cache=$remote_cache"
@@ -47,9 +51,14 @@ write_bazelrc() {
     [ "$version" -lt 803 ] || add_options build --repo_contents_cache=
 }
 
+# Usage: use_bazel VERSIONS. Has Bazelisk run the first of them in XLA's checkout. With none, XLA's own version stays.
+use_bazel() {
+    [ -z "$1" ] || echo "$1" | head -n 1 >"$XLA_DIR/.bazelversion"
+}
+
 # Sets `version`: 803 for Bazel 8.3.
 find_version() {
-    logged version bazel --version || stop no-start "$(tail -n 1 "$report/version.log")"
+    logged version bazel --version || stop_at no-start version
     set -- $(sed -n 's/^bazel \([0-9][0-9]*\)\.\([0-9][0-9]*\).*/\1 \2/p' "$report/version.log") 0 0
     version=$(($1 * 100 + $2))
 }

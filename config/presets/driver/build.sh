@@ -1,13 +1,13 @@
 # The build step. The preset's settings are above, and Bazel's flags are in "$@".
 command -v bazel >/dev/null || stop no-bazel "no bazel in $PATH"
-[ "$workspace" != xla ] || cd "$XLA_DIR" || exit 1
 rm -f "$XLA_BISECT_OUT/build-events.json"
-# This file exists once some commit has accepted these settings, which tells a typo from a commit that differs.
-mkdir -p "$XLA_BISECT_CACHE/accepted"
-accepted=$XLA_BISECT_CACHE/accepted/$(printf '%s\n' "$preset" "$targets" "$configure" "$@" | cksum | tr -cd 0-9)
+recall "$preset" "$targets" "$configure" "$@"
 
 : >"$report/analysing"
+prepare
+[ "$workspace" != xla ] || cd "$XLA_DIR" || exit 1
 configure_workspace
+choose_python
 find_version
 write_bazelrc "$@"
 for_each_override override
@@ -17,6 +17,7 @@ shut_down_on_exit
 analyse
 check_analysis
 : >"$report/analysed"
+passed analysed
 
 scope=${XLA_BISECT_SCOPE:-full}
 case $scope in
@@ -29,5 +30,8 @@ if [ "$scope" != full ]; then
     echo "xla-bisect: this commit has nothing to $scope of what the log names, so everything is built"
     : >"$report/widened"
 fi
+before_build
 build build "$targets" || exit
+passed built
+after_build
 cp "$report/build.json" "$XLA_BISECT_OUT/build-events.json"

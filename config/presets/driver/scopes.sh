@@ -4,7 +4,7 @@
 build_owners() {
     [ -n "${XLA_BISECT_TARGETS:-}${XLA_BISECT_FILES:-}" ] || return 0
     owners=$(
-        run_bazel aquery --output=text --noinclude_commandline --noinclude_artifacts \
+        run_bazel aquery --keep_going --output=text --noinclude_commandline --noinclude_artifacts \
             "mnemonic('$1', deps($(query_of_targets)))" 2>"$report/query.log" | awk "$find_owners"
     )
     shift
@@ -28,16 +28,17 @@ query_of_targets() (
 build_tests() {
     named=$(named_tests)
     [ -n "$named" ] || return 0
-    build query "$named" --nobuild --keep_going --build_tag_filters= >"$report/query.log" 2>&1
+    build query "$named" --nobuild --keep_going --config=named_tests >"$report/query.log" 2>&1
     tests=$(for label in $named; do grep -qF "Skipping '$label': no such " "$report/query.log" || echo "$label"; done)
     [ -n "$tests" ] || return 0
     echo "$tests" >"$report/tests"
-    build_part "$tests"
+    build_part "$tests" --config=named_tests
 }
 
 # Usage: build_part TARGETS OPTION... No tag filter may drop one of them, or the build would pass with nothing built.
 build_part() {
     echo "xla-bisect: building only" $1
-    build build "$@" --keep_going --build_tag_filters=
-    exit
+    build build "$@" --keep_going --build_tag_filters= || exit
+    passed built
+    exit 0
 }

@@ -3,8 +3,7 @@
 [ "$workspace" != xla ] || cd "$XLA_DIR" || exit 1
 tests=$(cat "$report/tests" 2>/dev/null || named_tests)
 
-# The log shows that these tests ran, so no filter of the workspace may drop them.
-set -- --build_tag_filters= --test_tag_filters= --test_size_filters= --test_timeout_filters= --test_lang_filters=
+set -- --config=named_tests
 # Bazel hides the step's variables from a test, and these choose its GPU, its driver and XLA's behaviour.
 for name in CUDA_VISIBLE_DEVICES LD_LIBRARY_PATH XLA_FLAGS; do
     ! printenv "$name" >/dev/null || set -- "$@" "--test_env=$name"

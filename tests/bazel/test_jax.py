@@ -1,0 +1,119 @@
+"""The jax presets, with a stand-in for Bazel and real wheels, pip and environments."""
+
+import sys
+import zipfile
+
+import pytest
+
+from config import recipes
+from config.settings import Repo
+from tests.bazel.slot import STAND_IN
+from tests.bazel.workspaces import XLA, write_files
+
+VERSION = f"3.{sys.version_info.minor}"
+ANALYSIS = {"XLA_BISECT_SCOPE": "analysis"}
+
+_BUILD_SCRIPT = """\
+import argparse, os, pathlib, subprocess
+parser = argparse.ArgumentParser()
+parser.add_argument("--python_version")
+{arguments}
+given = parser.parse_args()
+cuda = {cuda}
+subprocess.run(["bazel", "--version"], check=True)
+written = [f'--repo_env=HERMETIC_PYTHON_VERSION="{{given.python_version}}"', *["--config=cuda"] * cuda]
+pathlib.Path(".jax_configure.bazelrc").write_text("".join(f"build {{option}}\\n" for option in written))
+for name in ["jaxlib", *["plugin"] * cuda]:
+    subprocess.run({call}, shell=True, check=True)
+"""
+# As since 2025, when the wheels are targets; and as in 2024, when programs wrote them.
+WHEEL_TARGETS = _BUILD_SCRIPT.format(
+    arguments='parser.add_argument("command", choices=["build"])\nparser.add_argument("--wheels")',
+    cuda='"cuda" in given.wheels',
+    call="f\"bazel build {written[0]} {cuda * '--config=cuda_libraries_from_stubs'} //tools:{name}_wheel\"",
+)
+WHEEL_PROGRAMS = _BUILD_SCRIPT.format(
+    arguments='for flag in ("--enable_cuda", "--build_gpu_plugin"): parser.add_argument(flag, action="store_true")',
+    cuda="given.enable_cuda and given.build_gpu_plugin",
+    call='f"bazel --batch run //tools:build_{name}_wheel -- --output_path={os.getcwd()}/dist --cpu=x86_64"',
+)
+MAKES_WHEEL = """\
+case "$*" in
+*" run "*" --cpu=x86_64") mkdir -p "${5#*=}" && cp "$WHEEL" "${5#*=}" ;;
+*:jaxlib_wheel*) echo '{"namedSetOfFiles":{"files":[{"uri":"file://'"$WHEEL"'"}]}}' >>"$events" ;;
+esac
+"""
+
+
+def jax(script):
+    return {
+        "WORKSPACE": f'    "{VERSION}": "//build:requirements_lock.txt",\n',
+        f"build/requirements_lock_{VERSION.replace('.', '_')}.txt": "jaxlib==0.1\nnumpy==1.0 \\\n    --hash=sha256:0\n",
+        "build/build.py": script,
+        "jax/__init__.py": "import numpy\nfrom jaxlib import BUILT",
+    }
+
+
+def wheel(folder, name, version, text=""):
+    folder.mkdir(exist_ok=True)
+    path, about = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{name}/__init__.py", text)
+        archive.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n")
+        archive.writestr(f"{about}/RECORD", "")
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    ("preset", "script", "targets", "options"),
+    [
+        ("jax", WHEEL_TARGETS, ["jaxlib", "plugin"], ["--config=cuda_libraries_from_stubs"]),
+        ("jax", WHEEL_PROGRAMS, ["build_jaxlib", "build_plugin"], []),
+        ("jax-cpu", WHEEL_TARGETS, ["jaxlib"], []),
+        ("jax-cpu", WHEEL_PROGRAMS, ["build_jaxlib"], []),
+    ],
+    ids=["cuda-2025", "cuda-2024", "cpu-2025", "cpu-2024"],
+)
+def test_the_build_script_decides_what_is_analysed_and_no_option_comes_twice(
+    stand_in_slot, preset, script, targets, options
+):
+    stand_in_slot.check_out(XLA, jax(script))
+    build = stand_in_slot.build(ANALYSIS, preset)
+    assert (build.exit_code, build.targets) == (0, [f"//tools:{name}_wheel" for name in targets])
+    assert stand_in_slot.options() == options
+    assert build.commands.count("build") == 1
+
+
+def test_the_tests_python_has_the_wheel_of_this_trial_and_the_locked_packages(stand_in_slot, tmp_path):
+    slot, index = stand_in_slot, tmp_path / "index"
+    slot.set_bazel(STAND_IN + MAKES_WHEEL)
+    for name, version in ("numpy", "1.0"), ("numpy", "2.0"), ("scipy", "1.0"), ("ml_dtypes", "1"), ("opt_einsum", "1"):
+        wheel(index, name, version, f"VERSION = {version}")
+    command = "cd / && python -c 'import jax; print(jax.BUILT, jax.numpy.VERSION)' && echo $JAX_PLATFORMS"
+    test = recipes.test_of(Repo(preset="jax", test=command), None).command
+
+    def build(script, number, **variables):
+        slot.check_out(XLA, jax(script))
+        made = wheel(tmp_path / str(number), "jaxlib", "0.5.dev0+selfbuilt", f"BUILT = {number}")
+        return slot.build({"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(index), "WHEEL": made, **variables}, "jax-cpu")
+
+    for number, script in enumerate((WHEEL_PROGRAMS, WHEEL_TARGETS)):
+        assert build(script, number).exit_code == 0
+        assert slot.run(test).stdout == f"{number} 1.0\ncuda\n"
+
+    other = write_files(tmp_path / "other", {"jaxlib/__init__.py": ""})
+    trouble = build(WHEEL_TARGETS, 2, PYTHONPATH=str(other)).assessment.trouble
+    assert trouble.kind == "setup" and "other/jaxlib" in trouble.reason
+
+
+def test_a_python_that_the_image_lacks_stops_before_anything_is_built(stand_in_slot):
+    stand_in_slot.check_out(XLA, jax(WHEEL_TARGETS))
+    build = stand_in_slot.build({"HERMETIC_PYTHON_VERSION": "3.99"}, "jax")
+    assert build.assessment.trouble.kind == "setup" and "python3.99" in build.assessment.trouble.reason
+    assert build.commands.count("build") == 1
+
+
+@pytest.mark.parametrize(("preset", "test", "gpus"), [("jax", "true", 1), ("jax", None, 0), ("jax-cpu", "true", 0)])
+def test_only_a_test_of_the_cuda_wheels_asks_for_a_gpu(preset, test, gpus):
+    assert recipes.environment_of(Repo(preset=preset, test=test), "default").gpus == gpus
