@@ -9,8 +9,10 @@ demo: .venv/installed
 	$(BIN)/python -m demo
 
 # In the order of their names, the Bazel tests start first, and make their images while the others run.
+# Many tests mostly wait, so there are more workers than cores. Compiling first spares each process that they start.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(BIN)/python -m compileall -q bot workers config demo benchmarks
+	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

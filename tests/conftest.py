@@ -1,3 +1,5 @@
+import gc
+
 pytest_plugins = [
     "tests.support.bisecting",
     "tests.support.github",
@@ -6,3 +8,6 @@ pytest_plugins = [
     "tests.support.trials",
     "tests.support.threaded",
 ]
+
+# The tests load many large libraries, and at Python's default the collector walks through them again and again.
+gc.set_threshold(50_000)

@@ -1,5 +1,6 @@
 """The `xla-bisect` command. Each command lives in the module of its name."""
 
+import gc
 import importlib
 import sys
 
@@ -25,7 +26,11 @@ def _about() -> None:
 
 def main() -> None:
     exit_on_ctrl_c()
-    sys.exit(_run(sys.argv[1:] or ["--help"]))
+    # Modules hold no garbage, and looking for it, while they load and again at exit, takes a third of a short command.
+    gc.disable()
+    status = _run(sys.argv[1:] or ["--help"])
+    gc.freeze()
+    sys.exit(status)
 
 
 def _run(arguments: list[str]) -> int:
@@ -47,6 +52,8 @@ def _run(arguments: list[str]) -> int:
     named = arguments[:1] if arguments[0] in COMMANDS else []
     for name in named or COMMANDS:
         app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
+    gc.freeze()
+    gc.enable()
     try:
         return int(app(arguments, prog_name="xla-bisect", standalone_mode=False) or 0)
     except UserError as error:

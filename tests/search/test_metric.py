@@ -1,8 +1,7 @@
 import math
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from benchmarks.slowdowns import Timings, planted, search
 from bot.search import Sample, SearchSlot, Shift, decide_metric
@@ -73,14 +72,11 @@ def test_a_value_that_is_not_a_number_rules_its_position_out():
     assert sorted(probe.position for probe in decision.probes) == [1, 10]
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=60)
-@given(
-    st.lists(st.sampled_from([None, 0, 0, 1, 3]), min_size=2, max_size=12),
-    st.randoms(use_true_random=True),
-    st.integers(),
-)
-def test_every_search_ends_however_samples_are_lost_or_shuffled(levels, random, seed):
-    random.seed(seed)
+@pytest.mark.parametrize("seed", range(60))
+def test_every_search_ends_however_samples_are_lost_or_shuffled(seed):
+    """Fixed seeds, since about one comparison in a thousand finds a step in pure noise, by design."""
+    random = Random(seed)
+    levels = random.choices([None, 0, 0, 1, 3], k=random.randint(2, 12))
     samples, skipped, slots = [], set(), [SearchSlot()] * random.randint(1, 3)
     for _ in range(500):
         random.shuffle(samples)

@@ -2,9 +2,12 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,8 +21,36 @@ def environment(**extra):
 
 
 def xla_bisect(*args, env=None, cwd=None, stdin=None):
-    command = [*COMMAND, *map(str, args)]
-    return subprocess.run(command, env=environment(**env or {}), cwd=cwd, input=stdin, capture_output=True, text=True)
+    """Runs in a process of its own. That is a fork of a loaded program, unless the start itself matters."""
+    arguments, variables = [*map(str, args)], environment(**env or {})
+    # A worker may start itself anew, from its own command line.
+    if arguments[:1] == ["worker"] or any(name.startswith(("PATH", "PYTHON")) for name in env or ()):
+        command = [*COMMAND, *arguments]
+        return subprocess.run(command, env=variables, cwd=cwd, input=stdin, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as streams:
+        Path(streams, "stdin").write_text(stdin or "")
+        code = _forked({"arguments": arguments, "env": variables, "cwd": str(cwd or Path.cwd()), "streams": streams})
+        outputs = (Path(streams, name).read_text() for name in ("stdout", "stderr"))
+        return subprocess.CompletedProcess(arguments, code, *outputs)
+
+
+@cache
+def _forking_server():
+    command = [sys.executable, "-m", "tests.support.forking"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env=environment(), cwd=ROOT, process_group=0, **pipes)
+
+
+def _forked(job):
+    server = _forking_server()
+    try:
+        print(json.dumps(job), file=server.stdin, flush=True)
+        return int(server.stdout.readline())
+    except BaseException:
+        # After a time-out, the command that hangs must not hold up later tests.
+        os.killpg(server.pid, signal.SIGKILL)
+        _forking_server.cache_clear()
+        raise
 
 
 @contextmanager

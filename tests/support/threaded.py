@@ -2,9 +2,10 @@
 
 import threading
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
+from redis import RedisError
 
 from bot.queue.redis_fleet import RedisFleet
 from bot.queue.requests import RequestQueue
@@ -69,7 +70,16 @@ class Threaded:
         for stop in self._stops:
             stop.set()
         for thread in self._threads:
-            thread.join()
+            while thread.is_alive():
+                self._wake_idle_workers()
+                thread.join(0.05)
+
+    def _wake_idle_workers(self):
+        """Otherwise each would notice the stop only after waiting a whole second for a job."""
+        with suppress(RedisError):
+            for client in self.redis.client_list():
+                if "b" in client["flags"]:
+                    self.redis.client_unblock(int(client["id"]))
 
     def control(self, **variables):
         control = ControlWorker(self.redis, self.settings, Variables(self.state, **variables))
