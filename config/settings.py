@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
-from config.model import Format1Values, Model
+from config.model import Format1Values, Model, added
 
 DEFAULT_UPSTREAM = "https://github.com/openxla/xla"
 DEFAULT_IMAGE = "xla-bisect-builder"
@@ -124,6 +124,7 @@ class Repo(Section):
     metric: Metric | None = None
     tests: dict[Name, NamedTest] = {}
     keep_outputs: bool = False
+    full_builds: bool = added(False)
     build_minutes: Positive = 240
     test_minutes: Positive = 30
 

@@ -68,6 +68,11 @@ class TrialScope(Value):
     """The sources or outputs whose targets are meant, where a log names no label."""
 
 
+def reaches_test(scope: TrialScope | None) -> bool:
+    """Whether a build of this scope makes what a test needs."""
+    return scope is None or scope.step == "test"
+
+
 class TrialSpec(Versioned, Value):
     id: Id
     bisection: Id

@@ -51,6 +51,7 @@ class RunOptions:
     state: Annotated[Path | None, Option(metavar="DIR", help="Keep the work here, and resume it from here.")] = None
     comment: Annotated[int | None, Option(metavar="N", help="Post the report on this PR or issue of --repo.")] = None
     json: JsonOption = False
+    full_builds: Annotated[bool, Option("--full-builds", help="With a preset, build everything in each trial.")] = False
 
     def request(self, mode: Mode, **more: Any) -> tuple[Request, Settings]:
         settings = load_settings(self.config)
@@ -119,6 +120,7 @@ class RunOptions:
             "image": self.image,
             "gpus": self.gpus,
             "keep_outputs": self.keep_outputs or None,
+            "full_builds": self.full_builds or None,
             "executor": "docker" if self.image else None,
         }
         if self.metric or self.metric_key:

@@ -13,7 +13,6 @@ from bot.inquiry.judge import label
 from bot.inquiry.signals import Halted, NeedsHistory, NeedsTrials, Order
 from bot.inquiry.specs import spec_for
 from bot.record.bisection import Bisection, Progress, Trial
-from bot.record.history import Subject
 from bot.store.base import Store
 from workers.trial import Need, TrialResult, TrialSpec
 
@@ -108,8 +107,8 @@ class _Step:
             return
         number = len(bisection.trials_of_all_rounds) + 1
         trial = Trial(id=f"{bisection.id}-{number}", subject=order.subject, slot=order.slot, started=time.time())
-        trial.rerun = order.rerun
-        self.starting.append((order.slot, spec_for(bisection, trial.id, order.subject, order.runs)))
+        trial.rerun, trial.scope = order.rerun, order.scope
+        self.starting.append((order.slot, spec_for(bisection, trial.id, order.subject, order.runs, order.scope)))
         bisection.trials.append(trial)
         bisection.started = bisection.started or trial.started
 
@@ -124,13 +123,13 @@ class _Step:
 
 def _share_results(store: Store, bisection: Bisection) -> None:
     """Trials that passed or showed the target serve later bisections, with all the test runs of each build."""
-    by_subject: dict[Subject, list[tuple[Trial, TrialResult]]] = defaultdict(list)
+    alike: dict[str, list[tuple[Trial, TrialResult]]] = defaultdict(list)
     for trial in bisection.trials:
-        if trial.result and trial.outcome in ("passed", "failed", "flaky") and not trial.result.trouble:
-            by_subject[trial.subject].append((trial, trial.result))
-    for (first, result), *later in by_subject.values():
-        if result.reuse_key and result.build and not result.reused_from:
-            runs = result.runs + tuple(
-                run for _, more in later if more.reuse_key == result.reuse_key for run in more.runs
-            )
-            store.remember(result.reuse_key, result.but(runs=runs, reused_from=first.id))
+        result = trial.result
+        if result and result.reuse_key and trial.outcome in ("passed", "failed", "flaky") and not result.trouble:
+            alike[result.reuse_key].append((trial, result))
+    for key, trials in alike.items():
+        first, result = trials[0]
+        if result.build and not result.reused_from:
+            runs = tuple(run for _, more in trials for run in more.runs)
+            store.remember(key, result.but(runs=runs, reused_from=first.id))

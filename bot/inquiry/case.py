@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -34,17 +36,33 @@ class Case:
         self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
         for trial in self.trials:
             self.by_subject[trial.subject].append(trial)
+        self.full_builds = self.request.settings.full_builds
+        self.favourite: str | None = None
+        """The commit that a narrower search ended on, which a wider one tries first."""
+
+    def widened(self, favourite: str | None = None) -> "Case":
+        """The same case, in which only full builds count."""
+        wide = copy(self)
+        wide.full_builds, wide.favourite = True, favourite
+        return wide
 
     def target(self, failures: tuple[Failure, ...] | None = None, dependency: str | None = None) -> Target:
         """The bisection's own target, unless other failures are given."""
         if failures is None:
             failures = self.bisection.target.failures if self.bisection.target else ()
-        has_test = recipe_for(self.request, self.request.environment, dependency).test is not None
-        target = Target(failures, has_test, if_moved=Outcome.FAIL if self.request.mode == "fix" else None)
+        recipe = recipe_for(self.request, self.request.environment, dependency)
+        target = Target(
+            failures, recipe.test is not None, if_moved=Outcome.FAIL if self.request.mode == "fix" else None
+        )
         ends, trials = self.history.ends, [trial for trial in self.trials if trial.subject.dependency == dependency]
         # The bad end defines the target, so its step is the one that counts.
         defining = (ends.revision or ends.bad) if ends else None
-        return target.located_in(sorted(trials, key=lambda trial: trial.subject.xla != defining))
+        target = target.located_in(sorted(trials, key=lambda trial: trial.subject.xla != defining))
+        return target.narrowed(trials) if recipe.bazel and not self.full_builds else target
+
+    def full_target(self) -> Target:
+        """The target for trials that must build everything, in which no part that passes is enough."""
+        return replace(self.widened().target(), in_analysis=False)
 
     def seen(self, subject: Subject, target: Target) -> Seen:
         return judge(self.by_subject.get(subject, ()), target)

@@ -72,6 +72,8 @@ class Hunt:
         prior, target = self.prior, self.case.bisection.target
         if prior is None and self.name and target and self.target is None:
             prior = self.case.ranking(self.name, target).prior
+        if self.case.favourite and self.name:
+            prior = [float(self.line.change_at(at + 1).sha == self.case.favourite) for at in range(self.line.size)]
         return Question(
             size=track.end - track.start,
             prior=prior[track.start : track.end] if prior else None,

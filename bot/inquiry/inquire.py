@@ -13,6 +13,7 @@ from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
 from bot.inquiry.retries import trouble_of
 from bot.inquiry.signals import Halted, NewTarget, Unfinished
 from bot.inquiry.specs import recipe_for
+from bot.inquiry.widening import needs_full_builds
 from bot.record.verdict import Verdict
 from config.errors import UserError
 
@@ -37,7 +38,11 @@ def _replay(case: Case) -> Verdict:
             raise case.halt("`verify` takes no metric; search the range from its parent instead.", setup_error=True)
         verdict, follow_ups = find_slowdowns(case, metric), [with_aftermath]
     else:
-        verdict = {"culprit": find_culprit, "fix": find_fix, "verify": verify}[case.request.mode](case)
+        ask = {"culprit": find_culprit, "fix": find_fix, "verify": verify}[case.request.mode]
+        verdict = ask(case)
+        if needs_full_builds(case, verdict):
+            case = case.widened(verdict.commit.sha if verdict.commit else None)
+            verdict = ask(case)
         follow_ups = [
             find_more_breaks,
             mention_other_failures,

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from bot.inquiry.scopes import ANALYSIS, scope_for
 from bot.record.bisection import Trial, TrialOutcome
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure, moved, passed, shows
-from workers.trial import SKIP_EXIT_CODE, StepResult, TrialResult
+from workers.trial import SKIP_EXIT_CODE, StepResult, TrialResult, TrialScope, reaches_test
 
 StepName = Literal["build", "test"]
 
@@ -26,6 +27,10 @@ class Target:
     """Where it was seen, once it has been. Never guessed from the kind of error."""
     if_moved: Outcome | None = None
     """In the search for a fix: what it counts as when the same error shows in another place."""
+    scope: TrialScope | None = None
+    """How much of the build a trial needs in order to show it; None for all."""
+    in_analysis: bool = False
+    """It shows in Bazel's analysis, so a commit whose analysis passes is free of it, whatever fails later."""
 
     @property
     def judged_by_test(self) -> bool:
@@ -39,8 +44,30 @@ class Target:
         return self.has_test and (self.step == "test" or (self.step is None and not likely_build))
 
     def located_in(self, trials: Iterable[Trial]) -> "Target":
-        steps = (step for trial in trials if trial.result for step in steps_of(trial.result))
-        return replace(self, step=next((name for name, step in steps if self.sighting(step.diagnosis)), None))
+        """With the step at which the first of `trials` to show it did so."""
+        for trial in trials:
+            for name, step in steps_of(trial.result) if trial.result else ():
+                if self.sighting(step.diagnosis):
+                    return replace(self, step=name, in_analysis=bool(trial.result and trial.result.analysed is False))
+        return replace(self, step=None)
+
+    def narrowed(self, trials: Iterable[Trial]) -> "Target":
+        """With the least scope that can show it. What was seen of it overrules what its kind suggests."""
+        if not self.failures:
+            return self
+        # A cut log may lack the name of the failed target, and the first trial that shows the failure then has it.
+        seen = filter(None, (self.sighting(found) for trial in trials for found in diagnoses_of(trial)))
+        scope = ANALYSIS if self.in_analysis else scope_for(self.failures) or scope_for([next(seen, self.failures[0])])
+        if scope is None:
+            return self
+        fits = (
+            self.in_analysis
+            or self.step is None
+            or self.step == {"analysis": None, "test": "test"}.get(scope.step, "build")
+        )
+        if not fits:
+            return self
+        return replace(self, scope=scope, in_analysis=scope == ANALYSIS, has_test=self.has_test or scope.step == "test")
 
     def sighting(self, diagnosis: Diagnosis | None) -> Failure | None:
         """The target as a log shows it. With several errors, any one counts, in any order."""
@@ -105,13 +132,27 @@ class Seen:
         return bool(self.passes or self.failures)
 
 
-def _findings(result: TrialResult, target: Target) -> Iterator[tuple[Outcome | None, Diagnosis | None, int]]:
+def _findings(trial: Trial, target: Target) -> Iterator[tuple[Outcome | None, Diagnosis | None, int]]:
     """Each step's outcome and log, and how much doubt it casts on whether the commit can be judged at all."""
+    if (result := trial.result) is None:
+        return
     if result.rejected:
         yield Outcome.SKIP, result.rejected, _CHANCES
+    if target.in_analysis and result.analysed and not any(map(target.sighting, diagnoses_of(trial))):
+        yield Outcome.PASS, None, 0
+    elif result.analysed is False or target.scope in (trial.scope, trial.scope_run):
+        yield from _step_findings(trial, result, target)
+    elif trial.scope_run is None:
+        # A full pass holds for any part. A full failure does not prove that the part can show it.
+        yield from (found for found in _step_findings(trial, result, target) if found[0] is Outcome.PASS)
+
+
+def _step_findings(
+    trial: Trial, result: TrialResult, target: Target
+) -> Iterator[tuple[Outcome | None, Diagnosis | None, int]]:
     if result.trouble and result.trouble.kind == "limit":
         yield Outcome.SKIP, None, 1
-    deciding = "test" if target.judged_by_test else "build"
+    deciding = "test" if target.judged_by_test and reaches_test(trial.scope_run) else "build"
     for name, step in steps_of(result):
         if name == deciding or (name == "build" and step.exit_code):
             outcome = target.outcome(step)
@@ -127,7 +168,7 @@ def judge(trials: Sequence[Trial], target: Target) -> Seen:
     first: dict[Outcome | None, tuple[Trial, Diagnosis | None]] = {}
     doubts = 0
     for trial in trials:
-        for outcome, diagnosis, doubt in _findings(trial.result, target) if trial.result else ():
+        for outcome, diagnosis, doubt in _findings(trial, target):
             counts[outcome] += 1
             doubts += doubt
             first.setdefault(outcome, (trial, diagnosis))
@@ -141,7 +182,9 @@ def judge(trials: Sequence[Trial], target: Target) -> Seen:
 def label(trial: Trial, target: Target) -> TrialOutcome:
     if trial.result is None:
         return "running"
-    seen, trouble = judge([trial], target), trial.result.trouble
+    # A trial is labelled by the scope that it was given, whichever the search uses by now.
+    has_test = target.has_test or bool(trial.result.runs)
+    seen, trouble = judge([trial], replace(target, scope=trial.scope, has_test=has_test)), trial.result.trouble
     if trial.distrusted or (trouble and trouble.kind == "cancelled" and not seen.conclusive):
         return "cancelled"
     if seen.failures:

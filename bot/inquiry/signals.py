@@ -7,7 +7,7 @@ from bot.history.sources import Sources
 from bot.record.bisection import Progress
 from bot.record.history import Subject
 from workers.diagnosis import Diagnosis
-from workers.trial import Need
+from workers.trial import Need, TrialScope
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Order:
     subject: Subject
     runs: int
     rerun: bool
+    scope: TrialScope | None = None
 
 
 @dataclass

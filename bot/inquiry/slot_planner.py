@@ -43,7 +43,7 @@ class SlotPlanner:
 
     def _held(self, status: SlotStatus) -> int | None:
         last = next((trial for trial in reversed(self._case.trials) if trial.slot == status.name), None)
-        if last is None or status.holds != build_key(self._case.bisection, last.subject):
+        if last is None or status.holds != build_key(self._case.bisection, last.subject, self._track.target.scope):
             return None
         return next(
             (p for p in self._track.positions(last.subject) if self._track.next_subject(p) == last.subject), None
@@ -87,7 +87,8 @@ class SlotPlanner:
         status, target = self._idle[probe.slot], self._track.target
         subject = self._track.next_subject(probe.position + self._track.start)
         runs = probe.runs if target.judged_by_test else 0
-        return Order(status.name, subject, runs, rerun=status.holds == build_key(self._case.bisection, subject))
+        held = status.holds == build_key(self._case.bisection, subject, target.scope)
+        return Order(status.name, subject, runs, rerun=held, scope=target.scope)
 
     def _cannot_go_on(self, progress: Progress) -> Halted | None:
         if trouble := self._setbacks.setup_error:

@@ -1,12 +1,16 @@
 """Turn a subject into the spec that a worker is sent."""
 
+import shlex
+
 from bot.history.sources import is_private
 from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.request import Request
+from config.presets import bazel_test_command
 from config.recipes import build_of, environment_of, preset_of, test_of
 from workers.executors import backend
 from workers.identity import held_build_key
+from workers.run.stages import WIDENED
 from workers.trial import Recipe, Source, TrialScope, TrialSpec
 
 _MOST_WATCHED = 20
@@ -48,10 +52,14 @@ def build_key(bisection: Bisection, subject: Subject, scope: TrialScope | None =
     return held_build_key(bisection.id, bisection.created, len(bisection.earlier_rounds), subject, scope)
 
 
-def spec_for(bisection: Bisection, trial_id: str, subject: Subject, runs: int) -> TrialSpec:
+def spec_for(
+    bisection: Bisection, trial_id: str, subject: Subject, runs: int, scope: TrialScope | None = None
+) -> TrialSpec:
     request, ends = bisection.request, bisection.history.ends
     assert ends
     recipe = recipe_of(bisection, subject)
+    if scope and scope.step == "test" and (preset := preset_of(request.settings)):
+        recipe = recipe.but(test=_unless_widened(bazel_test_command(preset), recipe.test))
 
     def source(url: str | None, commit: str | None) -> Source | None:
         return Source(url=url, commit=commit, private=is_private(request, url)) if url and commit else None
@@ -61,7 +69,7 @@ def spec_for(bisection: Bisection, trial_id: str, subject: Subject, runs: int) -
     digests = (result.image_digest for tried, result in results if tried.environment == subject.environment)
     # Whether the environment changed under a nightly's last good state can only be learnt by building it anew.
     checks_environment = request.is_nightly and subject.xla == ends.good
-    first_visit = all(tried != subject for tried, _ in results)
+    first_visit = all((t.subject, t.scope) != (subject, scope) for t in bisection.trials if t.result)
     return TrialSpec(
         id=trial_id,
         bisection=bisection.id,
@@ -72,10 +80,17 @@ def spec_for(bisection: Bisection, trial_id: str, subject: Subject, runs: int) -
         submodule=ends.submodule,
         recipe=recipe,
         runs=runs,
-        build_key=build_key(bisection, subject),
+        build_key=build_key(bisection, subject, scope),
         trust=request.trust,
         image_digest=next(filter(None, digests), None),
         reuse=first_visit and not (bisection.earlier_rounds or checks_environment or recipe.metric),
         fresh=checks_environment and subject == ends.good_subject,
         watch=bisection.target.failures[:_MOST_WATCHED] if bisection.target else (),
+        scope=scope,
     )
+
+
+def _unless_widened(probe: str, own_test: str | None) -> str:
+    """The probe's test, or the project's own at a commit that lacks the probe's target."""
+    fallback = f'[ ! -e "$XLA_BISECT_REPORT/{WIDENED}" ] || exec sh -c {shlex.quote(own_test)}\n' if own_test else ""
+    return fallback + probe

@@ -6,10 +6,13 @@ from functools import cached_property
 
 from bot.inquiry.case import Case
 from bot.inquiry.judge import Seen, Target
+from bot.inquiry.scopes import ANALYSIS
+from bot.record.bisection import Trial
 from bot.record.history import XLA, Line, Stretch, Subject
 from bot.record.verdict import Evidence
 from bot.search import Observation, Outcome
 from workers.git.repository import Commit
+from workers.trial import TrialScope, reaches_test
 
 
 def line_of(subjects: Sequence[Subject], commits: Sequence[Commit], like: Line | None = None) -> Line:
@@ -90,6 +93,13 @@ class Track:
             trial=seen.trial.id,
             passes=seen.passes,
             failures=seen.failures,
-            repeated=self.target.judged_by_test,
+            repeated=self.target.judged_by_test and reaches_test(seen.trial.scope_run),
             failure=seen.failure,
+            scope=self._scope_seen(subject, seen.trial) if seen.conclusive else None,
         )
+
+    def _scope_seen(self, subject: Subject, shown_by: Trial) -> TrialScope | None:
+        trials = self.case.by_subject[subject]
+        if any(t.scope_run is None and t.result and t.result.build and not t.result.build.exit_code for t in trials):
+            return None
+        return ANALYSIS if self.target.in_analysis else shown_by.scope_run

@@ -5,9 +5,9 @@ from typing import Literal
 from bot.record.history import XLA, History, Line, Subject
 from bot.record.request import Request
 from bot.record.verdict import Verdict
-from config.model import Model, Versioned
+from config.model import Model, Versioned, added
 from workers.diagnosis.model import Diagnosis
-from workers.trial import TrialResult
+from workers.trial import TrialResult, TrialScope
 
 TrialOutcome = Literal["running", "passed", "failed", "flaky", "skipped", "error", "cancelled"]
 State = Literal["queued", "running", "finished", "cancelled"]
@@ -33,6 +33,12 @@ class Trial(Model):
     result: TrialResult | None = None
     outcome: TrialOutcome = "running"
     """How it bears on the target, as last judged."""
+    scope: TrialScope | None = added(None)
+
+    @property
+    def scope_run(self) -> TrialScope | None:
+        """The scope that it really had, as a build widens by itself where the narrow target is missing."""
+        return None if self.result and self.result.widened else self.scope
 
     @property
     def number(self) -> str:

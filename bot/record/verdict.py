@@ -3,9 +3,10 @@
 from typing import Literal
 
 from bot.record.history import XLA, Aftermath, DependencyMove, Subject, Suspect
-from config.model import Value
+from config.model import Value, added
 from workers.diagnosis.model import Failure
 from workers.git.repository import Commit
+from workers.trial import TrialScope
 
 Kind = Literal[
     "culprit", "fix", "confirmed", "cleared", "range", "not_reproduced", "already_broken", "flaky", "inconclusive"
@@ -28,6 +29,8 @@ class Evidence(Value):
     """The counts are test runs, not builds."""
     failure: Failure | None = None
     """The target as it showed here, or else how the subject failed instead."""
+    scope: TrialScope | None = added(None)
+    """Set if only this part of the build was seen to pass or fail."""
 
 
 class Slowdown(Value):
@@ -54,6 +57,11 @@ class Finding(Value):
     moved_to: Failure | None = None
     """For a fix that only moves the error: what fails after it."""
     slowdown: Slowdown | None = None
+
+    @property
+    def scope(self) -> TrialScope | None:
+        """The narrowest part of the build that either side rests on."""
+        return next((side.scope for side in (self.good_side, self.bad_side) if side and side.scope), None)
 
     @property
     def failing_side(self) -> Evidence | None:

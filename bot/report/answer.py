@@ -79,11 +79,30 @@ def proof(page: Page, finding: Finding) -> str | None:
     return paragraphs(
         [
             style.table(header, [row(side, built_with) for side, built_with in zip(sides, conditions, strict=True)]),
+            _scope(page, finding),
             f"The test may flake; given all its runs, this is {min(sure, 0.999):.1%} sure." if sure else None,
             "The two could not be tried under the same conditions:" if finding.differences else None,
             bullets(map(style.prose, finding.differences)),
         ]
     )
+
+
+def _scope(page: Page, finding: Finding) -> str | None:
+    """How much was built. A narrow pass clears a commit of this one failure, and of no other."""
+    if (scope := finding.scope) is None:
+        by_preset = any(trial.result and trial.result.analysed is not None for trial in page.bisection.trials)
+        return "Scope: the full build." if by_preset else None
+    names = ", ".join(map(page.style.code, scope.targets or scope.files))
+    match scope.step:
+        case "analysis":
+            part = "Bazel's analysis"
+        case "compile":
+            part = f"the compiles of {names if scope.targets else f'the target of {names}'}"
+        case "link":
+            part = f"the build of {names}"
+        case "test":
+            part = f"the test {names}"
+    return f"Scope: {part} alone. A pass here does not show that the rest builds."
 
 
 def _is_newest_first(page: Page, finding: Finding) -> bool:

@@ -5,6 +5,7 @@ from bot.record.verdict import DependencyFinding, Evidence, Finding, Verdict
 from bot.report.builds import Build, builds_of
 from bot.report.headline import headline
 from bot.report.reproduce import reproduce_command
+from bot.report.words import scope_name
 from workers.git.repository import Commit
 
 Json = dict[str, object]
@@ -55,6 +56,7 @@ def _finding(finding: Finding) -> Json:
         "good_side": _side(finding.good_side),
         "bad_side": _side(finding.bad_side),
         "confidence": finding.confidence,
+        "scope": scope_name(finding.scope),
         "differences": list(finding.differences),
         "slowdown": finding.slowdown and finding.slowdown.model_dump(),
     }
@@ -100,6 +102,7 @@ def _trial(bisection: Bisection, build: Build) -> Json:
         "outcome": build.outcome,
         "error": build.error,
         "built": trial.built,
+        "scope": scope_name(trial.scope_run),
         "runs": len(build.runs),
         "values": [run.value for run in build.runs if run.value is not None],
         "seconds": round(build.seconds, 3),

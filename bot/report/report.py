@@ -8,7 +8,7 @@ from bot.report.follow_ups import follow_ups
 from bot.report.headline import headline, verdict_headline
 from bot.report.page import Page, paragraphs
 from bot.report.reproduce import reproduce_command
-from bot.report.words import count, duration, repository_name
+from bot.report.words import count, duration, repository_name, scope_name
 
 _SUSPECTS_SHOWN = 3
 _MOST_ROWS = 150
@@ -96,7 +96,7 @@ def _trials(page: Page) -> str | None:
     if not builds:
         return None
     rows = [_row(page, build) for build in builds[-_MOST_ROWS:]]
-    header = ["Trial", "Commit", "Result", "Test runs", "Built with", "Time", "Error"]
+    header = ["Trial", "Commit", "Result", "Scope", "Test runs", "Built with", "Time", "Error"]
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
     table = page.style.table([header[index] for index in used], [[row[index] for index in used] for row in rows])
     return page.style.fold(
@@ -112,6 +112,7 @@ def _row(page: Page, build: Build) -> list[str]:
         page.trial(trial.id),
         page.sha(commit, repository),
         build.outcome,
+        scope_name(trial.scope_run) if any(other.scope for other in page.bisection.trials) else "",
         f"{sum(run.exit_code == 0 for run in runs)} of {len(runs)} passed" if runs else "",
         page.conditions(trial.subject) if repository == XLA else repository,
         "reused" if reused else duration(build.seconds) if trial.result else "",

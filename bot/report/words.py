@@ -1,7 +1,10 @@
 """Small pieces of wording that the reports share."""
 
+from typing import Literal
+
 from bot.record.history import XLA
 from bot.record.verdict import Evidence, Slowdown
+from workers.trial import TrialScope
 
 
 def count(number: int, noun: str) -> str:
@@ -36,3 +39,8 @@ def size_of(step: Slowdown) -> str:
     return (
         f"{step.size / abs(step.baseline):+.1%}, or {interval}, from {step.baseline:.4g}" if step.baseline else interval
     )
+
+
+def scope_name(scope: TrialScope | None) -> Literal["analysis", "target", "full"]:
+    """A scope as the tables and the JSON name it."""
+    return "full" if scope is None else "analysis" if scope.step == "analysis" else "target"

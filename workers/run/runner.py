@@ -20,9 +20,10 @@ from workers.host.workspace import Workspace
 from workers.identity import result_key
 from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
+from workers.run.stages import analysed, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
 from workers.run.trial_log import TrialLog
-from workers.trial import TrialResult, TrialSpec, Trouble
+from workers.trial import TrialResult, TrialSpec, Trouble, reaches_test
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +83,14 @@ class TrialRun:
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
             steps = Steps(self.spec, opened.executor_in(workspace), workspace, self.log, self.cancelled)
-            if not building or self._build(steps):
+            try:
+                built = not building or self._build(steps)
+            finally:
+                if recipe.bazel:
+                    self._result = self._result.but(
+                        analysed=analysed(workspace.report), widened=widened(workspace.report)
+                    )
+            if built and (self._result.widened or reaches_test(self.spec.scope)):
                 self._test(steps)
 
     def _give_back_room(self) -> None:
@@ -115,7 +123,9 @@ class TrialRun:
         key = result_key(spec, image, self._result.gpu_model)
         self._result = self._result.but(reuse_key=key)
         stored = self.recall(key) if spec.reuse else None
-        if stored is None or stored.build is None or (spec.runs and not stored.runs and not stored.build.exit_code):
+        if stored is None or stored.build is None:
+            return False
+        if spec.runs and (stored.widened or reaches_test(spec.scope)) and not (stored.runs or stored.build.exit_code):
             return False
         self._result = stored
         self.log.note(f"[the result of trial {stored.reused_from} was reused]")

@@ -112,6 +112,11 @@ class Steps:
             "XLA_BISECT_FRESH": str(int(spec.fresh)),
             "XLA_BISECT_TRUSTED": str(int(spec.trust == TRUSTED)),
         }
+        if spec.recipe.bazel:
+            variables["XLA_BISECT_SCOPE"] = spec.scope.step if spec.scope else variables.get("XLA_BISECT_SCOPE", "full")
+        if spec.scope:
+            variables["XLA_BISECT_TARGETS"] = " ".join(spec.scope.targets)
+            variables["XLA_BISECT_FILES"] = " ".join(spec.scope.files)
         if spec.dependency:
             variables["DEPENDENCY_DIR"] = workspace.checkouts["dependency"].folder
             variables["DEPENDENCY_COMMIT"] = spec.dependency.commit

@@ -89,13 +89,13 @@ def _look_behind(case: Case, line: Line, breaks: Sequence[_Break]) -> Line:
     undone = _undoing(case, line, _proven(breaks))
     only_undone = Stretch(start=0, setups=undone.stretch_at(line.size).setups[:1])
     behind = line.but(stretches=[only_undone])
-    visit(Track(case, behind, case.target()), line.size, "Looking behind the breaks found so far")
+    visit(Track(case, behind, case.full_target()), line.size, "Looking behind the breaks found so far")
     return undone
 
 
 def _search_behind(case: Case, line: Line, breaks: list[_Break], failure: Failure) -> _Break | None:
     undone = _look_behind(case, line, breaks)
-    if not case.seen(undone.subjects(line.size)[0], case.target((failure,))).failures:
+    if not case.seen(undone.subjects(line.size)[0], case.widened().target((failure,))).failures:
         return None
     breaks.append(_Break(failure, line.size, _search(case, undone, failure, line.size), frozenset(_proven(breaks))))
     return breaks[-1] if breaks[-1].finding.commit else None

@@ -4,8 +4,9 @@ from functools import partial
 
 from bot.history.later_commits import aftermath_of, transplanted_diff
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import compare
+from bot.inquiry.hunt import compare, visit
 from bot.inquiry.proof import as_verdict
+from bot.inquiry.track import Track, line_of
 from bot.record.history import XLA
 from bot.record.verdict import Verdict, Workaround
 from workers.git.repository import Commit
@@ -22,7 +23,7 @@ def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
         lambda sources: aftermath_of(sources, ends, commit, target, is_fix=is_fix),
         partial(case.history.aftermaths.setdefault, commit),
     )
-    newest_pass = verdict.good_side.commit if verdict.good_side and not is_fix else None
+    newest_pass = verdict.good_side.commit if verdict.good_side and not (is_fix or verdict.good_side.scope) else None
     return as_verdict(verdict, aftermath=aftermath, newest_pass=newest_pass)
 
 
@@ -46,7 +47,16 @@ def _try(case: Case, verdict: Verdict, commit: Commit, *, revert: bool) -> Worka
         return attempt
     assert ends.bad_subject and verdict.bad_side
     patched = ends.bad_subject.but(patches=(*ends.bad_subject.patches, patch))
-    check = compare(case, patched, verdict.bad_side.subject, f"Trying the bad pin with {name}")
+    activity = f"Trying the bad pin with {name}"
+    check = compare(case, patched, verdict.bad_side.subject, activity)
     if check.good_side and check.good_side.failure and not check.good_side.failures:
         return attempt.but(outcome="fails another way")
-    return attempt.but(outcome="passes", patch=patch) if check.commit else attempt.but(outcome="fails")
+    if not check.commit:
+        return attempt.but(outcome="fails")
+    # A patch is offered for the whole build, so a narrow pass is not enough.
+    if check.scope:
+        whole = Track(case, line_of([patched], [Commit(sha=patched.xla)]), case.full_target())
+        visit(whole, 0, f"{activity}, building everything")
+        if (seen := whole.best(0)[1]).failures or not seen.passes:
+            return attempt.but(outcome="fails" if seen.failures else "fails another way")
+    return attempt.but(outcome="passes", patch=patch)
