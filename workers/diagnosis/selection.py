@@ -58,7 +58,7 @@ def _with_suite(failures: list[Failure], scan: Scan) -> list[Failure]:
     return [
         failure
         if failure.suite or _is_suite(failure) or failure.kind in _BUILD_KINDS
-        else failure.model_copy(update={"suite": min(filter(None, suites))})
+        else failure.but(suite=min(filter(None, suites)))
         for failure in failures
     ]
 
