@@ -51,9 +51,6 @@ class LogFinding:
     test: str | None = None
     suite: str = ""
     unit: str = ""
-    action: Action = field(default_factory=Action)
-    continuation: str = ""
-    """The rest of a message that goes on below the key line."""
     subject: str | None = None
     """The text in which to look for names, if not the whole line."""
     # These may be generators, which cost nothing for the findings that are not kept.
@@ -61,6 +58,9 @@ class LogFinding:
     symbols: Iterable[str] = ()
     more_symbols: Iterable[str] = ()
     """Weaker hints, such as a stack's functions. They are listed after the names in `subject`."""
+    action: Action = field(default_factory=Action)
+    continuation: str = ""
+    """The rest of a message that goes on below the key line."""
 
     @property
     def signature(self) -> str:
@@ -114,7 +114,6 @@ class Scope:
     test_started: int = 0
     suite: str = ""
     unit: str = ""
-    action: Action = field(default_factory=Action)
     listing_indent: int | None = None
     """Set within pytest's report of one failure, where deeper lines are quoted source."""
     captured: bool = False
@@ -125,6 +124,7 @@ class Scope:
     exit_code: int | None = None
     passes: list[str] = field(default_factory=list)
     """Tests that the current line reports as passed."""
+    action: Action = field(default_factory=Action)
 
     def enter(self, test: str | None, line: LogLine) -> None:
         """Note that a test's output starts here or, with None, that it has ended."""
