@@ -4,8 +4,9 @@ from dataclasses import asdict
 
 import typer
 
+from bot.cli.local_config import named_or_local
 from bot.cli.options import Config, State, variables_for
-from bot.cli.output import JsonOption, print_json, print_text
+from bot.cli.output import JsonOption, print_json, print_text, tell
 
 
 def command(config: Config = None, state: State = None, json: JsonOption = False) -> None:
@@ -13,7 +14,7 @@ def command(config: Config = None, state: State = None, json: JsonOption = False
     from bot.service.checkup import check_everything
 
     checks = []
-    for check in check_everything(config, variables_for(state)):
+    for check in check_everything(named_or_local(config), variables_for(state), tell):
         checks.append(check)
         if not json:
             print_text(f"{'ok  ' if check.ok else 'FAIL'}  {check.name}: {check.detail}")

@@ -1,16 +1,18 @@
 """`xla-bisect init`: write a first config from what a consumer's clone shows."""
 
 import json
-import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bot.cli.init_build import has_cuda_config, project_preset
+from bot.cli.init_nightlies import scheduled_builds
+from bot.cli.local_config import FILE_NAME
 from bot.cli.output import JsonOption, print_json, print_text
 from config.errors import UserError
 from config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
@@ -21,11 +23,21 @@ from workers.pins.absence import is_xla_itself
 from workers.pins.find import pin_in
 from workers.pins.remotes import remote_name, remote_url
 from workers.pins.starlark import BazelFiles
-from workers.pins.variables import workflow_texts
 
-FILE_NAME = "xla-bisect.toml"
-_SCHEDULE = re.compile(r"^[ \t]+schedule:", re.MULTILINE)
-_BUILDS = re.compile(r"\b(?:bazel|bazelisk|build\.py|pytest|make)\b|uses: \./\.github/workflows/")
+# What each preset builds, and the settings that its user is most likely to need.
+_CAPABILITIES = '# variables.CUDA_COMPUTE_CAPABILITIES = "sm_80"  # one GPU architecture builds faster than all'
+_PYTORCH = '# variables.PYTORCH_DIR = "/src/pytorch"  # a built source tree in the image, if python3 has none'
+_TARGET = '# target = "//your:target"  # to build something else'
+_ABOUT: dict[Preset, tuple[str, ...]] = {
+    "xla": ("builds the CUDA plugin with Bazel", _TARGET),
+    "bazel-consumer": ("builds with Bazel, and with XLA overridden", _TARGET),
+    "jax": ('builds the CUDA wheels and installs them for the test; "jax-cpu" builds jaxlib alone', _CAPABILITIES),
+    "pytorch-xla": ("builds _XLAC.so", _PYTORCH),
+    "pytorch-xla-cuda": ('builds _XLAC.so and the CUDA plugin; "bazel-consumer" builds the plugin alone', _PYTORCH),
+    "pjrt-artifacts": ("builds the plugin as the workflow's CUDA job does",),
+    "elixir-xla": ("builds xla_extension as the Makefile does", '# variables.XLA_TARGET = "cpu"  # in place of cuda12'),
+    "zml": ("builds //...; the GPU plugin is a download, which no pin of this project changes",),
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +49,14 @@ class Project:
     workspace: str | None
     """The folder of the Bazel workspace that holds the pin."""
     nightly: list[str]
+    nightly_commit_pattern: str | None = None
+    unreadable_nightly: Sequence[str] = ()
+    own_preset: Preset | None = None
+    has_cuda_config: bool = True
 
     @property
     def preset(self) -> Preset | None:
-        return "xla" if self.is_xla else "bazel-consumer" if self.workspace == "" else None
+        return "xla" if self.is_xla else self.own_preset or ("bazel-consumer" if self.workspace == "" else None)
 
     @property
     def fork(self) -> str | None:
@@ -63,10 +79,16 @@ def command(
     if as_json:
         pin = found.pin.commit if found.pin else None
         details = {"preset": found.preset, "upstream": found.fork or DEFAULT_UPSTREAM, "nightly": found.nightly}
+        details["nightly_commit_pattern"] = found.nightly_commit_pattern
         print_json({"file": str(file), "repo": found.name, "pin": pin, **details, "next": step})
     else:
-        todo = "check the target" if found.preset else "set `build`" if found.pin else "set `pin` and `build`"
-        print_text(f"Wrote {file} for {found.name}.\nNext: {todo} in it, then run `{step}`.")
+        print_text(f"Wrote {file} for {found.name}.\nNext: {_left_to_do(found)} in it, then run `{step}`.")
+
+
+def _left_to_do(found: Project) -> str:
+    if found.preset:
+        return "check the image" if found.own_preset else "check the target"
+    return "set `build`" if found.pin else "set `pin` and `build`"
 
 
 def _work_tree(path: Path, repository: Repository) -> Path | None:
@@ -96,19 +118,19 @@ def _inspect(repository: Repository, folder: Path) -> Project:
     except NoPinError:
         pin = None
     local_name = re.sub(r"[^A-Za-z0-9._-]+", "-", folder.name.removesuffix(".git")) or "consumer"
+    nightlies = scheduled_builds(snapshot)
     return Project(
         name=remote_name(repository) or f"local/{local_name}",
         url=remote_url(repository) or str(folder),
         pin=pin,
         is_xla=is_xla_itself(snapshot),
         workspace=BazelFiles(snapshot).root(pin.file) if pin and pin.format in ("workspace", "module") else None,
-        nightly=_scheduled_builds(snapshot),
+        nightly=nightlies.workflows,
+        nightly_commit_pattern=nightlies.commit_pattern,
+        unreadable_nightly=nightlies.unreadable,
+        own_preset=project_preset(snapshot),
+        has_cuda_config=has_cuda_config(snapshot),
     )
-
-
-def _scheduled_builds(snapshot: Snapshot) -> list[str]:
-    texts = workflow_texts(snapshot)
-    return [posixpath.basename(path) for path, text in texts.items() if _SCHEDULE.search(text) and _BUILDS.search(text)]
 
 
 def _lines(found: Project) -> Iterator[str]:
@@ -124,8 +146,17 @@ def _lines(found: Project) -> Iterator[str]:
     yield f'# image = "{DEFAULT_IMAGE}"  # or executor = "local", for trusted code only'
     yield "# gpus = 1"
     yield ""
-    yield "# Scheduled workflows whose failure starts a bisection."
+    yield from _nightly_lines(found)
+
+
+def _nightly_lines(found: Project) -> Iterator[str]:
+    yield "# Scheduled workflows that build XLA. A failure of one starts a bisection."
     yield f"nightly = {_toml(found.nightly)}" if found.nightly else '# nightly = ["nightly.yml"]'
+    if pattern := found.nightly_commit_pattern:
+        yield f"nightly_commit_pattern = '{pattern}'  # where a job that builds XLA's head names the commit"
+    if found.unreadable_nightly:
+        yield f"# Left out: {_toml(found.unreadable_nightly)}. To add a workflow that builds XLA's head, have it print"
+        yield "# the commit, and set `nightly_commit_pattern` to read it."
 
 
 def _pin_lines(found: Project) -> Iterator[str]:
@@ -138,8 +169,11 @@ def _pin_lines(found: Project) -> Iterator[str]:
 
 def _build_lines(found: Project) -> Iterator[str]:
     if found.preset:
-        yield f'preset = "{found.preset}"  # builds the CUDA plugin with Bazel'
-        yield '# target = "//your:target"  # to build something else'
+        about, *hints = _ABOUT[found.preset]
+        yield f'preset = "{found.preset}"  # {about}'
+        if found.preset == "bazel-consumer" and not found.has_cuda_config:
+            hints = ['target = "//..."', "flags = []  # .bazelrc has no `cuda` config, which is the default"]
+        yield from hints
         return
     yield "# The build runs in this project's checkout, with the patched XLA to try in $XLA_DIR."
     hint = 'cd "$XLA_DIR" && bazel build //xla/...'

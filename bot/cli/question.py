@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import ValidationError
 from typer import Option
 
+from bot.cli.local_config import named_or_local
 from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround, question_in, target_from
 from bot.cli.output import JsonOption
 from bot.record.request import Mode, Origin, Request
@@ -54,6 +55,8 @@ class RunOptions:
     full_builds: Annotated[bool, Option("--full-builds", help="With a preset, build everything in each trial.")] = False
 
     def request(self, mode: Mode, **more: Any) -> tuple[Request, Settings]:
+        if not (self.build or self.test or self.image):
+            self.config = named_or_local(self.config)
         settings = load_settings(self.config)
         name, configured = self._configured(settings)
         self._check(mode, name, configured)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from bot.cli.local_config import named_or_local
 from bot.cli.options import Config, State, variables_for
 from bot.service.logs import start_logging
 from config.errors import UserError
@@ -21,6 +22,7 @@ def command(
     """Receive GitHub's webhooks and run the service."""
     from bot.service.server import serve
 
+    config = named_or_local(config)
     variables, settings = variables_for(state), load_settings(config)
     if not variables.webhook_secret:
         raise UserError("There is no webhook secret; set XLA_BISECT_WEBHOOK_SECRET to the one that GitHub signs with.")

@@ -5,36 +5,30 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from bot.github.access import check_access
-from bot.history.sources import Sources
+from bot.github.account import Account
+from bot.github.recovery import own_hooks
 from bot.inquiry.specs import recipe_for
-from bot.record.history import History
 from bot.record.request import Request
 from bot.service.embedded_redis import server_program
 from bot.service.served_settings import with_addresses
+from bot.service.trial_checks import check_analysis, check_environment, current_pin
 from config.errors import UserError
 from config.loading import config_path, load_settings
 from config.settings import DEFAULT_ENVIRONMENT, Settings
 from config.variables import Variables
-from workers.git.repository import Repository
-from workers.host.gpus import describe_need, find_gpus, require_gpus
-from workers.host.slot import open_slot
 from workers.queue.connection import connect, explaining_outages
-from workers.run.runner import TrialRun
-from workers.system.docker_engine import engine, find_image
+from workers.system.docker_engine import engine
 from workers.system.folders import free_bytes
-from workers.trial import Recipe, Source, TrialSpec
 
 _OLDEST_GIT = (2, 31)
 _LEAST_FREE_GB = 5
-_COUNT_GPUS = (
-    "if command -v nvidia-smi >/dev/null; then nvidia-smi -L | grep GPU; "
-    "else (: < /dev/nvidiactl) && ls /dev/nvidia[0-9]*; fi"
-)
+_NOT_SERVED = "not set up, and the command line needs none; for `serve`, set XLA_BISECT_WEBHOOK_SECRET"
 
 
 @dataclass(frozen=True)
@@ -53,31 +47,54 @@ def _check(name: str, probe: Callable[[], str]) -> Check:
         return Check(name, False, f"{error}; check the path and its permissions.")
 
 
-def check_everything(config: Path | None, variables: Variables) -> Iterator[Check]:
+def check_everything(
+    config: Path | None, variables: Variables, announce: Callable[[str], None] = lambda text: None
+) -> Iterator[Check]:
+    """Each check's result as it comes. `announce` is told of a check that can take minutes."""
     yield (readable := _check("config", partial(_config, config)))
     yield _check("git", _tools)
     yield _check("disk", partial(_disk, variables.state))
-    yield _check("Redis", partial(_redis, variables))
-    yield _check("webhook secret", partial(_secret, variables))
     settings = with_addresses(load_settings(config), variables) if readable.ok else Settings()
-    docker = None
+    served = _is_served(settings, variables)
+    if served or variables.redis_url:
+        yield _check("Redis", partial(_redis, variables))
+    yield _check("webhook secret", partial(_secret, variables)) if served else Check("webhook", True, _NOT_SERVED)
+    has_docker = False
     if any(repo.executor == "docker" for repo in settings.repos.values()):
         yield (docker := _check("Docker", _docker))
+        has_docker = docker.ok
     for name, repo in settings.repos.items():
-        request = Request(repo=name, settings=repo)
-        yield _check(f"{name}: pin", partial(_pin, request, variables))
-        yield _check(f"{name}: GitHub", partial(_github, variables, name))
-        for environment in dict.fromkeys((DEFAULT_ENVIRONMENT, *repo.environments)):
-            recipe = recipe_for(request, environment)
-            if not recipe.image or (docker and docker.ok):
-                yield _check(f"{name}: environment {environment}", partial(_environment, recipe, settings, variables))
+        if served:
+            yield _check(f"{name}: GitHub", partial(_github, variables, name))
+        yield from _trials(Request(repo=name, settings=repo), settings, variables, has_docker, announce)
+
+
+def _trials(
+    request: Request, settings: Settings, variables: Variables, has_docker: bool, announce: Callable[[str], None]
+) -> Iterator[Check]:
+    name, commits = request.repo, None
+
+    def read_pin() -> str:
+        nonlocal commits
+        commits, words = current_pin(request, variables)
+        return words
+
+    yield _check(f"{name}: pin", read_pin)
+    for environment in dict.fromkeys((DEFAULT_ENVIRONMENT, *request.settings.environments)):
+        recipe = recipe_for(request, environment)
+        if recipe.image and not has_docker:
+            continue
+        trial = (recipe, settings, variables)
+        yield (works := _check(f"{name}: environment {environment}", partial(check_environment, *trial)))
+        # Other environments are there to show which toolchains fail, so only the default one must pass.
+        if works.ok and commits and recipe.bazel and environment == DEFAULT_ENVIRONMENT:
+            announce(f"Running Bazel's analysis for {name}; the first time, its downloads take minutes.")
+            yield _check(f"{name}: analysis", partial(check_analysis, commits, *trial))
 
 
 def _config(config: Path | None) -> str:
     if not (repos := load_settings(config).repos):
-        raise UserError(
-            "No repository is configured; run `xla-bisect init` in the consumer, and set XLA_BISECT_CONFIG."
-        )
+        raise UserError("No repository is configured; run `xla-bisect init` in the consumer, or give --config.")
     return f"{config_path(config)} serves {', '.join(repos)}"
 
 
@@ -126,45 +143,12 @@ def _github(variables: Variables, name: str) -> str:
     return "the bot has the permissions it needs"
 
 
-def _pin(request: Request, variables: Variables) -> str:
-    token = variables.fetch_token or variables.github_token
-    sources = Sources(request, History(), variables.state, lambda: token)
-    if request.consumer is None:
-        return f"XLA alone, now at {sources.xla.resolve('HEAD')[:10]}"
-    head = sources.consumer.resolve("HEAD")
-    pin = sources.pin(head)
-    patches = sources.patches(head, pin)
-    upstreams = (request.settings.upstream, *request.settings.forks)
-    if not any(sources.open(url, pin.commit).find(pin.commit) for url in upstreams):
-        raise UserError(f"{pin.file} pins {pin.commit}, which upstream lacks; correct `upstream`, or add to `forks`.")
-    return f"{pin.file} pins {pin.commit[:10]}, with {len(patches)} patch files"
-
-
-def _environment(recipe: Recipe, settings: Settings, variables: Variables) -> str:
-    """Runs a real trial of an empty commit, so that mounts, the user and the GPU are tried as a build would."""
-    gpus = find_gpus()
-    if recipe.image:
-        with engine() as client:
-            find_image(client, recipe.image)
-    require_gpus(gpus, recipe.gpus, recipe.gpu_model)
-    probe = recipe.but(build=_COUNT_GPUS if recipe.gpus else "true", test=None, bazel=False)
-    with open_slot(variables.state, settings.worker, gpus) as slot:
-        spec = TrialSpec(
-            id="doctor", bisection="doctor", xla=_empty_commit(variables.state), recipe=probe, build_key=""
-        )
-        result = TrialRun(spec, slot, lambda key: None, lambda: None).run()
-    if result.trouble:
-        raise UserError(result.trouble.reason)
-    where = f"in a container of {recipe.image}" if recipe.image else "on this machine"
-    if result.build and result.build.diagnosis:
-        remedy = "check the driver and `worker.gpu_mode`" if recipe.gpus else "use an image that has `sh`"
-        raise UserError(f"A trial failed {where} ({result.build.diagnosis.key.error}); {remedy}.")
-    return f"a trial ran {where}" + (f" and saw {describe_need(recipe.gpus, recipe.gpu_model)}" if recipe.gpus else "")
-
-
-def _empty_commit(state: Path) -> Source:
-    folder = state / "empty.git"
-    who = {f"GIT_{role}_{part}": "xla-bisect" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-    repository = Repository(folder, env=who)
-    repository.create()
-    return Source(url=str(folder), commit=repository.run("commit-tree", "-m", "Empty", repository.run("mktree")))
+def _is_served(settings: Settings, variables: Variables) -> bool:
+    """Whether this is the set-up of a service. A token alone also serves `run --comment`, so GitHub is asked."""
+    if variables.webhook_secret or variables.app_id:
+        return True
+    for name in settings.repos if variables.github_token else ():
+        with suppress(UserError), Account(variables).repository(name) as api:
+            if own_hooks(api):
+                return True
+    return False

@@ -10,6 +10,7 @@ from bot.service.checkup import check_everything
 from config.variables import read_variables
 from demo.history import History
 from demo.service import to_toml
+from tests.bazel.slot import STAND_IN
 from tests.support.cli import xla_bisect
 
 
@@ -57,6 +58,32 @@ def test_a_fault_fails_the_command(setup):
 
 def test_no_webhook_secret(setup):
     assert "XLA_BISECT_WEBHOOK_SECRET" in only(setup.faults(webhook_secret=None), "webhook secret")
+
+
+def test_a_user_of_the_command_line_needs_no_webhook_and_no_named_config(setup, tmp_path):
+    setup.write(executor="local").rename(tmp_path / "xla-bisect.toml")
+    done = xla_bisect("doctor", cwd=tmp_path, env={"XLA_BISECT_STATE": tmp_path / "state"})
+    assert done.returncode == 0, done.stdout
+    assert done.stderr.startswith(f"Using {tmp_path}/xla-bisect.toml")
+
+
+def test_a_token_for_comments_needs_no_webhook_either(setup, shared_github):
+    shared_github.site.webhook_url = ""
+    assert setup.faults(webhook_secret=None) == {}
+
+
+def test_a_preset_is_analysed_at_the_pin_each_time(setup, upstream, tmp_path):
+    bazel = tmp_path / "bazel"
+    bazel.write_text(f'#!/bin/sh\n{STAND_IN}echo "$XLA_COMMIT $*" >>{tmp_path}/calls\n')
+    bazel.chmod(0o755)
+    del setup.repo["build"]
+    repo = {"executor": "local", "preset": "bazel-consumer", "variables": {"PATH": f"{tmp_path}:/usr/bin:/bin"}}
+    assert setup.faults(repo) == {}
+    [build] = [call for call in (tmp_path / "calls").read_text().splitlines() if " build " in call]
+    assert build.startswith(upstream.commits[0]) and "--nobuild" in build
+
+    bazel.write_text(f"#!/bin/sh\n{STAND_IN}echo \"ERROR: no such target '//a:b'\"; exit 1\n")
+    assert "no such target '//a:b'" in only(setup.faults(repo), "analysis")
 
 
 def test_no_github_credential(setup):

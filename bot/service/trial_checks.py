@@ -1,0 +1,115 @@
+"""The checks of `doctor` that run a real trial, so that mounts, the user, the GPU and Bazel are tried as in a build."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from bot.history.sources import Sources, is_private
+from bot.record.history import History
+from bot.record.request import Request
+from config.errors import UserError
+from config.settings import Settings
+from config.variables import Variables
+from workers.git.repository import Repository
+from workers.host.gpus import describe_need, find_gpus, require_gpus
+from workers.host.slot import open_slot
+from workers.run.runner import TrialRun
+from workers.system.docker_engine import engine, find_image
+from workers.trial import Patch, Recipe, Source, TrialResult, TrialScope, TrialSpec
+
+_COUNT_GPUS = (
+    "if command -v nvidia-smi >/dev/null; then nvidia-smi -L | grep GPU; "
+    "else (: < /dev/nvidiactl) && ls /dev/nvidia[0-9]*; fi"
+)
+
+
+@dataclass(frozen=True)
+class Commits:
+    """What a trial checks out."""
+
+    xla: Source
+    consumer: Source | None = None
+    patches: tuple[Patch, ...] = ()
+    submodule: str | None = None
+
+
+def current_pin(request: Request, variables: Variables) -> tuple[Commits, str]:
+    """The consumer's head with its pin and patches, or else XLA's head; and that in words."""
+    history = History()
+    sources = Sources(request, history, variables.state, lambda: _token(variables))
+
+    def source(url: str, commit: str) -> Source:
+        return Source(url=url, commit=commit, private=is_private(request, url))
+
+    if request.consumer is None:
+        head = sources.xla.resolve("HEAD")
+        return Commits(source(request.settings.upstream, head)), f"XLA alone, now at {head[:10]}"
+    head = sources.consumer.resolve("HEAD")
+    pin = sources.pin(head)
+    patches = tuple(history.patches[key] for key in sources.patches(head, pin))
+    for url in (request.settings.upstream, *request.settings.forks):
+        if commit := sources.open(url, pin.commit).find(pin.commit):
+            submodule = pin.file if pin.format == "submodule" else None
+            commits = Commits(source(url, commit), source(request.consumer, head), patches, submodule)
+            return commits, f"{pin.file} pins {pin.commit[:10]}, with {len(patches)} patch files"
+    raise UserError(f"{pin.file} pins {pin.commit}, which upstream lacks; correct `upstream`, or add to `forks`.")
+
+
+def check_environment(recipe: Recipe, settings: Settings, variables: Variables) -> str:
+    """Runs a command on an empty commit, with the GPUs that a trial would get."""
+    if recipe.image:
+        with engine() as client:
+            find_image(client, recipe.image)
+    require_gpus(find_gpus(), recipe.gpus, recipe.gpu_model)
+    probe = recipe.but(build=_COUNT_GPUS if recipe.gpus else "true", bazel=False)
+    result = _run(Commits(_empty_commit(variables.state)), probe, None, settings, variables)
+    where = f"in a container of {recipe.image}" if recipe.image else "on this machine"
+    if result.build and result.build.diagnosis:
+        remedy = "check the driver and `worker.gpu_mode`" if recipe.gpus else "use an image that has `sh`"
+        raise UserError(f"A trial failed {where} ({result.build.diagnosis.key.error}); {remedy}.")
+    return f"a trial ran {where}" + (f" and saw {describe_need(recipe.gpus, recipe.gpu_model)}" if recipe.gpus else "")
+
+
+def check_analysis(commits: Commits, recipe: Recipe, settings: Settings, variables: Variables) -> str:
+    """Runs a preset as far as Bazel's analysis, which fetches everything and compiles nothing."""
+    result = _run(commits, recipe.but(gpus=0, gpu_model=None), TrialScope(step="analysis"), settings, variables)
+    at = f"at {commits.xla.commit[:10]}"
+    if result.rejected:
+        raise UserError(f"A patch does not apply {at} ({result.rejected.key.error}); update it in the consumer.")
+    if result.build and result.build.diagnosis:
+        raise UserError(
+            f"The preset fails {at} ({result.build.diagnosis.key.error}); "
+            "if the project's own build passes there, correct `preset`, `target`, `flags` or `image`."
+        )
+    return f"Bazel fetched and analysed the preset's targets {at} in {result.seconds:.0f} s"
+
+
+def _run(
+    commits: Commits, recipe: Recipe, scope: TrialScope | None, settings: Settings, variables: Variables
+) -> TrialResult:
+    # A key of its own, or a slot that an earlier `doctor` used would skip the build.
+    spec = TrialSpec(
+        id="doctor",
+        bisection="doctor",
+        build_key=uuid4().hex,
+        recipe=recipe.but(test=None),
+        scope=scope,
+        **vars(commits),
+    )
+    with open_slot(variables.state, settings.worker, find_gpus()) as slot:
+        result = TrialRun(spec, slot, lambda key: None, lambda: _token(variables)).run()
+    if result.trouble:
+        raise UserError(result.trouble.reason)
+    return result
+
+
+def _token(variables: Variables) -> str | None:
+    return variables.fetch_token or variables.github_token
+
+
+def _empty_commit(state: Path) -> Source:
+    folder = state / "empty.git"
+    who = {f"GIT_{role}_{part}": "xla-bisect" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    repository = Repository(folder, env=who)
+    repository.create()
+    return Source(url=str(folder), commit=repository.run("commit-tree", "-m", "Empty", repository.run("mktree")))
