@@ -89,6 +89,7 @@ class _BuildWorker:
             flush_outbox(self._slot.folder, self._channel)
 
     def _succeed_dead_workers(self) -> None:
+        """Clean up after the dead workers of this state folder, and send the results that they left."""
         flush_outbox(self._slot.folder, self._channel)
         for folder in free_slots(self._slot.state):
             sweep(folder)
@@ -135,7 +136,10 @@ class _BuildWorker:
         self._sent = pending
 
     def _persist(self, action: Callable[[], T]) -> T | None:
-        """Wait out an outage of Redis rather than lose hours of building."""
+        """Repeat `action` until Redis is back, so that an outage loses no build.
+
+        It gives up, with None, on an abort or after five minutes of draining.
+        """
         draining_for = 0.0
         while draining_for < _DRAIN_OUTAGE_SECONDS:
             try:
@@ -155,14 +159,16 @@ class _BuildWorker:
                 return
 
     def _beat(self) -> None:
+        """Renew the lease and the announcement."""
         if current := self._current:
             self._tend(*current)
         self._announce()
         if self._sent:
-            # A Redis that crashed has lost its last second.
+            # Send the last result again if it is missing: a Redis that crashes loses its last second of writes.
             self._sent.send(self._channel)
 
     def _tend(self, waybill: str, run: TrialRun) -> None:
+        """Cancel the running trial if it is no longer wanted, and store its log so far now and then."""
         if self._abort.is_set() or not self._channel.renew(waybill):
             run.cancelled.set()
         with self._announcing:
@@ -175,7 +181,7 @@ class _BuildWorker:
             self._channel.announce(self._slot.status.but(draining=self._drain.is_set()))
 
     def _check_machine(self) -> None:
-        """A slot that cannot build says so, and trials wait or go elsewhere instead of using up their attempts."""
+        """Note whether Docker is down or the disk is full, so that trials go elsewhere. When idle, also clean up."""
         try:
             with engine() as client:
                 engine_down = not client.ping()

@@ -24,7 +24,7 @@ SLOT_LABEL = "xla-bisect.slot"
 
 
 def slot_identity(slot: Path) -> str:
-    """Unique across installs that share an engine. A slot without one has never started a container."""
+    """The random name that labels a slot's containers, made at first use. Paths could clash on a shared engine."""
     path = slot / "identity"
     if not path.exists():
         write_atomically(path, uuid.uuid4().hex.encode())
@@ -32,7 +32,11 @@ def slot_identity(slot: Path) -> str:
 
 
 def tag_process(slot: Path, pid: int) -> None:
-    """Linux no longer enforces the limit on file locks, but every descendant inherits it, even through `env -i`."""
+    """Mark a process and all its descendants as the slot's.
+
+    The mark is a value of the limit on file locks. Linux no longer enforces that limit, but children inherit it, even
+    through `env -i`.
+    """
     with suppress(OSError, ValueError):
         resource.prlimit(pid, psutil.RLIMIT_LOCKS, (_tag(slot), resource.getrlimit(psutil.RLIMIT_LOCKS)[1]))
 
@@ -42,9 +46,9 @@ def _tag(slot: Path) -> int:
 
 
 def end_processes(slot: Path) -> None:
-    """Found by what they inherit, since a daemon leaves its process group."""
+    """Kill every process that carries the slot's mark. Process groups would miss a daemon, which leaves its own."""
     killed: set[int] = set()
-    # One may fork while the others are being looked at.
+    # Look again until none is found, since one may fork while the others are being killed.
     while found := [process for process in _marked(slot) if process.pid not in killed]:
         for process in found:
             killed.add(process.pid)
@@ -67,7 +71,7 @@ def _file_lock_limit(pid: int) -> int | None:
 
 
 def sweep(slot: Path) -> bool:
-    """For the holder of the slot's lock. False if the engine could not be asked."""
+    """End the slot's processes and containers; the caller holds its lock. False if Docker could not be asked."""
     end_processes(slot)
     if not (slot / "identity").exists():
         return True
@@ -82,12 +86,13 @@ def sweep(slot: Path) -> bool:
 
 
 def choosing_slots(state: Path) -> AbstractContextManager[bool]:
-    """Held to try a slot's lock, so that a slot which is only being swept never passes for one in use."""
+    """The lock to hold while trying a slot's own. Without it, a slot that is only being swept would seem in use."""
     return locked(state / SLOTS_LOCK)
 
 
 @contextmanager
 def held_if_free(slot: Path) -> Iterator[bool]:
+    """Hold a slot's lock if no worker has it. Yields whether that is so."""
     with choosing_slots(slot.parent.parent), locked(slot / "lock", wait=False) as taken:
         yield taken
 
@@ -98,7 +103,7 @@ def _sweep_if_free(slot: Path) -> bool:
 
 
 def _sweep_after_death(slot: Path) -> None:
-    # The dead worker's lock can outlast its pipe by a moment. A new holder sweeps for itself.
+    # Try for a second, as the dead worker's lock may not be free yet. A new worker that takes it sweeps by itself.
     for _ in range(10):
         if not slot.exists() or _sweep_if_free(slot):
             return

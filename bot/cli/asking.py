@@ -22,7 +22,7 @@ from config.variables import Variables
 
 
 def with_question(function: Callable[..., None]) -> Callable[..., None]:
-    """Give a command whose first parameter is a Question all of that question's options."""
+    """Give a command whose first parameter is a `RunOptions` each field of that class as an option."""
     own = list(inspect.signature(function).parameters.values())[1:]
     shared = inspect.signature(RunOptions).parameters.values()
 
@@ -38,6 +38,7 @@ def with_question(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def ask(question: RunOptions, request: Request, settings: Settings) -> None:
+    """Run the bisection with progress, print its verdict, and exit as the verdict says."""
     variables = variables_for(question.state)
     state = variables.state
     if question.comment and not (variables.github_token or variables.app_key):

@@ -25,6 +25,7 @@ def _about() -> None:
 
 
 def main() -> None:
+    """The entry point."""
     exit_on_ctrl_c()
     # Modules hold no garbage, and looking for it, while they load and again at exit, takes a third of a short command.
     gc.disable()

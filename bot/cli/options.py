@@ -32,6 +32,7 @@ _FLAGS_OF_ANOTHER_NAME = {"revision": "verify", "test": "test_name", "all_breaks
 
 
 def target_from(log: Path | None) -> Diagnosis | None:
+    """The failure in `--log`, if one was given. A fault of the machine is refused."""
     target = read_target(log) if log else None
     if target and target.infrastructure:
         raise UserError(
@@ -42,6 +43,7 @@ def target_from(log: Path | None) -> Diagnosis | None:
 
 
 def variables_for(state: Path | None) -> Variables:
+    """The environment's variables, with `--state` in place of XLA_BISECT_STATE if it was given."""
     variables = read_variables()
     return replace(variables, state=state.expanduser().resolve()) if state else variables
 

@@ -28,12 +28,15 @@ def print_json(result: dict[str, object]) -> None:
 
 
 def print_text(text: str) -> None:
+    """Print a result, without secrets or control characters."""
     print(printable(text))
 
 
 def tell(text: str) -> None:
+    """Print a line for people on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def complain(message: str) -> None:
+    """Print an error as one line."""
     tell(f"error: {' '.join(message.split())}")

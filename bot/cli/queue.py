@@ -20,6 +20,7 @@ def _has_service(variables: Variables) -> bool:
 
 @contextmanager
 def queue_connection(variables: Variables) -> Iterator[Redis]:
+    """The service's Redis, once it has answered. An outage becomes a message with its remedy."""
     if not _has_service(variables):
         raise UnavailableError(
             f"No service has run in {variables.state}, so there is no Redis to reach; "

@@ -13,12 +13,14 @@ from config.errors import UserError
 
 
 def print_bisection(bisection: Bisection, *, as_json: bool) -> None:
+    """Print the report, finished or not."""
     print_result(render_json(bisection), render_text(bisection, terminal_style()), as_json=as_json)
 
 
 def conclude(bisection: Bisection, *, as_json: bool) -> NoReturn:
+    """Print the verdict and exit: 0 for an answer, 1 without one, and 2 for bad input."""
     verdict = bisection.verdict
-    # A build that turned the set-up down has a log worth pointing to, so it gets a whole report.
+    # Bad set-up is one line, unless a build found it: then there is a log to point to, and the whole report is printed.
     refused_by_build = any(trial.built and trial.result and trial.result.trouble for trial in bisection.trials)
     if verdict and verdict.setup_error and not refused_by_build:
         raise UserError(verdict.reason)

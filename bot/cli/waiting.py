@@ -21,6 +21,7 @@ _OUTAGE_SECONDS = 120
 
 
 def report_queued(redis: Redis, bisection: Bisection, *, wait: bool, as_json: bool) -> None:
+    """Say that the bisection is queued, or with `wait`, follow it to its verdict."""
     if wait:
         conclude(_wait(RedisStore(redis), bisection), as_json=as_json)
     text = f"Queued {bisection.id}; `xla-bisect show {bisection.id}` tells how it is going."

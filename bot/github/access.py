@@ -22,7 +22,7 @@ APP_PERMISSIONS = {
 
 
 def check_access(variables: Variables, repo: str) -> list[str]:
-    """Problems, each one sentence with its remedy."""
+    """What the credentials cannot do on `repo`: one sentence for each problem, with its remedy."""
     account = Account(variables)
     if not account.can_write:
         return ["There is no credential for GitHub; set XLA_BISECT_GITHUB_TOKEN, or the App's id and key."]

@@ -18,7 +18,7 @@ from bot.github.client import GitHubDownError, RefusedError, connected, unless_r
 from config.errors import UserError
 from config.variables import Variables
 
-# A token that is handed to git must outlast a first fetch.
+# A token is renewed when it has less than this to live, so that it outlasts a first fetch of XLA.
 _SPARE_SECONDS = 20 * 60
 _PERSONAL_TOKENS = ("ghp_", "gho_", "ghu_", "github_pat_")
 
@@ -30,7 +30,7 @@ class _Token:
 
 
 class Account:
-    """Safe to share between threads."""
+    """Makes authenticated clients, and remembers tokens and rate limits. Safe to share between threads."""
 
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
@@ -41,6 +41,7 @@ class Account:
 
     @contextmanager
     def repository(self, name: str) -> Iterator[Repository]:
+        """A client for one repository. Its failures are raised as `GitHubDownError` or `RefusedError`."""
         token = self._installation_token(name, only_contents=False) if self.is_app else self._variables.github_token
         try:
             with self._client(Auth.Token(token) if token else None) as client:
@@ -61,19 +62,21 @@ class Account:
             raise UserError("The App's key is not a private key in PEM form; give the file that GitHub made.") from None
 
     def installation(self, repo: str) -> dict[str, Any]:
+        """GitHub's description of the App's installation on `repo`: its id, permissions and events."""
         with self.app() as client:
             return dict(client.requester.requestJsonAndCheck("GET", f"/repos/{repo}/installation")[1])
 
     def fetch_token(self, repo: str) -> str | None:
+        """A token that can only read this repository's contents. None unless the bot is an App."""
         return self._installation_token(repo, only_contents=True) if self.is_app else None
 
     def forget_fetch_token(self, repo: str) -> None:
-        """Only git ever sees that such a token was revoked."""
+        """Drop the cached fetch token, after git was refused with it. The API never sees that refusal."""
         self._tokens.pop((repo, True), None)
 
     @cached_property
     def login(self) -> str | None:
-        """None for the token of a workflow or an installation, which may not ask who it is."""
+        """The bot's own user name. None for the token of a workflow or an installation, which may not ask for it."""
         if self.is_app:
             with self.app() as client:
                 return f"{client.requester.requestJsonAndCheck('GET', '/app')[1]['slug']}[bot]"
@@ -84,6 +87,7 @@ class Account:
         return None
 
     def wrote(self, author: NamedUser | Organization | None) -> bool:
+        """Whether `author` is the bot itself. Where its name is unknown, any bot counts."""
         if author is None:
             return False
         return author.login.lower() == self.login.lower() if self.login else author.type == "Bot"

@@ -13,6 +13,7 @@ from workers.trial import TRUSTED
 
 
 def bisect_failed_pulls(context: Context, event: Finished) -> None:
+    """Start a bisection for each open, trusted PR whose head just failed, if it moves the pin."""
     if event.passed or not context.settings.repos[event.repo].auto_bisect:
         return
     with context.account.repository(event.repo) as api:
@@ -31,7 +32,7 @@ def _bisect(context: Context, api: Repository, event: Finished, pull: PullReques
 
 
 def _is_covered(context: Context, event: Finished, pull: PullRequest) -> bool:
-    """One bisection for each pin is all that a PR gets unasked, also if somebody cancelled it."""
+    """Whether this pin was already bisected on the PR. A cancelled bisection counts, so it is not started again."""
     requests = [bisection.request for bisection in context.bisections_on(event.repo, pull.number)]
     heads = [request.head for request in requests if request.mode == "culprit"]
     return any(same_pin(context, event.repo, head, event.sha) for head in heads if head)

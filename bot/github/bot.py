@@ -16,7 +16,7 @@ from config.variables import Variables
 
 
 class GitHubBot:
-    """`receive`, `publish` and `tick` belong to one thread, and raise only when Redis is down."""
+    """The control worker's entry. `receive`, `publish` and `tick` share a thread, and raise only for Redis."""
 
     def __init__(self, redis: Redis, settings: Settings, variables: Variables) -> None:
         self._context = Context(redis, settings, variables)
@@ -26,9 +26,11 @@ class GitHubBot:
         self._recovery = Recovery(redis, settings, self._context.account, inbox)
 
     def receive(self) -> None:
+        """Handle the events that wait in the inbox."""
         self._dispatcher.run()
 
     def publish(self, bisection_id: str) -> None:
+        """Bring one bisection's comment up to date, unless it was edited too recently."""
         self._publisher.publish(bisection_id)
 
     def tick(self) -> None:
@@ -61,4 +63,5 @@ class GitHubBot:
         self._context.account.forget_fetch_token(repo)
 
     def own_token(self, repo: str) -> str | None:
+        """The token for the control worker's own fetches. It may be able to write."""
         return self._context.own_token(repo)

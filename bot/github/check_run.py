@@ -13,7 +13,7 @@ _LONGEST_SUMMARY_BYTES = 65_535
 
 
 def keep_check_run(api: Repository, bisection: Bisection, sha: str, body: str, known: int | None) -> int | None:
-    """Returns its id, or None if the App may not write checks."""
+    """Create or update the bisection's check run, and return its id. None if the App may not write checks."""
     summary = body.encode()[:_LONGEST_SUMMARY_BYTES].decode(errors="ignore")
     output = {"title": headline(bisection), "summary": summary}
     fields: dict[str, Any] = {**_status(bisection.state), "output": output, "external_id": bisection.id}

@@ -11,7 +11,7 @@ from config.errors import OutageError, UserError
 from config.variables import redact
 
 TIMEOUT_SECONDS = 15
-# Later versions drop fields from pull requests.
+# The version of GitHub's API to ask for. Later ones drop fields of pull requests that the bot reads.
 _API_VERSION = "2022-11-28"
 _UNSTATED_LIMIT_SECONDS = 60
 _LONGEST_LIMIT_SECONDS = 3600
@@ -23,28 +23,34 @@ _REMEDIES = {
 
 
 class GitHubDownError(OutageError):
+    """A failure that may pass. `wait` is the seconds that GitHub asked us to stay away, if it did."""
+
     def __init__(self, cause: str, wait: float = 0) -> None:
         super().__init__(f"GitHub {redact(cause)}; try again later.")
         self.wait = wait
 
 
 class RefusedError(UserError):
+    """GitHub understood the request and turned it down."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"GitHub answered {status} ({redact(message)}); {_REMEDIES.get(status, 'check the request')}.")
         self.status = status
 
     @property
     def gone(self) -> bool:
+        """The thing does not exist, or the bot may not know that it does."""
         return self.status in (404, 410)
 
     @property
     def denied(self) -> bool:
+        """The credential is wrong or lacks a permission, which an operator can mend."""
         return self.status in (401, 403)
 
 
 @contextmanager
 def connected(url: str, auth: Auth.Auth | None) -> Iterator[Github]:
-    """A client of its own for each use, since one cannot be shared between threads."""
+    """A new client. Each use gets its own, since PyGithub's cannot be shared between threads."""
     client = Github(
         base_url=url,
         auth=auth,
@@ -69,13 +75,13 @@ def explained() -> Iterator[None]:
     except GithubException as error:
         raise _explain(error) from None
     except requests.RequestException as error:
-        # Its text would hold the address, which for a log is a credential.
+        # Only the type is named: the text holds the address, and a log's signed address is a credential.
         raise GitHubDownError(f"could not be reached ({type(error).__name__})") from None
 
 
 @contextmanager
 def unless_refused() -> Iterator[None]:
-    """For calls that the bot can do without, where a permission is missing or the thing is gone."""
+    """Leave the block if GitHub refuses a call that the bot can do without. A bad credential still raises."""
     try:
         with explained():
             yield
@@ -94,6 +100,7 @@ def _explain(error: GithubException) -> UserError:
 
 
 def _limit_seconds(error: GithubException, message: str) -> float | None:
+    """How long a rate limit lasts, or None if the refusal is no rate limit."""
     headers = error.headers or {}
     if headers.get("retry-after", "").isdecimal():
         return int(headers["retry-after"])

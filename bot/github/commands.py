@@ -31,7 +31,7 @@ _OPTIONS = {"env": "environment", "environment": "environment", "test": "test", 
 
 
 class MistakeError(Exception):
-    """Its text is the reply, in Markdown."""
+    """A command that cannot be understood. The error's text is the reply, in Markdown."""
 
 
 class Command(Question):
@@ -41,11 +41,15 @@ class Command(Question):
 
     @property
     def question(self) -> dict[str, Any]:
+        """The fields that a `Request` takes over."""
         return self.model_dump(exclude={"action"})
 
 
 def find_command(body: str) -> str | None:
-    """What follows the first `/bisect` that starts a line; one character over the limit at most."""
+    """The text after the first `/bisect` that starts a line, if any.
+
+    Long text is cut to one character over the limit, which is enough for `parse_command` to refuse it.
+    """
     for line in spoken_lines(body):
         if wrapped := _IN_BACKTICKS.fullmatch(line):
             line = wrapped[2].strip()
@@ -55,6 +59,7 @@ def find_command(body: str) -> str | None:
 
 
 def parse_command(text: str, repo: Repo) -> Command:
+    """Read the text after `/bisect`. Raises `MistakeError` with the reply for anything unclear."""
     if len(text) > LONGEST_COMMAND:
         raise MistakeError(replies.too_long(LONGEST_COMMAND))
     fields: dict[str, object] = {}
@@ -77,6 +82,7 @@ def _words(text: str) -> list[str]:
 
 
 def _setting(word: str, repo: Repo) -> tuple[str, object] | None:
+    """The field and value that a word such as `fix` or `env=NAME` sets. None for any other word."""
     name, equals, value = word.lstrip("-").partition("=")
     name = name.lower()
     if not equals:
@@ -114,6 +120,7 @@ def _last_part(word: str) -> str:
 
 
 def _assemble(fields: dict[str, object], commits: list[str]) -> Command:
+    """Give each commit its role, by the mode and by how many were typed."""
     if "action" in fields and (len(fields) > 1 or commits):
         raise MistakeError(replies.takes_nothing(str(fields["action"])))
     if "dependency" in fields and fields.setdefault("mode", "fix") != "fix":

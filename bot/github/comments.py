@@ -9,7 +9,7 @@ from bot.github.marker import has_marker, marked
 
 
 def keep_comment(account: Account, thread: Issue, key: str, body: str, known: int | None = None) -> IssueComment:
-    """`known` is its id, where that is remembered, and saves reading the thread."""
+    """Edit the bot's comment for `key`, or post it. `known` is its id if remembered, which saves reading the thread."""
     text = marked(body, key)
     if known and _edit(comment := thread.get_comment(known), text):
         return comment
@@ -20,7 +20,7 @@ def keep_comment(account: Account, thread: Issue, key: str, body: str, known: in
 
 
 def remove_copies(account: Account, thread: Issue, key: str, kept: int) -> None:
-    """A POST that timed out can still land after the one that repeated it."""
+    """Delete every comment for `key` but `kept`. A post that timed out and was repeated can land after all."""
     for comment in _own_comments(account, thread, key):
         if comment.id != kept:
             with unless_refused():
@@ -32,6 +32,7 @@ def _own_comments(account: Account, thread: Issue, key: str) -> list[IssueCommen
 
 
 def _edit(comment: IssueComment, text: str) -> bool:
+    """Returns False if the comment has been deleted."""
     try:
         with explained():
             comment.edit(text)

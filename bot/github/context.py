@@ -24,6 +24,8 @@ PATIENCE_SECONDS = 3 * DAY
 
 
 class Context:
+    """The settings, the account and the stores, as handed to every handler of an event."""
+
     def __init__(self, redis: Redis, settings: Settings, variables: Variables) -> None:
         self.redis = redis
         self.settings = settings
@@ -34,17 +36,19 @@ class Context:
         self.requests = self.desk = RequestQueue(redis)
 
     def lock(self, name: str) -> AbstractContextManager[None]:
+        """Keep other control workers out of `name`. Raises `BusyError` if one of them has it."""
         return holding(self.redis, name, min(_LONGEST_LOCK_SECONDS, self.settings.service.lease_seconds))
 
     def backoff(self, failures: int) -> float:
         return self.settings.limits.pause_after(failures)
 
     def new_request(self, repo: str, origin: Origin) -> Request:
+        """A request with the repository's current settings, and no question filled in yet."""
         settings = with_address(repo, self.settings.repos[repo], self.variables)
         return Request(repo=repo, settings=settings, limits=self.settings.limits, origin=origin)
 
     def consumer(self, repo: str, revisions: Iterable[str] = ()) -> Repository:
-        """Its history with `revisions`, or without any, with its branches as they are now."""
+        """The consumer's mirror, fetched if it lacks one of `revisions`. With none named, it is always fetched."""
         settings = self.settings.repos[repo]
         url, token = consumer_url(repo, settings, self.variables), self.own_token(repo) if settings.private else None
         try:
@@ -58,10 +62,11 @@ class Context:
         return self.account.fetch_token(repo) or self.variables.fetch_token or self.variables.github_token
 
     def bisections_on(self, repo: str, thread: int) -> list[Bisection]:
-        """Those that report there, newest first."""
+        """The bisections that report to a PR or an issue, newest first."""
         nightlies = map(self.store.find, self.records.load(NightlyReports, repo, thread).bisections)
         found = {each.id: each for each in [*self.store.on_thread(repo, thread), *nightlies] if each}
         return sorted(found.values(), key=lambda bisection: bisection.created, reverse=True)
 
     def running_on(self, repo: str, thread: int) -> list[Bisection]:
+        """Those of `bisections_on` that have no verdict yet."""
         return [bisection for bisection in self.bisections_on(repo, thread) if bisection.verdict is None]

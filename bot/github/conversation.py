@@ -25,8 +25,9 @@ _WRITERS = ("admin", "write")
 
 
 def answer(context: Context, publisher: Publisher, event: Commented) -> None:
+    """Check the author's quota and permission, then carry out the command or reply why not."""
     command = _read(context, event)
-    # Stopping work saves machines, so it is not rationed, except for those who turned out not to be allowed to.
+    # `cancel` saves machines, so it costs no quota, unless its author was just refused for lack of permission.
     is_free = command == Command(action="cancel") and not was_turned_away(context, event)
     quota = "granted" if is_free else spend(context, event)
     if quota == "told":
@@ -56,6 +57,8 @@ def _may_write(api: Repository, user: str) -> bool:
 
 
 class _Turn:
+    """The handling of one comment."""
+
     def __init__(self, context: Context, publisher: Publisher, api: Repository, event: Commented) -> None:
         self._context = context
         self._publisher = publisher
@@ -88,6 +91,7 @@ class _Turn:
             self.reply(replies.could_not(str(error)))
 
     def _start(self, command: Command) -> None:
+        """Start a bisection or join a running one, unless this comment was handled or a later one cancelled it."""
         event = self._event
         handled = any(ask.comment == event.comment for ask in self._conversation.asks.values())
         if handled or event.comment < self._conversation.last_cancel:
@@ -129,6 +133,7 @@ class _Turn:
         self.reply(replies.status(lines) if lines else replies.NOTHING_YET)
 
     def _cancel(self) -> None:
+        """Cancel what was asked for before this comment. Comment ids give the order, as deliveries may not."""
         event, conversation = self._event, self._conversation
         running = self._context.running_on(event.repo, event.thread)
         if not running and event.comment > conversation.last_cancel:
@@ -140,6 +145,7 @@ class _Turn:
                 self._context.requests.cancel(bisection.id, replies.cancelled_by(event.user))
 
     def _retry(self) -> None:
+        """Run the latest bisection again. The round is stored first, so a repeated event retries only once."""
         event, conversation = self._event, self._conversation
         bisection = next(iter(self._context.bisections_on(event.repo, event.thread)), None)
         if bisection is None:
@@ -160,7 +166,7 @@ class _Turn:
 
 
 def _answers(bisection: Bisection, command: Command) -> bool:
-    """A bare `/bisect` is content with any search for the culprit."""
+    """Whether the bisection already answers the command. For a bare `/bisect`, any search for the culprit does."""
     if command == Command():
         return bisection.request.mode == "culprit"
     return command.question == bisection.request.model_dump(include=set(command.question))

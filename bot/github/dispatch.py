@@ -30,6 +30,7 @@ class Dispatcher:
         self._inbox = inbox
 
     def run(self) -> None:
+        """Handle the events that are due, for a limited time; a new job takes the rest."""
         end = time.monotonic() + _TURN_SECONDS
         for identity in self._inbox.due(_TURN_EVENTS):
             if time.monotonic() > end:
@@ -88,5 +89,5 @@ class Dispatcher:
 
 
 def _lane(event: Event) -> str:
-    """Events of one lane change the same records, so they are never handled side by side."""
+    """The lock under which an event is handled. Events that change the same records share one."""
     return f"results:{event.repo}" if isinstance(event, Finished) else f"thread:{event.repo}:{event.thread}"

@@ -25,6 +25,8 @@ _LONGEST_OUTPUT = 140_000
 
 
 class Commented(Value):
+    """A new comment with a `/bisect` command. `text` is what follows that word."""
+
     kind: Literal["comment"] = "comment"
     repo: str
     thread: int
@@ -36,11 +38,12 @@ class Commented(Value):
 
     @property
     def identity(self) -> str:
+        """The same for every delivery of this event, which is how duplicates are known."""
         return f"comment:{self.repo}:{self.comment}"
 
 
 class PullChanged(Value):
-    """A push or a close. Deliveries come in any order, so what holds now is asked of GitHub."""
+    """A PR was pushed to or closed. Deliveries come in any order, so the handler asks GitHub for its present state."""
 
     kind: Literal["pull"] = "pull"
     repo: str
@@ -69,7 +72,7 @@ class Finished(Value):
     has_job_log: bool = False
     output: str = ""
     nightly: bool
-    """Otherwise it is kept for `auto_bisect`."""
+    """Whether the config lists it as a nightly. Other results are kept only for `auto_bisect`."""
 
     @property
     def identity(self) -> str:
@@ -77,6 +80,7 @@ class Finished(Value):
 
     @property
     def order(self) -> Order:
+        """Sorts the results of one nightly from oldest to newest."""
         return self.started, self.id, self.attempt
 
 
@@ -84,16 +88,19 @@ Event = Commented | PullChanged | Finished
 
 
 class Envelope(Value):
+    """An event as it is stored in the inbox."""
+
     format: Literal[1] = 1
     received: float
     event: Annotated[Event, Field(discriminator="kind")]
 
 
 class MalformedError(Exception):
-    pass
+    """The payload is not what GitHub sends for its kind of event."""
 
 
 def read_event(kind: str, payload: object, settings: Settings) -> Event | None:
+    """The event in a delivery's payload, or None if the bot has no use for it."""
     if not isinstance(payload, dict):
         raise MalformedError
     if kind not in _READERS:
@@ -106,14 +113,17 @@ def read_event(kind: str, payload: object, settings: Settings) -> Event | None:
 
 
 def workflow_file(path: str) -> str:
+    """The file's name in a run's path, such as `.github/workflows/ci.yml@main`."""
     return path.partition("@")[0].rpartition("/")[2]
 
 
 def is_nightly(repo: Repo, *names: str) -> bool:
+    """Whether the config's `nightly` list matches any of the names."""
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in repo.nightly for name in names)
 
 
 def check_text(*parts: str | None) -> str:
+    """A check's summary and text as one log, cut to its end."""
     return "\n".join(filter(None, parts))[-_LONGEST_OUTPUT:]
 
 
@@ -151,7 +161,7 @@ def _run(payload: Json, name: str, repo: Repo) -> Event | None:
     scheduled = run["event"] == "schedule"
     on_default_branch = scheduled or run["head_branch"] == payload["repository"].get("default_branch")
     listed = is_nightly(repo, workflow_file(path), path.partition("@")[0])
-    # A fork's branch can have any name, but only a PR's event runs it here.
+    # A PR's run is never a nightly, even if its branch, in a fork, has the default branch's name.
     nightly = listed and on_default_branch and run["event"] not in PULL_EVENTS
     fields = {"kind": "run", "repo": name, "id": run["id"], "name": workflow_file(path), "sha": run["head_sha"]}
     fields |= {"attempt": run.get("run_attempt", 1), "url": run.get("html_url"), "branch": run["head_branch"]}

@@ -12,12 +12,13 @@ from workers.queue.connection import key, texts
 from workers.queue.jobs import pending_key
 
 _EVENTS, _DUE, _ATTEMPTS = (key("github", "inbox", part) for part in ("events", "due", "attempts"))
-# Longer than any GitHub lists deliveries for.
+# How long a delivery's id is remembered: longer than GitHub lists deliveries, so recovery never repeats one.
 _GUID_SECONDS = 8 * DAY
 
-# The script's third answer, Q, is that a job to handle the stored event is queued already.
+# The script answers with a letter for each event: D for a duplicate, S for stored, or Q for stored while a job to
+# handle it is already queued.
 DUPLICATE, STORED = b"DS"
-# A whole batch is one argument and one reply, since the client's work for each argument was most of a delivery's cost.
+# Stores a batch of events. The batch is one JSON argument, since encoding many arguments was most of a delivery's cost.
 ADD_SCRIPT = f"""
 local events, due, pending = unpack(KEYS)
 local stored, outcomes = redis.call('exists', pending) == 1 and 'Q' or 'S', {{}}
@@ -42,7 +43,11 @@ def _guid_key(guid: str) -> str:
 
 
 def addition(event: Event, guid: str | None, settings: Settings) -> list[str]:
-    """One entry of a batch for `ADD_SCRIPT`. Headers are not signed, so a replay is known by the ids in its body."""
+    """The arguments with which `ADD_SCRIPT` stores one event.
+
+    A duplicate is known by its delivery id or by the event's own ids. The first alone would not do: it comes in a
+    header, which is not signed.
+    """
     now = time.time()
     body_seconds = max(_GUID_SECONDS, int(settings.service.record_days * DAY))
     seen = [_guid_key(guid or event.identity), key("github", "seen", event.identity)]
@@ -60,15 +65,19 @@ class Inbox:
         return self._redis.zcard(_DUE)
 
     def add(self, event: Event, guid: str) -> bool:
+        """Store an event. Returns False if it was seen before."""
         return bool(self._add(ADD_KEYS, [json.dumps([addition(event, guid, self._settings)])])[0] != DUPLICATE)
 
     def has_seen(self, guid: str) -> bool:
+        """Whether a delivery with this id has arrived."""
         return bool(self._redis.exists(_guid_key(guid)))
 
     def due(self, limit: int) -> list[str]:
+        """The identities of the events that may be handled now, oldest first."""
         return texts(self._redis.zrangebyscore(_DUE, 0, time.time(), 0, limit))
 
     def is_due(self, identity: str) -> bool:
+        """False once another control worker has handled or postponed the event."""
         due = self._redis.zscore(_DUE, identity)
         return due is not None and due <= time.time()
 
@@ -77,12 +86,15 @@ class Inbox:
         return parse_record(Envelope, data, f"The event {identity}") if data else None
 
     def count_failure(self, identity: str) -> int:
+        """Note one more failed attempt, and return how many there have been."""
         return self._redis.hincrby(_ATTEMPTS, identity)
 
     def postpone(self, identity: str, seconds: float) -> None:
+        """Let the event wait. Does nothing if it has been removed meanwhile."""
         self._redis.zadd(_DUE, {identity: time.time() + seconds}, xx=True)
 
     def remove(self, identity: str) -> None:
+        """Drop an event that is handled, or given up on."""
         with self._redis.pipeline() as transaction:
             transaction.zrem(_DUE, identity)
             transaction.hdel(_EVENTS, identity)

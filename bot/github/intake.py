@@ -17,7 +17,7 @@ from config.settings import Settings
 from workers.queue.connection import connect
 from workers.queue.jobs import enqueue
 
-# With its one retry, this stays inside the ten seconds that GitHub waits.
+# The time-out for Redis. With its one retry, it stays inside the ten seconds that GitHub waits for an answer.
 _REDIS_SECONDS = 3
 
 
@@ -33,7 +33,7 @@ class Intake:
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def add(self, event: Event, guid: str | None) -> bool:
-        """Returns once Redis has the event: whether it was new. Raises RedisError if it cannot be stored."""
+        """Store the event, and return whether it was new. Raises `RedisError` if it cannot be stored."""
         outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._waiting[outcome] = addition(event, guid, self._settings)
         self._start_once(self._write)
@@ -43,6 +43,7 @@ class Intake:
         return outcome.result() != DUPLICATE
 
     def _start_once(self, work: Callable[[], Coroutine[None, None, None]]) -> asyncio.Task[None]:
+        """Run `work` as a task, unless it is running already."""
         if work.__name__ not in self._tasks or self._tasks[work.__name__].done():
             self._tasks[work.__name__] = asyncio.create_task(work())
         return self._tasks[work.__name__]
@@ -68,6 +69,7 @@ class Intake:
             await asyncio.to_thread(enqueue, self._queue_redis, "receive")
 
     async def _ask_for_recovery(self) -> None:
+        """Once Redis is back, have the control worker fetch the deliveries that were turned down."""
         while True:
             await asyncio.sleep(1)
             with suppress(RedisError):

@@ -21,7 +21,7 @@ _HASH = re.compile("[0-9a-f]{7,40}")
 
 @contextmanager
 def job_log(api: Repository, job: int, limit_mb: float) -> Iterator[BinaryIO | None]:
-    """None if the log has expired, may not be read, or is over the limit."""
+    """The job's log in a temporary file. None if it has expired, may not be read, or is over the limit."""
     address = None
     with unless_refused():
         address = api.requester.requestJsonAndCheck("GET", f"{api.url}/actions/jobs/{job}/logs")[0].get("location")

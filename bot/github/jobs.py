@@ -23,6 +23,8 @@ _MOST_LOGS = 50
 
 @dataclass(frozen=True)
 class Job:
+    """One piece of CI that passed or failed, and where its log is."""
+
     name: str
     sha: str
     url: str | None = None
@@ -57,6 +59,8 @@ class Clarity(IntEnum):
 
 @dataclass(frozen=True)
 class FailedJob:
+    """A failed job, with what its log says: the failure, and the XLA commit that it built if it names one."""
+
     job: Job
     clarity: Clarity = Clarity.NOTHING
     target: Diagnosis | None = None
@@ -64,6 +68,7 @@ class FailedJob:
 
     @property
     def signature(self) -> str:
+        """Equal for jobs that failed in the same way; empty if the log says nothing."""
         return self.target.key.signature if self.target else ""
 
 
@@ -77,6 +82,7 @@ def _clarity(job: Job, diagnosis: Diagnosis) -> Clarity:
 
 
 def jobs_of_run(api: Repository, run: int, conclusions: tuple[str, ...] = FAILED) -> list[Job]:
+    """The jobs of a workflow run that ended with one of `conclusions`."""
     with unless_refused():
         jobs = api.get_workflow_run(run).jobs()
         return [Job(job.name, job.head_sha, job.html_url, job.id) for job in jobs if job.conclusion in conclusions]
@@ -84,10 +90,13 @@ def jobs_of_run(api: Repository, run: int, conclusions: tuple[str, ...] = FAILED
 
 
 def failed_jobs(api: Repository, event: Finished) -> list[Job]:
+    """The failed jobs behind an event: those of its workflow run, or else the event itself as a job."""
     return (jobs_of_run(api, event.id) if event.kind == "run" else []) or [Job.of_event(event)]
 
 
 class LogReader:
+    """Downloads and diagnoses the logs of jobs."""
+
     def __init__(self, api: Repository, limit_mb: float, commit_pattern: str | None = None) -> None:
         self._api = api
         self._limit_mb = limit_mb
@@ -96,7 +105,7 @@ class LogReader:
     def causes(self, jobs: Iterable[Job]) -> list[FailedJob]:
         """One job for each failure that is worth a bisection. Failures of the infrastructure are not."""
         failures = [self._read(job) for job in islice(jobs, _MOST_LOGS)]
-        # A job that says little, beside one that says more, mostly just waited for that one.
+        # Only the clearest logs count: a job that says little has mostly just waited for one that says more.
         clearest = max((failure.clarity for failure in failures), default=None)
         distinct: dict[str, FailedJob] = {}
         for failure in failures:
@@ -105,6 +114,7 @@ class LogReader:
         return list(distinct.values())
 
     def xla_commit(self, job: Job) -> str | None:
+        """The XLA commit that the job's log names, by `nightly_commit_pattern`."""
         with self._log(job) as log:
             return self._commit_in(log) if log else None
 

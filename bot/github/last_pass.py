@@ -12,21 +12,27 @@ from bot.github.events import PASSED, PULL_EVENTS, Finished
 from bot.github.jobs import Job, jobs_of_run
 
 _MOST_RUNS = 100
-# Each is a call to the API.
+# How far back a check or a status is looked for. Each commit costs a call to the API.
 _MOST_COMMITS = 60
 
 
 @dataclass(frozen=True)
 class Pass:
+    """A commit at which a nightly passed, and its jobs there."""
+
     sha: str
     jobs: list[Job]
 
     def job_like(self, failed: Job) -> Job | None:
+        """The passing job with the failed job's name."""
         return next((job for job in self.jobs if job.name == failed.name), None)
 
 
 def find_last_pass(context: Context, api: Repository, event: Finished, remembered: str | None) -> Pass | None:
-    """`remembered` is the commit of the last pass that was delivered, which may lie further back than is searched."""
+    """Ask GitHub for the latest pass before `event`.
+
+    If it finds none within its limits, `remembered` is used: the commit of the last pass that the bot was told of.
+    """
     with unless_refused():
         if found := _of_workflow(api, event) if event.kind == "run" else _on_commits(context, api, event):
             return found
@@ -43,7 +49,7 @@ def _of_workflow(api: Repository, event: Finished) -> Pass | None:
 
 
 def _on_commits(context: Context, api: Repository, event: Finished) -> Pass | None:
-    """GitHub lists checks and statuses only by commit."""
+    """Walk back through the commits until one has a pass, since GitHub lists checks and statuses only by commit."""
     passes = _passed_checks if event.kind == "check" else _passed_statuses
     for commit in context.consumer(event.repo, [event.sha]).log(f"-{_MOST_COMMITS}", event.sha, "--"):
         if jobs := passes(api, commit.sha, event):

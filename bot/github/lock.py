@@ -12,11 +12,12 @@ from workers.queue.connection import key
 
 
 class BusyError(UnavailableError):
-    pass
+    """Another control worker holds the lock."""
 
 
 @contextmanager
 def holding(redis: Redis, name: str, seconds: float) -> Iterator[None]:
+    """Hold a lock, renewing it from a thread. If this process dies, it lapses within `seconds`."""
     lock = redis.lock(key("github", "lock", name), timeout=seconds, thread_local=False)
     if not lock.acquire(blocking=False):
         raise BusyError(f"Another control worker holds {name}; try again.")

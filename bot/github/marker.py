@@ -14,12 +14,15 @@ def _last_line(body: str | None) -> str:
 
 
 def marked(body: str, key: str) -> str:
+    """`body` with the hidden line for `key` added."""
     return f"{body.rstrip()}\n\n{_marker(key)}"
 
 
 def has_marker(body: str | None, key: str) -> bool:
+    """Whether `body` ends with the hidden line for `key`. Anyone can type one, so check the author too."""
     return _last_line(body) == _marker(key)
 
 
 def has_any_marker(body: str) -> bool:
+    """Whether `body` ends with a hidden line of the bot's, for any key."""
     return _last_line(body).startswith(_OPENING)

@@ -21,7 +21,7 @@ _NEVER = (0.0, 0, 0)
 
 
 def is_on_default_branch(context: Context, event: Finished) -> bool:
-    """A check or a status names only a commit, which may be a fork's."""
+    """Whether the result is for a commit of the default branch. A check or a status may be for a fork's."""
     if event.kind == "run":
         return True
     consumer = context.consumer(event.repo)
@@ -29,6 +29,7 @@ def is_on_default_branch(context: Context, event: Finished) -> bool:
 
 
 def note_pass(context: Context, publisher: Publisher, event: Finished) -> None:
+    """Record that a nightly passed, and update the report of each failure that no nightly shows any more."""
     nightlies = context.records.load(Nightlies, event.repo)
     if event.order < _last_pass_order(nightlies, event):
         return
@@ -46,6 +47,7 @@ def note_pass(context: Context, publisher: Publisher, event: Finished) -> None:
 
 
 def note_failure(context: Context, event: Finished) -> None:
+    """Record that a nightly failed, and start a bisection for each failure that has none."""
     nightlies = context.records.load(Nightlies, event.repo)
     if event.order < _last_pass_order(nightlies, event):
         return
@@ -58,6 +60,8 @@ def note_failure(context: Context, event: Finished) -> None:
 
 
 class _Night:
+    """The handling of one failed nightly."""
+
     def __init__(self, context: Context, api: Repository, event: Finished, nightlies: Nightlies) -> None:
         self._context = context
         self._api = api
@@ -67,13 +71,14 @@ class _Night:
         self.logs = LogReader(api, context.settings.limits.log_mb, pattern)
 
     def track(self, failure: FailedJob) -> None:
+        """Add this nightly to the failure's open incident, or open one and start its bisection."""
         name, incidents = self._event.name, self._nightlies.incidents
         # Without a log, a nightly that is red already is taken to fail as before.
         if failure.target is None and any(name in incident.red for incident in incidents.values()):
             return
         incident = incidents.get(failure.signature)
         if incident is None or incident.green:
-            # Nothing of this night is in the key, so after a crash any night finds the same bisection.
+            # The key names the failure and not the night, so after a crash a later night finds the same bisection.
             key = "nightly:" + digest(self._event.repo, failure.signature, incident and incident.bisection)
             bisection = self._context.requests.submit(self._request(failure), key=key)
             logger.info("The nightly %s failed", name, extra={"bisection": bisection.id})

@@ -16,6 +16,7 @@ _TRACKING_KEY = "nightly"
 
 
 def choose_thread(context: Context, api: Repository, repo: str, bisection: Bisection) -> int:
+    """The number of the PR or issue that gets a nightly's report. It is recorded, so that commands work there."""
     with context.lock(f"reports:{repo}"):
         thread = _merged_pull(api, _guilty_commit(bisection.verdict)) or _tracking_issue(context, api)
         reports = context.records.load(NightlyReports, repo, thread)
@@ -26,12 +27,14 @@ def choose_thread(context: Context, api: Repository, repo: str, bisection: Bisec
 
 
 def green_line(context: Context, repo: str, bisection: Bisection) -> str | None:
+    """The report's first line, once the nightly passes again."""
     incidents = context.records.load(Nightlies, repo).incidents.values()
     incident = next((incident for incident in incidents if incident.bisection == bisection.id), None)
     return replies.green_again(incident.green.url) if incident and incident.green else None
 
 
 def _guilty_commit(verdict: Verdict | None) -> str | None:
+    """The consumer's commit that brought the failure in: the culprit itself, or the pin update that holds it."""
     if verdict is None or verdict.commit is None:
         return None
     if verdict.repository == CONSUMER:

@@ -8,6 +8,7 @@ from workers.pins import find_pin
 
 
 def same_pin(context: Context, repo: str, first: str, second: str) -> bool:
+    """Whether two commits of the consumer pin the same XLA commit."""
     if first == second:
         return True
     consumer, rule = context.consumer(repo, [first, second]), context.settings.repos[repo].pin
@@ -15,6 +16,7 @@ def same_pin(context: Context, repo: str, first: str, second: str) -> bool:
 
 
 def moves_pin(context: Context, repo: str, base: str, head: str) -> bool:
+    """Whether `head` pins another XLA commit than its merge base with `base` does."""
     consumer, rule = context.consumer(repo, [base, head]), context.settings.repos[repo].pin
     fork_point = consumer.merge_base(base, head)
     old, new = _pin(consumer, fork_point or head, rule), _pin(consumer, head, rule)

@@ -27,7 +27,7 @@ class Publisher:
         self._context = context
         self._links = page_links(context.settings, context.variables)
         self._throttled: dict[str, tuple[str, float]] = {}
-        """A revision that may wait, and until when. It saves reading a large record at every tick."""
+        """By bisection, the revision whose edit is put off, and until when. It saves reading the record each tick."""
 
     def flush(self) -> None:
         """Publish whatever is throttled, has failed, or lost its job, if its time has come."""
@@ -39,6 +39,7 @@ class Publisher:
                 self._publish(bisection_id, revision)
 
     def publish(self, bisection_id: str) -> None:
+        """Update the bisection's comment if it is out of date, and its next edit is due."""
         if (revision := self._context.store.unpublished().get(bisection_id)) is not None:
             self._publish(bisection_id, revision)
 
@@ -53,7 +54,10 @@ class Publisher:
             return publication.comment_url
 
     def _publish(self, bisection_id: str, revision: str) -> None:
-        """`revision` was read before the record is, so a change in between stays unpublished."""
+        """Try to update the comment.
+
+        The caller reads `revision` before the record is read here, so a change in between is still left to publish.
+        """
         try:
             with self._context.lock(f"publish:{bisection_id}"):
                 wait_until = self._attempt(bisection_id)
@@ -68,7 +72,7 @@ class Publisher:
             self._throttled[bisection_id] = revision, wait_until
 
     def _attempt(self, bisection_id: str) -> float | None:
-        """Returns when to come back, or None if nothing is left to do."""
+        """Write the comment if that is due. Returns when to come back, or None if nothing is left to do."""
         publication = self._context.records.load(Publication, bisection_id)
         bisection = self._context.store.find(bisection_id)
         if bisection is None or (repo := self._destination(bisection, publication)) is None:
@@ -87,7 +91,7 @@ class Publisher:
         return None
 
     def _destination(self, bisection: Bisection, publication: Publication) -> str | None:
-        """The repository, if there is anything to say there yet."""
+        """The repository to comment in, or None while there is nothing to say."""
         has_report = bisection.request.is_nightly and bisection.state == "finished"
         wanted = bisection.request.origin.thread or publication.thread or has_report
         return bisection.request.repo if wanted and self._context.account.can_write else None
@@ -139,6 +143,6 @@ class Publisher:
 
 
 def _milestone(bisection: Bisection) -> str:
-    """Changes with the news that no throttle may hold back."""
+    """A value that changes with the first suspects and with a retry. Such an edit does not wait for `edit_seconds`."""
     has_suspects = any(line.ranking and line.ranking.suspects for line in bisection.history.lines.values())
     return f"{len(bisection.earlier_rounds)}:{has_suspects}"

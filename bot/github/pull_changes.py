@@ -13,6 +13,7 @@ from workers.trial import TRUSTED
 
 
 def follow(context: Context, event: PullChanged) -> None:
+    """Cancel or replace the PR's running bisections, according to its present state."""
     running = [each for each in context.running_on(event.repo, event.thread) if each.request.pr == event.thread]
     if not running:
         return
@@ -29,6 +30,7 @@ def follow(context: Context, event: PullChanged) -> None:
 
 
 def _outdated(context: Context, repo: str, request: Request, ask: Ask, pull: PullRequest) -> bool:
+    """Whether the pin has changed since the request. One that named its own commits is never outdated."""
     asked_at = ask.head or request.head
     follows_the_pin = request.bad is None and request.revision is None
     return follows_the_pin and asked_at is not None and not same_pin(context, repo, asked_at, pull.head.sha)

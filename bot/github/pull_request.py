@@ -16,6 +16,7 @@ _MOST_RUNS = 100
 
 
 def trust_of(pull: PullRequest) -> str:
+    """`TRUSTED` for a branch of the repository itself. Each fork gets a name, and with it caches, of its own."""
     source = pull.head.repo
     if source is None:
         return f"fork:deleted/{pull.id}"
@@ -23,6 +24,7 @@ def trust_of(pull: PullRequest) -> str:
 
 
 def for_pull(request: Request, pull: PullRequest, failure: FailedJob | None) -> Request:
+    """The request, aimed at the PR and at its failed job, if there is one."""
     origin = request.origin.but(thread=pull.number)
     request = request.but(pr=pull.number, base=pull.base.sha, head=pull.head.sha, trust=trust_of(pull))
     if failure:
@@ -51,7 +53,7 @@ def _runs(api: Repository, **filters: str) -> list[WorkflowRun]:
 
 
 def _belongs(run: WorkflowRun, pull: PullRequest) -> bool:
-    """Other forks, and earlier PRs, can have a branch of the same name."""
+    """Whether a run on a branch of that name is this PR's. Other forks and earlier PRs can use the same name."""
     same_source = run.head_repository and pull.head.repo and run.head_repository.full_name == pull.head.repo.full_name
     return bool(same_source) and run.created_at >= pull.created_at
 

@@ -11,7 +11,11 @@ _HOUR_SECONDS = 3600
 
 
 def spend(context: Context, event: Commented) -> Literal["granted", "refused", "told"]:
-    """Gives the same answer for a comment that is handled twice. One refusal an hour on a thread gets a reply."""
+    """Count a command against its author's hourly limit. Handling a comment twice gives the same answer.
+
+    Past the limit, the first comment of the hour on a thread is "refused", and gets a reply. Later ones are "told"
+    already, and get none.
+    """
     redis, now, user = context.redis, time.time(), event.user.lower()
     spent = key("github", "quota", user)
     with context.lock(f"quota:{user}"):
@@ -26,11 +30,12 @@ def spend(context: Context, event: Commented) -> Literal["granted", "refused", "
 
 
 def turn_away(context: Context, event: Commented) -> None:
+    """Remember for an hour that the author lacks write permission."""
     context.redis.set(_turned_away_key(event), 1, ex=_HOUR_SECONDS)
 
 
 def was_turned_away(context: Context, event: Commented) -> bool:
-    """In the last hour, for lack of write permission."""
+    """Whether the author was refused in the last hour for lack of write permission."""
     return bool(context.redis.exists(_turned_away_key(event)))
 
 

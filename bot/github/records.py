@@ -21,7 +21,7 @@ class Ask(Value):
 
 
 class Conversation(Model):
-    """Of one PR or issue. Comment ids grow, so they give the order in which commands were typed."""
+    """The commands on one PR or issue. Comment ids grow, so they give the order in which those were typed."""
 
     format: Literal[1] = 1
     asks: dict[str, Ask] = {}
@@ -39,7 +39,7 @@ class Publication(Model):
     comment_url: str | None = None
     check_run: int | None = None
     shown: str = ""
-    """A digest of the text."""
+    """A digest of the text that the comment shows; empty if that is unknown."""
     milestone: str = ""
     edited: float = 0
     failures: int = 0
@@ -48,6 +48,8 @@ class Publication(Model):
 
 
 class Green(Value):
+    """The pass that ended an incident."""
+
     event: str
     url: str | None
     time: float
@@ -58,6 +60,7 @@ class Incident(Model):
 
     bisection: str
     red: list[str] = []
+    """The nightlies that still show it."""
     green: Green | None = None
 
 
@@ -67,7 +70,7 @@ class LastPass(Value):
 
 
 class Nightlies(Model):
-    """Of one repository. A nightly is named by its workflow file, check or status."""
+    """The state of one repository's nightlies. Each is named by its workflow file, check or status."""
 
     format: Literal[1] = 1
     incidents: dict[str, Incident] = {}
@@ -84,16 +87,20 @@ class NightlyReports(Model):
 
 
 class Records:
+    """Keeps these models in Redis, each under its class and a name."""
+
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self._redis = redis
         self._seconds = max(1, int(settings.service.record_days * DAY))
 
     def load(self, model: type[RecordT], *name: str | int) -> RecordT:
+        """The stored record, or an empty one."""
         where = _key(model, name)
         data = self._redis.get(where)
         return parse_record(model, data, f"The record {where}") if data else model()
 
     def save(self, record: Model, *name: str | int) -> None:
+        """Store the record for another `service.record_days`."""
         self._redis.set(_key(type(record), name), record.model_dump_json(), ex=self._seconds)
 
 

@@ -31,14 +31,16 @@ CHECKED_KEY = key("github", "recovery", "checked")
 _PERIOD_SECONDS = 60
 _AFTER_FAULT_SECONDS = 5
 _LISTED_SECONDS = 3 * DAY
-# A delivery can show up in the list late, and the two clocks differ.
+# Each look starts this long before the last one: a delivery can be listed late, and GitHub's clock is not ours.
 _OVERLAP_SECONDS = 600
 _MOST_DELIVERIES = 20_000
 _ACCEPTED = 202
+# The receiver's answers that another delivery would not change: ignored, malformed, unsigned and too large.
 _SETTLED = (200, 400, 401, 413)
 
 
 def own_hooks(api: Repository) -> list[Hook]:
+    """The repository's webhooks that lead to a service like this one."""
     return [hook for hook in api.get_hooks() if urlsplit(hook.config.get("url", "")).path.endswith(WEBHOOK_PATH)]
 
 
@@ -52,6 +54,7 @@ class Recovery:
         self._warned: set[str] = set()
 
     def run_if_due(self) -> None:
+        """Put missed deliveries into the inbox: at start-up, and then once a minute among all control workers."""
         if not (self._account.can_write and self._settings.repos):
             return
         if not self._redis.set(CHECKED_KEY, 1, ex=_PERIOD_SECONDS, nx=not self._just_started):
@@ -92,9 +95,11 @@ class Recovery:
         self._redis.set(cursor, now, ex=_LISTED_SECONDS)
 
     def _missed(self, requester: Requester, path: str, last_look: float) -> Iterator[HookDeliverySummary]:
+        """The deliveries since the last look that the bot wants and has not seen, newest first."""
         since = max(last_look - _OVERLAP_SECONDS, time.time() - _LISTED_SECONDS)
         listed = islice(PaginatedList(HookDeliverySummary, requester, path, None), _MOST_DELIVERIES)
-        # A crash of Redis can lose what was just accepted. A Redis that is new to this hook has lost nothing.
+        # Accepted deliveries are checked too, since a crash of Redis can lose them. Not at the first look, though:
+        # an earlier install may have handled those.
         settled = _SETTLED if last_look else (*_SETTLED, _ACCEPTED)
         for delivery in takewhile(lambda each: not each.delivered_at or each.delivered_at.timestamp() >= since, listed):
             wanted = delivery.event in EVENT_NAMES and delivery.status_code not in settled

@@ -45,6 +45,7 @@ def _names(names: list[str]) -> str:
 
 
 def help_text(repo: Repo) -> str:
+    """The table of commands, and the names that this repository has for the options."""
     rows = "\n".join(f"| `{command}` | {meaning} |" for command, meaning in _COMMANDS.items())
     options = {"env": list(repo.environments), "test": list(repo.tests), "dependency": list(repo.dependencies)}
     choices = [f"Add `{option}=NAME` to choose one of {_names(names)}." for option, names in options.items() if names]
@@ -71,10 +72,12 @@ def takes_nothing(action: str) -> str:
 
 
 def wrong_commits(mode: str) -> str:
+    """For a command with too many or too few commits."""
     return _FORMS[mode]
 
 
 def unknown_name(kind: str, typed: str, known: list[str]) -> str:
+    """For an environment, test or dependency that the config lacks."""
     remedy = f"choose one of {_names(known)}" if known else "ask the bot's operator to add it"
     return f"No {kind} named {code(typed, 80)} is configured; {remedy}."
 
@@ -96,11 +99,11 @@ def cancelled_by(user: str) -> str:
 
 
 def status(bisections: list[tuple[str, str | None]]) -> str:
-    """From each bisection's headline and the address of its comment."""
+    """One line for each bisection, from its headline and the address of its comment."""
     return "\n".join(f"- {headline}" + (f" ([report]({url}))" if url else "") for headline, url in bisections)
 
 
 def green_again(url: str | None) -> str:
-    """The address of a status is whatever its sender wrote."""
+    """Says that the nightly passes. `url` is escaped, since a status's sender can write anything there."""
     link = f" ([run]({quote(url, safe=':/?&=#%;')}))" if url and url.startswith(("https://", "http://")) else ""
     return f"**The nightly is green again**{link}."

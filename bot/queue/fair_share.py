@@ -23,11 +23,14 @@ class Ticket(Value):
 
 
 class Claim(Value):
+    """A slot is in use by this bisection."""
+
     bisection: str
     repo: str
 
 
 def in_turn(tickets: Sequence[Ticket], claims: Sequence[Claim], served: Mapping[str, float]) -> list[Ticket]:
+    """The tickets in the order of their turns. `served` has the time of each repository's last trial."""
     by_repo = Counter(claim.repo for claim in claims)
     by_bisection = Counter(claim.bisection for claim in claims)
     return sorted(

@@ -36,22 +36,26 @@ class RedisFleet:
         self._fetch_token, self._forget_token = fetch_token, forget_token
 
     def slots(self) -> list[SlotStatus]:
+        """What each living worker last said about itself."""
         return self._channel.slots()
 
     def watch(self) -> None:
+        """Note that the coordinator can reach Redis; see `CoordinatorEnd.watch`."""
         self._channel.watch()
 
     def claims(self) -> dict[str, Claim]:
-        """By slot."""
+        """Which bisection holds each slot that is in use."""
         return {str_if_bytes(slot): Claim.model_validate_json(c) for slot, c in self._redis.hgetall(_CLAIMS).items()}
 
     def poll(self, trial: Trial) -> TrialResult | None:
+        """The trial's result, `LOST` if its worker has gone silent, or None while it runs."""
         if self._channel.is_lost(_waybill(trial), trial.slot):
             # Its worker may only be cut off; it stops once the trial is closed, and a late result is never read.
             return LOST
         return self._channel.result(_waybill(trial))
 
     def offer(self, bisection: Bisection, need: Need) -> Offer:
+        """The free slots whose turn falls to this bisection, and its place in the queue."""
         everyone = tuple(self.slots())
         if pause := self._spent_today(bisection):
             return Offer(everyone, pause=pause)
@@ -73,10 +77,12 @@ class RedisFleet:
         )
 
     def claim(self, slot: str, bisection: Bisection) -> bool:
+        """Reserve a slot. Returns False if another bisection got it first."""
         claim = Claim(bisection=bisection.id, repo=bisection.request.repo or "").model_dump_json().encode()
         return bool(self._redis.hsetnx(_CLAIMS, slot, claim) or self._redis.hget(_CLAIMS, slot) == claim)
 
     def start(self, slot: str, spec: TrialSpec, bisection: Bisection) -> None:
+        """Send a trial to its slot, and count it against the repository's day."""
         repo = bisection.request.repo or ""
         trial = next(trial for trial in bisection.running if trial.id == spec.id)
         if bisection.request.settings.private and (trouble := self._lend_token(bisection, trial)):
@@ -87,7 +93,11 @@ class RedisFleet:
         self._charge(bisection, "builds", int(not trial.rerun))
 
     def _lend_token(self, bisection: Bisection, trial: Trial) -> Trouble | None:
-        """Most trials fetch nothing, so one is held back for want of a token only after a fetch may have failed."""
+        """Give the trial's worker a token to fetch with. Returns a trouble if the trial should not be sent.
+
+        Most trials fetch nothing, so they go ahead even when GitHub cannot make a token. One is held back only if the
+        trial before it failed ahead of its build, perhaps in a fetch.
+        """
         repo = bisection.request.repo or ""
         last = max(bisection.trials, key=lambda each: each.finished or 0)
         never_built = last.result and last.result.build is None and not (last.rerun or trial.rerun)
@@ -102,9 +112,11 @@ class RedisFleet:
         return None
 
     def stop(self, trial: Trial) -> None:
+        """Ask the trial's worker to cancel it."""
         self._channel.cancel(_waybill(trial))
 
     def settle(self, bisection: Bisection, ended: list[Trial], wants: Need | None) -> None:
+        """After a step: close the ended trials, free their slots, and join or leave the queue as `wants` says."""
         for trial in ended:
             self._charge(bisection, "seconds", seconds_spent(trial))
             if met_outage(trial):
@@ -117,6 +129,7 @@ class RedisFleet:
             self.wake_next()
 
     def release(self, bisection_id: str, keep: set[str]) -> bool:
+        """Free the bisection's slots, except `keep`. Returns whether there were any."""
         slots = [slot for slot, claim in self.claims().items() if claim.bisection == bisection_id and slot not in keep]
         return bool(slots and self._redis.hdel(_CLAIMS, *slots))
 
@@ -125,10 +138,12 @@ class RedisFleet:
         return {claim.bisection for claim in self.claims().values()} | {t.bisection for t in self._tickets()}
 
     def forget(self, bisection_id: str) -> None:
+        """Take a bisection off its slots and out of the queue."""
         self.release(bisection_id, keep=set())
         self._redis.hdel(_TICKETS, bisection_id)
 
     def wake_next(self) -> None:
+        """Advance the bisections whose turn it is for the idle slots."""
         claims = self.claims()
         idle = [slot for slot in self.slots() if slot.name not in claims and slot.trial is None]
         if idle:
@@ -146,6 +161,7 @@ class RedisFleet:
         self._redis.expire(_usage_key(bisection), _USAGE_SECONDS)
 
     def _spent_today(self, bisection: Bisection) -> str | None:
+        """Why the repository must wait, if it has used up a daily limit."""
         limits = bisection.request.limits
         builds, seconds = (float(used or 0) for used in self._redis.hmget(_usage_key(bisection), "builds", "seconds"))
         if builds >= limits.daily_builds:
@@ -158,6 +174,7 @@ class RedisFleet:
 
 
 def _waybill(trial: Trial) -> str:
+    """The name under which a trial travels through Redis. Its start time makes it unique, which its id is not."""
     return f"{trial.id}-{int(trial.started * 1000)}"
 
 

@@ -17,6 +17,8 @@ _FOLDERS = re.compile(
 
 @dataclass
 class Build:
+    """A build and the later trials that only ran its test again."""
+
     visits: list[Trial]
 
     @property
@@ -33,6 +35,7 @@ class Build:
 
     @property
     def outcome(self) -> TrialOutcome:
+        """The outcome of all its trials together."""
         outcomes = {visit.outcome for visit in self.visits}
         if "flaky" in outcomes or {"passed", "failed"} <= outcomes:
             return "flaky"
@@ -41,6 +44,7 @@ class Build:
 
     @property
     def error(self) -> str | None:
+        """The first error or trouble that any of its trials met."""
         for visit in self.visits:
             result = visit.result
             if found := diagnoses_of(visit) or (result and result.rejected and [result.rejected]):
@@ -56,6 +60,7 @@ class Build:
 
 
 def builds_of(bisection: Bisection) -> list[Build]:
+    """The bisection's trials, grouped into builds, oldest first."""
     builds: list[Build] = []
     last_on: dict[str, Build] = {}
     for trial in bisection.trials:

@@ -9,12 +9,13 @@ from bot.report.report import report_parts, totals
 from bot.report.reproduce import reproduce_command
 from bot.report.style import Markdown
 
-# GitHub takes 65,536 characters, and the publisher adds its marker.
+# GitHub takes 65,536 characters. The rest is room for the lines that the publisher adds.
 LONGEST_COMMENT = 65_000
 _CUT = "The rest does not fit in a comment; `xla-bisect show` prints all of it."
 
 
 def render_comment(bisection: Bisection, links: Links | None = None) -> str:
+    """The report in Markdown. Parts that would not fit in a comment are left out."""
     page = Page(bisection, Markdown(), links)
     parts, footer = [*report_parts(page), _upstream_report(bisection)], f"<sub>{totals(page)}</sub>"
     kept, room = [], LONGEST_COMMENT - len(footer) - len(_CUT) - 4

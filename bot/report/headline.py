@@ -14,7 +14,7 @@ def _short(commit: Commit) -> str:
 
 
 def headline(bisection: Bisection, name: Callable[[Commit], str] = _short) -> str:
-    """Holds no text of other people's."""
+    """The first line of a report. It quotes no title or log, so it needs no escaping."""
     if verdict := bisection.answer:
         return verdict_headline(verdict, name, cancelled=bisection.cancelled, fixing=bisection.request.mode == "fix")
     progress = bisection.progress
@@ -27,6 +27,7 @@ def headline(bisection: Bisection, name: Callable[[Commit], str] = _short) -> st
 def verdict_headline(
     verdict: Verdict, name: Callable[[Commit], str] = _short, *, cancelled: bool = False, fixing: bool = False
 ) -> str:
+    """A verdict in one line. `name` writes a commit, and `fixing` says that a fix was asked for."""
     commit = verdict.commit or verdict.verified
     named = f"{repository_name(verdict.repository)} commit {name(commit)}" if commit else ""
     named += " (its proof used different conditions)" if verdict.commit and verdict.differences else ""

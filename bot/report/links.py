@@ -14,9 +14,11 @@ class Links:
     """None when the pages are public."""
 
     def bisection(self, bisection_id: str) -> str:
+        """The address of a bisection's page."""
         return f"{self.base}/bisections/{bisection_id}{self._query(bisection_id)}"
 
     def trial(self, bisection_id: str, trial_id: str) -> str:
+        """The address of a trial's log, at its error."""
         return f"{self.base}/bisections/{bisection_id}/trials/{trial_id}{self._query(bisection_id)}#error"
 
     def _query(self, bisection_id: str) -> str:
@@ -24,13 +26,14 @@ class Links:
 
 
 def link_key(secret: str, bisection_id: str) -> str:
-    # Derived in two steps, so that a link is never also a valid webhook signature.
+    """The signature that opens one bisection's pages."""
+    # The secret also signs webhooks. Signing with a key derived from it keeps a link from passing for such a signature.
     signing_key = hmac.digest(b"xla-bisect page links", secret.encode(), "sha256")
     return hmac.digest(signing_key, bisection_id.encode(), "sha256").hex()[:32]
 
 
 def page_links(settings: Settings, variables: Variables) -> Links | None:
-    """None unless the config says where the pages are reached."""
+    """The maker of links for comments. None unless the config says where the pages are reached."""
     service = settings.service
     if not service.url or not (service.public_pages or variables.webhook_secret):
         return None

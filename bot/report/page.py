@@ -17,6 +17,7 @@ _HOSTED = re.compile(r"(?:(https?://)|ssh://git@|git@)([\w.-]+(?::\d+(?=/))?)[:/
 
 
 def web_address(url: str | None) -> str | None:
+    """Where a browser finds a repository, from its git address. None for a path."""
     found = _HOSTED.fullmatch(url or "")
     return f"{found[1] or 'https://'}{found[2]}/{found[3]}" if found else None
 
@@ -27,6 +28,7 @@ def worth_listing(suspects: Iterable[Suspect]) -> list[Suspect]:
 
 
 def paragraphs(parts: Iterable[str | None]) -> str:
+    """Join the parts that are not empty."""
     return "\n\n".join(filter(None, parts))
 
 
@@ -45,9 +47,11 @@ class Page:
         return {commit.sha: commit for line in self.bisection.history.lines.values() for commit in line.commits}
 
     def known(self, sha: str) -> Commit:
+        """The commit with its title and author, if the history holds it."""
         return self._commits.get(sha) or Commit(sha=sha)
 
     def address(self, repository: str) -> str | None:
+        """The web address of XLA, the consumer or a dependency."""
         request, ends = self.bisection.request, self.bisection.history.ends
         if repository == XLA:
             # An upstream given as a path is a local clone of XLA.
@@ -56,14 +60,17 @@ class Page:
         return web_address(request.consumer if repository == CONSUMER else recipe.url if recipe else None)
 
     def sha(self, sha: str, repository: str = XLA) -> str:
+        """A short hash, linked to its commit."""
         address = self.address(repository)
         return self.style.link(self.style.code(sha[:10]), address and f"{address}/commit/{sha}")
 
     def commit(self, commit: Commit, repository: str = XLA) -> str:
+        """A linked short hash, and the title if it is known."""
         title = commit.title or self.known(commit.sha).title
         return self.sha(commit.sha, repository) + (f" {self.style.code(title)}" if title else "")
 
     def trial(self, trial_id: str | None) -> str:
+        """A trial's number, linked to its log."""
         if trial_id is None:
             return "no build"
         address = self.links.trial(self.bisection.id, trial_id) if self.links else None
@@ -89,6 +96,7 @@ class Page:
         return ", ".join(parts)
 
     def suspects(self, suspects: Iterable[Suspect], repository: str = XLA) -> str:
+        """A list of suspects with their chances and reasons. Empty if none is worth listing."""
         return bullets(
             f"{self.commit(self.known(suspect.commit), repository)} ({suspect.probability:.0%}): "
             + self.style.prose("; ".join(suspect.reasons[:3]))

@@ -27,6 +27,8 @@ class Style(Protocol):
 
 
 class Markdown:
+    """For GitHub's comments."""
+
     code, cell = staticmethod(escape.code), staticmethod(escape.cell)
     prose, block = staticmethod(escape.prose), staticmethod(escape.block)
 

@@ -9,11 +9,13 @@ from bot.report.words import count
 
 
 def render_text(bisection: Bisection, style: Plain | None = None) -> str:
+    """The whole report, as plain text."""
     page = Page(bisection, style or Plain())
     return paragraphs([*report_parts(page), totals(page)])
 
 
 def status_line(bisection: Bisection) -> str:
+    """What the bisection is doing or waiting for, in one line."""
     progress = bisection.progress
     if progress.waiting_for or progress.place:
         return progress.waiting_for or f"Waiting for a worker, in place {progress.place} of the queue"

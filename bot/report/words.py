@@ -8,10 +8,12 @@ from workers.trial import TrialScope
 
 
 def count(number: int, noun: str) -> str:
+    """Such as "1 build" or "1,200 builds"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def duration(seconds: float) -> str:
+    """Such as "4.2 s", "35 min" or "2.5 h"."""
     if seconds < 90:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
@@ -22,6 +24,7 @@ def repository_name(repository: str) -> str:
 
 
 def result_of(side: Evidence) -> str:
+    """What one side of a proof showed, such as "failed 3 of 5 runs"."""
     runs = side.passes + side.failures
     if side.values:
         return f"median {sorted(side.values)[len(side.values) // 2]:.4g} over {count(len(side.values), 'run')}"
@@ -35,6 +38,7 @@ def result_of(side: Evidence) -> str:
 
 
 def size_of(step: Slowdown) -> str:
+    """A slowdown's size, with its interval."""
     interval = f"{step.size:+.3g} (95% confidence interval {step.low:+.3g} to {step.high:+.3g})"
     return (
         f"{step.size / abs(step.baseline):+.1%}, or {interval}, from {step.baseline:.4g}" if step.baseline else interval

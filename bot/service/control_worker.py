@@ -40,6 +40,7 @@ class ControlWorker:
         self._refused: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
+        """Work on the three control queues, each in its own threads, until `stop`."""
         github = {"receive": self._github.receive, "publish": self._github.publish, "tick": self._github.tick}
         queues = [("control", {"advance": self._advance}), ("github", github)]
         queues += [("history", {"prepare": self._prepare})] * _HISTORY_THREADS
@@ -62,7 +63,7 @@ class ControlWorker:
             thread.join(max(0, deadline - time.monotonic()))
 
     def _sweep(self) -> None:
-        """Covers whatever no event announces: a lost job, a dead worker, a new one, the end of a backoff."""
+        """Queue the jobs that no event would: after a lost job, a dead or new worker, or the end of a wait."""
         self._fleet.watch()
         share_settings(self._redis, self._settings, self._variables)
         if is_idle(self._redis, "github"):
@@ -87,6 +88,7 @@ class ControlWorker:
             enqueue(self._redis, "publish", bisection_id)
 
     def _prepare(self, bisection_id: str) -> None:
+        """Read a bisection's history, unless another thread is already doing so."""
         mine = object()
         if self._preparing.setdefault(bisection_id, mine) is not mine:
             return

@@ -9,7 +9,8 @@ from config.recipes import consumer_url
 from config.settings import Settings
 from config.variables import Variables
 
-# Tokens are lent by the thread that moves every search on, so a GitHub that hangs gets a fifth of its time at most.
+# After a failed request for a token, none is made for this many times as long as it took. The same thread advances
+# every search, so a GitHub that hangs must not take more than a fifth of its time.
 _REST_PER_SECOND_LOST = 4
 
 
@@ -19,7 +20,10 @@ class FetchTokens:
         self._resting: tuple[float, str] = (0, "")
 
     def own(self, request: Request) -> str | None:
-        """A record comes from Redis, so only the config says where a credential may go."""
+        """The token for the control worker's fetch.
+
+        None unless the request's address is the configured one, since anyone who can write to Redis can edit a request.
+        """
         repo = request.repo or ""
         configured = self._settings.repos.get(repo)
         if configured is None or request.settings.url != consumer_url(repo, configured, self._variables):
@@ -27,7 +31,7 @@ class FetchTokens:
         return self._github.own_token(repo)
 
     def to_lend(self, repo: str) -> str | None:
-        """Only ever a read-only one. Raises `OutageError` while GitHub cannot make it."""
+        """A read-only token for a build worker, if the bot can make one. Raises `OutageError` while GitHub is down."""
         started, (until, why) = time.monotonic(), self._resting
         if started < until:
             raise OutageError(why)

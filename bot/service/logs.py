@@ -26,6 +26,7 @@ class _Formatter(logging.Formatter):
 
 
 def start_logging(role: str) -> None:
+    """Send this process's log to standard error, with `role` on each line."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(role))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 def serve(
     address: tuple[str, int], settings: Settings, config: Path | None, variables: Variables, workers: int, control: bool
 ) -> None:
+    """Run the receiver and its child processes until a signal, starting again whatever dies."""
     drain, abort = stop_events()
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(*address))

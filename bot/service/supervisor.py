@@ -14,7 +14,7 @@ _RESTART_SECONDS = 1
 
 
 class Child:
-    """One of our own commands. If `serve` is killed, it drains."""
+    """A running `xla-bisect` command. If `serve` is killed it gets SIGTERM, so it finishes its trial."""
 
     def __init__(self, arguments: Sequence[str], env: Mapping[str, str]) -> None:
         self._arguments, self._env = arguments, env
@@ -26,12 +26,14 @@ class Child:
         self._process = GuardedProcess([sys.executable, "-P", "-m", "bot", *self._arguments], "TERM", env=self._env)
 
     def revive(self) -> None:
+        """Start it again if it has died, at most once a second."""
         if self._process.poll() is not None and time.monotonic() - self._started > _RESTART_SECONDS:
             logger.warning("`%s` ended with %d; starting it again", " ".join(self._arguments), self._process.returncode)
             self._process.end()
             self._start()
 
     def ask_to_stop(self) -> None:
+        """Send the first SIGTERM, which lets it finish its trial."""
         self._process.terminate()
 
     @property
@@ -39,10 +41,12 @@ class Child:
         return self._process.poll() is None
 
     def end(self) -> None:
+        """Stop it now, and kill it if it lingers."""
         self._process.end(grace_seconds=20)
 
 
 def drain_children(children: Sequence[Child], abort: threading.Event) -> None:
+    """Let the children finish their work, or end them as soon as `abort` is set."""
     for child in children:
         child.ask_to_stop()
     while any(child.alive for child in children) and not abort.wait(0.1):

@@ -44,32 +44,36 @@ class Summary(Versioned, Value):
 
 class Store(ABC):
     @abstractmethod
-    def find(self, bisection_id: str) -> Bisection | None: ...
+    def find(self, bisection_id: str) -> Bisection | None:
+        """The record, if there is one. Raises `UnreadableRecordError` for a damaged or newer one."""
 
     @abstractmethod
     def save(self, bisection: Bisection) -> None:
-        """Only under the bisection's lock."""
+        """Write the record. The caller must hold the bisection's lock."""
 
     @abstractmethod
-    def lock(self, bisection_id: str) -> AbstractContextManager[object]: ...
+    def lock(self, bisection_id: str) -> AbstractContextManager[object]:
+        """Keep other writers of this record out."""
 
     @abstractmethod
     def recent(self, limit: int, offset: int = 0) -> list[Summary]:
-        """Newest first."""
+        """Summaries of the bisections, newest first."""
 
     @abstractmethod
-    def log(self, trial_id: str) -> str | None: ...
+    def log(self, trial_id: str) -> str | None:
+        """A trial's log, while it is kept."""
 
     @abstractmethod
     def remember(self, reuse_key: str, result: TrialResult | None) -> None:
         """Offer a trial's result to later bisections, or with None, withdraw the one on offer."""
 
     def log_of(self, trial: Trial) -> str | None:
-        """For a reused result, the log of the trial that made it, while that is kept."""
+        """A trial's log. For a reused result it is that of the original trial, while that is kept."""
         original = trial.result.reused_from if trial.result else None
         return (original and self.log(original)) or self.log(trial.id)
 
     def load(self, bisection_id: str) -> Bisection:
+        """Like `find`, but an unknown id is the user's error."""
         if bisection := self.find(bisection_id):
             return bisection
         raise UserError(f"There is no bisection {bisection_id!r}; `xla-bisect list` shows the ids.")

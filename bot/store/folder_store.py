@@ -41,6 +41,7 @@ class FolderStore(Store):
         return summaries
 
     def log_path(self, trial_id: str) -> Path:
+        """Where a trial's compressed log is kept."""
         return self._logs / f"{trial_id}.log.gz"
 
     def log(self, trial_id: str) -> str | None:
@@ -55,11 +56,13 @@ class FolderStore(Store):
             write_atomically(path, result.model_dump_json().encode())
 
     def recall(self, reuse_key: str) -> TrialResult | None:
+        """The result that `remember` stored under this key, if any."""
         with suppress(FileNotFoundError, UnreadableRecordError):
             return parse_record(TrialResult, (self._results / f"{reuse_key}.json").read_bytes(), reuse_key)
         return None
 
     def prune(self, retention: Service) -> None:
+        """Delete old logs, results and records. A record that this version cannot read stays."""
         for path in _older_than(retention.log_days, self._logs, self._results):
             path.unlink(missing_ok=True)
         for path in _older_than(retention.record_days, self._records):

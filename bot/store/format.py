@@ -12,7 +12,7 @@ RecordT = TypeVar("RecordT", bound=Model)
 
 
 class UnreadableRecordError(UserError):
-    pass
+    """A record is damaged, or was written by a newer version."""
 
 
 def parse_record(model: type[RecordT], data: bytes | str, name: str) -> RecordT:

@@ -22,7 +22,7 @@ from workers.trial import TrialResult
 
 _BY_CREATION, _BY_FINISH, _ACTIVE = key("bisections"), key("finished"), key("active")
 _UNPUBLISHED, _TOTALS = key("unpublished"), key("totals")
-# A holder that is killed keeps others out for this long.
+# How long a record's lock lasts, and so how long a killed holder keeps others out.
 _LOCK_SECONDS = 10
 _DELETE_IF_UNCHANGED = (
     "if redis.call('hget', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('hdel', KEYS[1], ARGV[1]) end"
@@ -40,8 +40,9 @@ class RedisStore(Store):
         return parse_record(Bisection, data, f"The bisection {bisection_id}") if data else None
 
     def save(self, bisection: Bisection) -> None:
+        """Write the record, its summary and every index in one transaction."""
         if lock := self._held.get(bisection.id):
-            # Fails if a stall let the lock lapse, when someone else may have written since we read.
+            # Check that the lock is still ours. If it lapsed in a stall, someone else may have written since we read.
             lock.reacquire()
         name, request = bisection.id, bisection.request
         first_verdict = bisection.finished and self._redis.zscore(_BY_FINISH, name) is None
@@ -81,6 +82,7 @@ class RedisStore(Store):
         return self.summaries(texts(self._redis.zrevrange(_BY_CREATION, offset, offset + limit - 1)))
 
     def summaries(self, ids: list[str]) -> list[Summary]:
+        """The summaries of these bisections, less any that are missing or unreadable."""
         summaries = []
         for data in filter(None, self._redis.mget([key("summary", name) for name in ids]) if ids else ()):
             with suppress(UnreadableRecordError):
@@ -88,6 +90,7 @@ class RedisStore(Store):
         return summaries
 
     def count(self) -> int:
+        """How many bisections are stored."""
         return self._redis.zcard(_BY_CREATION)
 
     def totals(self) -> dict[str, int]:
@@ -95,10 +98,11 @@ class RedisStore(Store):
         return {str_if_bytes(name): int(total) for name, total in self._redis.hgetall(_TOTALS).items()}
 
     def active_ids(self) -> list[str]:
+        """The bisections that have no verdict yet, or still have a trial running."""
         return sorted(texts(self._redis.smembers(_ACTIVE)))
 
     def on_thread(self, repo: str, number: int) -> list[Bisection]:
-        """Newest first."""
+        """The bisections that were asked for on a PR or an issue, newest first."""
         found = (self.find(name) for name in texts(self._redis.zrevrange(_thread_key(repo, number), 0, -1)))
         return [bisection for bisection in found if bisection]
 
@@ -107,6 +111,7 @@ class RedisStore(Store):
         return {str_if_bytes(name): str_if_bytes(token) for name, token in self._redis.hgetall(_UNPUBLISHED).items()}
 
     def mark_published(self, bisection_id: str, revision: str) -> None:
+        """Take the bisection off `unpublished`, unless it has changed again since `revision`."""
         self._redis.eval(_DELETE_IF_UNCHANGED, 1, _UNPUBLISHED, bisection_id, revision)
 
     def log(self, trial_id: str) -> str | None:

@@ -15,8 +15,10 @@ from workers.git.repository import Repository
 
 __all__ = ["rank", "rank_fixes", "reverts"]
 
+# What is left of the support for a commit that is reverted within the range.
 _UNDONE = 0.15
-# A misleading log should cost only a few builds. Where a running program stops is often far from the cause.
+# The share of the belief that stays spread over all commits, so that a misleading log costs only a few builds. It is
+# larger at run time, since where a program stops is often far from the cause.
 _BUILD_DOUBT = 0.08
 _RUNTIME_DOUBT = 0.25
 
@@ -59,7 +61,7 @@ def _gather(span: Span, paths: Paths, clues: Clues) -> Scoreboard:
 
 
 def _discount_undone(evidence: Scoreboard, span: Span) -> None:
-    """A commit and its revert cancel out before the bad end. A revert of that revert stands."""
+    """Weaken a commit and its revert, since they cancel out before the bad end. A revert of that revert stands."""
     standing: dict[str, str] = {}
     for change in span.changes:
         named = next((sha for sha in claimed_reverts(change.message) if sha[:7] in standing), None)

@@ -17,6 +17,8 @@ _MOST_RESTARTS = 20
 
 @dataclass
 class Change:
+    """One commit of the range."""
+
     sha: str
     message: str
     paths: dict[str, str]
@@ -41,7 +43,7 @@ class Use:
 
 
 def read_changes(repository: Repository, *revisions: str) -> list[Change]:
-    """Oldest first. Reads trees only, which is far quicker than any diff of content."""
+    """The commits with their paths, oldest first. It compares only trees, which is far quicker than any diff."""
     output = repository.run(*_LOG, "--reverse", "--raw", "--format=%x00%H%n%B%x00", *revisions, "--")
     parts = output.split("\0")[1:]
     return [
@@ -55,7 +57,7 @@ def _raw_rows(rows: str) -> Iterator[list[str]]:
 
 
 def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Each piece starts and ends with a line feed."""
+    """Cut a stream anew, so that each piece starts and ends with a line feed."""
     rest = b"\n"
     for chunk in chunks:
         lines, newline, unfinished = chunk.rpartition(b"\n")
@@ -68,11 +70,12 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 def _pattern(needle: Needle) -> re.Pattern[bytes]:
     text = re.escape(needle.text.encode())
-    # The text comes first, which lets the engine skip ahead to it.
+    # A name must be a whole word. The check comes after the text, since `re` is far quicker if a literal leads.
     return re.compile(text if needle.sort is Sort.PHRASE else rb"%b(?<!\w%b)(?!\w)" % (text, text))
 
 
 def _is_definition(before: bytes, after: bytes) -> bool:
+    """Whether the text around a name in a diff's line looks like its definition in C++, Python or Starlark."""
     declared = re.search(rb'(?:\bname = "|\b(?:def|class|struct|enum|using|define) )$', before[-20:])
     typed = re.fullmatch(rb"[+-] {0,2}(?!return)\w[\w:<>,*& ]*(?:[\w>*&] |::)", before[:200]) and after.startswith(b"(")
     return bool(declared or typed)
@@ -129,6 +132,6 @@ def find_uses(
                 reader.feed(piece)
             break
         except GitError:
-            # A partial clone lacks some content. The other commits still have something to say.
+            # A partial clone lacks this commit's content. Go on with the commits before it.
             del pending[pending.index(reader.sha) if reader.sha in pending else -1 :]
     return reader.uses

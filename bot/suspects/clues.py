@@ -12,6 +12,7 @@ from workers.diagnosis.signature import split_test
 _MOST_FILES = 12
 _MOST_NEEDLES = 24
 _PHRASE_WORDS = 4
+# Names so common in XLA that finding one in a diff means nothing.
 _EVERYWHERE = re.compile(
     r"u?int\d*(?:_t)?|size_t|string(?:_view)?|(?:unique|shared)_ptr|Status(?:Or)?|vector|const|void|bool|char|auto|long"
     r"|std|absl|xla|tsl|operator|\w+Error|(?:TF_)?(?:RET_)?CHECK\w*|(?:EXPECT|ASSERT)_(?:EQ|TRUE|FALSE)|TestBody"
@@ -20,16 +21,18 @@ _PROSE = re.compile(r"[A-Za-z][A-Za-z,-]*+(?: [A-Za-z][A-Za-z,-]*+(?![\w(]|\.\w)
 
 
 class Sort(Enum):
+    """What kind of text a needle is."""
+
     NAME = auto()
     PHRASE = auto()
     REVISION = auto()
     USE = auto()
-    """The header of code that reports the error."""
+    """The header of the code that prints the error. A commit that starts to include it may bring the error out."""
 
 
 @dataclass(frozen=True)
 class Needle:
-    """Text to find in the lines that commits change."""
+    """Text to find in the lines that commits change. `weight` is 1 for the error's most telling clue."""
 
     text: str
     sort: Sort
@@ -38,6 +41,8 @@ class Needle:
 
 @dataclass(frozen=True)
 class NamedFile:
+    """A file that the log points to. `weight` is 1 for the most telling one."""
+
     path: str
     line: int | None
     weight: float
@@ -46,6 +51,7 @@ class NamedFile:
 
     @property
     def dependency(self) -> str | None:
+        """The other Bazel repository that the file lies in, if any."""
         parts = self.path.split("/")
         return parts[1] if parts[0] == "external" and len(parts) > 2 else None
 
@@ -62,17 +68,22 @@ class Clues:
         return self.failure.message.startswith(("no such ", "no member ", "undeclared ", "undefined ", "missing "))
 
     def add_file(self, named: NamedFile) -> None:
+        """Add a file, unless it is known or there are enough."""
         if len(self.files) < _MOST_FILES and all(known.path != named.path for known in self.files):
             self.files.append(named)
 
     def add_needle(self, text: str, sort: Sort, weight: float) -> None:
+        """Add a needle, unless it is known, too short or too common to mean anything, or there are enough."""
         fresh = all(known.text != text for known in self.needles)
         if fresh and len(text) >= 4 and len(self.needles) < _MOST_NEEDLES and not _EVERYWHERE.fullmatch(text):
             self.needles.append(Needle(text, sort, weight))
 
 
 def phrases(failure: Failure) -> list[str]:
-    """Runs of a running program's words, short enough that some lie within one line of its source."""
+    """Short runs of words from a run-time error, to look for in the source that prints it.
+
+    They are short because source code breaks a long message over several lines.
+    """
     if failure.kind in ("compile", "link", "patch", "timeout", "perf") or failure.message.startswith("no such "):
         return []
     status = STATUS.search(failure.error)
@@ -116,6 +127,7 @@ def _add_names(clues: Clues, failure: Failure, weight: float) -> None:
 
 
 def clues_from(diagnosis: Diagnosis) -> Clues:
+    """The files and texts to look for. The key failure counts four times as much as each of the next three."""
     clues = Clues(diagnosis.key)
     if diagnosis.infrastructure:
         return clues

@@ -21,7 +21,7 @@ def _words(name: str) -> set[str]:
 
 
 def _involved(clues: Clues) -> dict[str, float]:
-    """Words that name a dependency, by how squarely the error lies in it."""
+    """The words that name a dependency in the error, each weighted by how surely the error lies in it."""
     failure = clues.failure
     named = [(file.dependency, file.weight) for file in clues.files if file.dependency]
     named += [(name, 0.5) for name in re.findall(r"@([\w.-]+)//", failure.message)]
@@ -36,7 +36,7 @@ def _involved(clues: Clues) -> dict[str, float]:
 
 
 def add_build_settings(evidence: Scoreboard, paths: Paths, clues: Clues) -> None:
-    """Code that did not change can stop compiling when flags or toolchains do."""
+    """Suspect changes of flags and toolchains, where code that did not change has stopped compiling."""
     failure = clues.failure
     foreign = any(_words(file.dependency or "") or file.path.startswith("/usr/") for file in clues.files[:1])
     if failure.kind == "compile" and (foreign or "[-Werror" in failure.error):
@@ -51,6 +51,7 @@ def add_build_settings(evidence: Scoreboard, paths: Paths, clues: Clues) -> None
 
 
 def add_dependencies(evidence: Scoreboard, paths: Paths, clues: Clues) -> None:
+    """Suspect the commits that move or patch a dependency that the error involves."""
     for word, weight in _involved(clues).items():
         fits: dict[str, tuple[float, str]] = {}
         for path, changes in paths.changes.items():

@@ -14,6 +14,7 @@ from bot.record.history import Ranking, Suspect
 
 _LISTED = 10
 _REASONS = 4
+# Odds are raised to this power, so that one strong suspect stands out from many weak ones.
 _SHARPNESS = 1.5
 
 Fits = Mapping[str, tuple[float, str]]
@@ -21,6 +22,8 @@ Fits = Mapping[str, tuple[float, str]]
 
 
 class Family(Enum):
+    """Kinds of clue that are independent of each other."""
+
     FILE = auto()
     LINE = auto()
     TEXT = auto()
@@ -28,6 +31,8 @@ class Family(Enum):
 
 
 class Scoreboard:
+    """Collects the odds and the reasons for each commit."""
+
     def __init__(self, commits: Sequence[str], doubt: float) -> None:
         """`doubt` is the belief that stays spread evenly, however clear the log."""
         self._doubt = doubt
@@ -37,6 +42,7 @@ class Scoreboard:
         self._factors: dict[str, float] = defaultdict(lambda: 1.0)
 
     def add(self, family: Family, weight: float, fits: Fits) -> None:
+        """Share a clue's `weight` among the commits that it fits."""
         total = max(1.0, sum(strength for strength, _ in fits.values()))
         for commit, (strength, reason) in fits.items():
             self._odds[commit][family] += weight * strength / total
@@ -49,7 +55,7 @@ class Scoreboard:
             self._reasons[commit][reason] = max(self._reasons[commit].values()) / 2
 
     def favour_earlier(self) -> None:
-        """Of two commits that would each fix a failure, the first is the fix."""
+        """Weaken each commit by the support for those before it: of two that would fix a failure, the first does."""
         total, before = sum(map(self._support, self._commits)), 0.0
         for commit in filter(self._support, self._commits):
             support = self._support(commit)
@@ -59,10 +65,12 @@ class Scoreboard:
     def _support(self, commit: str) -> float:
         if commit not in self._odds:
             return 0.0
+        # The square of the summed roots is what makes families that agree count for more than their sum.
         odds = sum(math.sqrt(odds) for odds in self._odds[commit].values()) ** 2
         return float(odds**_SHARPNESS * self._factors[commit])
 
     def ranking(self) -> Ranking:
+        """A probability for every commit, and the best few with their reasons."""
         if not self._commits:
             return Ranking()
         support = [self._support(commit) for commit in self._commits]

@@ -23,6 +23,7 @@ def _cites(change: Change, culprit: Change) -> bool:
 
 
 def add_culprit(evidence: Scoreboard, span: Span, paths: Paths, sha: str) -> None:
+    """Suspect as the fix those commits that revert the culprit `sha`, cite it, or change its files."""
     [culprit] = read_changes(span.repository, "-1", sha)
     short = culprit.sha[:10]
     reverting = [c for c in span.changes if any(culprit.sha.startswith(named) for named in claimed_reverts(c.message))]
@@ -35,6 +36,7 @@ def add_culprit(evidence: Scoreboard, span: Span, paths: Paths, sha: str) -> Non
 
 
 def add_quotations(evidence: Scoreboard, span: Span, clues: Clues) -> None:
+    """Suspect as the fix those commits whose messages quote a name, phrase or file of the error."""
     quotable = [
         (n.text, n.weight)
         for n in clues.needles
@@ -47,6 +49,7 @@ def add_quotations(evidence: Scoreboard, span: Span, clues: Clues) -> None:
 
 
 def favour_repairs(evidence: Scoreboard, span: Span) -> None:
+    """Strengthen the suspects that are reverts, or whose titles speak of a fix."""
     for change in span.changes:
         if claimed_reverts(change.message):
             evidence.scale(change.sha, 3.0, "is a revert")

@@ -15,13 +15,15 @@ from workers.git.repository import GitError, Repository
 
 _VERBS = {"A": "adds", "D": "removes or moves"}
 _COMMON_NAME = re.compile(r"BUILD.*|WORKSPACE.*|workspace\d?\.bzl|__init__\.py|CMakeLists\.txt|main\.\w+|utils?\.\w+")
+# From this `path_fit` on, a path is taken to be the one in the log. Two parts of their ends then agree.
+SAME_FILE = 0.4
 _BLAMED_FILES = 3
 _BLAMED_LINES = 20
 _BLAME_ROW = re.compile(r"^([0-9a-f]{40}) \d+ (\d+)(?: \d+)?$", re.MULTILINE)
 
 
 def path_fit(logged: str, path: str) -> float:
-    """How surely a path of the repository is the one that a log gives under some other root."""
+    """How surely a path in a log is this path of the repository, from 0 to 1, by how much of their ends agree."""
     first, second = logged.split("/")[::-1], path.split("/")[::-1]
     shared = next((i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), None)
     common = bool(_COMMON_NAME.fullmatch(first[0]))
@@ -49,29 +51,35 @@ class Paths:
             self._by_stem[_stem(path)].append(path)
 
     def matching(self, logged: str) -> dict[str, float]:
+        """The changed paths that best fit a path in the log, each with its fit."""
         fits = {path: path_fit(logged, path) for path in self._by_stem.get(_stem(logged), ())}
         best = max(fits.values(), default=0)
         return {path: fit for path, fit in fits.items() if fit == best > 0}
 
     def companions(self, logged: str) -> Iterator[str]:
-        """A file's header, source, test or template."""
+        """The changed paths that go with a file: its header, source, test or template."""
         # A test's name often adds a word to its subject's.
         stems = [_stem(logged), _stem(logged).rpartition("_")[0]] if is_test(logged) else [_stem(logged)]
         for path in (path for stem in stems if stem for path in self._by_stem.get(stem, ())):
-            if basename(path) != basename(logged) and path_fit(f"{dirname(logged)}/{basename(path)}", path) >= 0.4:
+            if (
+                basename(path) != basename(logged)
+                and path_fit(f"{dirname(logged)}/{basename(path)}", path) >= SAME_FILE
+            ):
                 yield path
 
     def beside(self, logged: str) -> Iterator[str]:
+        """The changed paths in the same folder as a file."""
         folder = f"/{dirname(logged)}"
         return (path for path in self.changes if "/" in path and folder.endswith(f"/{dirname(path)}"))
 
 
 def _breadth(change: Change) -> float:
-    """A sweep over hundreds of files is less about each of them."""
+    """A factor that weakens commits of over 30 files, since a sweep is less about each of them."""
     return float(min(1.0, 30 / len(change.paths)) ** 0.3)
 
 
 def _touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str = "") -> dict[str, tuple[float, str]]:
+    """The commits that change these paths. The kinds of change in `decisive`, as git's letters, count most."""
     found: dict[str, tuple[float, str]] = {}
     for path, fit in fits.items():
         for change in paths.changes[path]:
@@ -83,6 +91,7 @@ def _touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str
 
 
 def add_files(evidence: Scoreboard, paths: Paths, clues: Clues, fixing: bool) -> None:
+    """Suspect the commits that change a file of the log, and more weakly its companions and neighbours."""
     for named in clues.files:
         missing = clues.failure.message.startswith(MISSING_HEADER) and named is clues.files[0]
         decisive = "D" if missing != fixing else "A"
@@ -98,6 +107,8 @@ def add_files(evidence: Scoreboard, paths: Paths, clues: Clues, fixing: bool) ->
 
 @dataclass(frozen=True)
 class Span:
+    """The range being ranked. With `fixing`, the search is for a fix, so the older end is the one that fails."""
+
     repository: Repository
     older: str
     newer: str
@@ -125,11 +136,12 @@ def _blame(span: Span, path: str, line: int) -> Iterator[tuple[str, int]]:
 
 
 def add_lines(evidence: Scoreboard, span: Span, paths: Paths, clues: Clues) -> None:
+    """Suspect the commits that wrote the failing line or lines near it, by `git blame`."""
     located = [
         (named, path, named.line)
         for named in clues.files
         for path, fit in list(paths.matching(named.path).items())[:1]
-        if named.line and fit >= 0.4
+        if named.line and fit >= SAME_FILE
     ]
     for named, path, line in located[:_BLAMED_FILES]:
         fits: dict[str, tuple[float, str]] = {}
@@ -155,9 +167,10 @@ def trace_message(span: Span, clues: Clues) -> None:
     for path in sources if len(sources) <= 3 else ():
         weight = 0.6 * min(1.0, 2 * most / (len(searched) / 2)) / len(sources)
         clues.add_file(NamedFile(path, None, weight / 3, "which holds the error's words"))
-        # Whoever starts to use that code brings the error out.
+        # A commit that starts to include that code's header may be what makes it run.
         clues.add_needle(f"{_stem(path)}.h", Sort.USE, weight)
 
 
 def is_test(path: str) -> bool:
+    """Whether a path is a test or documentation, where a change seldom breaks a consumer."""
     return bool(re.search(r"(?:^|[/_:])tests?(?:[/_.]|$)|\.md$", path))

@@ -3,16 +3,18 @@
 from bot.suspects.changes import Use, find_uses
 from bot.suspects.clues import Clues, Needle, Sort
 from bot.suspects.evidence import Family, Scoreboard
-from bot.suspects.places import Span, is_test, path_fit
+from bot.suspects.places import SAME_FILE, Span, is_test, path_fit
 
 _WEIGHTS = {Sort.NAME: 2.0, Sort.PHRASE: 1.0, Sort.REVISION: 4.0, Sort.USE: 2.0}
 
 
 def _fit(uses: list[Use], needle: Needle, clues: Clues, fixing: bool) -> tuple[float, str]:
+    """How well one commit's uses of a needle explain the error, and the reason in words."""
+
     def closeness(use: Use) -> float:
         if needle.sort is Sort.USE and use.path.rpartition("/")[0] in (n.path.rpartition("/")[0] for n in clues.files):
             return 0.2  # its own package, not a new user
-        if any(path_fit(named.path, use.path) >= 0.4 for named in clues.files[:3]):
+        if any(path_fit(named.path, use.path) >= SAME_FILE for named in clues.files[:3]):
             return 3.0
         return 0.3 if is_test(use.path) else 1.0
 
@@ -34,6 +36,7 @@ def _fit(uses: list[Use], needle: Needle, clues: Clues, fixing: bool) -> tuple[f
 
 
 def add_texts(evidence: Scoreboard, span: Span, clues: Clues) -> None:
+    """Suspect the commits whose diffs add or remove the error's names and phrases."""
     order = {change.sha: index for index, change in enumerate(span.changes)}
     for needle, by_commit in find_uses(span.repository, span.changes, clues.needles).items():
         commits = sorted((sha for sha in by_commit if sha in order), key=order.__getitem__)

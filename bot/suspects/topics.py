@@ -25,6 +25,7 @@ _MOST_PATHS = 12
 
 
 def words_of(text: str) -> set[str]:
+    """The telling words of a text or an identifier, in lower case and without a plural's s."""
     words = (word.lower() for word in _WORD.findall(text))
     return {word.removesuffix("s") for word in words if len(word) > 2 and word not in _PLAIN} - _PLAIN
 
@@ -35,6 +36,7 @@ def _subject_of(change: Change) -> set[str]:
 
 
 def add_topics(evidence: Scoreboard, changes: Sequence[Change], clues: Clues) -> None:
+    """Suspect the commits whose titles and file names share rare words with the error."""
     failure = clues.failure
     if failure.kind in ("perf", "infra", "fetch"):
         return
@@ -43,7 +45,7 @@ def add_topics(evidence: Scoreboard, changes: Sequence[Change], clues: Clues) ->
     wanted = words_of(" ".join([said, failure.test or "", *names]))
     shared = {change.sha: wanted & _subject_of(change) for change in changes} if wanted else {}
     counts = Counter(word for words in shared.values() for word in words)
-    # Two words that no other commit has make a full fit.
+    # Scaled so that sharing two words that no other commit has scores about 1.
     rarity = {word: math.log(len(changes) / count) / (2 * math.log(len(changes) + 1)) for word, count in counts.items()}
     scores = {sha: sum(rarity[word] for word in sorted(words)) for sha, words in shared.items()}
     fits = {

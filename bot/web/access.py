@@ -25,6 +25,7 @@ class Gate:
         self.takes_logins = token is not None
 
     def admits_everywhere(self, request: Request) -> bool:
+        """Whether the visitor may see every page: they are public, or the token or its cookie came along."""
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
         has_token = scheme.lower() == "bearer" and self.is_token(credential)
         return self._public or has_token or _matches(request.cookies.get(_COOKIE, ""), self._cookie)
@@ -36,9 +37,11 @@ class Gate:
         return urlencode({"key": key}) if _matches(key, expected) else ""
 
     def is_token(self, text: str) -> bool:
+        """Compared in constant time."""
         return _matches(text, self._token)
 
     def log_in(self, request: Request, response: Response) -> None:
+        """Set the cookie that stands for the token."""
         secure = self._https or request.url.scheme == "https"
         response.set_cookie(_COOKIE, self._cookie or "", _COOKIE_SECONDS, secure=secure, httponly=True, samesite="lax")
 

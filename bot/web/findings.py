@@ -23,13 +23,14 @@ class Findings:
 
 
 class _Unfolded(Markdown):
-    """A fold needs HTML, which the parser refuses."""
+    """Markdown without folds. A fold is HTML, which the parser here would show as text."""
 
     def fold(self, summary: str, body: str) -> str:
         return f"{summary}:\n\n{body}"
 
 
 def findings(bisection: Bisection, links: Links) -> Findings | None:
+    """The answer and what follows it as HTML, or None while there is no answer."""
     if (verdict := bisection.answer) is None:
         return None
     page, command = Page(bisection, _Unfolded(), links), reproduce_command(bisection, verdict)

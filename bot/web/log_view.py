@@ -19,8 +19,8 @@ class LogView:
 
 
 def view_log(text: str, error_line: int | None, start: int | None) -> LogView:
-    """From `start`, or else around the error, or else the end."""
-    # Only newlines count, as they did when the worker numbered the error.
+    """One page of a log: from line `start`, or else around the error, or else its end."""
+    # Split only at LF, as the worker did when it numbered the error's line; `splitlines` knows more line ends.
     lines = text.removesuffix("\n").split("\n")
     error = min(error_line, len(lines)) if error_line else None
     if start is None:

@@ -22,6 +22,7 @@ from workers.queue.connection import key
 
 
 def monitoring_routes(redis: Redis, settings: Settings) -> list[Route]:
+    """The routes of `/healthz` and `/metrics`."""
     collector = _ServiceCollector(redis, settings)
 
     def health(_: Request) -> Response:
@@ -36,7 +37,7 @@ def monitoring_routes(redis: Redis, settings: Settings) -> list[Route]:
 
 
 class _ServiceCollector(Collector):
-    """Counts only. The route needs no token, so it names no repository, commit or machine."""
+    """Gives only counts. The route needs no token, so it must name no repository, commit or machine."""
 
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self._store = RedisStore(redis)

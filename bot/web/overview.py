@@ -33,6 +33,7 @@ class Overview:
 
 
 def read_overview(store: RedisStore, fleet: RedisFleet, page: int) -> Overview:
+    """The queue, the workers, and one page of recent bisections."""
     pages = max(1, math.ceil(store.count() / PAGE_SIZE))
     page = min(max(page, 1), pages)
     active = store.summaries(store.active_ids())

@@ -39,6 +39,7 @@ class _Visit:
 
 
 def page_routes(redis: Redis, settings: Settings, variables: Variables) -> list[BaseRoute]:
+    """The routes of the pages, their log-in form and their static files."""
     pages = _Pages(redis, settings, variables)
     return [
         Route("/", pages.front),
@@ -53,6 +54,7 @@ def page_routes(redis: Redis, settings: Settings, variables: Variables) -> list[
 
 
 def problem_page(request: Request, error: Exception) -> Response:
+    """An error as a page, with the log-in form if the token would help."""
     status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (500, str(error))
     response = render(request, "problem", status, message=message, asks_for_token=status == 401)
     if status == 401:

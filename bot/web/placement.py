@@ -9,7 +9,7 @@ from bot.record.history import CONSUMER, Line, Subject
 
 @dataclass(frozen=True)
 class Placement:
-    """Every position is that of a commit in `line.commits`."""
+    """What the pictures draw. Each position is an index into `line.commits`."""
 
     line: Line
     positions: dict[str, int]
@@ -22,12 +22,14 @@ class Placement:
 
 
 def place(bisection: Bisection) -> Placement | None:
+    """Lay the bisection out along its line, or return None while it has none."""
     progress, verdict = bisection.progress, bisection.verdict
     line = bisection.searched_line
     if line is None or line.size < 1:
         return None
     positions = {commit.sha: position for position, commit in enumerate(line.commits)}
-    # The search numbers the steps between commits; on a line that runs backward, a step is its first commit's doing.
+    # The search's step N lies between positions N - 1 and N. The commit that makes it is the newer of the two, which
+    # on a line that runs backward is at N - 1.
     shift = int(line.newest_first)
     if verdict:
         possible = [positions[sha] for sha in verdict.candidates if sha in positions]
@@ -48,7 +50,7 @@ def place(bisection: Bisection) -> Placement | None:
 
 
 def _trials_on(line: Line, positions: dict[str, int], trials: list[Trial]) -> dict[int, list[Trial]]:
-    """Leaves out side experiments, such as a revert or another toolchain, which would seem to contradict the rest."""
+    """The trials by position, less side experiments such as a revert, which would seem to contradict the rest."""
     setups = {setup for stretch in line.stretches for setup in stretch.setups}
     conditions = {_conditions(line, setup) for setup in setups}
     patches = {name for setup in setups for name in setup.patches}
@@ -64,6 +66,7 @@ def _trials_on(line: Line, positions: dict[str, int], trials: list[Trial]) -> di
 
 
 def _conditions(line: Line, subject: Subject) -> Subject:
+    """The subject without what varies along the line, so that trials at different commits can be compared."""
     moved = line.moved_to(0, subject).but(patches=())
     # A consumer's commit may bring its own pin.
     return moved.but(xla="") if line.repository == CONSUMER else moved

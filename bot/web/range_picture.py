@@ -10,12 +10,14 @@ from bot.web.windows import Window, windows
 from workers.git.repository import Commit
 
 _MOST_BARS = 300
-# Each has a labelled row and a shape of its own, so colour is never the only sign.
+# Each outcome has a labelled row and a shape of its own, so colour is never the only sign. The first two always show.
 _ROWS: tuple[TrialOutcome, ...] = ("passed", "failed", "flaky", "skipped", "error", "running")
 
 
 @dataclass(frozen=True)
 class Bar:
+    """The belief in one commit, or in several neighbours where the range is long."""
+
     x: float
     width: float
     height: float
@@ -44,6 +46,7 @@ class Panel:
 
 
 def range_panels(placement: Placement) -> list[Panel]:
+    """One panel for the whole range, then one for each closer view."""
     views = windows(placement)
     return [_panel(placement, window, closer) for window, closer in zip_longest(views, views[1:])]
 

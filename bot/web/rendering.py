@@ -27,6 +27,7 @@ HEADERS = {
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    """A template as a response, or 304 if the browser already has the same page."""
     # Relative addresses keep the pages working under any path of a proxy.
     root = "../" * (request.scope["path"].count("/") - 1) or "./"
     body = _TEMPLATES.get_template(f"{template}.html").render(values, root=root).encode()

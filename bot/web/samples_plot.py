@@ -14,7 +14,7 @@ _MOST_DOTS = 40
 
 @dataclass(frozen=True)
 class Column:
-    """Heights run from 0 at the lowest sample of the line to 1 at the highest."""
+    """One commit's measurements. Heights run from 0 at the line's lowest sample to 1 at its highest."""
 
     x: float
     commit: Commit
@@ -34,7 +34,7 @@ class Plot:
 
 
 def sample_plots(placement: Placement) -> list[Plot]:
-    """The whole range and its closest view; none unless the test measures something."""
+    """Plots of the whole range and of its closest view; none unless the test measures something."""
     samples = {position: values for position, trials in placement.trials.items() if (values := _values(trials))}
     if not samples:
         return []
@@ -62,7 +62,7 @@ def _plot(placement: Placement, window: Window, samples: dict[int, list[float]])
 
 
 def _thinned(values: list[float]) -> list[float]:
-    """Evenly spaced ranks, with both extremes."""
+    """At most `_MOST_DOTS` of the sorted values, evenly spaced and with both extremes."""
     if len(values) <= _MOST_DOTS:
         return values
     return [values[index * (len(values) - 1) // (_MOST_DOTS - 1)] for index in range(_MOST_DOTS)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bot.web.placement import Placement
 
+# The fewest commits that a view shows, the most that it magnifies the one before, and the belief that it must hold.
 _CLOSEST = 24
 _MAGNIFICATION = 30
 _FOCUS_SHARE = 0.95
@@ -11,6 +12,8 @@ _FOCUS_SHARE = 0.95
 
 @dataclass(frozen=True)
 class Window:
+    """The positions from `first` to `last`, both included."""
+
     first: int
     last: int
 
@@ -31,6 +34,7 @@ class Window:
 
 
 def windows(placement: Placement) -> list[Window]:
+    """The whole line, then closer views for as long as each is at most half as long as the one before."""
     views = [Window(0, placement.line.size)]
     if focus := _focus(placement):
         while 2 * (size := max(_CLOSEST, len(views[-1]) // _MAGNIFICATION, len(focus) + 4)) <= len(views[-1]):

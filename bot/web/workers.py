@@ -9,6 +9,7 @@ WORKER_STATES: tuple[WorkerState, ...] = get_args(WorkerState)
 
 
 def worker_state(slot: SlotStatus) -> WorkerState:
+    """The word for the front page and the metrics."""
     if slot.draining:
         return "draining"
     if slot.trial:

@@ -13,7 +13,7 @@ from workers.git.repository import GitError, Repository
 from workers.system.folders import remove_tree
 from workers.system.locks import locked
 
-# Among the branches, since `git fsck` takes a HEAD that points elsewhere for damage.
+# The mirror's copy of the remote HEAD. It is a branch, since `git fsck` takes any other HEAD for damage.
 _DEFAULT_BRANCH = "refs/heads/xla-bisect-default"
 _BRANCHES = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+HEAD:{_DEFAULT_BRANCH}")
 _FULL_HASH = re.compile("[0-9a-f]{40}")
@@ -24,11 +24,11 @@ _OUT_OF_REACH = re.compile("unable to (?:access|connect)|RPC failed|early EOF|hu
 
 
 class NoAccessError(UserError):
-    pass
+    """The repository does not exist, or the credential may not read it."""
 
 
 def absolute(address: str) -> str:
-    """An address from the command line, where a folder's name may hold a colon."""
+    """An address from the command line, as a URL or an absolute path. A folder with a colon in its name is a path."""
     path = Path(address).expanduser()
     return address if is_remote(address) and not path.is_dir() else str(path.resolve())
 
@@ -42,7 +42,11 @@ def open_source(
     refresh: bool = False,
     cancelled: threading.Event | None = None,
 ) -> Repository:
-    """The repository, fetched if it may lack one of `revisions`, or none is named. With None, it is as it was."""
+    """Open a local repository, or the mirror of a remote one.
+
+    A mirror is fetched first if it may lack one of `revisions`, if that is empty, or with `refresh`. With `revisions`
+    None, it is never fetched.
+    """
     if not is_remote(address):
         return Repository.open(Path(address).expanduser())
     mirror = _Mirror(address, state, token, cancelled)
@@ -55,6 +59,7 @@ def open_source(
 def discard_if_damaged(
     address: str, state: Path, *, thorough: bool = True, cancelled: threading.Event | None = None
 ) -> None:
+    """Delete a remote repository's mirror if `git fsck` finds fault with it. The next use fetches it anew."""
     if is_remote(address):
         mirror = _Mirror(address, state, None, cancelled)
         with locked(mirror.lock):
@@ -71,7 +76,7 @@ class _Mirror:
         self.repository = Repository(self._folder, url)
 
     def lacking(self, revisions: list[str]) -> list[str]:
-        """Names count as lacking, since they move."""
+        """The revisions that need a fetch. A branch or a tag always does, since it may have moved."""
         return [name for name in revisions if not (_FULL_HASH.fullmatch(name) and self.repository.find(name))]
 
     def update(self, revisions: list[str]) -> None:
@@ -114,13 +119,13 @@ class _Mirror:
                 "set `private = true` and XLA_BISECT_FETCH_TOKEN."
             )
         unreachable = _OUT_OF_REACH.search(error.stderr) and not _TURNED_AWAY.search(error.stderr)
-        # An address that has never answered is more likely wrong than down.
+        # Only a host that has answered before counts as down. Otherwise the address is more likely wrong.
         down = _OVERLOADED.search(error.stderr) or (unreachable and self.repository.find("HEAD"))
         kind = OutageError if down else UnavailableError
         return kind(f"Cannot fetch {self._url} ({error.detail}); check the network.")
 
     def _fetch_outside_branches(self, name: str) -> None:
-        """A PR's commit is on no branch. A ref keeps it after a force push."""
+        """Fetch a commit that is on no branch, such as a PR's. It gets a ref, so that it outlives a force push."""
         if _FULL_HASH.fullmatch(name):
             refspec = f"+{name}:refs/kept/{name}"
         elif pull := re.fullmatch(r"(?:refs/)?(pull/\d+/head)", name):

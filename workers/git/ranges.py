@@ -5,6 +5,7 @@ from workers.git.repository import Commit, Repository
 
 
 def resolve_range(repository: Repository, good: str, bad: str, *, find_fix: bool = False) -> tuple[str, str]:
+    """The full hashes of the two ends. Refuses ends that are in the wrong order for the question."""
     good, bad = repository.resolve(good, "The good commit"), repository.resolve(bad, "The bad commit")
     if is_backward(repository, good, bad) == find_fix:
         return good, bad
@@ -20,6 +21,7 @@ def resolve_range(repository: Repository, good: str, bad: str, *, find_fix: bool
 
 
 def is_backward(repository: Repository, good: str, bad: str) -> bool:
+    """Whether the bad commit is the older one. Refuses two that are equal or unrelated."""
     if good == bad:
         raise UserError(f"The good and the bad commit are both {good[:10]}; give one that passes and one that fails.")
     base = repository.merge_base(good, bad)
@@ -44,7 +46,7 @@ def commits_between(repository: Repository, older: str, newer: str, limit: int) 
 
 
 def require_on_branch(repository: Repository, commit: str) -> None:
-    """A host serves commits of forks and unmerged PRs by hash too, and those must not be built as upstream's."""
+    """Refuse a commit that is on no branch or tag. GitHub also serves the untrusted commits of forks by hash."""
     branches = ("refs/heads", "refs/remotes", "refs/tags")
     if not repository.run("for-each-ref", "--count=1", f"--contains={commit}", *branches):
         raise UserError(

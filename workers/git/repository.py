@@ -45,6 +45,8 @@ class _Options(TypedDict, total=False):
 
 
 class GitError(UnavailableError):
+    """A git command failed. `detail` is its most telling line."""
+
     def __init__(self, command: str, status: int, stderr: str) -> None:
         lines = [line for line in redact(stderr).splitlines() if line.strip()]
         self.status = status
@@ -80,6 +82,7 @@ class Repository:
             raise UserError(f"{path} is not a git repository; give the path of a clone, or a URL.") from None
 
     def with_env(self, **env: str) -> "Repository":
+        """The same repository, with more environment variables for its commands."""
         return Repository(self.git_dir, self.name, self._env | env)
 
     def _execute(self, args: tuple[str, ...], **options: Any) -> object:
@@ -139,11 +142,12 @@ class Repository:
             guard.dismiss()
 
     def create(self) -> None:
+        """Make it as an empty, bare repository."""
         self.git_dir.mkdir(parents=True, exist_ok=True)
         Repository(self.git_dir).run("init", "--quiet", "--bare", "--template=")
 
     def stream(self, *args: str, chunk_bytes: int = 1 << 20) -> Iterator[bytes]:
-        """Output too large to hold, in chunks that end anywhere."""
+        """The output of a command, in chunks that end anywhere, for when it is too large to hold."""
         process = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True))
         while chunk := cast(BufferedReader, process.stdout).read1(chunk_bytes):
             yield chunk
@@ -173,6 +177,7 @@ class Repository:
         return None
 
     def resolve(self, revision: str, role: str = "The revision") -> str:
+        """Like `find`, but a bad revision is the user's error. `role` is what the message calls it."""
         if found := self.find(revision):
             return found
         if len(revision) >= 4 and revision.isalnum() and "\n" in self.run("rev-parse", f"--disambiguate={revision}"):
@@ -180,6 +185,7 @@ class Repository:
         raise UserError(f"{role} {revision!r} is not a commit of {self.name}; check the hash, or fetch it first.")
 
     def merge_base(self, first: str, second: str) -> str | None:
+        """The newest common ancestor, or None if the two share no history."""
         try:
             return self.run("merge-base", first, second)
         except GitError as error:
@@ -188,6 +194,7 @@ class Repository:
             raise
 
     def is_ancestor(self, older: str, newer: str) -> bool:
+        """Whether `newer` descends from `older`, or is the same commit."""
         return self.merge_base(older, newer) == older
 
     def read(self, commit: str, path: str) -> bytes | None:
@@ -213,4 +220,5 @@ class Repository:
         ]
 
     def describe(self, commit: str) -> Commit:
+        """One commit's title, author and date."""
         return self.log("-1", commit, "--")[0]

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 
 class Snapshot:
-    """Symbolic links are listed but never read or followed."""
+    """Lists a commit's files, or those under `only`, and reads them on demand. It never follows a symbolic link."""
 
     def __init__(
         self, repository: Repository, commit: str, only: Sequence[str] = (), file_bytes: int = PIN_FILE_BYTES
@@ -38,9 +38,11 @@ class Snapshot:
 
     @property
     def place(self) -> str:
+        """The repository and the commit, for messages."""
         return f"{self.repository.name} at {self.commit[:10]}"
 
     def is_file(self, path: str) -> bool:
+        """Whether the path is a regular file."""
         return path in self.entries and self.entries[path].mode in REGULAR
 
     def fetch(self, paths: Iterable[str]) -> None:
@@ -62,6 +64,7 @@ class Snapshot:
             start += size + 1
 
     def read(self, path: str) -> bytes | None:
+        """A file's content, or None if there is no such file. One past the size limit is refused."""
         self.fetch([path])
         if path in self.oversized:
             raise UserError(
@@ -70,7 +73,7 @@ class Snapshot:
         return self._contents.get(path)
 
     def text(self, path: str) -> str:
-        """Empty if there is no such file."""
+        """A file's text with LF line ends, or "" if there is no such file."""
         content = self.read(path) or b""
         return content.decode(json.detect_encoding(content), errors="replace").replace("\r\n", "\n")
 

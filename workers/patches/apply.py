@@ -13,7 +13,7 @@ from workers.patches.tools import apply_with_tool
 from workers.patches.unified import Diff
 from workers.trial import Patch
 
-# Past this, listing the whole tree is as quick, and no command line can grow too long.
+# With more paths than this, the whole tree is listed instead. That is as quick, and keeps the command line short.
 _MOST_PATHS_NAMED = 100
 
 

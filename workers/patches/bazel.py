@@ -8,6 +8,7 @@ from workers.patches.unified import Diff, FileDiff, Hunk
 
 
 def apply_like_bazel(diff: Diff, strip: int | None, before: Files) -> Files:
+    """The files after the diff. Raises `Refusal` where Bazel's patcher would fail."""
     files = dict(before)
     deadline = time.monotonic() + TOOL_SECONDS
     for section in diff.sections:

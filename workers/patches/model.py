@@ -28,6 +28,8 @@ class Refusal(Exception):
 
 
 class PatchRejected(Exception):
+    """A patch does not apply. `log` says so as a failed build's log would."""
+
     def __init__(self, patch: Patch, reason: str, output: str = "") -> None:
         headline = " ".join(f"Error applying patch {patch.name}: {reason}".splitlines())
         super().__init__(headline)

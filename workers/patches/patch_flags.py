@@ -33,6 +33,7 @@ def joined(flags: Sequence[str]) -> tuple[str, ...]:
 
 
 def refused_flag(tool: str, flags: Sequence[str]) -> str | None:
+    """The first flag that is not on the tool's list, if any."""
     return next((flag for flag in joined(flags) if not _ALLOWED[tool].fullmatch(flag)), None)
 
 

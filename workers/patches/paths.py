@@ -22,6 +22,7 @@ def stripped(name: str | None, count: int | None) -> str | None:
 
 
 def paths_of(diff: Diff, count: int | None) -> frozenset[str]:
+    """Every path that the diff names, with `count` leading folders dropped."""
     return frozenset(path for section in diff.sections for path in _section_paths(section, count) if path)
 
 
@@ -33,6 +34,7 @@ def _section_paths(section: FileDiff, count: int | None) -> Iterator[str | None]
 
 
 def check_diff(diff: Diff) -> None:
+    """Refuse another format than a unified diff, links, and names that leave the tree."""
     if diff.has_other_format:
         raise Refusal("it holds an ed script or another format than a unified diff; make it again with `diff -u`")
     if not all(map(_FILE_MODE.fullmatch, diff.modes)):
@@ -51,6 +53,7 @@ def _check_name(name: str) -> None:
 
 
 def check_entries(paths: frozenset[str], entries: Mapping[str, Entry]) -> None:
+    """Refuse paths that are, or lie under, a link or a submodule of the commit."""
     for path in sorted(paths):
         if path in entries and entries[path].mode not in REGULAR:
             raise Refusal(f"{path} is a symbolic link, a submodule or a folder, which patches may not touch")
@@ -60,11 +63,13 @@ def check_entries(paths: frozenset[str], entries: Mapping[str, Entry]) -> None:
 
 
 def check_layout(files: Files) -> None:
+    """Refuse a result in which one path is both a file and a folder."""
     for path in filter(files.get, files):
         if parent := next(filter(files.get, parents(path)), None):
             raise Refusal(f"{parent} would be both a file and a folder")
 
 
 def parents(path: str) -> Iterator[str]:
+    """The folders above a path, innermost first."""
     while path := path.rpartition("/")[0]:
         yield path

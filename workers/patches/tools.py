@@ -14,13 +14,15 @@ from workers.patches.model import TOOL_SECONDS, Files, PatchedFile, Refusal
 from workers.patches.unified import Diff
 from workers.trial import Patch
 
-# As without a terminal, a patch that looks already applied fails. No backups, reject files or RCS checkouts.
+# Flags that keep GNU patch from asking questions, leaving backups or reject files, or calling RCS. A patch that looks
+# already applied then fails, as it does under Bazel.
 _UNATTENDED = ("--batch", "--forward", "--unified", "--no-backup-if-mismatch", "--reject-file=-", "--get=0")
 _COMPLAINT = re.compile(r"FAILED|Reversed|can't find|already exists|\*\*\*\*|^error|^fatal|not supported|Not deleting")
 _OUTPUT_CHARACTERS = 20_000
 
 
 def apply_with_tool(patch: Patch, diff: Diff, before: Files) -> Files:
+    """The files after the patch's own tool has run on them. Raises `Refusal` if it fails."""
     with tempfile.TemporaryDirectory(prefix="xla-bisect-patch-") as scratch:
         folder = Path(scratch, "tree")
         _write(folder, before)

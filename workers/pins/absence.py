@@ -18,10 +18,12 @@ _BY_RULE = f"set `pin.file` and `pin.pattern` in the config, or {_BY_HAND}"
 
 
 def is_xla_itself(snapshot: Snapshot) -> bool:
+    """Whether the repository is XLA, and so has no pin of it."""
     return all(path in snapshot.entries for path in ("xla/service", "workspace2.bzl"))
 
 
 def no_pin(files: BazelFiles, modules: list[Module]) -> NoPinError:
+    """The error for a repository without a pin, with the likeliest cause."""
     return NoPinError(f"No XLA pin in {files.snapshot.place} (looked in {_LOOKED}){_explain(files, modules)}.")
 
 

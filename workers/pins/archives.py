@@ -16,6 +16,7 @@ class ArchiveOrigin(NamedTuple):
 
 
 def origin_of(call: Call) -> ArchiveOrigin:
+    """The repository and the revision that a rule fetches, as far as they can be told."""
     if "remote" in call.arguments:
         return ArchiveOrigin(repository_url(call.text("remote")), as_revision(call.text("commit") or call.text("tag")))
     urls = [url for url in (*call.items("urls"), *call.items("url"))[:_MOST_URLS] if url]
@@ -29,6 +30,7 @@ def origin_of(call: Call) -> ArchiveOrigin:
 
 
 def patch_labels(call: Call) -> list[str | None]:
+    """The labels of a rule's patches, in order. None stands for one that is computed."""
     return [label for label in (*call.items("patches"), *call.items("patch_file")) if label != ""]
 
 

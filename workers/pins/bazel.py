@@ -17,6 +17,7 @@ _MOST_FILES_SEARCHED = 100
 
 
 def rule_pins(files: BazelFiles, module: Module) -> Iterator[Pin]:
+    """The pins in one Bazel file: rules that fetch XLA, and a `bazel_dep` on it that nothing overrides."""
     overridden = any(call.text("module_name") == "xla" and origin_of(call).revision for call in module.calls)
     for call in module.calls:
         name = call.text("module_name") or call.text("name")
@@ -80,6 +81,7 @@ def _holder(files: BazelFiles, module: Module, literal: str) -> str:
 
 
 def _left_out(call: Call, path: str) -> Iterator[str]:
+    """Notes on what the rule does to XLA that a trial will not."""
     if None in patch_labels(call):
         yield f"Part of the patch list in {path} is computed, and is not applied."
     for key in ("patch_cmds", "remote_patches", "link_files", "build_file", "build_file_content"):

@@ -24,6 +24,7 @@ def other_changes(repository: Repository, base: str, head: str, base_pin: Pin, h
 
 
 def _essence(snapshot: Snapshot, path: str, literals: set[str]) -> str | None:
+    """A file's content without the pin's own values, comments or layout."""
     if path not in snapshot.entries:
         return None
     if snapshot.entries[path].mode == SUBMODULE:

@@ -19,6 +19,7 @@ _NOT_DEPENDENCIES = ("xla", "local_xla", "tsl", "local_tsl", "bazel_tools")
 
 
 def dependency_pins(repository: Repository, commit: str) -> dict[str, DependencyPin]:
+    """XLA's own pins at a commit, by the dependency's name."""
     files = BazelFiles(Snapshot(repository, commit, ("third_party", *_ROOT_FILES)))
     folders = {path: match[1] for path in files.snapshot.entries if (match := _OWN_FILE.fullmatch(path))}
     files.snapshot.fetch([*folders, *_ROOT_FILES])
@@ -31,6 +32,7 @@ def dependency_pins(repository: Repository, commit: str) -> dict[str, Dependency
 
 
 def dependency_of(path: str) -> str | None:
+    """The dependency that a path or label in a log lies in, or None for XLA's own and Bazel's."""
     matches = _EXTERNAL.findall(path.replace("\\", "/"))
     if not matches:
         return None

@@ -11,7 +11,8 @@ from config.errors import UserError
 Constant = str | int | list["Constant"] | None
 Scope = ChainMap[str, Constant | Callable[[], Constant]]
 
-# A few lines can double a string for ever, so all work is paid for from one allowance.
+# The most work for one commit's files, in characters, where each step counts as `_STEP`. Without a limit, a few lines
+# that keep doubling a string would fill the memory.
 _ALLOWANCE = 50_000_000
 _STEP = 50
 _FIELD = re.compile(r"(\{\{|\}\}|\{\w{0,64}\})")
@@ -23,6 +24,7 @@ class Evaluator:
         self._remaining = _ALLOWANCE
 
     def value(self, node: ast.expr, scope: Scope) -> Constant:
+        """The value of an expression, or None if it is not constant."""
         self._spend(_STEP)
         match node:  # type: ignore[exhaustive-match]
             case ast.Constant(value=str() | int() as constant):
@@ -55,6 +57,7 @@ class Evaluator:
         return None
 
     def add(self, left: Constant, right: Constant) -> Constant:
+        """Starlark's `+`, for texts and lists."""
         if not isinstance(left, list) and not isinstance(right, list):
             return self._join([left, right])
         # The known part of a list is kept, with a mark where the unknown part goes.

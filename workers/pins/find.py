@@ -27,10 +27,12 @@ _WORTH_PARSING = re.compile(r"xla|jax|org_tensorflow", re.IGNORECASE)
 
 
 def find_pin(repository: Repository, commit: str, rule: PinRule | None = None) -> Pin:
+    """The XLA pin of a consumer's commit. Raises `NoPinError` if it has none."""
     return pin_in(Snapshot(repository, commit), rule)
 
 
 def pin_in(snapshot: Snapshot, rule: PinRule | None = None) -> Pin:
+    """Like `find_pin`, for a snapshot that is already open."""
     return _configured(snapshot, rule) if rule else _detected(snapshot)
 
 
@@ -86,7 +88,7 @@ def _workflow_copies(snapshot: Snapshot) -> Iterator[Pin]:
 
 
 def _rank(files: BazelFiles, pin: Pin) -> tuple[bool, bool, int, int]:
-    """Lowest first: the project's own, then what a build surely reads, then the outermost."""
+    """Sorts the copy that the build uses first: outside tests and examples, surely read by Bazel, then outermost."""
     on_the_side = not _SIDE_FOLDERS.isdisjoint(pin.file.split("/")[:-1])
     unread = pin.format == "module" and not uses_modules(files, pin.file)
     folder = posixpath.dirname(pin.file) if pin.format == "variable" else files.root(pin.file)

@@ -20,6 +20,7 @@ _TOOLS: dict[str, Literal["patch", "git", "bazel"]] = {
 
 
 def load_patches(repository: Repository, commit: str, pin: Pin) -> tuple[Patch, ...]:
+    """The pin's patches with their content, in order. Refuses an unknown tool or an unsafe flag."""
     if not pin.patches:
         return ()
     snapshot = Snapshot(repository, commit, file_bytes=PATCH_BYTES)

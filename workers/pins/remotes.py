@@ -16,5 +16,6 @@ def remote_url(repository: Repository) -> str | None:
 
 
 def remote_name(repository: Repository) -> str | None:
+    """The OWNER/NAME in `remote_url`."""
     url = remote_url(repository)
     return "/".join(url.split("/")[-2:]) if url else None

@@ -24,6 +24,7 @@ class _Command(NamedTuple):
 
 
 def with_script_patches(snapshot: Snapshot, pin: Pin) -> Pin:
+    """The pin, with the patches that its file or scripts always apply, or else those that lie beside it."""
     commands = [command for script in _scripts(snapshot, pin.file) for command in _commands(snapshot, script)]
     certain = [command for command in commands if not command.conditional]
     first = certain[0] if certain else _Command("git", ("-p1",), [], False)
@@ -67,7 +68,7 @@ def _commands(snapshot: Snapshot, script: str) -> Iterator[_Command]:
 
 
 def _flags(words: list[str]) -> tuple[str, ...]:
-    """Less those that only say where the patch and the checkout are."""
+    """A command's flags, without those that only say where the patch and the checkout are."""
     return tuple(word for word in words if (word.startswith("-") and word not in ("-i", "-d")) or word.isdigit())
 
 
@@ -80,7 +81,7 @@ def _statements(text: str) -> Iterator[list[str]]:
 
 
 def _files_named(snapshot: Snapshot, word: str, script: str) -> list[str]:
-    """Scripts copy files and change folders, so only the end of a path, after its last variable, is compared."""
+    """The files that a word of a script may mean. Scripts change folders, so only the end of the path is compared."""
     tail = posixpath.normpath(word.rpartition("$")[2].partition("/")[2] if "$" in word else word).replace("../", "")
     beside = posixpath.join(posixpath.dirname(script), tail)
     for pattern in (beside, tail, f"*/{tail}"):

@@ -20,10 +20,13 @@ _LONGEST_LABEL = 1000
 
 @dataclass(frozen=True)
 class Call:
+    """A call with a `name` or `module_name`, and those of its arguments that are constant."""
+
     function: str
     arguments: dict[str, Constant]
 
     def text(self, key: str) -> str:
+        """A text argument, or "" if it is missing or unknown."""
         value = self.arguments.get(key)
         return value if isinstance(value, str) else ""
 
@@ -35,6 +38,8 @@ class Call:
 
 @dataclass
 class Module:
+    """What was read from one Bazel file."""
+
     path: str
     scope: Scope = field(default_factory=ChainMap)
     calls: list[Call] = field(default_factory=list)
@@ -45,10 +50,12 @@ class Module:
 
 
 def is_starlark(path: str) -> bool:
+    """Whether it is a Bazel file that can hold a pin."""
     return path.endswith((".bzl", "MODULE.bazel")) or posixpath.basename(path) in WORKSPACE_FILES
 
 
 def parse(text: str) -> ast.Module | None:
+    """Starlark's syntax tree, by Python's parser. None if it is not valid."""
     # Starlark lets a plain name follow an alias in `load`. Python does not, so `a = "b"` becomes `"a=b"`.
     text = _LOAD.sub(lambda load: _ALIAS.sub(r"\2\1=", load[0]), text)
     try:
@@ -66,6 +73,7 @@ class BazelFiles:
         self._evaluator = Evaluator()
 
     def module(self, path: str) -> Module:
+        """Read a file, once. One that cannot be parsed is empty, and is listed in `unreadable`."""
         if path not in self._modules:
             # Registered before it is read, so that files which load each other come to an end.
             module = self._modules[path] = Module(path)

@@ -9,6 +9,7 @@ from workers.pins.urls import is_xla, repository_url
 
 
 def submodule_pins(snapshot: Snapshot) -> Iterator[Pin]:
+    """A pin for each submodule whose path or address names XLA."""
     links = {path: entry.object_id for path, entry in snapshot.entries.items() if entry.mode == SUBMODULE}
     addresses = _addresses(snapshot) if links else {}
     for path, commit in links.items():

@@ -49,10 +49,12 @@ def as_revision(text: str) -> str | None:
 
 
 def is_hash(text: str) -> bool:
+    """Whether it is a commit hash, full or short."""
     return _HASH.fullmatch(text) is not None
 
 
 def full_hash_in(text: str) -> str | None:
+    """The first full commit hash in a text."""
     match = _FULL_HASH.search(text)
     return match[0].lower() if match else None
 

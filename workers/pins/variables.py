@@ -18,22 +18,25 @@ _CHECKSUM_WORDS = {"SHA256", "INTEGRITY", "CHECKSUM"}
 
 
 def is_variable_file(path: str) -> bool:
+    """Whether it is a Makefile or an env file."""
     name = posixpath.basename(path)
     return name in ("Makefile", "makefile", "GNUmakefile") or name.endswith((".mk", ".env"))
 
 
 def is_workflow(path: str) -> bool:
+    """Whether it is a workflow of GitHub Actions."""
     return posixpath.dirname(path) == ".github/workflows" and path.endswith((".yml", ".yaml"))
 
 
 def workflow_texts(snapshot: Snapshot) -> dict[str, str]:
-    """By path, without comments."""
+    """The text of each workflow without its comments, by path."""
     paths = list(filter(is_workflow, snapshot.entries))
     snapshot.fetch(paths)
     return {path: re.sub(r"#.*", "", snapshot.text(path)) for path in paths if path not in snapshot.oversized}
 
 
 def assignments(text: str) -> dict[str, str]:
+    """The variables that a Makefile or an env file sets."""
     values: dict[str, str] = {}
     for line in text.replace("\\\n", " ").split("\n"):
         match = _ASSIGNMENT.fullmatch(line.partition("#")[0].strip())
@@ -50,6 +53,7 @@ def workflow_variables(text: str) -> dict[str, str]:
 
 
 def variable_pins(path: str, variables: Mapping[str, str]) -> Iterator[Pin]:
+    """A pin for each variable whose name says that it holds XLA's revision."""
     url = next((repository_url(value) for _, value in _named(variables, _URL_WORDS)), None)
     checksums = [value for _, value in _named(variables, _CHECKSUM_WORDS)]
     if not is_xla("xla", url):
@@ -62,7 +66,7 @@ def variable_pins(path: str, variables: Mapping[str, str]) -> Iterator[Pin]:
 
 
 def _named(variables: Mapping[str, str], meanings: set[str]) -> Iterator[tuple[str, str]]:
-    """Every word of the name must fit, which keeps out ROCM_XLA_COMMIT and ENZYMEXLA_COMMIT."""
+    """The variables whose names say XLA, one of `meanings`, and nothing foreign, unlike ROCM_XLA_COMMIT."""
     for name, value in variables.items():
         words = set(name.upper().split("_"))
         if words & _XLA_WORDS and words & meanings and words <= _PLAIN_WORDS | meanings:

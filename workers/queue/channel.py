@@ -1,7 +1,9 @@
 """How trials and their results travel through Redis, between the coordinator and a worker.
 
-A trial travels under a waybill that is never used twice. Its id would not do: a Redis that crashes can lose the newest
-record, and the id then goes to another commit.
+A trial's keys are named by its waybill: its id and its start time, which together are never used twice. The id alone
+would not do, since a Redis that crashes can lose the newest record, and the same id then goes to another commit.
+
+A worker holds a lease on its trial: a key that expires unless it is renewed at every beat.
 """
 
 import base64
@@ -19,13 +21,14 @@ from workers.queue.jobs import drop_queue, enqueue, push
 from workers.trial import TrialResult, TrialSpec, Trouble
 
 _SLOTS, _WATCHED_SINCE = key("slots"), key("watched-since")
-# Long enough to outlast any outage of the coordinator, which deletes what it has taken.
+# How long a result waits for the coordinator, which deletes it once taken. It must outlast any outage.
 _UNCLAIMED_SECONDS = 14 * DAY
 _TOKEN_SECONDS = 600
 _UNREADABLE = Trouble(kind="unfit", reason="The bot cannot read a worker's result; run the same version on both.")
 
 
 def beat_seconds(service: Service) -> float:
+    """How often workers renew their leases, and the coordinator looks at them."""
     return min(1, service.lease_seconds / 6)
 
 
@@ -38,6 +41,7 @@ def stored_result_key(reuse_key: str) -> str:
 
 
 def slot_queue(slot: str) -> str:
+    """The name of the queue that only this slot's worker reads."""
     return f"slot:{slot}"
 
 
@@ -54,6 +58,7 @@ class _End:
 
 class CoordinatorEnd(_End):
     def slots(self) -> list[SlotStatus]:
+        """The workers that have announced themselves lately. Those that have not are forgotten."""
         names = sorted(texts(self._redis.smembers(_SLOTS)))
         statuses = []
         for name, data in zip(names, self._redis.mget([key("slot", n) for n in names]) if names else (), strict=True):
@@ -65,6 +70,7 @@ class CoordinatorEnd(_End):
         return statuses
 
     def send(self, slot: str, waybill: str, spec: TrialSpec) -> None:
+        """Queue a trial for a slot, and start its lease."""
         with self._redis.pipeline() as batch:
             # RQ opens the transaction, so it must come first.
             push(self._redis, slot_queue(slot), "trial", waybill, pipeline=batch)
@@ -78,18 +84,23 @@ class CoordinatorEnd(_End):
         self._redis.set(_trial(waybill, "result"), result.model_dump_json(), ex=_UNCLAIMED_SECONDS)
 
     def lend_token(self, waybill: str, slot: SlotStatus, token: str) -> None:
-        """Sealed for the one worker, so that it is readable neither in Redis nor in Redis's files."""
+        """Leave a fetch token for a trial, encrypted for its worker so that Redis and its files never hold it plain."""
         sealed = SealedBox(PublicKey(base64.b64decode(slot.public_key))).encrypt(token.encode())
         self._redis.set(_trial(waybill, "token"), sealed, ex=_TOKEN_SECONDS)
 
     def result(self, waybill: str) -> TrialResult | None:
+        """The trial's result, once its worker has delivered one."""
         data = self._redis.get(_trial(waybill, "result"))
         with suppress(ValidationError):
             return TrialResult.model_validate_json(data) if data else None
         return TrialResult(trouble=_UNREADABLE)
 
     def watch(self) -> None:
-        """To be called at every beat. The mark lapses in any outage that is long enough to cost a worker its lease."""
+        """Keep a note of since when Redis has been reachable without a break. Call it at every beat.
+
+        The note expires after half a lease, so any outage that could cost a worker its lease resets it. `is_lost` then
+        gives every worker a full lease in which to show that it lives.
+        """
         if not self._redis.pexpire(_WATCHED_SINCE, self._lease_ms // 2):
             self._redis.set(_WATCHED_SINCE, self._now(), px=self._lease_ms // 2)
 
@@ -98,6 +109,7 @@ class CoordinatorEnd(_End):
         return seconds + microseconds / 1e6
 
     def is_lost(self, waybill: str, slot: str) -> bool:
+        """Whether no result will come: the worker has retired, or has let the trial's lease end."""
         lease, result, gone, since = self._redis.mget(
             _trial(waybill, "lease"), _trial(waybill, "result"), key("gone", slot), _WATCHED_SINCE
         )
@@ -107,9 +119,11 @@ class CoordinatorEnd(_End):
         return not lease and since is not None and self._now() - float(since) > self._service.lease_seconds
 
     def cancel(self, waybill: str) -> None:
+        """Ask the worker to stop the trial. It notices at its next beat."""
         self._redis.set(_trial(waybill, "cancel"), 1, ex=DAY)
 
     def close(self, waybill: str) -> None:
+        """Forget a trial whose end is recorded. A worker that still runs it stops, and sends nothing."""
         self._redis.set(_trial(waybill, "closed"), 1, ex=_UNCLAIMED_SECONDS)
         self._redis.delete(*(_trial(waybill, part) for part in ("spec", "lease", "result", "token")))
 
@@ -121,43 +135,48 @@ class WorkerEnd(_End):
         self.public_key = base64.b64encode(bytes(self._private_key.public_key)).decode()
 
     def announce(self, status: SlotStatus) -> None:
+        """Tell the coordinator what this slot is and holds. It lasts for one lease."""
         with self._redis.pipeline() as batch:
             batch.set(key("slot", status.name), status.model_dump_json(), px=self._lease_ms)
             batch.sadd(_SLOTS, status.name)
             batch.execute()
 
     def retire(self, slot: str) -> None:
-        """Whatever was sent to the slot can go elsewhere at once, without waiting for its lease."""
+        """Say that a slot's worker is gone, so that its trials go elsewhere without waiting for their leases."""
         self._redis.set(key("gone", slot), 1, ex=_UNCLAIMED_SECONDS)
         self._redis.delete(key("slot", slot))
         drop_queue(self._redis, slot_queue(slot))
 
     def take(self, waybill: str) -> bytes | None:
-        """A spec can be taken once, so a job that is delivered twice runs once."""
+        """Remove a trial's spec from Redis and return it, so that a job that is delivered twice runs once."""
         return cast(bytes | None, self._redis.getdel(_trial(waybill, "spec")))
 
     def renew(self, waybill: str) -> bool:
-        """Whether the trial is still wanted."""
+        """Extend the trial's lease, and return whether the trial is still wanted."""
         self._redis.set(_trial(waybill, "lease"), 1, px=self._lease_ms)
         return not self._redis.exists(_trial(waybill, "cancel"), _trial(waybill, "closed"))
 
     def token(self, waybill: str) -> str | None:
+        """The fetch token that was lent for this trial, if any."""
         sealed = self._redis.get(_trial(waybill, "token"))
         return SealedBox(self._private_key).decrypt(sealed).decode() if isinstance(sealed, bytes) else None
 
     def recall(self, reuse_key: str) -> TrialResult | None:
+        """The stored result of an identical trial, if there is one."""
         with suppress(ValidationError):
             return TrialResult.model_validate_json(self._redis.get(stored_result_key(reuse_key)) or b"")
         return None
 
     def put_log(self, trial_id: str, compressed: bytes) -> None:
+        """Store a trial's log, or the part of it so far."""
         self._redis.set(log_key(trial_id), compressed, ex=max(1, int(self._service.log_days * DAY)))
 
     def has_result(self, waybill: str) -> bool:
-        """Whether the coordinator has one, or no longer waits for one."""
+        """Whether the coordinator has the trial's result, or no longer waits for it."""
         return bool(self._redis.exists(_trial(waybill, "result"), _trial(waybill, "closed")))
 
     def deliver(self, waybill: str, bisection_id: str | None, result: TrialResult) -> None:
+        """Store a trial's result, and wake the coordinator."""
         self._redis.set(_trial(waybill, "result"), result.model_dump_json(), ex=_UNCLAIMED_SECONDS)
         self._redis.delete(_trial(waybill, "lease"))
         if bisection_id:

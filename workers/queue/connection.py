@@ -14,10 +14,12 @@ _TIMEOUT_SECONDS = 15
 
 
 def key(*parts: str) -> str:
+    """A key under the product's own prefix."""
     return ":".join(("xla-bisect", *parts))
 
 
 def connect(url: str) -> redis.Redis:
+    """A client for `url`. It connects at its first command."""
     try:
         # One retry replaces a connection that a restart closed; longer outages are the caller's to handle.
         return redis.Redis.from_url(
@@ -29,6 +31,7 @@ def connect(url: str) -> redis.Redis:
 
 @contextmanager
 def explaining_outages() -> Iterator[None]:
+    """Turn Redis's connection errors into one-line messages with a remedy."""
     try:
         yield
     except redis.AuthenticationError:

@@ -26,32 +26,37 @@ CONTROL_QUEUES = {
     "publish": "github",
     "tick": "github",
 }
-"""Apart, so that neither a long fetch nor a slow GitHub holds up a search."""
+"""The queue of each job. There are three, so that neither a long fetch nor a slow GitHub holds up a search."""
 
 _PENDING_SECONDS = 10
 _FAILED_JOB_SECONDS = 3600
 
 
 def pending_key(job: str, *args: str) -> str:
+    """The key that exists while this job waits in its queue."""
     return key("pending", job, *args)
 
 
 def enqueue(redis: Redis, job: str, *args: str) -> None:
+    """Queue a job for the control worker, unless the same one is waiting already."""
     if redis.set(pending_key(job, *args), 1, nx=True, ex=_PENDING_SECONDS):
         push(redis, CONTROL_QUEUES[job], job, *args)
 
 
 def is_idle(redis: Redis, queue: str) -> bool:
+    """Whether no job waits in the queue."""
     return Queue(key(queue), connection=redis).is_empty()
 
 
 def drop_queue(redis: Redis, queue: str) -> None:
+    """Delete a queue with its jobs."""
     dropped = Queue(key(queue), connection=redis)
     dropped.delete()
     redis.delete(dropped.intermediate_queue_key)
 
 
 def push(redis: Redis, queue: str, job: str, *args: str, pipeline: Pipeline | None = None, ttl: int = 3600) -> None:
+    """Add a job to a queue. It is dropped if no worker takes it within `ttl` seconds."""
     Queue(key(queue), connection=redis, serializer="json").enqueue_call(
         job, args, timeout=-1, result_ttl=0, failure_ttl=_FAILED_JOB_SECONDS, ttl=ttl, pipeline=pipeline
     )
@@ -67,7 +72,7 @@ def work(redis: Redis, queue: str, functions: Mapping[str, Callable[..., None]],
         try:
             worker = _Worker([key(queue)], connection=redis, serializer="json", job_class=ListedJob, worker_ttl=16)
             worker.stop = stop
-            # What RQ would log is an outage, with a traceback. Jobs log their own faults.
+            # RQ's log is off: jobs log their own faults, and all it would add is a traceback for each outage.
             worker.work(logging_level="CRITICAL")
         except RedisError as error:
             logger.warning("Cannot use Redis (%s); trying again", error)
@@ -75,7 +80,10 @@ def work(redis: Redis, queue: str, functions: Mapping[str, Callable[..., None]],
 
 
 class _PlainJob(Job):
-    """Whoever can write to Redis can name any function, callback or webhook in a job. None is ever looked up."""
+    """A job that runs only a function from `listed`.
+
+    RQ would import any function, callback or webhook that a job names, and anyone who can write to Redis can name one.
+    """
 
     listed: Mapping[str, Callable[..., None]]
 
@@ -104,7 +112,7 @@ def _is_hook(field: bytes) -> bool:
 
 
 class _NoTimeLimit(BaseDeathPenalty):
-    """Steps have limits of their own, and RQ's needs the main thread."""
+    """Turns off RQ's time limit, which works only in the main thread. Builds and tests have limits of their own."""
 
     def setup_death_penalty(self) -> None: ...
 

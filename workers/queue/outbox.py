@@ -19,11 +19,13 @@ class PendingResult(Versioned, Value):
     log: bytes
 
     def send(self, channel: WorkerEnd) -> None:
+        """Deliver the log and the result, unless the coordinator has them."""
         if not channel.has_result(self.waybill):
             channel.put_log(self.trial, self.log)
             channel.deliver(self.waybill, self.bisection, self.result)
 
     def keep(self, slot: Path) -> None:
+        """Write it to the slot's folder, where the next worker finds it if this one dies."""
         # With a full disk it is still sent, from memory.
         with suppress(OSError):
             write_atomically(slot / "outbox.json", self.model_dump_json().encode())

@@ -16,6 +16,7 @@ FAULTS = (docker.errors.DockerException, requests.RequestException)
 
 @contextmanager
 def engine() -> Iterator[docker.DockerClient]:
+    """A client for the engine. Its failures are raised as `UnavailableError`."""
     try:
         with closing(docker.from_env()) as client:
             yield client
@@ -39,6 +40,7 @@ def find_image(client: docker.DockerClient, name: str, earlier_digest: str | Non
 
 
 def remove_containers(client: docker.DockerClient, label: str) -> None:
+    """Remove every container with this label, running or not."""
     for container in client.api.containers(all=True, quiet=True, filters={"label": label}):
         # It is gone, or someone else is removing it.
         with suppress(docker.errors.APIError):
@@ -46,7 +48,7 @@ def remove_containers(client: docker.DockerClient, label: str) -> None:
 
 
 class HostPaths:
-    """Bind sources are paths on the engine's host, which differ from ours when the worker is itself in a container."""
+    """Translates paths for bind mounts. The engine needs its host's, which differ if we run in a container."""
 
     def __init__(self, client: docker.DockerClient) -> None:
         mounts = []
@@ -58,6 +60,7 @@ class HostPaths:
         self._mounts = sorted(pairs, reverse=True)
 
     def of(self, path: Path) -> str:
+        """The path as the engine's host sees it."""
         for inside, outside in self._mounts:
             if path.is_relative_to(inside):
                 return str(outside / path.relative_to(inside))

@@ -25,7 +25,7 @@ def remove_tree(path: Path) -> None:
 
 
 def read_untrusted_tail(folder: Path, name: str, size: int) -> str:
-    """The end of a regular file, or nothing. Opening a pipe must not block, and links are never followed."""
+    """The last `size` bytes of a regular file that a build wrote, or "". It follows no link and opens no pipe."""
     with suppress(OSError), ExitStack() as stack:
         parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         stack.callback(os.close, parent)
@@ -37,13 +37,13 @@ def read_untrusted_tail(folder: Path, name: str, size: int) -> str:
 
 
 def free_bytes(path: Path) -> int:
-    """None are of use on a disk that has no room for another file."""
+    """The free space on the disk of `path`. A disk that is out of inodes counts as having none."""
     disk = os.statvfs(path)
     return 0 if disk.f_files and disk.f_favail < _FEWEST_FREE_FILES else disk.f_bavail * disk.f_frsize
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader sees the old content or the new, even after a crash or a full disk."""
+    """Replace a file, so that a reader sees the old content or the new, even after a crash or on a full disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     with partial.open("wb") as file:

@@ -12,7 +12,7 @@ class Guard:
     """Runs `command` if this process dies before `dismiss`."""
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
-        # It blocks on a pipe that only this process holds, so it wakes however this process dies.
+        # The shell waits on a pipe that only this process writes to, so it wakes however this process dies.
         self._process = subprocess.Popen(
             ["sh", "-c", 'read -r _; "$@"', "guard", *command],
             stdin=subprocess.PIPE,
@@ -23,15 +23,18 @@ class Guard:
         )
 
     def dismiss(self) -> None:
+        """End the guard without running its command."""
         with self._process:
             self._process.kill()
 
 
 def group_guard(leader: int, orphan_signal: str = "KILL") -> Guard:
+    """A guard that signals the process group of `leader` if this process dies."""
     return Guard(["kill", "-s", orphan_signal, "--", f"-{leader}"], {"PATH": os.defpath})
 
 
 def kill_group(leader: int) -> None:
+    """Kill the process group of `leader`, if any of it is left."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
 
@@ -47,7 +50,7 @@ class GuardedProcess(subprocess.Popen[bytes]):
         before_start: Callable[[int], None] = lambda pid: None,
         **options: Any,
     ) -> None:
-        # The command waits for a line, which is sent once it has a guard.
+        # A shell holds the command back until we send a line, so that it never runs without its guard.
         gate = ["sh", "-c", 'read -r _ && exec "$@" </dev/null', "gate"]
         super().__init__([*gate, *command], stdin=subprocess.PIPE, start_new_session=True, **options)
         assert self.stdin
