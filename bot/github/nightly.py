@@ -53,47 +53,32 @@ def note_failure(context: Context, event: Finished) -> None:
         return
     nightlies.last_failure[event.name] = max(event.order, nightlies.last_failure.get(event.name, _NEVER))
     with context.account.repository(event.repo) as api:
-        night = _Night(context, api, event, nightlies)
-        for failure in night.logs.causes(failed_jobs(api, event)):
-            night.track(failure)
+        logs = LogReader(api, context.settings.limits.log_mb, context.settings.repos[event.repo].nightly_commit_pattern)
+        for failure in logs.causes(failed_jobs(api, event)):
+            # Without a log, a nightly that is red already is taken to fail as before.
+            if failure.target is None and any(event.name in each.red for each in nightlies.incidents.values()):
+                continue
+            incident = nightlies.incidents.get(failure.signature)
+            if incident is None or incident.green:
+                # The key names the failure and not the night, so after a crash a later night finds the same bisection.
+                key = "nightly:" + digest(event.repo, failure.signature, incident and incident.bisection)
+                bisection = context.requests.submit(_request(context, api, logs, event, failure, nightlies), key=key)
+                logger.info("The nightly %s failed", event.name, extra={"bisection": bisection.id})
+                incident = nightlies.incidents[failure.signature] = Incident(bisection=bisection.id)
+            incident.red = sorted({*incident.red, event.name})
     _save(context, event.repo, nightlies)
 
 
-class _Night:
-    """The handling of one failed nightly."""
-
-    def __init__(self, context: Context, api: Repository, event: Finished, nightlies: Nightlies) -> None:
-        self._context = context
-        self._api = api
-        self._event = event
-        self._nightlies = nightlies
-        pattern = context.settings.repos[event.repo].nightly_commit_pattern
-        self.logs = LogReader(api, context.settings.limits.log_mb, pattern)
-
-    def track(self, failure: FailedJob) -> None:
-        """Add this nightly to the failure's open incident, or open one and start its bisection."""
-        name, incidents = self._event.name, self._nightlies.incidents
-        # Without a log, a nightly that is red already is taken to fail as before.
-        if failure.target is None and any(name in incident.red for incident in incidents.values()):
-            return
-        incident = incidents.get(failure.signature)
-        if incident is None or incident.green:
-            # The key names the failure and not the night, so after a crash a later night finds the same bisection.
-            key = "nightly:" + digest(self._event.repo, failure.signature, incident and incident.bisection)
-            bisection = self._context.requests.submit(self._request(failure), key=key)
-            logger.info("The nightly %s failed", name, extra={"bisection": bisection.id})
-            incident = incidents[failure.signature] = Incident(bisection=bisection.id)
-        incident.red = sorted({*incident.red, name})
-
-    def _request(self, failure: FailedJob) -> Request:
-        event, remembered = self._event, self._nightlies.last_pass.get(self._event.name)
-        last = find_last_pass(self._context, self._api, event, remembered.sha if remembered else None)
-        twin = last.job_like(failure.job) if last and failure.xla_commit else None
-        origin = Origin(kind="nightly", job=failure.job.name, job_url=failure.job.url)
-        request = self._context.new_request(event.repo, origin).but(head=event.sha, base=last.sha if last else None)
-        return request.but(
-            target=failure.target, bad=failure.xla_commit, good=self.logs.xla_commit(twin) if twin else None
-        )
+def _request(
+    context: Context, api: Repository, logs: LogReader, event: Finished, failure: FailedJob, nightlies: Nightlies
+) -> Request:
+    """Asks for the culprit between the nightly's last pass and this failure."""
+    remembered = nightlies.last_pass.get(event.name)
+    last = find_last_pass(context, api, event, remembered.sha if remembered else None)
+    twin = last.job_like(failure.job) if last and failure.xla_commit else None
+    origin = Origin(kind="nightly", job=failure.job.name, job_url=failure.job.url)
+    request = context.new_request(event.repo, origin).but(head=event.sha, base=last.sha if last else None)
+    return request.but(target=failure.target, bad=failure.xla_commit, good=logs.xla_commit(twin) if twin else None)
 
 
 def _last_pass_order(nightlies: Nightlies, event: Finished) -> tuple[float, int, int]:

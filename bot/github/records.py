@@ -11,6 +11,10 @@ from config.settings import DAY, Settings
 from workers.queue.connection import key
 
 
+class _Record(Model):
+    format: Literal[1] = 1
+
+
 class Ask(Value):
     """The circumstances in which a bisection was last asked for."""
 
@@ -20,20 +24,18 @@ class Ask(Value):
     was_open: bool = True
 
 
-class Conversation(Model):
+class Conversation(_Record):
     """The commands on one PR or issue. Comment ids grow, so they give the order in which those were typed."""
 
-    format: Literal[1] = 1
     asks: dict[str, Ask] = {}
     last_cancel: int = 0
     retries: dict[int, int] = {}
     """For a `retry` comment, the number of earlier rounds that it found."""
 
 
-class Publication(Model):
+class Publication(_Record):
     """How far GitHub is up to date with one bisection."""
 
-    format: Literal[1] = 1
     thread: int | None = None
     comment: int | None = None
     comment_url: str | None = None
@@ -69,20 +71,18 @@ class LastPass(Value):
     sha: str
 
 
-class Nightlies(Model):
+class Nightlies(_Record):
     """The state of one repository's nightlies. Each is named by its workflow file, check or status."""
 
-    format: Literal[1] = 1
     incidents: dict[str, Incident] = {}
     """The latest for each signature."""
     last_pass: dict[str, LastPass] = {}
     last_failure: dict[str, Order] = {}
 
 
-class NightlyReports(Model):
+class NightlyReports(_Record):
     """The nightlies' bisections that one PR or issue got the report of, oldest first."""
 
-    format: Literal[1] = 1
     bisections: list[str] = []
 
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import islice, takewhile
 from urllib.parse import urlsplit
 
@@ -51,7 +52,7 @@ class Recovery:
         self._account = account
         self._inbox = inbox
         self._just_started = True
-        self._warned: set[str] = set()
+        self._warn_once = cache(logger.warning)
 
     def run_if_due(self) -> None:
         """Put missed deliveries into the inbox: at start-up, and then once a minute among all control workers."""
@@ -68,7 +69,7 @@ class Recovery:
                 self._redis.expire(CHECKED_KEY, _AFTER_FAULT_SECONDS)
                 return
             except UserError as error:
-                self._warn_once(f"Missed deliveries of {repo or 'the App'} cannot be recovered: {error}")
+                self._warn_once("Missed deliveries of %s cannot be recovered: %s", repo or "the App", str(error))
             except RedisError:
                 raise
             except Exception:
@@ -105,8 +106,3 @@ class Recovery:
             wanted = delivery.event in EVENT_NAMES and delivery.status_code not in settled
             if wanted and not self._inbox.has_seen(delivery.guid or ""):
                 yield delivery
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            logger.warning("%s", message)
