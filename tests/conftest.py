@@ -1,4 +1,5 @@
 import gc
+import signal
 
 pytest_plugins = [
     "tests.support.bisecting",
@@ -11,3 +12,5 @@ pytest_plugins = [
 
 # The tests load many large libraries, and at Python's default the collector walks through them again and again.
 gc.set_threshold(50_000)
+# A shell's background job has Ctrl-C ignored, and the processes that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
