@@ -12,11 +12,11 @@ from config.presets import build_command
 from tests.bazel.workspaces import write_files
 from workers.run.bazel import Assessment, assess
 
-# Leaves what the driver looks for after a real analysis: a configured target, and the link to the overridden XLA.
+# Leaves what the driver looks for after a real analysis: its events, and the link to the overridden XLA.
 STAND_IN = """\
 [ "$1" != --version ] || exec echo bazel 7.7.0
 for word; do
-    case $word in --build_event_json_file=*) events=${word#*=} && echo '{"configured":{}}' >"$events" ;; esac
+    case $word in --build_event_json_file=*) events=${word#*=} && : >"$events" ;; esac
 done
 mkdir -p "$XLA_BISECT_OUT/bazel/external" && ln -sfn "$XLA_DIR" "$XLA_BISECT_OUT/bazel/external/xla"
 """

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.bazel.slot import STAND_IN
-from tests.bazel.workspaces import CONFIGURE, XLA, write_files
-from workers.run.bazel import assess
+from tests.bazel.workspaces import CONFIGURE, XLA, write_files, xla_history
+from tests.support.cli import json_of
 
 REFUSES_PYTHON = '''fail("""
 Could not find requirements_lock.txt file matching specified Python version.
@@ -27,12 +27,11 @@ def test_a_program_that_an_action_misses_is_named(slot):
     assert trouble.kind == "setup" and "(clang-99: command not found)" in trouble.reason
 
 
-def test_a_missing_compiler_is_the_commits_failure_once_another_commit_passed_or_when_it_is_sought(stand_in_slot):
+def test_a_missing_compiler_is_the_commits_failure_once_another_commit_passed(stand_in_slot):
     slot = stand_in_slot
     write_files(slot.xla, NEEDS_CLANG)
     trouble = slot.build().assessment.trouble
     assert trouble.kind == "setup" and "(Could not find executable `clang`)" in trouble.reason
-    assert assess(slot.report, 1, sought=True).trouble is None
 
     write_files(slot.xla, XLA)
     assert slot.build().exit_code == 0
@@ -40,6 +39,27 @@ def test_a_missing_compiler_is_the_commits_failure_once_another_commit_passed_or
     build = slot.build()
     assert (build.exit_code, build.assessment.trouble) == (1, None)
     assert slot.build({"CC": "another"}).assessment.trouble.kind == "setup", "that pass was with other tools"
+
+
+def bisect(slot, folder, commits, *options):
+    config = folder / "config.toml"
+    config.write_text('[repos."example/xla"]\npreset = "xla"\nexecutor = "local"\n')
+    where = ("--config", config, "--upstream", folder / "xla.git", "--state", folder / "state")
+    return json_of("run", "--good", commits[0], "--bad", commits[-1], *where, *options, env={"PATH": slot.env["PATH"]})
+
+
+def test_a_bisection_on_a_machine_without_the_compiler_ends_after_one_trial(stand_in_slot, tmp_path):
+    result = bisect(stand_in_slot, tmp_path, xla_history(tmp_path / "xla.git", {"a": ""}, start=XLA | NEEDS_CLANG))
+    assert (result["verdict"], result["builds"]) == ("inconclusive", 1)
+    assert "finds no compiler" in result["reason"]
+
+
+def test_the_commit_that_began_to_need_the_compiler_is_found_by_its_log(stand_in_slot, tmp_path):
+    write_files(stand_in_slot.xla, NEEDS_CLANG)
+    (tmp_path / "log").write_text(stand_in_slot.build().output)
+    commits = xla_history(tmp_path / "xla.git", NEEDS_CLANG, length=3, culprit=1)
+    result = bisect(stand_in_slot, tmp_path, commits, "--log", tmp_path / "log")
+    assert (result["verdict"], result["commit"]) == ("culprit", commits[1])
 
 
 @pytest.mark.parametrize(

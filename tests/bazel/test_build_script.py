@@ -91,11 +91,14 @@ def test_a_download_that_fails_while_an_option_loads_is_infrastructure(slot, ser
     assert "401" in build.assessment.trouble.reason
 
 
-def test_a_target_that_a_tag_filter_drops_is_never_a_pass(slot):
+@pytest.mark.parametrize(
+    ("target", "found"), [("//xla/gpu/...", 0), ("//xla/gpu:collectives //xla/service:kernels", 1)]
+)
+def test_a_target_that_a_tag_filter_drops_is_never_a_pass(slot, target, found):
     write_files(slot.xla, {"xla/gpu/BUILD": 'cc_library(name = "collectives", tags = ["gpu"])'})
-    build = slot.build(target="//xla/gpu:collectives", flags=["--build_tag_filters=-gpu"])
+    build = slot.build(target=target, flags=["--build_tag_filters=-gpu"])
     assert (build.exit_code, build.assessment.trouble.kind, build.markers) == (1, "setup", {"analysing"})
-    assert "Found 0 targets" in build.assessment.trouble.reason
+    assert f"Found {found} target" in build.assessment.trouble.reason
 
 
 def test_a_dependency_is_replaced_and_a_wrong_name_for_it_is_noticed(slot):

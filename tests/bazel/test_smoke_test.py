@@ -62,6 +62,13 @@ def test_a_broken_plugin_fails_and_is_not_blamed_on_the_machine(smoke_test, defi
     assert not diagnose_text(done.stdout + done.stderr).infrastructure
 
 
+def test_finds_the_plugin_that_the_jax_preset_installed(smoke_test, tmp_path):
+    folder = tmp_path / "python/lib/python3.12/site-packages/jax_plugins/xla_cuda12"
+    folder.mkdir(parents=True)
+    (folder / "xla_cuda_plugin.so").symlink_to(tmp_path / "plugin.so")
+    assert smoke_test(plugin="").returncode == 0
+
+
 def test_says_what_to_set_when_the_build_made_no_library(smoke_test):
     done = smoke_test(plugin="")
     assert done.returncode == 1

@@ -9,8 +9,8 @@ STOPS = {
     "bad-configure": "The `configure` command rejects its arguments{}; correct them in the config.",
     "bad-flags": "Bazel rejected its command line{}; correct `flags` or `target` in the config.",
     "no-targets": (
-        "Bazel found nothing to build{}, so every commit would pass; "
-        "correct `target`, or add `--build_tag_filters=` to `flags` if a tag filter drops it."
+        "Bazel would not build what `target` names{}, so a broken commit could pass; "
+        "correct it, or add `--build_tag_filters=` to `flags` if a tag filter drops it."
     ),
     "xla-ignored": (
         "Bazel ignored the override of @xla{}, so every trial would build the pinned XLA; if the consumer calls it "

@@ -26,14 +26,23 @@ analyse() {
     cat "$report/analysis.log"
 }
 
+# Tag filters drop even a target that is named outright, and Bazel then succeeds. The count comes from its events,
+# since a workspace can switch off the line that gives it.
+targets_were_dropped() {
+    grep -qs '"started":' "$report/analysis.json" || return 1
+    found=$(grep -c '"configured":' "$report/analysis.json")
+    named=$(echo "$targets" | tr ' ' '\n' | sort -u | grep -cvE '^$|\.\.\.|:(all|all-targets|\*)$')
+    case " $targets" in *" -"*) named=0 ;; esac
+    [ "$found" = 0 ] || [ "$found" -lt "$named" ]
+}
+
 # Ends the step unless the analysis passed, on the commits under trial and with something to build.
 check_analysis() {
     if [ "$analysis" = 2 ] && ! line_of analysis "$option_did_not_load" >/dev/null; then
         reject bad-flags "$(line_of analysis '^(ERROR:|FATAL:|\[FATAL )')"
     fi
-    # Tag filters drop even a target that is named outright, and Bazel then succeeds.
-    if [ "$analysis" = 0 ] && ! grep -q '"configured":' "$report/analysis.json"; then
-        reject no-targets "$(line_of analysis 'Found 0 targets' || echo "$targets")"
+    if [ "$analysis" = 0 ] && targets_were_dropped; then
+        reject no-targets "$(line_of analysis 'Found [0-9]+ ' || echo "$targets")"
     fi
     check_overrides
     [ "$analysis" -gt 1 ] || : >"$accepted"
