@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from tests.bazel.workspaces import CLEAN_ACTIONS, SERVICE_BUILD, consumer_history, xla_history
+from tests.bazel.workspaces import CLEAN_ACTIONS, KERNELS, REMOVED_FLAG, SERVICE_BUILD, consumer_history, xla_history
 from tests.support.cli import xla_bisect
 
-CULPRIT = 5
+# Each trial starts a Bazel server, so the histories are as short as they can be.
+CULPRIT = 2
 # Each log is as a consumer's CI would print it, with paths that differ from the container's.
 EXTERNAL = "/home/runner/.cache/bazel/_bazel_runner/0f3c/external"
 MISSING_TARGET = f"""\
@@ -36,7 +37,7 @@ class Project:
 
     def update_pin(self, change, repository="xla"):
         upstream = self.folder / "xla.git"
-        self.commits = xla_history(upstream, change, culprit=CULPRIT)
+        self.commits = xla_history(upstream, change, length=CULPRIT, culprit=CULPRIT)
         pins = [self.commits[0], self.commits[-1]]
         self.base, self.head = consumer_history(self.folder / "consumer.git", upstream, pins, repository)
 
@@ -59,17 +60,31 @@ def project(tmp_path, builder_image):
     return Project(tmp_path, builder_image)
 
 
-def test_finds_the_commit_that_removed_a_target(project):
+def work_done(result):
+    return {(trial["scope"], trial["actions"] or 0) for trial in result["trials"]}
+
+
+def test_a_removed_target_is_found_with_no_compile(project):
     project.update_pin({"xla/service/BUILD": SERVICE_BUILD.replace('"cuda_headers"', '"gpu_headers"')})
     result = project.run("run", log=MISSING_TARGET)
     assert (result["verdict"], result["commit"]) == ("culprit", project.commits[CULPRIT])
-    assert {trial["actions"] for trial in result["trials"]} == {0, CLEAN_ACTIONS}, "analysis fails before any action"
+    assert work_done(result) == {("analysis", 0)}
 
 
-def test_finds_the_commit_that_does_not_compile(project):
+def test_a_removed_flag_is_found_with_no_compile_and_no_log(project):
+    project.update_pin(REMOVED_FLAG)
+    result = project.run("run")
+    assert (result["verdict"], result["commit"]) == ("culprit", project.commits[CULPRIT])
+    assert "enable_cuda" in result["error"] and work_done(result) == {("full", 0), ("analysis", 0)}
+
+
+def test_a_compile_error_builds_only_its_own_target(project):
     project.update_pin({"xla/service/kernel_3.c": "int kernel_3(void) { return kTileSize; }\n"})
     result = project.run("run", log=COMPILE_ERROR)
     assert (result["verdict"], result["commit"]) == ("culprit", project.commits[CULPRIT])
+    assert {trial["scope"] for trial in result["trials"]} == {"target"}
+    assert sum(trial["actions"] for trial in result["trials"] if trial["outcome"] == "passed") == 1, "only kernel_3"
+    assert result["trials"][0]["actions"] in (len(KERNELS) - 1, len(KERNELS)), "neither the plugin's file nor its link"
 
 
 def test_finds_where_a_patch_stops_applying_without_a_build(project):
@@ -87,9 +102,13 @@ pin = { file = "WORKSPACE", pattern = 'xla-([0-9a-f]{40})' }"""
     assert "Bazel ignored the override of @xla" in result["reason"]
 
 
-def test_a_second_trial_runs_only_the_actions_whose_inputs_changed(project):
+def test_a_wider_scope_and_a_neighbouring_commit_keep_the_warm_outputs(project):
     project.update_pin({"xla/service/kernel_3.c": "int kernel_3(void) { return 2; }\n"})
     result = project.run("verify", project.commits[CULPRIT], log=COMPILE_ERROR)
     assert result["verdict"] == "cleared"
-    one_compile_and_the_link = 2
-    assert [trial["actions"] for trial in result["trials"]] == [CLEAN_ACTIONS, one_compile_and_the_link]
+    assert [(trial["scope"], trial["actions"]) for trial in result["trials"]] == [
+        ("target", len(KERNELS)),
+        ("target", 1),
+        ("full", CLEAN_ACTIONS - len(KERNELS)),
+        ("full", 1),
+    ]
