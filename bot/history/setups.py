@@ -43,9 +43,14 @@ def rejection(sources: Sources, commit: str, patches: Sequence[str]) -> PatchRej
 
 
 def plan_stretches(sources: Sources, ends: Ends, commits: Sequence[Commit]) -> list[Stretch]:
-    """A patch or a `load()` can only start or stop working where one of its files changes."""
+    """Cut a line into stretches, within each of which the same consumer trees and patches are worth trying.
+
+    A patch or a `load()` can start or stop working only where one of its files changes, so only those commits are
+    examined, and each begins a stretch unless nothing changed for it.
+    """
     assert ends.bad_subject
     head, base = ends.bad_subject, ends.good_subject or ends.bad_subject
+    # The base's tree is a fallback only where it differs from the head's by more than the pin.
     sides = [head, base] if ends.other_changes and sources.request.mode != "fix" else [head]
     loads = {side.tree: _loaded_files(sources, side.tree) for side in sides} if len(sides) > 1 else {}
     fixups = _fixups(sources, commits)
@@ -57,6 +62,7 @@ def plan_stretches(sources: Sources, ends: Ends, commits: Sequence[Commit]) -> l
     for start in sorted(start for start in starts if start < len(commits)):
         commit = commits[start].sha
         extra = tuple(fixup.patch for fixup in fixups if start in fixup.positions)
+        # The patch sets that apply whole, the head's first. Failing that, as many single patches as do.
         whole = [keys for keys in dict.fromkeys((head.patches, base.patches)) if not rejection(sources, commit, keys)]
         fitting = head.patches if head.patches in whole else _one_by_one(sources, commit, (), head.patches)
         usable = whole[0] if whole else _one_by_one(sources, commit, fitting, base.patches)

@@ -12,7 +12,10 @@ _MOST_REPEATS = 3
 
 
 def prove(hunt: Hunt) -> Verdict:
-    """A commit that was reverted inside the range need not be the one that breaks its bad end."""
+    """Run a hunt and turn its finding into a verdict.
+
+    If the commit found is reverted inside the range, the search goes on after the revert: another breaks the bad end.
+    """
     line, finding = hunt.line, hunt.run()
     while finding.commit and (undone_at := line.reverts.get(line.position_of(finding.commit.sha) or 0)):
         later = _after_revert(hunt, finding, undone_at)
@@ -61,6 +64,7 @@ def _brings_in(track: Track, at: int) -> bool:
 
 
 def as_verdict(finding: Finding, **changes: object) -> Verdict:
+    """A finding as a verdict, with some fields changed. tools/typed_changes.py lets mypy check them."""
     return Verdict.model_construct(**dict(finding) | changes)  # type: ignore[arg-type]
 
 
@@ -77,6 +81,7 @@ def _after_revert(hunt: Hunt, finding: Finding, undone_at: int) -> Finding:
 
 
 def under_same_conditions(hunt: Hunt, finding: Finding) -> Finding:
+    """Where the two sides were built with different trees or patches, build them again with the same."""
     good, bad, line = finding.good_side, finding.bad_side, hunt.line
     if not (finding.commit and good and bad) or line.repository == CONSUMER:
         return finding

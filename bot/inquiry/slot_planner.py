@@ -14,6 +14,8 @@ from workers.host.slot import SlotStatus
 
 
 class SlotPlanner:
+    """Tells the search which slots it has, and turns its probes into orders within the budgets and the retry policy."""
+
     def __init__(self, track: Track, example: Subject, *, most: int | None = None) -> None:
         """`example` is a subject that the search will want; its environment decides which slots will do."""
         self._track, self._case = track, track.case
@@ -34,6 +36,7 @@ class SlotPlanner:
 
     @property
     def slots(self) -> list[SearchSlot]:
+        """The idle slots, then those busy on this track. A probe names its slot by its index here."""
         start = self._track.start
         running = (self._track.positions(trial.subject)[0] - start for trial in self._busy)
         return [
@@ -42,6 +45,7 @@ class SlotPlanner:
         ]
 
     def _held(self, status: SlotStatus) -> int | None:
+        """The position whose build the slot still holds, so that its test can run again with no build."""
         last = next((trial for trial in reversed(self._case.trials) if trial.slot == status.name), None)
         if last is None or status.holds != build_key(self._case.bisection, last.subject, self._track.target.scope):
             return None
@@ -56,13 +60,15 @@ class SlotPlanner:
         return SearchSlot(near=None if near is None else near - self._track.start)
 
     def proceed(self, probes: Sequence[Probe], cancel: Sequence[int], progress: Progress) -> Unfinished:
+        """What the inquiry raises next: the trials to start and to keep, or the reason to stop.
+
+        `cancel` lists, by index, the busy slots whose trials no longer matter.
+        """
         keep = {trial.id for index, trial in enumerate(self._busy, len(self._idle)) if index not in cancel}
         if halted := self._cannot_go_on(progress):
             return halted
         if self._case.now < self._setbacks.resume_at and (trouble := self._setbacks.latest):
-            progress.activity = "Waiting to try again"
-            progress.setback = trouble.reason
-            return NeedsTrials(progress, keep=keep)
+            return NeedsTrials(progress.but(activity="Waiting to try again", setback=trouble.reason), keep=keep)
         orders: list[Order] = []
         refusal = None
         for probe in probes:
@@ -71,13 +77,16 @@ class SlotPlanner:
                 return Halted(progress, trouble.reason)
             if spent := spent_budget(self._case.bisection, sum(not o.rerun for o in orders), build=not order.rerun):
                 refusal = spent
+            # A slot that is another bisection's turn may still test again what it holds, but not build.
             elif order.rerun or self._idle[probe.slot] in self._offer.free:
                 orders.append(order)
-        if refusal and not orders and not keep:
-            return Halted(progress, refusal)
         if not orders and not keep:
+            # A spent budget ends the search only now, as a trial that is under way might have settled it.
+            if refusal:
+                return Halted(progress, refusal)
             progress.waiting_for = self._why_none()
             progress.place = None if progress.waiting_for else self._offer.place
+        # If every idle slot got work, one more probably would too, so the bisection queues for it.
         wants_more = len(probes) == len(self._idle) and not refusal and not self._offer.pause
         gpus = (len(suitable(status.gpus, self._need.gpu_model)) for status in self._offer.everyone)
         beyond_fleet = max(gpus, default=self._need.gpus) < self._need.gpus
@@ -98,7 +107,7 @@ class SlotPlanner:
         if not self._able and unfit and (present or not self._offer.everyone):
             return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
         if not self._idle and not self._busy:
-            # Whichever slot comes free must build, so there is no point in waiting for one past these.
+            # Whichever slot comes free would have to build. If no build is allowed any more, stop instead of waiting.
             trouble = self._setbacks.exhausted(self._example)
             if reason := trouble.reason if trouble else spent_budget(self._case.bisection, 0, build=True):
                 return Halted(progress, reason)
@@ -108,6 +117,7 @@ class SlotPlanner:
         return None
 
     def _why_none(self) -> str | None:
+        """Why nothing can start, unless it is only another bisection's turn."""
         if self._able:
             return self._offer.pause
         lacks = [status.lacks(self._need) for status in self._offer.everyone]

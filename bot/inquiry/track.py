@@ -64,11 +64,15 @@ class Track:
         return open_subjects[0] if open_subjects else subject
 
     def _unusable_beyond(self, position: int) -> set[tuple[str | None, tuple[str, ...]]]:
-        """Setups that failed further on, where another worked. They suit newer commits, so fail here too."""
+        """The trees and patches that failed at the next judged commit, where another set worked.
+
+        They were made for still newer commits, so they would fail at this older one too, and are tried last.
+        """
         later = (tried for place, tried in self.visited.items() if place > position and self.best(place)[1].conclusive)
         return {(subject.tree, subject.patches) for subject, seen in next(later, ()) if seen.unusable}
 
     def observations(self) -> list[Observation]:
+        """What the search is told: each pass and failure, and a skip where every subject of a position is unusable."""
         observations = []
         for position, tried in self.visited.items():
             seen = self.best(position)[1]

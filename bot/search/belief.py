@@ -13,8 +13,10 @@ from bot.search import rates
 from bot.search.model import Question
 from bot.search.tally import Floats, Ints, Tally, first, last
 
+# The prior of "fails everywhere" and of "fails nowhere", each; a test adds that of being flaky everywhere.
 _NULL_WEIGHT = 0.06
 _FLAKY_WEIGHT = 0.12
+# The share of the prior that stays spread evenly, whatever the ranking says.
 _DISTRUST_OF_PRIOR = 0.05
 
 

@@ -10,12 +10,14 @@ from bot.search.slots import assign, build_cost, free_slots, net_costs, running
 from bot.search.state import State, assess
 from bot.search.tally import Floats, tally_up
 
+# Until a failure has been seen, a position that is sure to fail is worth this much more than one that is sure to pass.
 _LEAN_TOWARD_FAILURE = 0.25
-# What each earlier run adds to the cost of more, so that a held build that proves little is left in the end.
+# Each run made at a position raises the price of more there by this much, so the search leaves one that proves little.
 _WEARINESS = 1 / 8
 
 
 def decide(question: Question, observations: Sequence[Observation], slots: Sequence[SearchSlot]) -> Decision:
+    """The conclusion, or else which trials to start and which to stop."""
     state = assess(question, tally_up(question, observations))
     conclusion = verdict.conclude(state)
     cancel = tuple(
@@ -51,6 +53,7 @@ def _builds_left(state: State) -> float:
 
 
 def _plan(state: State, free: dict[int, SearchSlot], pending: set[int]) -> list[Probe]:
+    """Give the free slots work, the most urgent kind first."""
     probes: list[Probe] = []
     for step in (_show_the_target, _finish_with_held_builds, _narrow, _prove):
         idle = {index: slot for index, slot in free.items() if all(index != probe.slot for probe in probes)}

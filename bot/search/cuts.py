@@ -12,7 +12,8 @@ from bot.search.tally import Floats, Ints, Mask
 _QUANTILES = np.arange(1, 16) / 16
 _SUSPECTS = 8
 _SWEEPS = 8
-# Entropy overrates a cut that leaves a suspect in the middle of a side, so a planned cut wins a near tie.
+# Scales down the cuts that are rated by entropy alone, so that one from the planned search tree wins a near tie.
+# Entropy overrates a cut that leaves a suspect in the middle of a side.
 _UNPLANNED = 0.9
 
 

@@ -9,8 +9,11 @@ from bot.search.belief import Belief, beliefs, boundary_prior
 from bot.search.model import Question
 from bot.search.tally import Floats, Mask, Tally, first, last
 
+# With no log and a bad end that skips, so many of its neighbours are tried before the skips count as a long stretch.
 _STEPS_BACK_FROM_THE_BAD_END = 6
+# With a log, the bad end is built once so many builds have failed to show the target, in case it never shows.
 _MISSES_BEFORE_THE_BAD_END = 3
+# A commit with this much of the prior is tried even where its neighbours skip.
 _SUSPECT = 0.2
 _NEGLIGIBLE_PRIOR = 1 / 16
 

@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+# Passes in a row that are less likely than this at the earlier failure rate show that the failure is gone.
 _LUCK = 1e-4
 
 

@@ -7,10 +7,12 @@ from bot.search.state import State
 from bot.search.tally import first, last
 
 DOUBT = 0.003
+"""The chance of being wrong that a conclusion about a test may leave."""
 CLEAN_RUNS = 30
 """Passes of the bad end after which a test counts as not failing. One that fails a run in five rarely gets so far."""
 MOST_RUNS = 1500
 _MOST_RUNS_OF_A_WITNESS = 150
+# A test that fails this share of its runs is broken, not flaky.
 _ALWAYS = 0.95
 
 

@@ -9,14 +9,14 @@ from workers.system.locks import locked
 
 # Trimming below the cap spares the next trials another round.
 _TRIM_TO = 0.9
-# The walk recurses, and a build can nest folders without end.
+# How deep trimming looks. The walk recurses, and a build can nest folders without end.
 _DEEPEST = 100
-# Bazel refuses to start from an installation that lacks a file.
+# Folders that are never trimmed, since Bazel refuses to start from an installation that lacks a file.
 _INSTALLED = ("bazel", "bazelisk")
 
 
 def cache_lock(cache: Path, *, to_delete: bool = False) -> AbstractContextManager[bool]:
-    """Trials share it. It lies outside the caches, where no build can reach it."""
+    """The lock that trials share while they use a cache. Its file lies where no build can reach it."""
     return locked(cache.parent.with_name("cache-locks") / cache.name, wait=not to_delete, shared=not to_delete)
 
 

@@ -49,6 +49,6 @@ def _claim(slot: Slot, folder: Path) -> AbstractContextManager[bool]:
 
 
 def _size(folder: Path) -> float:
-    """`du` follows no link, and goes to any depth. What it may not read could hide anything."""
+    """The bytes in a folder, by `du`, which follows no link. One that cannot be read counts as the largest."""
     done = subprocess.run(["du", "-sk", "--", folder], capture_output=True, env={"LC_ALL": "C"}, check=False)
     return math.inf if b"Permission denied" in done.stderr else 1024 * int(done.stdout.partition(b"\t")[0] or 0)

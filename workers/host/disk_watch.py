@@ -10,14 +10,14 @@ from workers.system.folders import free_bytes
 _FULL_BYTES = 1 << 20
 
 
-def _news(state: Path) -> Path:
-    """A full disk takes no new file, so the news of a deletion is the time of one that every state folder has."""
+def _deletion_marker(state: Path) -> Path:
+    """The file whose mtime tells other slots that space was freed. It exists already: a full disk takes no new one."""
     return state / SLOTS_LOCK
 
 
 def announce_deletion(state: Path) -> None:
     with suppress(OSError):
-        os.utime(_news(state))
+        os.utime(_deletion_marker(state))
 
 
 class DiskWatch:
@@ -30,11 +30,11 @@ class DiskWatch:
         self._seen_full |= any(free_bytes(folder) < _FULL_BYTES for folder in self._folders)
 
     def was_full(self) -> bool:
-        """Another slot may have made room between two looks."""
+        """A deletion counts too, since the disk may have filled and been freed between two looks."""
         self.look()
         return self._seen_full or self._deletion() != self._last_deletion
 
     def _deletion(self) -> int | None:
         with suppress(OSError):
-            return _news(self._state).stat().st_mtime_ns
+            return _deletion_marker(self._state).stat().st_mtime_ns
         return None

@@ -116,7 +116,7 @@ class TrialRun:
             self._result = self._result.but(runs=(*self._result.runs, run))
 
     def _answer_from_store(self) -> bool:
-        """Only a container's conditions are known well enough for its result to serve another bisection."""
+        """Take another bisection's result, if there is one. Only a container's conditions are known well enough."""
         spec, image = self.spec, self._result.image_digest
         if image is None:
             return False

@@ -39,7 +39,7 @@ def failures_met(track: Track) -> Iterator[tuple[int, Failure]]:
 
 
 def _explained(case: Case, findings: Iterable[Finding]) -> list[Failure]:
-    """What one commit brings in at once is one break, however many errors it prints."""
+    """The failures that the findings account for: all that appear at a culprit, as they are one break."""
     explained = []
     for finding in findings:
         before = case.printed(finding.good_side)

@@ -50,7 +50,7 @@ def find_culprit(case: Case) -> Verdict:
 
 
 def _require_command(hunt: Hunt) -> None:
-    """A commit may have removed the command, but a typo is likelier, and the good end tells which."""
+    """Stop if the command cannot start at either end. At the bad end alone, a commit may have removed it."""
     track = hunt.track()
 
     def not_found(position: int) -> Diagnosis | None:

@@ -29,6 +29,7 @@ def unmoved_dependency(case: Case, failure: Failure | None) -> DependencyMove | 
 
 
 def look_inside(case: Case, verdict: Verdict) -> Verdict:
+    """Follow a culprit that moves a dependency's pin into that dependency, where the config has a recipe for it."""
     moves = verdict.aftermath.moves if verdict.aftermath else ()
     findings = tuple(DependencyFinding(move=move, inner=_inner_commit(case, verdict, move)) for move in moves)
     return as_verdict(verdict, dependencies=findings)
