@@ -1,6 +1,5 @@
 """The jax presets, with a stand-in for Bazel and real wheels, pip and environments."""
 
-import sys
 import zipfile
 
 import pytest
@@ -10,7 +9,8 @@ from config.settings import Repo
 from tests.bazel.slot import STAND_IN
 from tests.bazel.workspaces import XLA, write_files
 
-VERSION = f"3.{sys.version_info.minor}"
+# No image has this Python, so only the one that Bazel "downloads" can serve.
+VERSION = "3.99"
 ANALYSIS = {"XLA_BISECT_SCOPE": "analysis"}
 
 _BUILD_SCRIPT = """\
@@ -38,6 +38,8 @@ WHEEL_PROGRAMS = _BUILD_SCRIPT.format(
     call='f"bazel --batch run //tools:build_{name}_wheel -- --output_path={os.getcwd()}/dist --cpu=x86_64"',
 )
 MAKES_WHEEL = """\
+downloaded=$XLA_BISECT_OUT/bazel/external/python_linux/bin
+mkdir -p "$downloaded" && ln -sf "$(command -v python3)" "$downloaded/python3.99"
 case "$*" in
 *" run "*" --cpu=x86_64") mkdir -p "${5#*=}" && cp "$WHEEL" "${5#*=}" ;;
 *:jaxlib_wheel*) echo '{"namedSetOfFiles":{"files":[{"uri":"file://'"$WHEEL"'"}]}}' >>"$events" ;;
@@ -109,8 +111,8 @@ def test_the_tests_python_has_the_wheel_of_this_trial_and_the_locked_packages(st
 
 def test_a_python_that_the_image_lacks_stops_before_anything_is_built(stand_in_slot):
     stand_in_slot.check_out(XLA, jax(WHEEL_TARGETS))
-    build = stand_in_slot.build({"HERMETIC_PYTHON_VERSION": "3.99"}, "jax")
-    assert build.assessment.trouble.kind == "setup" and "python3.99" in build.assessment.trouble.reason
+    build = stand_in_slot.build({"HERMETIC_PYTHON_VERSION": "3.98"}, "jax")
+    assert build.assessment.trouble.kind == "setup" and "python3.98" in build.assessment.trouble.reason
     assert build.commands.count("build") == 1
 
 
