@@ -22,6 +22,7 @@ from bot.report.style import Plain
 from config.text import shorten
 from tests.support.bisecting import TARGET, Bench, replacing, workspace
 from tests.support.cli import COMMAND, environment, refusal, started, xla_bisect
+from tests.support.service import until
 
 TITLE = "PR #17182: 流を落とす and " + "then some more words " * 12
 BUILD = '[ ! -e errors/t ] || { echo "$XLA_DIR/$(cat errors/t)"; exit 1; }'
@@ -149,7 +150,8 @@ except KeyboardInterrupt:
 def test_ctrl_c_while_a_command_waits_for_its_input(tmp_path):
     os.mkfifo(log := tmp_path / "log")
     with started("diagnose", log) as process, log.open("w"):
-        process.send_signal(signal.SIGINT)
+        # Python notices a signal that comes just before a blocking read only when the next one comes.
+        until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None, 30)
         assert (process.communicate(), process.returncode) == (("", ""), 130)
 
 
