@@ -6,45 +6,31 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
+
+def _moved(old: str, new: str, *names: str) -> dict[str, str]:
+    return {f"{old}.{name}": f"{new}.{name}" for name in names}
+
+
 MODULES = {
+    **_moved("bot.inquiry", "bot.inquiry.questions", "breaks", "culprit", "dependencies", "fix"),
+    **_moved("bot.inquiry", "bot.inquiry.questions", "slowdown", "toolchains", "verify"),
+    **_moved("workers", "workers.host", "cache", "disk_watch", "gpus", "slot", "workspace"),
+    **_moved("workers", "workers.queue", "channel", "connection", "jobs", "outbox"),
+    **_moved("workers", "workers.run", "bazel", "checking_out", "metric", "runner", "steps", "trial_log"),
+    **_moved("workers", "workers.system", "folders", "locks", "processes"),
     "bot.history.aftermath": "bot.history.later_commits",
-    "bot.inquiry.breaks": "bot.inquiry.questions.breaks",
     "bot.inquiry.crew": "bot.inquiry.slot_planner",
-    "bot.inquiry.culprit": "bot.inquiry.questions.culprit",
-    "bot.inquiry.dependencies": "bot.inquiry.questions.dependencies",
-    "bot.inquiry.fix": "bot.inquiry.questions.fix",
     "bot.inquiry.patience": "bot.inquiry.retries",
-    "bot.inquiry.slowdown": "bot.inquiry.questions.slowdown",
-    "bot.inquiry.toolchains": "bot.inquiry.questions.toolchains",
-    "bot.inquiry.verify": "bot.inquiry.questions.verify",
     "bot.inquiry.way_out": "bot.inquiry.questions.workarounds",
     "bot.service.desk": "bot.queue.requests",
     "bot.service.redis_fleet": "bot.queue.redis_fleet",
     "bot.service.turns": "bot.queue.fair_share",
     "bot.web.links": "bot.report.links",
-    "workers.bazel": "workers.run.bazel",
-    "workers.cache": "workers.host.cache",
-    "workers.channel": "workers.queue.channel",
-    "workers.checking_out": "workers.run.checking_out",
-    "workers.connection": "workers.queue.connection",
-    "workers.disk_watch": "workers.host.disk_watch",
     "workers.executors.engine": "workers.system.docker_engine",
-    "workers.folders": "workers.system.folders",
     "workers.git.checkout": "workers.host.checkout",
-    "workers.gpus": "workers.host.gpus",
-    "workers.jobs": "workers.queue.jobs",
-    "workers.locks": "workers.system.locks",
-    "workers.metric": "workers.run.metric",
-    "workers.outbox": "workers.queue.outbox",
     "workers.pins.patch_flags": "workers.patches.patch_flags",
     "workers.pins.snapshot": "workers.git.snapshot",
-    "workers.processes": "workers.system.processes",
     "workers.room": "workers.host.disk_space",
-    "workers.runner": "workers.run.runner",
-    "workers.slot": "workers.host.slot",
-    "workers.steps": "workers.run.steps",
-    "workers.trial_log": "workers.run.trial_log",
-    "workers.workspace": "workers.host.workspace",
 }
 
 
