@@ -66,6 +66,7 @@ def test_the_commit_that_began_to_need_the_compiler_is_found_by_its_log(stand_in
     ("output", "remedy"),
     [
         ("ERROR: fetch\nError in fail: Cannot find gcc or CC; either correct your path", "finds no compiler"),
+        ("ERROR: analysis\nError in fail: path parameter of tool must be a nonempty string.", "finds no compiler"),
         ("ERROR: fetch\nCould not find any cudnn.h matching version '8' in any subdirectory:", "no CUDA toolkit"),
         ("ERROR: fetch\nError in fail: The supported CUDA versions are [12.3.2]. Please", "this toolchain"),
         ("ERROR: fetch\n/usr/bin/env: 'python3': No such file or directory", "lacks a program"),

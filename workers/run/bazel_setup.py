@@ -45,7 +45,8 @@ _LACKS = {
         rf"Could not find executable `{_COMPILER}`|{_COMPILER} cannot be found on the PATH|Cannot find {_COMPILER}\b.*"
         rf"|execvp\(\S{{0,200}}{_COMPILER}, .{{0,200}}No such file.*"
         rf"|\b{_COMPILER}: (?:{_ABSENT})|invalid linker name in argument .*"
-        r"|cannot execute .cc1plus.*"
+        # The last is all that XLA's hermetic CUDA says of a missing clang, once its repository has been fetched.
+        r"|cannot execute .cc1plus.*|path parameter of tool must be a nonempty string"
     ): "The build finds no compiler{}; use the builder image, or install that compiler in yours.",
     (
         r"Could not find any \S+ matching version.*|Failed to run find_cuda_config\.py.*|Invalid CUDA setting were .*"
