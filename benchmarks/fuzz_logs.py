@@ -9,16 +9,19 @@ import io
 import random
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from benchmarks import fuzzing
 from benchmarks.fuzzing import GROWTH, WORST_RATIO
 from bot.suspects.clues import clues_from
+from config.errors import UserError
 from tests.diagnosis.logs import LOGS
-from workers.diagnosis import Diagnosis, diagnose, shows
+from workers.diagnosis import Diagnosis, cannot_start, diagnose, numbers_differ, shows, untested
 from workers.diagnosis.lines import LONGEST_LINE
 from workers.diagnosis.recognisers import RECOGNISERS
+from workers.diagnosis.target import read_user_log
 
 TOKENS = (
     *"()[]{}<>\"'`#\\\n\t\r =+%,.:/@*_-|\0\x1b\ufeff\u2018\u0130\u0663",
@@ -59,12 +62,19 @@ def check(data: bytes) -> None:
     assert Diagnosis.model_validate_json(diagnosis.model_dump_json()) == diagnosis
     again = diagnose(io.BytesIO(data), watch=diagnosis.failures)
     assert any(shows(failure, diagnosis.key) for failure in again.failures)
+    assert not numbers_differ(diagnosis.key, diagnosis.key)
+    assert any(failure.kind in ("timeout", "infra") for failure in diagnose(io.BytesIO(data), hung_after=1).failures)
     clues_from(diagnosis)
+    cannot_start(diagnosis, 2)
+    untested(io.BytesIO(data), diagnosis.failures)
+    with suppress(UserError):
+        read_user_log("log", io.BytesIO(data))
 
 
 def seconds_for(text: str) -> float:
     stream, start = io.BytesIO(text.encode()), time.process_time()
-    diagnose(stream)
+    with suppress(UserError):
+        read_user_log("log", stream)
     return time.process_time() - start
 
 

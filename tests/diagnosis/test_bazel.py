@@ -3,7 +3,7 @@
 import pytest
 
 from tests.diagnosis.logs import BAZEL_END, COMPILING, STARLARK, log
-from workers.diagnosis import diagnose_text
+from workers.diagnosis import diagnose_text, passed
 
 UNDECLARED = "xla/gpu/ring.cc:25:16: error: use of undeclared identifier 'RingSize'\n"
 
@@ -34,6 +34,24 @@ def test_an_action_owns_only_its_own_output():
     assert [failure.owner for failure in failures] == ["//xla/gpu:ring", "//xla/gpu:wheel", ""]
     assert failures[0].signature == diagnose_text(UNDECLARED).key.signature
     assert "owner" not in failures[2].model_dump()
+
+
+LINKING = "ERROR: /src/app/BUILD:9:17: Linking app/plugin.so failed: (Exit 1): gcc failed\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "compiled"),
+    [
+        (LINKING + BAZEL_END, True),
+        (LINKING + log("lld"), True),
+        (LINKING.replace(" failed", " [for tool] failed", 1) + BAZEL_END, False),
+        (LINKING + "FAILED: Build did NOT complete successfully", False),
+        (LINKING + COMPILING + BAZEL_END, False),
+        (COMPILING + "dyld[41]: missing LC_UUID load command\n" + BAZEL_END, False),
+    ],
+)
+def test_only_the_link_of_the_one_product_shows_that_its_compiles_passed(text, compiled):
+    assert passed(diagnose_text(text), diagnose_text(UNDECLARED).key) == compiled
 
 
 def test_the_message_of_a_long_fail_is_the_key():

@@ -57,6 +57,51 @@ def test_signatures_hold_in_every_form_of_a_log(form):
     assert formed == {name: [diagnose_text(log(name)).key.signature] for name in LOGS}
 
 
+PREFIXES = [
+    "jax> ", "python3.12-jaxlib> ", "{n}: ", "[rank{n}]: ", "[1,{n}]<stderr>:", "[default{n}]:", "{n}>", "web_{n}  | ",
+    "(Worker pid=41{n}) ", "[pod/ci-7d9f{n}/main] ", "node-a{n}: ", " │ │ ", "remote: ", "#1{n} 14.{n} ", "[INFO] ",
+    "Dec 26 09:00:0{n} host ci[41]: ", "2025-03-09T01:01:48.040123Z 0{n}O ", "[   1{n}.345] ", "nightly\t",
+    "[2025-03-09, 01:01:4{n} UTC] {{subprocess.py:93}} INFO - ", "       > ", "[build] [stderr] ",
+]  # fmt: skip
+
+
+def prefixed(prefix, text):
+    return "".join(prefix.format(n=n % 4) + line + "\n" for n, line in enumerate(text.splitlines()))
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_a_prefix_is_found_by_being_common(prefix):
+    def read(text):
+        return [(f.signature, f.error, f.files) for f in diagnose_text(text).failures]
+
+    lead = "Starting the job\nCloning the source\n"
+    assert {name: read(prefixed(prefix, lead + log(name))) for name in LOGS} == {n: read(lead + log(n)) for n in LOGS}
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+def test_a_prefix_on_a_short_log_or_on_part_of_one_does_not_hide_the_failure(prefix):
+    for before in ("", "Starting the job\n"):
+        keys = {name: diagnose_text(before + prefixed(prefix, log(name))).key for name in LOGS}
+        assert [name for name in LOGS if not shows(diagnose_text(log(name)).key, keys[name])] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "FAILED a.py::test_{0} - KeyError: '{0}'",
+        "ring.cc:1:1: error: unknown type name '{0}'",
+        "ld.lld: error: undefined symbol: {0}",
+        "ERROR: /src/BUILD:1:1: no such target '//:{0}'",
+        "F0412 10:01:02.123456 4141 ring.cc:88] no {0} here",
+        "[  FAILED  ] Ring.{0}",
+        "error: the {0} is square",
+    ],
+)
+def test_what_a_tool_puts_before_each_of_its_lines_is_no_prefix(line):
+    lines = [line.format(name) for name in ("ring", "wheel", "axle")]
+    assert [failure.error for failure in diagnose_text("\n".join(lines)).failures] == lines
+
+
 def test_no_failure_shows_another():
     keys = {name: diagnose_text(log(name)).key for name in LOGS}
     assert [(a, b) for a in keys for b in keys if a != b and shows(keys[a], keys[b])] == []

@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
-from workers.diagnosis import diagnose_text, passed, shows
+from workers.diagnosis import cannot_start, diagnose_text, passed, shows
 
 CLANG = next(filter(shutil.which, ["clang++-16", "clang++"]), "clang++")
 PYTEST = f"{sys.executable} -m pytest -p no:cacheprovider"
+UNITTEST = f"{sys.executable} -m unittest -b"
 
 
 @pytest.fixture
@@ -115,6 +116,34 @@ def test_tells_tests_apart_and_sees_one_pass(run, runner):
     later = run(f"{runner} test_ring.py", {"test_ring.py": SUITE.format(turns="2 + 2")}, watch=both.failures)
     assert [(shows(failure, spins), shows(failure, stops)) for failure in later.failures] == [(False, True)]
     assert (passed(later, spins), passed(later, stops)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("runner", "vouches"),
+    [(PYTEST, True), (f"{PYTEST} -x", False), (UNITTEST, True), (f"{UNITTEST} -f", False)],
+)
+def test_a_test_that_always_failed_does_not_hide_a_later_pass(run, runner, vouches):
+    target = diagnose_text("FAILED test_ring.py::RingTest::test_stops - AssertionError: 3 != 4").key
+    suite = SUITE.format(turns=2).replace("assertEqual(3, 4)", "assertEqual(4, 4)")
+    suite += "\nclass ATest(unittest.TestCase):\n    def test_first(self): pass\n"
+    assert passed(run(f"{runner} test_ring.py", {"test_ring.py": suite}, watch=[target]), target) == vouches
+
+
+@pytest.mark.parametrize(
+    ("command", "exit_code"),
+    [
+        ("sh -c no-such-command", 127),
+        ("bash -c ./a.sh", 126),
+        ("bash gone.sh", 127),
+        ("sh gone.sh", 2),
+        (f"{sys.executable} gone.py", 2),
+        (f"{sys.executable} -m gone", 1),
+        (f"{PYTEST} gone.py", 4),
+        (f"{PYTEST} --gone", 4),
+    ],
+)
+def test_a_command_that_cannot_start(run, command, exit_code):
+    assert cannot_start(run(command, {"a.sh": "true"}), exit_code)
 
 
 def test_pytest_styles_show_the_same_failure(run):

@@ -11,18 +11,32 @@ from config.errors import UserError
 from workers.diagnosis.fallback import timed_out
 from workers.diagnosis.matching import moved, passed, shows
 from workers.diagnosis.model import Diagnosis, Failure
+from workers.diagnosis.numbers import numbers_differ
+from workers.diagnosis.recognisers import OF_RUNNERS
 from workers.diagnosis.scanning import scan
 from workers.diagnosis.selection import select
+from workers.diagnosis.starting import cannot_start
+from workers.diagnosis.target import read_user_log
 
 __all__ = [
-    "Diagnosis", "Failure", "diagnose", "diagnose_file", "diagnose_text",
-    "moved", "passed", "read_target", "shows", "timed_out",
+    "Diagnosis", "Failure", "cannot_start", "diagnose", "diagnose_file", "diagnose_text",
+    "moved", "numbers_differ", "passed", "read_target", "shows", "timed_out", "untested",
 ]  # fmt: skip
 
 
-def diagnose(stream: BinaryIO, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
-    """Read the output of a failed step. The lists are capped, but what matches a failure in `watch` is always kept."""
-    return select(scan(stream, watch), exit_code)
+def diagnose(
+    stream: BinaryIO, *, watch: Sequence[Failure] = (), exit_code: int | None = None, hung_after: float | None = None
+) -> Diagnosis:
+    """Read the output of a step that failed, or that was stopped after `hung_after` seconds.
+
+    The lists are capped, but what matches a failure in `watch` is always kept.
+    """
+    return select(scan(stream, watch), exit_code, hung_after)
+
+
+def untested(stream: BinaryIO, watch: Sequence[Failure] = ()) -> str | None:
+    """Why the output of a test step that exited 0 is no pass, as a phrase. None if nothing says so."""
+    return scan(stream, watch, OF_RUNNERS).scope.tally.untested()
 
 
 def diagnose_text(text: str, *, watch: Sequence[Failure] = (), exit_code: int | None = None) -> Diagnosis:
@@ -39,15 +53,9 @@ def diagnose_file(path: Path, *, watch: Sequence[Failure] = (), exit_code: int |
 def read_target(path: Path | str) -> Diagnosis:
     """Diagnose a log that a user gave, `-` being standard input. Refuses what cannot describe a failure."""
     if str(path) == "-":
-        name, scanned = "on standard input", scan(sys.stdin.buffer, ())
-    else:
-        with _opened(Path(path)) as stream:
-            name, scanned = str(path), scan(stream, ())
-    if scanned.last_page is None:
-        raise UserError(f"The log {name} is empty or damaged; give the output of the failed build or test.")
-    if scanned.binary and not any(scanned.found.values()):
-        raise UserError(f"The log {name} is not text; unpack it if it is an archive, and give the failed job's log.")
-    return select(scanned, None)
+        return read_user_log("on standard input", sys.stdin.buffer)
+    with _opened(Path(path)) as stream:
+        return read_user_log(str(path), stream)
 
 
 @contextmanager

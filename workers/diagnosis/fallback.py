@@ -5,11 +5,12 @@ from itertools import chain, islice, takewhile
 
 from workers.diagnosis.finding import LogFinding, Role
 from workers.diagnosis.lines import LogLine, LogPage
+from workers.diagnosis.matching import TIMED_OUT
 from workers.diagnosis.model import Failure, Kind
-from workers.diagnosis.recognisers.crashes import TIMED_OUT, crash_signal, signal_message
+from workers.diagnosis.recognisers.crashes import crash_signal, signal_message
 from workers.diagnosis.recognisers.generic import is_aside, unmarked
 from workers.diagnosis.recognisers.infrastructure import CANCELLED, KILLED
-from workers.diagnosis.recognisers.noise import is_follow_on, says_nothing
+from workers.diagnosis.recognisers.noise import is_follow_on, is_wrapper, says_nothing
 from workers.diagnosis.signature import NO_MESSAGE, exact, sign
 
 _LAST_LINES = 8
@@ -26,6 +27,8 @@ _CHATTER = re.compile(
     re.IGNORECASE,
 )
 _MEASUREMENT = re.compile(r"\d ?(?:[mnuµ]s|it/s|[GT]FLOPS?|[MG]B/s)\b|\bslower\b|\btoo slow\b")
+# A fence, or the end of the command that Bazel prints with --verbose_failures.
+_BEFORE_OUTPUT = ("```", "# Execution platform: ")
 _RUNNER_CLEANUP = ("Post job cleanup", "##[error]Process completed", "Process completed with exit code", "```")
 
 
@@ -58,24 +61,36 @@ def silence(exit_code: int | None) -> Failure:
     return _statement("unknown", f"Exit code {exit_code}, with no error message", NO_MESSAGE, f"exit {exit_code}")
 
 
-def _last_lines(page: LogPage) -> list[LogLine]:
+def _last_lines(page: LogPage, before: int | None) -> list[LogLine]:
     """What the command printed last, newest first, without what a CI runner or a person wrote after it."""
-    end = LogLine(page, page.numbers[-1])
-    lines = list(islice(chain([end], end.before(len(page.numbers))), 400))
+    end = LogLine(page, page.numbers[-1] if before is None else before)
+    lines = list(islice(chain([end] if before is None else [], end.before(len(page.numbers))), 400))
     for marker in _RUNNER_CLEANUP:
         cut = next((index for index, line in enumerate(lines) if line.text.startswith(marker)), None)
         lines = lines if cut is None else lines[cut + 1 :] or lines
-    fenced = takewhile(lambda line: not line.text.startswith("```"), lines)
-    return list(islice((x for x in fenced if not is_follow_on(x.text) and not is_aside(x.text)), _LAST_LINES))
+    own = takewhile(lambda line: not line.text.startswith(_BEFORE_OUTPUT), lines)
+    return list(islice(filter(_may_be_last_words, own), _LAST_LINES))
 
 
-def last_words(page: LogPage | None, after: int = 0) -> tuple[Failure | None, bool]:
-    """The line that best stands for the failure, and whether it reads as a complaint."""
-    lines = [line for line in _last_lines(page) if line.number > after] if page else []
-    complaints = [line for line in lines if _COMPLAINT.search(line.text) and not _is_chatter(line.text)]
+def _may_be_last_words(line: LogLine) -> bool:
+    source = any(above.text.startswith('File "') and above.indent < line.indent for above in line.before(1))
+    return not (source or is_follow_on(line.text) or is_aside(line.text))
+
+
+def complains(text: str) -> bool:
+    """Whether the line holds a word such as "wrong" or "cannot"."""
+    return bool(_COMPLAINT.search(text)) and not _is_chatter(text)
+
+
+def last_words(page: LogPage | None, after: int = 0, before: int | None = None) -> tuple[Failure | None, bool]:
+    """The line that best stands for the failure, between two line numbers, and whether it reads as a complaint."""
+    every = [line for line in _last_lines(page, before) if line.number > after] if page else []
+    lines = [line for line in every if not is_wrapper(line.text)]
+    complaints = [line for line in lines if complains(line.text)]
     telling = [line for line in complaints if not says_nothing(line.text)]
     plain = [line for line in lines[:1] if not _CHATTER.match(line.text)]
-    if not (candidates := telling or complaints or plain):
+    wrappers = [line for line in every if line not in lines and complains(line.text)]
+    if not (candidates := telling or complaints or plain or wrappers):
         return None, False
     key = candidates[0]
     kind: Kind = "perf" if _MEASUREMENT.search(key.text) else "unknown"

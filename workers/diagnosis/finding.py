@@ -11,6 +11,7 @@ from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Failure, Kind
 from workers.diagnosis.names import files_in, symbols_in, targets_in
 from workers.diagnosis.signature import basename, sign
+from workers.diagnosis.tally import Tally
 
 _SOURCE_ENDINGS = (".c", ".cc", ".cpp", ".cxx", ".cu")
 
@@ -68,10 +69,11 @@ class LogFinding:
 
     def failure(self) -> Failure:
         subject = redact(self.line.text if self.subject is None else self.subject)
+        continuation = self.continuation or (self.line.following() if self.line.text.endswith(":") else "")
         files = _first(chain(self.files, files_in(subject)), 8)
         return Failure(
             kind=self.kind,
-            error=redact(self.line.shown)[:1000] + redact(f" {self.continuation}".rstrip())[:500],
+            error=redact(self.line.shown)[:1000] + redact(f" {continuation}".rstrip())[:500],
             signature=self.signature,
             excerpt=_excerpt(self.line),
             line=self.line.number,
@@ -125,6 +127,25 @@ class Scope:
     passes: list[str] = field(default_factory=list)
     """Tests that the current line reports as passed."""
     action: Action = field(default_factory=Action)
+    in_action: bool = False
+    only_links_failed: bool | None = None
+    """Every failed step so far linked something other than a build tool. None until a step fails."""
+    one_target: bool = False
+    first_action_end: LogLine | None = None
+    """The line after the output of the first step that failed."""
+    unstuck: bool = False
+    """The current line withdraws the warnings that a collective is stuck."""
+    tally: Tally = field(default_factory=Tally)
+    gave_up: LogLine | None = None
+    """Where a build tool said that it failed. The cause is above, and what follows comes from its callers."""
+    succeeded: int = 0
+    """The number of the last line in which a tool said that all went well."""
+
+    def end_action(self, line: LogLine) -> None:
+        """Note that this line is no longer the output of a failed step."""
+        if self.in_action:
+            self.first_action_end = self.first_action_end or line
+        self.action, self.in_action = Action(), False
 
     def enter(self, test: str | None, line: LogLine) -> None:
         """Note that a test's output starts here or, with None, that it has ended."""

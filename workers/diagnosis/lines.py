@@ -7,22 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from config.variables import redact
+from workers.diagnosis.prefixes import NEIGHBOURS, LineStart, line_start, without_prefix
 
 LONGEST_LINE = 3000
 CONTEXT = 400
 
-_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
-_STAMP = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_TIME}(?:Z|[+-]\d\d:?\d\d| UTC)?"
-_PREFIXES = (
-    rf"(?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t)?{_STAMP}(?: - [A-Z]{{4,8}} -|:)?",  # GitHub Actions, gh, Python's logging
-    rf"[\[(](?:{_STAMP}|{_TIME})[\])]:?|{_TIME}",  # Jenkins, Bazel
-    r'Step #\d{1,4}(?: - "[^"]{0,200}")?:',  # Cloud Build
-    r"#\d{1,4} \d{1,6}\.\d{1,3}",  # BuildKit
-    r"\[rank\d{1,5}\]:|\d{1,4}:",  # torchrun, ctest
-    r"[a-z][\w.-]{0,60}[-_]\d{1,3} {1,40}\|",  # Compose
-    r">",  # a Markdown quotation
-)
-_PREFIX = re.compile(rf"(?: {{0,12}}(?:{'|'.join(_PREFIXES)})(?: |$)){{1,6}}")
 _ANNOTATION = re.compile(r"##\[error\]|::error(?: [^:]{0,300})?::")
 # Colour codes that were pasted as text, and characters that show as nothing.
 _INVISIBLE = re.compile(r"(?:\^\[|[␛\ufffd])\[[\d;]{0,20}[mK]|[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff]")
@@ -40,14 +29,20 @@ class Cleaned(NamedTuple):
     """The CI system marked the line as an error."""
 
 
-def clean(raw: str) -> Cleaned:
+def _visible(raw: str) -> str:
     if len(raw) > LONGEST_LINE:
         # Hide secrets before cutting the line: half of one would no longer be recognised.
         head, tail = redact(raw[: 2 * LONGEST_LINE]), redact(raw[-2 * LONGEST_LINE :])
         raw = f"{head[: LONGEST_LINE * 2 // 3]} … {tail[-LONGEST_LINE // 3 :]}"
-    line = _INVISIBLE.sub("", raw).replace("\xa0", " ")
-    if prefix := _PREFIX.match(line):
-        line = line[prefix.end() :]
+    return _INVISIBLE.sub("", raw).replace("\xa0", " ")
+
+
+def clean(raw: str) -> Cleaned:
+    """A line that has no neighbours, as its tool printed it."""
+    return _taken_apart(without_prefix(line_start(_visible(raw)), (), ()))
+
+
+def _taken_apart(line: str) -> Cleaned:
     shown = line.strip()
     indent = len(line) - len(line.lstrip())
     if annotation := _ANNOTATION.match(shown):
@@ -65,6 +60,7 @@ class LogPage:
         self.block = block
         self.first_number = first_number
         self._neighbours = previous, following
+        self._starts: dict[int, LineStart] = {}
         self._cleaned: dict[int, Cleaned] = {}
 
     @cached_property
@@ -74,15 +70,30 @@ class LogPage:
         after = [] if following is None else following.split("\n", CONTEXT)[:CONTEXT]
         return self.first_number - len(before), before + self.block.split("\n") + after
 
-    @property
+    @cached_property
     def numbers(self) -> range:
         start, lines = self._lines
         return range(start, start + len(lines))
 
+    def _start(self, number: int) -> LineStart:
+        if number not in self._starts:
+            first, lines = self._lines
+            self._starts[number] = line_start(_visible(lines[number - first]))
+        return self._starts[number]
+
+    def _nearest(self, numbers: range) -> list[LineStart]:
+        starts = map(self._start, numbers[: 3 * NEIGHBOURS])
+        return list(islice((start for start in starts if start.fields or start.text.strip()), NEIGHBOURS))
+
     def cleaned(self, number: int) -> Cleaned:
+        """The line with this number, as its tool printed it."""
         if number not in self._cleaned:
-            start, lines = self._lines
-            self._cleaned[number] = clean(lines[number - start])
+            start = self._start(number)
+            text = start.text
+            if start.fields:
+                above, below = range(number - 1, self.numbers.start - 1, -1), range(number + 1, self.numbers.stop)
+                text = without_prefix(start, self._nearest(above), self._nearest(below))
+            self._cleaned[number] = _taken_apart(text)
         return self._cleaned[number]
 
 

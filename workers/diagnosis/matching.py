@@ -1,14 +1,21 @@
 """Whether two failures are the same, where one log may hold less than the other."""
 
+import re
 from typing import Protocol
 
-from workers.diagnosis.model import Diagnosis, Failure
+from workers.diagnosis.model import Diagnosis, Failure, Kind
 from workers.diagnosis.signature import CUT, split_test
 
 MISSING_HEADER = "missing header "
+TIMED_OUT = "timed out"
+GPU_MEMORY = "GPU out of memory"
+ANY_TEST = "*"
+_LABEL_END = re.compile(r"[:>|│\])#-] ?$")
 
 
 class Identity(Protocol):
+    @property
+    def kind(self) -> Kind: ...
     @property
     def signature(self) -> str: ...
     @property
@@ -25,6 +32,11 @@ def _agree(first: str, second: str) -> bool:
     return not first or not second or first == second
 
 
+def is_label(test: str) -> bool:
+    """Whether this names a Bazel test target, and not one case."""
+    return "//" in test.partition("[")[0]
+
+
 def same_test(first: str, second: str) -> bool:
     (first_file, first_name), (second_file, second_name) = split_test(first), split_test(second)
     return first_name == second_name and _agree(first_file, second_file)
@@ -38,6 +50,18 @@ def _same_message(first: str, second: str) -> bool:
     )
 
 
+def _labelled(longer: str, shorter: str) -> bool:
+    """Whether one message is the other behind a label. A log of one line cannot show that the label is a prefix."""
+    wordy = len(re.findall(r"[^\W\d]{2,}", shorter)) >= 2
+    return wordy and longer.endswith(shorter) and bool(_LABEL_END.search(longer[: -len(shorter)]))
+
+
+def _hung_in(failure: Identity) -> str:
+    """The test function, which is all that a dump of the stack tells of the test."""
+    case = "" if is_label(failure.test or "") else split_test(failure.test or "")[1]
+    return failure.place or case.partition("[")[0].rpartition(".")[2]
+
+
 def shows(seen: Identity, target: Identity) -> bool:
     """Is `seen` the target failure? What either log leaves out is not held against it."""
     if seen.signature == target.signature:
@@ -49,6 +73,12 @@ def shows(seen: Identity, target: Identity) -> bool:
             return False
     if not seen.message or not target.message:
         return named or seen.test == target.suite or seen.suite == target.test
+    if target.message == TIMED_OUT and seen.kind == "timeout":
+        return seen.message != TIMED_OUT or _agree(_hung_in(seen), _hung_in(target))
+    if {seen.kind, target.kind} & {"unknown", "perf"} and (
+        _labelled(seen.message, target.message) or _labelled(target.message, seen.message)
+    ):
+        return _agree(seen.place, target.place)
     # A missing header matches in any file, since a parallel build stops at whichever includes it first.
     anywhere = target.message.startswith(MISSING_HEADER)
     return _same_message(seen.message, target.message) and (anywhere or _agree(seen.place, target.place))
@@ -67,8 +97,17 @@ def vouches_for(passed_test: str, target: Failure) -> bool:
 
 
 def passed(diagnosis: Diagnosis, target: Failure) -> bool:
-    """Whether the target's test was seen to pass, and did not fail in another shard or attempt."""
-    failed = (failure.test for failure in diagnosis.failures if failure.test)
-    return any(vouches_for(test, target) for test in diagnosis.passed_tests) and not any(
-        vouches_for(test, target) for test in failed
-    )
+    """Whether a step that failed in another way got past the target's compile, or passed the target's test.
+
+    A test passed if it was seen to, or if a finished run lists it as neither failed nor skipped.
+    """
+    if target.kind == "compile" and not target.test:
+        return diagnosis.compiled or target.suite in diagnosis.passed_tests
+    if any(vouches_for(failure.test, target) for failure in diagnosis.failures if failure.test):
+        return False
+    passes = [test for test in diagnosis.passed_tests if vouches_for(test, target)]
+    if any(vouches_for(test, target) for test in diagnosis.skipped_tests):
+        # A Bazel target passes even if it skips the case.
+        return any(same_test(test, target.test or "") for test in passes)
+    is_case = target.test is not None and not is_label(target.test)
+    return bool(passes) or (is_case and diagnosis.finished and ANY_TEST not in diagnosis.skipped_tests)

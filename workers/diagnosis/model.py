@@ -41,6 +41,12 @@ class Diagnosis(Value):
     infrastructure: bool = False
     passed_tests: tuple[str, ...] = ()
     """Tests that were seen to pass: those of the watched failures, and the first few others."""
+    skipped_tests: tuple[str, ...] = added(())
+    """Likewise, tests that were skipped or may not have run. `*` stands for any test that the log does not name."""
+    finished: bool = added(False)
+    """A test runner reached its closing summary, and every failure that it counted is in `failures`."""
+    compiled: bool = added(False)
+    """Bazel built one target, and nothing failed but the link of a product, which comes after its compiles."""
 
     @property
     def key(self) -> Failure:

@@ -5,10 +5,15 @@ from collections.abc import Iterator
 
 from workers.diagnosis.signature import canonical_labels
 
-_EXTENSIONS = "c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|def|td|py|pyi|bzl|bazel|tpl|patch|diff|proto|mlir|hlo|sh|txt|json|rs|go"
+_EXTENSIONS = (
+    "c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|def|td|py|pyi|bzl|bazel|tpl|patch|diff|proto|mlir|hlo|sh|txt|json|rs|go"
+    "|jl|zig|ex|exs"
+)
 _FILE = re.compile(r"(?<![\w.+~@/\\-])([\w.+~@/\\-]++)(?:(?::|\(|\", line )(\d{1,7}))?")
 _FILE_NAME = re.compile(rf"(?:\w\.(?:{_EXTENSIONS})|(?:^|/)(?:BUILD|WORKSPACE))$")
-_BUILD_FOLDERS = re.compile(r"^.*(?:/execroot/[^/]+/|bazel-out/[^/]+/(?:bin|genfiles)/|_virtual_includes/[^/]+/)")
+_BUILD_FOLDERS = re.compile(
+    r"^.*(?:/execroot/[^/]+/|/proc/self/cwd/|bazel-out/[^/]+/(?:bin|genfiles)/|_virtual_includes/[^/]+/)"
+)
 _LABEL = re.compile(r"(?<![\w:/@])(?:@[\w.-]*+)?//[\w./+-]*+:[\w./+-]*\w")
 _QUOTED = re.compile(r"(?<!\w)['`]([^'`]{2,300})'|\"([^\"']{2,300})\"")
 _IDENTIFIER = re.compile(r"(?<![\w/.\\-])[A-Za-z_][\w.]*+(?![/\\])")

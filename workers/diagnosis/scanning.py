@@ -6,34 +6,32 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from config.variables import redact
-from workers.diagnosis.finding import LogFinding, Role, Scope
+from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
 from workers.diagnosis.lines import LogLine, LogPage, pages
-from workers.diagnosis.matching import shows, vouches_for
+from workers.diagnosis.matching import shows
 from workers.diagnosis.model import Failure
 from workers.diagnosis.reading import read_blocks
 from workers.diagnosis.recognisers import RECOGNISERS
+from workers.diagnosis.recognisers.hangs import STUCK
+from workers.diagnosis.tally import Tally
 
 _KEPT_PER_ROLE = 60
-_KEPT_PASSES = 20
 
 
-def _readers_by_keyword() -> dict[bytes, int]:
-    """For each keyword, a bit mask of the recognisers that want it, by their index in RECOGNISERS."""
+def _readers_by_keyword(recognisers: Sequence[Recogniser]) -> dict[bytes, int]:
+    """For each keyword, a bit mask of the recognisers that want it, by their index."""
     readers: dict[bytes, int] = {}
-    for index, recogniser in enumerate(RECOGNISERS):
+    for index, recogniser in enumerate(recognisers):
         for keyword in recogniser.keywords:
             readers[keyword.encode()] = readers.get(keyword.encode(), 0) | 1 << index
     return readers
 
 
-_READERS = _readers_by_keyword()
-
-
-def _offers(page: LogPage) -> Iterator[tuple[int, int]]:
+def _offers(page: LogPage, readers_by_keyword: dict[bytes, int]) -> Iterator[tuple[int, int]]:
     """The lines that hold a keyword, each with its mask of recognisers. Substring search is far faster than `re`."""
     text = page.block.encode().lower() + b"\n"
     readers_by_end: dict[int, int] = {}
-    for keyword, readers in _READERS.items():
+    for keyword, readers in readers_by_keyword.items():
         end = 0
         while (start := text.find(keyword, end)) >= 0:
             end = text.index(b"\n", start)
@@ -44,8 +42,8 @@ def _offers(page: LogPage) -> Iterator[tuple[int, int]]:
         yield number, readers_by_end[end]
 
 
-def _recognise(line: LogLine, readers: int, scope: Scope) -> LogFinding | None:
-    for index, recogniser in enumerate(RECOGNISERS):
+def _recognise(line: LogLine, recognisers: Sequence[Recogniser], readers: int, scope: Scope) -> LogFinding | None:
+    for index, recogniser in enumerate(recognisers):
         if readers >> index & 1 or not recogniser.keywords:
             finding = recogniser.read(line, scope)
             if finding or scope.read_until >= line.number:
@@ -66,11 +64,22 @@ class Scan:
     """The line numbers of the latest findings, even of those that were dropped as repeats."""
     last_page: LogPage | None = None
     """The last page that is not blank."""
+    first_error_page: LogPage | None = None
 
     @property
     def binary(self) -> bool:
         sample = self.last_page.block[:2000] if self.last_page else ""
         return sample.count("\ufffd") + sample.count("\0") > len(sample) / 10
+
+    @property
+    def running(self) -> str | None:
+        """The test that has started and not ended, if the log shows one."""
+        return self.scope.test or next(iter(self.scope.tally.running), None)
+
+    def page_of(self, failure: Failure) -> LogPage | None:
+        """The page that holds the failure's line, if it was kept."""
+        kept = filter(None, (self.first_error_page, self.last_page))
+        return next((page for page in kept if failure.line in page.numbers), None)
 
     def of(self, *roles: Role) -> list[Failure]:
         return sorted((failure for role in roles for failure in self.found[role].values()), key=lambda f: f.line)
@@ -80,7 +89,9 @@ class Scan:
 
     def add(self, finding: LogFinding) -> None:
         self.last_recognised.append(finding.line.number)
-        finding.test = finding.test or self.scope.test
+        finding.test = finding.test or (self.running if finding.kind == "timeout" else self.scope.test)
+        if finding.role is Role.ERROR:
+            self.first_error_page = self.first_error_page or finding.line.page
         finding.suite = self.scope.suite
         if finding.kind in ("compile", "link"):
             finding.action = self.scope.action
@@ -105,10 +116,7 @@ class Scan:
         return any(not any(shows(failure, target) for failure in kept.values()) for target in matched)
 
     def add_pass(self, test: str) -> None:
-        watched = [target for target in self.watch if vouches_for(test, target)]
-        unvouched = any(not any(vouches_for(other, target) for other in self.passed_tests) for target in watched)
-        if unvouched or len(self.passed_tests) < _KEPT_PASSES:
-            self.passed_tests[redact(test)[:300]] = None
+        self.scope.tally.passes.add(redact(test)[:300])
         # Drop the errors that this test printed: it passed, so it expected them.
         for kept in self.found.values():
             while (
@@ -118,16 +126,33 @@ class Scan:
             ):
                 kept.popitem()
 
+    def drop_stuck_warnings(self) -> None:
+        for kept in (self.found[Role.ERROR], self.found[Role.MENTION]):
+            for signature in [key for key, f in kept.items() if f.kind == "timeout" and f.message.startswith(STUCK)]:
+                del kept[signature]
 
-def scan(stream: BinaryIO, watch: Sequence[Failure]) -> Scan:
-    result = Scan(watch)
-    scope = result.scope
-    for page in pages(read_blocks(stream)):
+
+def scan(stream: BinaryIO, watch: Sequence[Failure], recognisers: Sequence[Recogniser] = RECOGNISERS) -> Scan:
+    """Read a log to its end."""
+    return scan_blocks(read_blocks(stream), watch, recognisers)
+
+
+def scan_blocks(blocks: Iterator[str], watch: Sequence[Failure], recognisers: Sequence[Recogniser]) -> Scan:
+    """`scan`, for a log that is already text."""
+    tally = Tally(watch)
+    result = Scan(watch, passed_tests=tally.passes.kept, scope=Scope(tally=tally))
+    scope, readers_by_keyword = result.scope, _readers_by_keyword(recognisers)
+    for page in pages(blocks):
         if page.block.strip("\ufeff \t\n"):
             result.last_page = page
-        for number, readers in _offers(page):
-            if number > scope.read_until and (finding := _recognise(LogLine(page, number), readers, scope)):
+        for number, readers in _offers(page, readers_by_keyword):
+            if number > scope.read_until and (
+                finding := _recognise(LogLine(page, number), recognisers, readers, scope)
+            ):
                 result.add(finding)
             while scope.passes:
                 result.add_pass(scope.passes.pop())
+            if scope.unstuck:
+                scope.unstuck = False
+                result.drop_stuck_warnings()
     return result

@@ -5,17 +5,23 @@ from workers.diagnosis.recognisers import (
     compilers,
     crashes,
     generic,
+    hangs,
     infrastructure,
     linkers,
     patches,
     python,
     runners,
+    summaries,
 )
 
+# These alone are enough to tell which tests ran.
+OF_RUNNERS = (summaries.SUMMARY, runners.PROGRESS, runners.PYTEST_RESULT)
 RECOGNISERS = (
+    summaries.SUMMARY,
     runners.PROGRESS,
+    hangs.WARNING,
     generic.ASIDES,
-    runners.PYTEST_SUMMARY,
+    runners.PYTEST_RESULT,
     runners.GTEST_FAILURE,
     python.TRACEBACK,
     python.PYTEST_EXCEPTION,

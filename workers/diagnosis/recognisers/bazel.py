@@ -8,6 +8,8 @@ from workers.diagnosis.finding import Action, LogFinding, Recogniser, Role, Scop
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Kind
 from workers.diagnosis.names import files_in, located
+from workers.diagnosis.recognisers.generic import is_aside, unmarked
+from workers.diagnosis.recognisers.noise import is_follow_on, says_nothing
 from workers.diagnosis.signature import basename, exact
 
 _ERROR = re.compile(r"(?:ERROR: )?(?:(?P<path>\S+):(?P<line>\d{1,7}):\d+: )?(?P<message>.+)")
@@ -25,8 +27,9 @@ _ACTION = re.compile(
     r" (?:of rule )?(?P<what>\S++).{0,200}? failed:? \("
 )
 _ACTION_FILE = re.compile(r"(?:Compiling|Linking) (?!of rule )(\S+)(?: \[for \w+\])? failed")
+_PRODUCT_LINK = re.compile(r"Linking \S+ failed")
 _OWNER = re.compile(r"(?:\(from (?:\w+ rule )?target |\b(?:of|in) rule '|^Executing genrule )([@\w.+~-]*+//[^\s')]+)")
-_END_OF_OUTPUT = re.compile(r"Target \S+ failed to build|(?:FAILED|ERROR): Build did NOT|ERROR: \S+:\d+:\d+: ")
+_END_OF_OUTPUT = re.compile(r"ERROR: \S+:\d+:\d+:? ")
 _OPTION = re.compile(r"Error loading option (?:--)?(\S*//\S+): ?")
 _ACTION_KINDS: dict[str, Kind] = {"Linking": "link"}
 _LOADING = re.compile(
@@ -52,15 +55,21 @@ def _starlark_frames(line: LogLine) -> Iterator[str]:
             yield from files_in(earlier.text)
 
 
+def _with_reason(line: LogLine, message: str) -> tuple[str, str]:
+    """A fail() of several lines often gives its reason on the second. Returns the reason, and that line if used."""
+    below = line.following() if says_nothing(message) else ""
+    if not below or is_follow_on(below) or is_aside(below) or _END_OF_OUTPUT.match(below):
+        return message, ""
+    return unmarked(below), below
+
+
 def _read_starlark(line: LogLine) -> LogFinding | None:
     match = _STARLARK_ERROR.match(line.text)
     if not match or not (
         line.text.startswith("Error in ") or any(_STARLARK_FRAME.match(x.text) for x in line.before(2))
     ):
         return None
-    # A fail() of several lines often starts with a line break.
-    continuation = "" if match[1] else line.following()
-    message = match[1] or continuation
+    message, continuation = _with_reason(line, match[1])
     # A failed patch command counts only as a last resort: its own output, below, says more.
     role = Role.ACTION if "Error applying patch" in message else Role.ERROR
     frames = _starlark_frames(line)
@@ -83,7 +92,8 @@ def _missing(line: LogLine, message: str, files: list[str]) -> LogFinding | None
 def _failed_step(line: LogLine, message: str, files: list[str], scope: Scope) -> LogFinding | None:
     if _ACTION.match(message) or _UNDECLARED_INCLUSION.search(message):
         owner, file = _OWNER.search(message), _ACTION_FILE.match(message)
-        scope.action = Action(owner[1] if owner else "", file[1] if file else "")
+        scope.action, scope.in_action = Action(owner[1] if owner else "", file[1] if file else ""), True
+        scope.only_links_failed = scope.only_links_failed is not False and bool(_PRODUCT_LINK.match(message))
     if match := _UNDECLARED_INCLUSION.search(message):
         headers = files_in(line.following(4))
         return LogFinding(Role.ERROR, "compile", line, exact(match[0]), subject=message, files=chain(files, headers))
@@ -103,8 +113,7 @@ def _unloadable_option(line: LogLine, option: re.Match[str]) -> LogFinding:
     finding = _missing(line, reason, [])
     if finding is None:
         # The reason repeats an error above, if the log has that part.
-        continuation = "" if reason else line.following()
-        reason = _WRAPPING.sub("", reason or continuation)
+        reason, continuation = _with_reason(line, _WRAPPING.sub("", reason))
         role = Role.ERROR if _LOADING.search(reason) else Role.ACTION
         finding = LogFinding(role, "analysis", line, exact(reason or option[0]), continuation=continuation)
         finding.subject = reason
@@ -114,7 +123,7 @@ def _unloadable_option(line: LogLine, option: re.Match[str]) -> LogFinding:
 
 def _read(line: LogLine, scope: Scope) -> LogFinding | None:
     if _END_OF_OUTPUT.match(line.text):
-        scope.action = Action()
+        scope.end_action(line)
     if option := _OPTION.search(line.text):
         return _unloadable_option(line, option)
     match = _ERROR.match(line.text)
@@ -139,4 +148,4 @@ def _read(line: LogLine, scope: Scope) -> LogFinding | None:
     return None
 
 
-ERROR = Recogniser(("error", "no such ", "failed to build", "did not complete"), _read)
+ERROR = Recogniser(("error", "no such "), _read)

@@ -14,7 +14,7 @@ from workers.diagnosis.signature import basename, exact
 
 _DIAGNOSTIC = re.compile(
     r"(?<![^\s`])(?P<path>(?:[A-Z]:)?[^\s:(`]++)(?::(?P<line>\d{1,7})(?::\d+)?|\((?P<nvcc_line>\d{1,7})(?:,\d+)?\))"
-    r" ?: (?:fatal |catastrophic |internal compiler )?error(?: #?[\w-]{1,8})?: (?P<message>.+)"
+    r" ?: (?:fatal |catastrophic |internal compiler )?error(?: #?[\w-]{1,8})?:(?: |$)(?P<message>.*)"
 )
 _DRIVER = re.compile(
     r"(?:\S{0,200}[/-])?(?:gcc|g\+\+|cc|c\+\+|cc1\w*|clang(?:\+\+|-cl)?|nvcc|ptxas|fatbinary|hipcc|<command.line>)"
@@ -79,7 +79,7 @@ def _read_diagnostic(line: LogLine, scope: Scope) -> LogFinding | None:
     # An error inside an XLA status comes from compiling at run time, and is no build failure.
     if not match or _FOLLOW_ON.search(match["message"]) or STATUS.search(line.text, 0, match.end("path")):
         return None
-    message = without_advice(match["message"])
+    message = without_advice(match["message"] or line.following())
     identity = canonical(message) or exact(message)
     header = files_in(message) if identity.startswith(MISSING_HEADER) else ()
     files = chain(header, [located(match["path"], match["line"] or match["nvcc_line"])], _chain(line))

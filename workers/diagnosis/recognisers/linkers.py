@@ -20,7 +20,7 @@ _LINKER = re.compile(
     r"(?:\S{0,200}[/-])?(?:ld(?:64)?(?:\.\w{1,5})?|lld(?:-link)?|nvlink|mold)(?:-\d+)?:? +"
     r"(?:(?:fatal )?error *: |(?=cannot |.{0,300}(?:relocation |file format not|undefined version)))(.+)"
 )
-_LOADER = re.compile(r"error while loading shared libraries: (.+)")
+_LOADER = re.compile(r"(?:error while loading shared libraries|^dyld(?:\[\d+\])?): (?!warning)(.+?)(?: in /\S+)?$")
 _OBJECT = re.compile(r"(?<![\w.+-])([\w+-]++(?:\.cu)?)(?:\.pic)?\.o\b")
 
 
@@ -67,4 +67,4 @@ def _read_other(line: LogLine, scope: Scope) -> LogFinding | None:
 
 
 SYMBOL = Recogniser(("undefined ", "symbol", "multiple def", "referenced from"), _read_symbol)
-OTHER = Recogniser(("error", "ld: "), _read_other)
+OTHER = Recogniser(("error", "ld: ", "dyld["), _read_other)

@@ -4,6 +4,7 @@ import re
 
 _FOLLOW_ON = re.compile(
     r"^g?make(?:\[\d+\])?: (?:\*\*\* (?!No rule)|Leaving|Entering|Target )|^ninja: build stopped|^collect2: "
+    r"|Build failed\. Not running target|^(?:ERROR: )?[Bb]uild interrupted|^For full logs, run|^last \d+ log lines"
     r"|Build did NOT complete|^Target \S+ (?:failed to build|up-to-date)|^Use --(?:verbose_failures|sandbox_debug)"
     r"|Process completed with exit code|CalledProcessError|returned non-zero exit status|^SystemExit"
     r"|subprocess-exited-with-error|did not run successfully|This error originates from a subprocess|See above for"
@@ -15,15 +16,31 @@ _FOLLOW_ON = re.compile(
     r"|^=+ .{0,200} =+$|^FAILED \((?:failures|errors)=|^\[ +(?:FAILED|PASSED) +\] \d+ test|^\d+ FAILED TEST"
     r"|^Traceback \(most|^File \"|^\d+ failed\b|^Finished Step #|^```|^~~~|^</?(?:details|summary|pre)\b|^\W*$"
 )
+# A program that reports only that its child failed. The child's own words, if any, say why.
+_WRAPPER = re.compile(
+    r"(?i:\bexit(?:ed|ing)?(?: with)?(?: an?)?(?: non-?zero| error| exit){0,3} ?(?:code|status|value)\b"
+    r"|\breturn ?code\b"
+    r"|\breturned (?:exit|error|status|non-?zero))|ChildFailedError|BrokenProcessPool"
+    r"|ProcessExited|ProcessError|errored during testing|failed to run custom"
+    r"|dependencies of derivation|builder for .{0,300} failed|Cannot build '"
+    r"|A failure occurred in|marked build as failure|^Finished: FAILURE|job to be terminated|Terminating (?:Step|job)"
+    r"|[Cc]ould not compile (?:with|dependency)|(?:[Cc]ommand|[Ss]ubprocess|[Ss]cript|[Bb]azel(?: \w+)?) failed\W*$"
+)
+_STATUS_WORD = re.compile(r"\b(?:INTERNAL|UNKNOWN|UNAVAILABLE|FAILED_PRECONDITION): |AssertionError")
 _EMPTY_WORDS = frozenset(
     "a an and the with of in to for was has is error errors fatal fail failed failure failing build builds test tests"  # noqa: SIM905
     " step job script command process run exit exited exiting code status return returned non zero nonzero aborting"
-    " see above log logs details occurred some compilation runtimeerror exception".split()
+    " see above log logs details occurred some repository compilation runtimeerror exception".split()
 )
 
 
 def is_follow_on(text: str) -> bool:
     return bool(_FOLLOW_ON.search(text))
+
+
+def is_wrapper(text: str) -> bool:
+    """Whether the line only passes on that another program failed. It counts if the log has nothing better."""
+    return bool(_WRAPPER.search(text)) and not _STATUS_WORD.search(text)
 
 
 def says_nothing(text: str) -> bool:

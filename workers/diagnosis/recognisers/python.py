@@ -32,10 +32,22 @@ def exception(line: LogLine, text: str) -> LogFinding:
     return LogFinding(Role.ERROR, "test", line, opening(f"{name}: {message}"), subject=message)
 
 
-def _with_message(line: LogLine) -> str:
-    """The exception's text, joined to the next line if its message starts there, as NumPy's do."""
-    text = line.text[1:].lstrip() if _PYTEST_MARK.match(line.text) else line.text
-    return f"{text} {line.following().removeprefix('E ').strip()}" if text.endswith(":") else text
+def _unmarked(text: str) -> str:
+    return text[1:].lstrip() if _PYTEST_MARK.match(text) else text
+
+
+def _exception_at(line: LogLine) -> LogFinding:
+    """The exception on this line, joined to the next line if its message starts there, as NumPy's do."""
+    text = _unmarked(line.text)
+    below = (_unmarked(later.text) for later in line.after(3 * text.endswith(":")))
+    continuation = next(filter(None, below), "")
+    finding = exception(line, f"{text} {continuation}".rstrip())
+    finding.continuation = finding.continuation or continuation
+    return finding
+
+
+def _is_noise(line: LogLine) -> bool:
+    return is_noise(line.text) and not (line.text.endswith(":") and not is_noise(line.following()))
 
 
 def _placed(finding: LogFinding, last: LogLine, scope: Scope) -> LogFinding:
@@ -73,9 +85,9 @@ def _read_traceback(start: LogLine, scope: Scope) -> LogFinding | None:
     if line is None:
         return None
     scope.consume(line)
-    if is_noise(line.text) and not scope.test:
+    if _is_noise(line) and not scope.test:
         return carried_error(line, line.text) or SIGNAL.read(line, scope)
-    finding = exception(line, _with_message(line))
+    finding = _exception_at(line)
     files = [file for frame in reversed(frames[-8:]) for file in files_in(frame.text)]
     finding.files = chain(finding.files, files)
     vague = len((finding.subject or "").split()) < _TELLING_WORDS and "'" not in line.text
@@ -92,7 +104,7 @@ def _read_pytest(first: LogLine, scope: Scope) -> LogFinding | None:
     scope.consume(block[-1])
     starts_with_source = _FRAME.match(first.text[1:].lstrip())
     line = next((x for x in block if starts_with_source and _EXCEPTION.match(x.text[1:].lstrip())), first)
-    finding = exception(line, _with_message(line))
+    finding = _exception_at(line)
     nearby = chain(block[-1].after(3), first.before(min(60, first.number - scope.test_started)))
     frames = (file for other in nearby if _PYTEST_FRAME.match(other.text) for file in files_in(other.text))
     finding.files = chain(finding.files, frames)
@@ -101,9 +113,9 @@ def _read_pytest(first: LogLine, scope: Scope) -> LogFinding | None:
 
 def _read_exception(line: LogLine, scope: Scope) -> LogFinding | None:
     """An exception that was pasted without its traceback."""
-    if not _EXCEPTION.match(line.text) or is_noise(line.text):
+    if not _EXCEPTION.match(line.text) or _is_noise(line):
         return None
-    return _placed(exception(line, _with_message(line)), line, scope)
+    return _placed(_exception_at(line), line, scope)
 
 
 TRACEBACK = Recogniser(("traceback",), _read_traceback)

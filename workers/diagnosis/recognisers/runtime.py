@@ -11,8 +11,8 @@ from workers.diagnosis.signature import opening
 def carried_error(line: LogLine, text: str) -> LogFinding | None:
     """The lower-level error in `text`, if any. Its signature leaves out the exception, which varies by version."""
     if found := fault(line, text):
-        # A missing GPU that reaches an exception was fatal.
-        found.role = Role.OUTAGE if found.role is Role.PROBE else found.role
+        # A missing or full GPU that reaches an exception was fatal.
+        found.role = {Role.PROBE: Role.OUTAGE, Role.MENTION: Role.ERROR}.get(found.role, found.role)
         return found
     if found := symbol_error(line, text) or failed_check(line, text) or timeout(line, text):
         return found

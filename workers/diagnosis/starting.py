@@ -1,0 +1,31 @@
+"""Tell a command that could not start from one that ran and failed."""
+
+import re
+
+from workers.diagnosis.model import Diagnosis
+
+_SHELL = re.compile(
+    r"not found|No such file or directory|Permission denied|[Ii]s a directory|Exec format error|cannot execute"
+    r"|bad interpreter"
+)
+_INTERPRETER = re.compile(
+    r": can't open file '|: can't find '__main__' module|python[\d.]*: (?:No module named|Error while finding module)"
+    r"|sh: \d+: (?:[Cc]an't|cannot) open |\bcd: .*(?:No such file or directory|can't cd to)|Can't open perl script"
+    r"|sh: .{0,40}(?:[Ss]yntax error|unexpected EOF)|SystemError: opening file|no makefile found"
+    r"|Try 'bazel help'|only supported from within a workspace"
+)
+_USAGE = re.compile(
+    r"ERROR: (?:file or directory not found|not found|usage|Wrong expression passed to|module or package not found):?"
+    r"|error: (?:unrecognized arguments|the following arguments are required|argument \S+: )"
+)
+
+
+def cannot_start(diagnosis: Diagnosis, exit_code: int | None) -> bool:
+    """Whether the command itself is wrong: it is missing, is not executable, or was given bad arguments."""
+    key = diagnosis.key
+    # A missing library or a failed import is a recognised failure, which a commit can cause.
+    if key.kind != "unknown" or not exit_code:
+        return False
+    if exit_code in (126, 127) and _SHELL.search(key.error):
+        return True
+    return bool(_INTERPRETER.search(key.error) or (exit_code in (2, 4) and _USAGE.search(key.excerpt)))
