@@ -42,6 +42,11 @@ def test_of(repo: Repo, name: str | None) -> NamedTest | None:
         test = repo.tests[name]
     elif repo.test or repo.smoke_test:
         test = NamedTest(command=repo.test or smoke_test_command(), metric=repo.metric)
+    elif repo.metric:
+        raise UserError(
+            "A `metric` is read from a test's output, and there is no test; "
+            "add `test` beside it, give --test, or move it into one of `tests`."
+        )
     else:
         return None
     preset = preset_of(repo)

@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from config.model import Format1Values, Model, added
 
@@ -14,6 +14,7 @@ DEFAULT_IMAGE = "xla-bisect-builder"
 DEFAULT_ENVIRONMENT = "default"
 DAY = 24 * 3600
 _LONGEST_PAUSE_SECONDS = 300
+_UNLIMITED = 1e7
 
 
 def _one_group(pattern: str) -> str:
@@ -40,12 +41,19 @@ def _address(address: str) -> str:
     return address
 
 
+def _capped(value: object) -> object:
+    """TOML's `inf` means no limit, but JSON, Redis and timers cannot hold it."""
+    return min(value, _UNLIMITED) if isinstance(value, float) else value
+
+
 Pattern = Annotated[str, AfterValidator(_one_group)]
 Address = Annotated[str, AfterValidator(_address)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 RepoName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*/[A-Za-z0-9._-]+$")]
 Count = Annotated[int, Field(ge=0)]
-Positive = Annotated[float, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(_capped)]
+Most = Annotated[int, Field(ge=1), BeforeValidator(_capped)]
+Seconds = Annotated[float, Field(ge=0, le=_UNLIMITED)]
 Preset = Literal[
     "xla", "bazel-consumer", "jax", "jax-cpu", "pytorch-xla", "pytorch-xla-cuda", "pjrt-artifacts", "elixir-xla", "zml"
 ]
@@ -54,7 +62,7 @@ GpuMode = Literal["auto", "runtime", "cdi", "devices"]
 
 
 class Section(Model):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Environment(Section):
@@ -158,19 +166,19 @@ class Repo(Section):
 
 
 class Limits(Section):
-    builds: Annotated[int, Field(ge=1)] = 60
-    test_runs: Annotated[int, Field(ge=1)] = 3000
+    builds: Most = 60
+    test_runs: Most = 3000
     hours: Positive = 48
-    daily_builds: Annotated[int, Field(ge=1)] = 1000
+    daily_builds: Most = 1000
     daily_hours: Positive = 500
     toolchain_builds: Count = 8
     earlier_pins: Count = 6
-    range_commits: Annotated[int, Field(ge=1)] = 50_000
+    range_commits: Most = 50_000
     log_mb: Positive = 1024
-    requests_per_hour: Annotated[int, Field(ge=1)] = 30
+    requests_per_hour: Most = 30
     wait_hours: Positive = 24
-    attempts: Annotated[int, Field(ge=1)] = 5
-    backoff_seconds: Annotated[float, Field(ge=0)] = 2
+    attempts: Most = 5
+    backoff_seconds: Seconds = 2
 
     @property
     def wait_seconds(self) -> float:
@@ -214,8 +222,8 @@ class Worker(Section):
 class Service(Section):
     url: str | None = None
     public_pages: bool = False
-    lease_seconds: Positive = 45
-    edit_seconds: Annotated[float, Field(ge=0)] = 20
+    lease_seconds: Annotated[Seconds, Field(gt=0)] = 45
+    edit_seconds: Seconds = 20
     log_days: Positive = 30
     record_days: Positive = 365
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bot.github.access import check_access
 from bot.github.account import Account
@@ -22,12 +23,13 @@ from config.errors import UserError
 from config.loading import config_path, load_settings
 from config.settings import DEFAULT_ENVIRONMENT, Settings
 from config.variables import Variables
-from workers.queue.connection import connect, explaining_outages
+from workers.queue.connection import FULL, connect, explaining_outages
 from workers.system.docker_engine import engine
 from workers.system.folders import free_bytes
 
 _OLDEST_GIT = (2, 31)
 _LEAST_FREE_GB = 5
+_NEARLY_FULL = 0.95
 _NOT_SERVED = "not set up, and the command line needs none; for `serve`, set XLA_BISECT_WEBHOOK_SECRET"
 
 
@@ -73,6 +75,9 @@ def _trials(
     request: Request, settings: Settings, variables: Variables, has_docker: bool, announce: Callable[[str], None]
 ) -> Iterator[Check]:
     name, commits = request.repo, None
+    if not (commands := _check(f"{name}: commands", lambda: str(recipe_for(request, DEFAULT_ENVIRONMENT)))).ok:
+        yield commands
+        return
 
     def read_pin() -> str:
         nonlocal commits
@@ -120,7 +125,13 @@ def _redis(variables: Variables) -> str:
     if not variables.redis_url:
         return f"`serve` will run {server_program()}"
     with explaining_outages(), connect(variables.redis_url) as redis:
-        info: dict[str, object] = redis.info()
+        info: dict[str, Any] = redis.info()
+    if info.get("maxmemory") and (policy := info.get("maxmemory_policy")) != "noeviction":
+        raise UserError(f"Under {policy}, a full Redis evicts bisections; set `maxmemory-policy noeviction`.")
+    if 0 < info.get("maxmemory", 0) * _NEARLY_FULL < info["used_memory"]:
+        raise UserError(FULL)
+    if info.get("role") == "slave":
+        raise UserError("This Redis is a replica, which takes no writes; set XLA_BISECT_REDIS_URL to its primary.")
     if not info.get("aof_enabled"):
         raise UserError("Redis would lose bisections when it restarts; set `appendonly yes` in its config.")
     return f"version {info['redis_version']}, with persistence"

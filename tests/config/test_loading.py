@@ -92,3 +92,17 @@ def test_another_encoding_is_refused_not_guessed(file):
     file.write_text("# é\n", encoding="latin-1")
     with pytest.raises(UserError, match="save it as UTF-8"):
         load_settings(file)
+
+
+def test_inf_is_a_limit_that_can_be_stored_and_nan_is_refused(file):
+    file.write_text(f"{REPO}build_minutes = inf\n[limits]\nhours = inf\nbuilds = inf\n[service]\nlog_days = 1e308")
+    settings = load_settings(file)
+    assert Settings.model_validate_json(settings.model_dump_json()) == settings and settings.limits.builds > 1e6
+    for table, key, value in [
+        ("limits", "hours", "nan"),
+        ("limits", "hours", "-inf"),
+        ("service", "edit_seconds", "inf"),
+    ]:
+        file.write_text(f"[{table}]\n{key} = {value}")
+        with pytest.raises(UserError, match=f"`{table}.{key}` is not a finite number"):
+            load_settings(file)

@@ -11,7 +11,7 @@ from config.variables import read_variables
 from demo.history import History
 from demo.service import to_toml
 from tests.bazel.slot import STAND_IN
-from tests.support.cli import xla_bisect
+from tests.support.cli import refusal, xla_bisect
 
 
 class Setup:
@@ -96,6 +96,20 @@ def test_redis_that_forgets_or_is_down(setup, redis_server):
     assert "appendonly yes" in only(setup.faults(redis_url=redis_server.url), "Redis")
     redis_server.stop()
     assert "Cannot reach Redis" in only(setup.faults(redis_url=redis_server.url), "Redis")
+
+
+def test_redis_that_is_full_or_evicts(setup, redis_server):
+    env = setup.env | {"XLA_BISECT_REDIS_URL": redis_server.url, "XLA_BISECT_CONFIG": setup.write(executor="local")}
+    with Redis.from_url(redis_server.url) as redis:
+        redis.config_set("maxmemory", "1")
+        assert "Redis is full" in refusal("submit", "--repo", "acme/plugin", "--good", "a", "--bad", "b", env=env)
+        assert "Redis is full" in only(setup.faults(redis_url=redis_server.url), "Redis")
+        redis.config_set("maxmemory", "100mb", "maxmemory-policy", "volatile-lru")
+    assert "noeviction" in only(setup.faults(redis_url=redis_server.url), "Redis")
+
+
+def test_a_metric_with_no_test(setup):
+    assert "no test" in only(setup.faults({"executor": "local", "metric": {"key": "seconds"}}), "commands")
 
 
 def test_little_disk(setup, own_disk):

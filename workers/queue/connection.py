@@ -9,7 +9,8 @@ from redis.retry import Retry
 
 from config.errors import UnavailableError, UserError
 
-OUTAGES = (redis.ConnectionError, redis.TimeoutError)
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError, redis.ReadOnlyError)
+FULL = "Redis is full; raise its `maxmemory`, or lower `service.log_days` and `service.record_days`."
 _TIMEOUT_SECONDS = 15
 
 
@@ -31,11 +32,15 @@ def connect(url: str) -> redis.Redis:
 
 @contextmanager
 def explaining_outages() -> Iterator[None]:
-    """Turn Redis's connection errors into one-line messages with a remedy."""
+    """Turn Redis's errors into one-line messages with a remedy."""
     try:
         yield
     except redis.AuthenticationError:
         raise UserError("Redis refused the password; correct it in XLA_BISECT_REDIS_URL.") from None
+    except redis.OutOfMemoryError:
+        raise UnavailableError(FULL) from None
+    except redis.ResponseError as error:
+        raise UnavailableError(f"Redis refused a command ({str(error).rstrip('.')}); see its log and config.") from None
     except OUTAGES as error:
         raise UnavailableError(
             f"Cannot reach Redis ({str(error).rstrip('.')}); start it or `xla-bisect serve`, "
