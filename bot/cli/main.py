@@ -2,6 +2,8 @@
 
 import gc
 import importlib
+import io
+import os
 import sys
 
 from bot.cli.interrupts import exit_on_ctrl_c
@@ -26,6 +28,11 @@ def _about() -> None:
 
 def main() -> None:
     """The entry point."""
+    if sys.getfilesystemencoding() == "ascii":
+        # Commands, paths and logs hold other characters, and only a new interpreter can change this.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     exit_on_ctrl_c()
     # Modules hold no garbage, and looking for it, while they load and again at exit, takes a third of a short command.
     gc.disable()
