@@ -53,7 +53,9 @@ def _trees(sources: Sources) -> tuple[str | None, str | None]:
         return None, head
     base = sources.consumer.merge_base(sources.consumer.resolve(request.base, "The base"), head)
     if base is None:
-        raise UserError("The base and the head share no history; give two commits of one branch.")
+        raise sources.consumer.missing_history(
+            "The base and the head share no history", "give two commits of one branch"
+        )
     if base == head and not (request.is_nightly or request.good or request.mode != "culprit"):
         raise UserError(
             f"The head {head[:10]} adds nothing to the base; swap them, or give the pin update as the head."
@@ -91,9 +93,9 @@ def _pinned_commit(xla: Repository, pin: Pin | None) -> str | None:
     if commit := xla.find(pin.commit):
         return commit
     where = f" at {pin.url}" if pin.url else ""
-    raise UserError(
-        f"{pin.file} pins {pin.commit[:40]}{where}, which is not a commit of {xla.name}; "
-        "correct the pin, or list that repository under `forks` in the config (or give it as --upstream)."
+    raise xla.missing_history(
+        f"{pin.file} pins {pin.commit[:40]}{where}, which is not a commit of {xla.name}",
+        "correct the pin, or list that repository under `forks` in the config (or give it as --upstream)",
     )
 
 

@@ -2,12 +2,13 @@
 
 import re
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bot.history.pin_updates import update_that_brought
 from bot.history.sources import Sources
-from bot.record.history import Aftermath, DependencyMove, Ends
+from bot.record.history import Aftermath, DependencyMove, Ends, Subject
 from bot.suspects import rank_fixes, reverts
 from workers.diagnosis import Diagnosis
 from workers.git.repository import GitError, Repository
@@ -53,16 +54,12 @@ def _ways_out(xla: Repository, culprit: str, bad: str, target: Diagnosis | None)
     return Aftermath()
 
 
-def _diff(xla: Repository, before: str, after: str) -> bytes:
-    return xla.raw("diff-tree", "-r", "-p", "--full-index", "--no-renames", before, after)
-
-
 def undoing_diff(sources: Sources, commit: str, onto: str) -> bytes:
     """The commit's diff backward, less the files where that no longer applies at `onto`.
 
     Part of it may be enough to lift a break, and any proof made with it has it on both sides.
     """
-    files = re.split(rb"^(?=diff --git )", _diff(sources.xla, commit, f"{commit}^"), flags=re.MULTILINE)
+    files = re.split(rb"^(?=diff --git )", sources.xla.diff(commit, f"{commit}^"), flags=re.MULTILINE)
     kept = b""
     for diff in filter(None, files):
         with suppress(PatchRejected):
@@ -74,19 +71,34 @@ def undoing_diff(sources: Sources, commit: str, onto: str) -> bytes:
 def transplanted_diff(sources: Sources, commit: str, ends: Ends, *, revert: bool) -> bytes:
     """A commit reverted or picked on the bad pin, to go at the end of the consumer's patches. Empty on a conflict."""
     assert ends.bad_subject
-    xla, onto = sources.xla, ends.bad_subject
-    change = _diff(xla, commit, f"{commit}^") if revert else _diff(xla, f"{commit}^", commit)
-    patched = apply_patches(xla, onto.xla, [sources.history.patches[key] for key in onto.patches])
+    xla = sources.xla
+    change = xla.diff(commit, f"{commit}^") if revert else xla.diff(f"{commit}^", commit)
+    with _scratch(xla) as scratch:
+        try:
+            before = _patched_tree(sources, scratch, ends.bad_subject)
+            scratch.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=change)
+            return scratch.diff(before, scratch.run("write-tree"))
+        except (GitError, PatchRejected):
+            return b""
+
+
+def diff_between(sources: Sources, before: Subject, after: Subject) -> bytes:
+    """One patch that does what the further patches of `after` do."""
+    with _scratch(sources.xla) as scratch:
+        return scratch.diff(_patched_tree(sources, scratch, before), _patched_tree(sources, scratch, after))
+
+
+def _patched_tree(sources: Sources, scratch: Repository, subject: Subject) -> str:
+    patched = apply_patches(sources.xla, subject.xla, [sources.history.patches[key] for key in subject.patches])
+    return write_patched_tree(scratch, subject.xla, patched)
+
+
+@contextmanager
+def _scratch(xla: Repository) -> Iterator[Repository]:
+    """The repository with new objects and the index kept elsewhere, since it may be the user's own."""
     with tempfile.TemporaryDirectory() as folder:
-        # The merge writes objects, and the repository may be the user's own.
-        scratch = xla.with_env(
+        yield xla.with_env(
             GIT_OBJECT_DIRECTORY=folder,
             GIT_ALTERNATE_OBJECT_DIRECTORIES=str(xla.object_folders()[0]),
             GIT_INDEX_FILE=str(Path(folder, "index")),
         )
-        before = write_patched_tree(scratch, onto.xla, patched)
-        try:
-            scratch.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=change)
-            return _diff(scratch, before, scratch.run("write-tree"))
-        except GitError:
-            return b""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.history.forks import fork_between, fork_patches, where_they_apply
 from bot.history.setups import change_points, find_patch_failure, plan_stretches, rejection
 from bot.history.sources import Sources
 from bot.record.history import CONSUMER, XLA, Ends, Line, PatchFailure, Ranking, Stretch, Subject
@@ -40,7 +41,9 @@ def lay_out_revision(sources: Sources, ends: Ends) -> Line:
     """The commit to verify, after its parent."""
     assert ends.revision
     if (parent := sources.xla.find(f"{ends.revision}^")) is None:
-        raise UserError(f"{ends.revision[:10]} has no parent to compare it with; give a later commit.")
+        raise sources.xla.missing_history(
+            f"{ends.revision[:10]} has no parent to compare it with", "give a later commit"
+        )
     line = _line(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)
     line.stretches, line.reverts = plan_stretches(sources, ends, line.commits), {}
     return line
@@ -74,13 +77,33 @@ def _pin_files(sources: Sources, ends: Ends) -> set[str]:
 
 
 def lay_out_dependency(sources: Sources, name: str, good: str, bad: str, setups: Sequence[Subject]) -> Line:
-    """A dependency's commits between two of its revisions, each to be built under one of `setups`."""
+    """A dependency's commits between two of its revisions, each to be built under one of `setups`.
+
+    A revision on a fork gives way to the commit that it was forked from, and the fork's own commits become patches.
+    """
     url = sources.request.settings.dependencies[name].url
     repository = sources.open(url, good, bad)
-    good, bad = (repository.resolve(pin, f"XLA's {name} pin") for pin in (good, bad))
+    good, bad = (_dependency_commit(sources, repository, name, pin) for pin in (good, bad))
+    fork = fork_between(repository, good, bad)
+    good, bad = (fork.base if fork and end == fork.tip else end for end in (good, bad))
     line = _line(sources, repository, name, url, good, bad)
-    line.stretches = [Stretch(start=0, setups=tuple(setup.but(dependency=name) for setup in setups))]
+    patches = fork_patches(repository, name, fork) if fork else []
+    sources.history.patches |= {patch.id: patch for patch in patches}
+    for start, carried in where_they_apply(repository, line.commits, patches):
+        inside = tuple(setup.but(dependency=name, patches=setup.patches + carried) for setup in setups)
+        line.stretches.append(Stretch(start=start, setups=inside))
     return line
+
+
+def _dependency_commit(sources: Sources, repository: Repository, name: str, revision: str) -> str:
+    if commit := repository.find(revision):
+        return commit
+    move = (sources.history.dependency_pins or {}).get(name)
+    origin = move.url if move and move.url else "the fork that holds it"
+    raise repository.missing_history(
+        f"XLA's {name} pin {revision[:40]} is not a commit of {repository.name}",
+        f"fetch it from {origin} into that clone, or correct `dependencies.{name}.url`",
+    )
 
 
 def rank_line(sources: Sources, line: Line, diagnosis: Diagnosis) -> Ranking:

@@ -93,6 +93,8 @@ class Workaround(Value):
     outcome: Literal["passes", "fails", "fails another way", "conflicts"]
     patch: str | None = None
     """A key of `History.patches`."""
+    undone: tuple[Commit, ...] = added(())
+    """Where it is no plain revert: the culprits that it undoes, in the files where that still applies."""
 
 
 class Verdict(Finding):

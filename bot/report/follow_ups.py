@@ -119,6 +119,8 @@ def _toolchains(page: Page, verdict: Verdict) -> str | None:
 
 def _workaround(page: Page, attempt: Workaround) -> str:
     change = f"{page.sha(attempt.commit.sha)} {'reverted' if attempt.kind == 'revert' else 'picked'}"
+    if attempt.undone:
+        change = f"{', '.join(page.sha(commit.sha) for commit in attempt.undone)} undone where that still applies"
     if attempt.outcome == "conflicts":
         return f"The bad pin could not be tried with {change}, as that conflicts."
     if attempt.patch is None:

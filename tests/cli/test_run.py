@@ -91,3 +91,21 @@ def test_run_posts_the_same_comment_without_a_service(bench, github, tmp_path):
         assert xla_bisect("run", *options, "--repo", "acme/plugin", "--comment", pull.number, env=env).returncode == 0
     [comment] = pull.bot_comments
     assert comment.body.startswith(f"### The culprit is XLA commit [`{commits[3][:10]}`]")
+
+
+@pytest.mark.parametrize(
+    "env", [{"LC_ALL": "C", "PYTHONUTF8": 0}, {"PYTHONIOENCODING": "ascii"}], ids=["locale", "output"]
+)
+def test_other_characters_than_the_locale_has_cost_no_report(bench, tmp_path, env):
+    bench.xla(1)
+    build = "[ $(cat number) = 0 ] || ! printf 'a.cc:7:3: error: \u2018launch\u2019 was not declared \\377\\n'"
+    options = ["--upstream", bench.upstream, "--good", "HEAD^", "--bad", "HEAD", "--state", tmp_path / "state"]
+    done = xla_bisect("run", *options, "--build", build, env=env)
+    assert done.returncode == 0 and "launch" in done.stdout, done.stderr
+
+
+def test_a_range_beyond_a_shallow_clone_names_the_cause(bench, tmp_path):
+    commits = bench.xla(3)
+    git(tmp_path, "clone", "--quiet", "--depth=2", f"file://{bench.upstream}", "shallow")
+    bench.upstream = tmp_path / "shallow"
+    assert "git fetch --unshallow" in bench.run(good=commits[0]).bisection.verdict.reason

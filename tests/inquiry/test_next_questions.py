@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from tests.support.bisecting import ALL_ERRORS, FIRST_ERROR, OTHER, TARGET, history
+from demo.history import History
+from tests.support.bisecting import ALL_ERRORS, FIRST_ERROR, OTHER, TARGET, history, replacing, workspace
 
 BREAK, MEND = {"errors/target": TARGET + "\n"}, {"errors/target": None}
 
@@ -61,6 +62,36 @@ def test_a_revert_that_conflicts_gives_no_patch(bench):
     bench.xla(6, {3: BREAK})
     [tried] = bench.run(workaround=True)["workarounds"]
     assert (tried["outcome"], tried["patch"]) == ("conflicts", None)
+
+
+@pytest.mark.parametrize("changes", [{2: BREAK}, {2: BREAK, 3: {"errors/other": OTHER}}], ids=["one", "two"])
+def test_the_undoing_that_was_seen_to_pass_is_offered_where_a_revert_conflicts(bench, changes):
+    bench.xla(4, changes)
+    answer = bench.run(workaround=True, more={"all_breaks": True})
+    [tried] = answer["workarounds"]
+    assert (tried["outcome"], tried["patch"].count("deleted file")) == ("passes", len(changes))
+    assert "conflicts" not in answer.text
+
+
+def test_a_workaround_is_tried_without_the_patch_that_does_not_apply(bench):
+    commits = bench.xla(2, {1: BREAK | {"number": "0\n"}})
+    head = {"WORKSPACE": workspace(commits[2], ["p.diff"]), "patches/p.diff": replacing("number", "nope", "b")}
+    answer = bench.run(**bench.pull({"WORKSPACE": workspace(commits[0])}, head), log=TARGET, workaround=True)
+    assert [tried["outcome"] for tried in answer["workarounds"]] == ["passes"]
+    assert "p.diff does not apply to the bad pin" in answer.text
+
+
+def test_a_dependency_pinned_on_a_fork_is_searched_with_the_forks_commits(bench, tmp_path):
+    main = history(tmp_path / "dep.git", 6, {0: {"a": "old\n", "b": "old\n"}, 3: {"a": "new\n"}, 5: {"fixed": ""}})
+    fork = History(tmp_path / "dep.git").add("Lands later", {"a": "new\n"}).add("Never lands", {"b": "new\n"})
+    url = f"https://github.com/someone/dep/archive/{fork.write('refs/pull/1/head', main[1])[-1]}.zip"
+    pin = f'tf_http_archive(name = "dep", urls = ["{url}"])'
+    commits = bench.xla(0, {0: {"third_party/dep/workspace.bzl": f"def repo():\n    {pin}\n"}})
+    build = f'cd $DEPENDENCY_DIR; ! grep old a b || exit 125; [ -e fixed ] || ! echo "{TARGET}"'
+    repo = {"build": build, "dependencies": {"dep": {"url": tmp_path / "dep.git"}}}
+    answer = bench.run("fix", bad=commits[0], repo=repo, more={"dependency": "dep"})
+    assert answer.named == ("fix", main[5]), answer.text
+    assert f"branches off, at {main[1][:10]}" in answer.text
 
 
 def test_the_fix_is_picked_onto_the_failing_commit(bench):

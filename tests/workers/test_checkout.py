@@ -1,5 +1,6 @@
 """A slot's checkout changes as little as it can, so that builds are incremental."""
 
+from demo.history import git
 from workers.system.folders import remove_tree
 from workers.trial import Patch
 
@@ -47,3 +48,19 @@ def test_a_slot_keeps_the_workspaces_of_three_owners(trials):
         trials.output("true", trust=f"fork:{fork}")
     assert len(list(trials.slot.workspace.root.parent.iterdir())) == 3
     assert trials.slot.workspace.intact
+
+
+def test_a_build_sees_the_tags_and_the_end_of_a_shallow_history(trials, tmp_path):
+    git(trials.upstream.path, "tag", "v1.0", trials.upstream.commits[1])
+    git(tmp_path, "clone", "--quiet", "--depth=2", f"file://{trials.upstream.path}", "shallow")
+    build = "git describe --tags --abbrev=0; git rev-list --count HEAD"
+    for url, commits in ((trials.url, "3"), (f"{tmp_path}/shallow", "2"), (f"file://{tmp_path}/shallow", "2")):
+        trials.url = url
+        assert trials.output(build, at=2) == ["v1.0", commits]
+
+
+def test_a_worker_without_the_local_clone_or_its_commit_is_unfit(trials, tmp_path):
+    stale = trials.run("true", at="ab" * 20).trouble
+    trials.url = str(tmp_path / "elsewhere")
+    missing = trials.run("true").trouble
+    assert (stale.kind, missing.kind) == ("unfit", "unfit") and trials.url in missing.reason

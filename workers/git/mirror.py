@@ -148,6 +148,6 @@ class _Mirror:
         env = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
         for index, (name, value) in enumerate(settings.items()):
             env |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
-        self.repository.with_env(**env).supervise(
-            "fetch", "--quiet", "--prune", "--no-tags", "--", self._url, *refspecs, cancelled=self._cancelled
-        )
+        options = ("--quiet", "--prune", "--no-tags", "--update-shallow")
+        fetching = self.repository.with_env(**env)
+        fetching.supervise("fetch", *options, "--", self._url, *refspecs, cancelled=self._cancelled)

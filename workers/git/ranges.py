@@ -27,7 +27,8 @@ def is_backward(repository: Repository, good: str, bad: str) -> bool:
     base = repository.merge_base(good, bad)
     if base not in (good, bad):
         remedy = f"try their merge base {base[:10]} as the good one" if base else "give two commits of one branch"
-        raise UserError(f"{good[:10]} and {bad[:10]} are unrelated, as neither descends from the other; {remedy}.")
+        problem = f"{good[:10]} and {bad[:10]} are unrelated, as neither descends from the other"
+        raise repository.missing_history(problem, remedy)
     return base == bad
 
 
@@ -41,7 +42,9 @@ def commits_between(repository: Repository, older: str, newer: str, limit: int) 
         raise UserError(f"The range holds over {limit:,} commits; narrow it, or raise `limits.range_commits`.")
     start = repository.find(f"{newest_first[-1].sha}^") if newest_first else older
     if start is None:
-        raise UserError(f"{older[:10]} is not on the main line of {newer[:10]}; give a commit that is.")
+        raise repository.missing_history(
+            f"{older[:10]} is not on the main line of {newer[:10]}", "give a commit that is"
+        )
     return [repository.describe(start), *reversed(newest_first)]
 
 

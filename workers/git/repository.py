@@ -167,6 +167,17 @@ class Repository:
                     folders.append(borrowed)
         return folders
 
+    def shallow_roots(self) -> str:
+        """The commits at which a shallow clone's history is cut off, one a line. Empty for a whole history."""
+        listing = Path(self.run("rev-parse", "--path-format=absolute", "--git-path", "shallow"))
+        return listing.read_text() if listing.exists() else ""
+
+    def missing_history(self, problem: str, remedy: str) -> UserError:
+        """The error for a commit or an ancestor that is not there. A shallow clone is the likelier cause."""
+        if self.shallow_roots():
+            remedy = f"{self.name} is a shallow clone, so run `git fetch --unshallow` there, or {remedy}"
+        return UserError(f"{problem}; {remedy}.")
+
     def find(self, revision: str) -> str | None:
         """The commit that `revision` names, if there is exactly one."""
         if not revision or revision.startswith("-") or not revision.isprintable():
@@ -182,7 +193,9 @@ class Repository:
             return found
         if len(revision) >= 4 and revision.isalnum() and "\n" in self.run("rev-parse", f"--disambiguate={revision}"):
             raise UserError(f"{role} {revision!r} is ambiguous in {self.name}; give more digits of the hash.")
-        raise UserError(f"{role} {revision!r} is not a commit of {self.name}; check the hash, or fetch it first.")
+        raise self.missing_history(
+            f"{role} {revision!r} is not a commit of {self.name}", "check the hash, or fetch it first"
+        )
 
     def merge_base(self, first: str, second: str) -> str | None:
         """The newest common ancestor, or None if the two share no history."""
@@ -202,6 +215,10 @@ class Repository:
         with suppress(GitError):
             return self.raw("cat-file", "blob", f"{commit}:{path}")
         return None
+
+    def diff(self, before: str, after: str) -> bytes:
+        """The patch from one commit or tree to another."""
+        return self.raw("diff-tree", "-r", "-p", "--full-index", "--no-renames", before, after)
 
     def config(self, *options: str) -> dict[str, str]:
         """The settings that `git config OPTIONS` lists; none if it cannot read them."""

@@ -52,6 +52,14 @@ class Checkout:
             leftover.unlink()
         self.borrowed = source.object_folders()
         (self.git_dir / "objects/info/alternates").write_text(f"{self.borrowed[0]}\n")
+        # Builds name their version with `git describe`, which needs the tags, and must know where the history ends.
+        refs = source.raw(
+            "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"
+        )
+        (self.git_dir / "packed-refs").write_bytes(refs)
+        (self.git_dir / "shallow").unlink(missing_ok=True)
+        if roots := source.shallow_roots():
+            (self.git_dir / "shallow").write_text(roots)
         # For the build's own git commands. Ours name the git folder, and never read this file.
         pointer = self.folder / ".git"
         remove_tree(pointer)

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from config.errors import UnavailableError
+from config.errors import UnavailableError, UnfitError, UserError
+from config.settings import is_remote
 from workers.git.mirror import NoAccessError, discard_if_damaged, open_source
 from workers.git.repository import GitError, Repository
 from workers.host.workspace import Workspace
@@ -31,17 +32,23 @@ class CheckingOut:
         remove_tree(self.workspace.root)
         for source in self.workspace.sources.values():
             discard_if_damaged(source.url, self.workspace.state, cancelled=self.cancelled)
-            if not self._fetch(source).find(source.commit):
-                raise UnavailableError(
-                    f"{source.commit[:10]} is no longer in {source.url}; after a force push, ask again."
+            if self._fetch(source).find(source.commit):
+                continue
+            if not is_remote(source.url):
+                raise UnfitError(
+                    f"{source.commit[:10]} is not in {source.url} on this machine; fetch it there, or configure a URL."
                 ) from None
+            raise UnavailableError(
+                f"{source.commit[:10]} is no longer in {source.url}; after a force push, ask again."
+            ) from None
 
     def _switch(self) -> None:
         workspace = self.workspace
         cold = workspace.open(fresh=self.spec.fresh) or not self.spec.recipe.keep_outputs
         for name, source in workspace.sources.items():
             repository = self._fetch(source)
-            patched = apply_patches(repository, source.commit, self.spec.patches if name == "xla" else ())
+            patches = [patch for patch in self.spec.patches if patch.checkout == name]
+            patched = apply_patches(repository, source.commit, patches)
             if name == "consumer" and (path := self.spec.submodule):
                 target = "../" * (path.count("/") + 1) + workspace.checkouts["xla"].folder.name
                 patched = {path: PatchedFile(content=target.encode(), executable=False, link=True)}
@@ -55,3 +62,7 @@ class CheckingOut:
         except NoAccessError as error:
             # The bot could read it, so a lent token may only have been late or out of date.
             raise UnavailableError(str(error)) from None
+        except UserError:
+            if is_remote(source.url):
+                raise
+            raise UnfitError(f"This machine has no clone at {source.url}; put one there, or configure a URL.") from None

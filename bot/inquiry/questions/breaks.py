@@ -131,12 +131,18 @@ def _search(case: Case, line: Line, failure: Failure, last_seen: int) -> Finding
     return under_same_conditions(hunt, hunt.run())
 
 
+def undo_name(commit: str) -> str:
+    """The name of the patch that undoes a culprit in the files where that still applies at the bad end."""
+    return f"undo-{commit[:10]}.patch"
+
+
 def _undoing(case: Case, line: Line, culprits: Sequence[str]) -> Line:
     """The line with each culprit undone from its position on; as it was wherever that no longer applies."""
     undoes: dict[int, str] = {}
     for commit in culprits:
-        name = f"undo-{commit[:10]}.patch"
-        if patch := case.derived_patch(name, partial(undoing_diff, commit=commit, onto=line.commits[-1].sha)):
+        if patch := case.derived_patch(
+            undo_name(commit), partial(undoing_diff, commit=commit, onto=line.commits[-1].sha)
+        ):
             undoes[line.position_of(commit) or 0] = patch
     stretches = []
     for start in sorted({*(stretch.start for stretch in line.stretches), *undoes}):

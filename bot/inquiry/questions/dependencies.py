@@ -32,7 +32,22 @@ def look_inside(case: Case, verdict: Verdict) -> Verdict:
     """Follow a culprit that moves a dependency's pin into that dependency, where the config has a recipe for it."""
     moves = verdict.aftermath.moves if verdict.aftermath else ()
     findings = tuple(DependencyFinding(move=move, inner=_inner_commit(case, verdict, move)) for move in moves)
-    return as_verdict(verdict, dependencies=findings)
+    notes = (note for move in moves for note in _carried(case, move.name))
+    return as_verdict(verdict, dependencies=findings, notes=(*verdict.notes, *notes))
+
+
+def _carried(case: Case, name: str) -> tuple[str, ...]:
+    """The note that a dependency's line was searched with a fork's commits on top, if it was."""
+    line = case.history.lines.get(name)
+    keys = [key for stretch in line.stretches for key in stretch.setups[0].patches] if line else []
+    patches = dict.fromkeys(patch.name for key in keys if (patch := case.history.patches[key]).checkout != "xla")
+    if not (line and patches):
+        return ()
+    base = line.commits[-1 if line.newest_first else 0].sha
+    return (
+        f"XLA's {name} pin is on a fork, so the search began where that branches off, at {base[:10]}. "
+        f"The fork's own changes were added wherever they apply ({', '.join(patches)}); a new pin may need them too.",
+    )
 
 
 def _inner_commit(case: Case, verdict: Verdict, move: DependencyMove) -> Finding | None:
@@ -56,4 +71,5 @@ def find_fix_in_dependency(case: Case, name: str) -> Verdict:
         known = ", ".join(_pins(case)) or "none"
         raise case.halt(f"XLA pins no dependency named {name!r}; use one of its own names ({known}).", setup_error=True)
     line = case.line(name, lambda sources: lay_out_dependency(sources, name, "HEAD", pin.new, (failing,)))
-    return prove(Hunt(case, line, f"Searching {name} for the fix", name))
+    verdict = prove(Hunt(case, line, f"Searching {name} for the fix", name))
+    return as_verdict(verdict, notes=(*verdict.notes, *_carried(case, name)))

@@ -2,12 +2,14 @@
 
 from functools import partial
 
-from bot.history.later_commits import aftermath_of, transplanted_diff
+from bot.history.later_commits import aftermath_of, diff_between, transplanted_diff
+from bot.history.lines import VERIFY
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import compare, visit
 from bot.inquiry.proof import as_verdict
+from bot.inquiry.questions.breaks import undo_name
 from bot.inquiry.track import Track, line_of
-from bot.record.history import XLA
+from bot.record.history import XLA, Subject
 from bot.record.verdict import Verdict, Workaround
 from workers.git.repository import Commit
 
@@ -31,23 +33,63 @@ def try_workarounds(case: Case, verdict: Verdict) -> Verdict:
     aftermath, commit = verdict.aftermath, verdict.commit
     if not (case.request.workaround and aftermath and commit) or case.ends.patch_failure:
         return verdict
+    bad = _bad_pin(case)
     fix = commit if verdict.kind == "fix" else aftermath.likely_fix
-    tried = [_try(case, verdict, fix, revert=False)] if fix else []
-    if verdict.kind != "fix" and not any(attempt.outcome == "passes" for attempt in tried):
-        tried.append(_try(case, verdict, commit, revert=True))
-    return as_verdict(verdict, workarounds=tuple(tried))
+    tried = [_transplant(case, verdict, bad, fix, revert=False)] if fix else []
+    if verdict.kind != "fix" and not any(attempt.patch for attempt in tried):
+        tried.append(_transplant(case, verdict, bad, commit, revert=True))
+        if not tried[-1].patch and (undone := _undoing_that_passed(case, verdict, bad)) and undone.patch:
+            tried[-1] = undone
+    return as_verdict(verdict, workarounds=tuple(tried), notes=(*verdict.notes, *_left_out(case, bad)))
 
 
-def _try(case: Case, verdict: Verdict, commit: Commit, *, revert: bool) -> Workaround:
-    ends = case.ends
+def _bad_pin(case: Case) -> Subject:
+    """The consumer's head on the bad pin, with the patches that the search found to apply there."""
+    head = case.ends.bad_subject
+    assert head
+    lines = filter(None, map(case.history.lines.get, (XLA, VERIFY)))
+    subjects = (subject for line in lines for subject in line.subjects(line.size))
+    return next((subject for subject in subjects if subject.but(patches=head.patches) == head), head)
+
+
+def _left_out(case: Case, bad: Subject) -> list[str]:
+    wanted = case.ends.bad_subject.patches if case.ends.bad_subject else ()
+    names = (case.history.patches[key].name for key in wanted if key not in bad.patches)
+    return [f"The head's {name} does not apply to the bad pin, so workarounds were tried without it." for name in names]
+
+
+def _transplant(case: Case, verdict: Verdict, bad: Subject, commit: Commit, *, revert: bool) -> Workaround:
+    ends = case.ends.but(bad_subject=bad)
     attempt = Workaround(kind="revert" if revert else "pick", commit=commit, outcome="conflicts")
     name = f"xla-{attempt.kind}-{commit.sha[:10]}.patch"
     patch = case.derived_patch(name, lambda sources: transplanted_diff(sources, commit.sha, ends, revert=revert))
+    return _try(case, verdict, bad, attempt, patch)
+
+
+def _undoing_that_passed(case: Case, verdict: Verdict, bad: Subject) -> Workaround | None:
+    """The search for more breaks undoes the culprits as far as it can. A bad pin that then passed is a way out."""
+    culprits = filter(None, (finding.commit for finding in (*verdict.breaks, verdict)))
+    undoes = {case.history.derived_patches.get(undo_name(commit.sha)): commit for commit in culprits}
+    for subject in case.by_subject:
+        extra = subject.patches[len(bad.patches) :]
+        undoing = extra and undoes.keys() >= set(extra) and subject == bad.but(patches=bad.patches + extra)
+        if undoing and case.seen(subject, case.full_target()).passes:
+            undone = tuple(undoes[key] for key in reversed(extra))
+            attempt = Workaround(kind="revert", commit=undone[0], outcome="conflicts", undone=undone)
+            if len(extra) == 1:
+                return _try(case, verdict, bad, attempt, extra[0])
+            name = f"undo-{undone[0].sha[:10]}-and-{len(undone) - 1}-more.patch"
+            together = case.derived_patch(name, partial(diff_between, before=bad, after=subject))
+            return _try(case, verdict, bad, attempt, together)
+    return None
+
+
+def _try(case: Case, verdict: Verdict, bad: Subject, attempt: Workaround, patch: str | None) -> Workaround:
     if patch is None:
         return attempt
-    assert ends.bad_subject and verdict.bad_side
-    patched = ends.bad_subject.but(patches=(*ends.bad_subject.patches, patch))
-    activity = f"Trying the bad pin with {name}"
+    assert verdict.bad_side
+    patched = bad.but(patches=(*bad.patches, patch))
+    activity = f"Trying the bad pin with {case.history.patches[patch].name}"
     check = compare(case, patched, verdict.bad_side.subject, activity)
     if check.good_side and check.good_side.failure and not check.good_side.failures:
         return attempt.but(outcome="fails another way")
