@@ -46,10 +46,10 @@ def ask(question: RunOptions, request: Request, settings: Settings) -> None:
     # A CI runner that cancels a job sends SIGTERM. A shell that starts one in the background has SIGINT ignored.
     with interruptible(signal.SIGINT, signal.SIGTERM), progress_display() as show:
         try:
-            # Without --state, a script that was edited after Ctrl-C would silently mix with its older trials.
+            # Not every change to what the commands use can be noticed, so resuming must be asked for.
             resume, token = question.state is not None, variables.fetch_token
             bisection = run_locally(
-                request, settings, state, jobs=question.jobs, resume=resume, fetch_token=token, show=show
+                request, settings, state, jobs=question.jobs, resume=resume, fetch_token=token, show=show, say=tell
             )
         except Interrupted as interruption:
             bisection = interruption.bisection

@@ -37,6 +37,7 @@ def run_locally(
     resume: bool,
     fetch_token: str | None,
     show: Callable[[Bisection], None],
+    say: Callable[[str], None] = lambda text: None,
 ) -> Bisection:
     recipe = recipe_for(request, request.environment)
     wants_gpus = recipe.gpus or any(environment.gpus for environment in request.settings.environments.values())
@@ -47,7 +48,7 @@ def run_locally(
     with ExitStack() as stack:
         slots = [stack.enter_context(open_slot(state, settings.worker, gpus)) for _ in range(jobs)]
         store.prune(settings.service)
-        bisection = resume_or_start(store, request, state, stack, resume=resume)
+        bisection = resume_or_start(store, request, state, stack, resume=resume, fetch_token=fetch_token, say=say)
         fleet = LocalFleet(slots, store, fetch_token)
         stack.callback(fleet.halt)
         try:
