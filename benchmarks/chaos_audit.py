@@ -48,13 +48,13 @@ def _finish_times(log: str) -> Iterator[tuple[str, float]]:
 
 
 def _wasted(bisection: Bisection, finished: dict[str, float]) -> Iterator[str]:
-    """Trials given up although their worker had finished them, and second builds of what is only ever built."""
+    """Trials given up although their worker had finished them, and second builds that are no deliberate repeat."""
     for trial in bisection.trials:
         if trial.result and trial.result.trouble and finished.get(trial.id, float("inf")) < (trial.finished or 0):
             yield trial.id
     if bisection.request.settings.test is None:
         clean = (trial for trial in bisection.trials if trial.built and trial.result and not trial.result.trouble)
-        builds = Counter(trial.subject for trial in clean)
+        builds = Counter(trial.subject for trial in clean if not trial.repeat)
         yield from (f"{bisection.id} at {subject.xla}" for subject, count in builds.items() if count > 1)
 
 

@@ -14,7 +14,7 @@ from bot.coordinator.advance import advance
 from bot.history.lines import VERIFY
 from bot.inquiry.offer import Offer
 from bot.record.bisection import Bisection, Trial
-from bot.record.history import XLA, Aftermath, Ends, History, Line, Ranking, Stretch, Subject
+from bot.record.history import XLA, Aftermath, Ends, Fate, History, Line, Ranking, Stretch, Subject
 from bot.record.request import Request
 from bot.store.base import Store, Summary
 from workers.diagnosis import Diagnosis, Failure, diagnose_text
@@ -49,6 +49,7 @@ class Reply:
     trouble: Trouble | None = None
     analysed: bool | None = None
     widened: bool = False
+    untested: str | None = None
 
 
 Script = Callable[[Call], Reply]
@@ -103,7 +104,7 @@ class ScriptedFleet:
 
     def _run(self, slot: str, spec: TrialSpec) -> TrialResult:
         result = TrialResult()
-        if self.slots[slot].holds != spec.build_key:
+        if self.slots[slot].holds != spec.build_key or spec.again:
             self._builds[slot], build = self._step("build", slot, spec)
             result = result.but(build=build, trouble=self._builds[slot].trouble)
             self.slots[slot] = self.slots[slot].but(
@@ -124,7 +125,9 @@ class ScriptedFleet:
         at, index = number_of(spec.xla.commit), list(self.slots).index(slot)
         reply = self.script(Call(step, at, index, self.calls["build"], self.calls["test"], spec))
         diagnosis = _diagnosis(reply.text, reply.code, spec.watch) if reply.code else None
-        return reply, StepResult(exit_code=reply.code, seconds=0, diagnosis=diagnosis, value=reply.value)
+        return reply, StepResult(
+            exit_code=reply.code, seconds=0, diagnosis=diagnosis, value=reply.value, untested=reply.untested
+        )
 
 
 class _OneRecord(Store):
@@ -147,10 +150,27 @@ class _OneRecord(Store):
     def remember(self, reuse_key: str, result: TrialResult | None) -> None: ...
 
 
+class _Diffs(dict[str, Fate]):
+    """Learns a commit's fate when the inquiry asks for it, and not before."""
+
+    def __init__(self, rollbacks: dict[int, int]) -> None:
+        self._undoers = {sha(number): (sha(later),) for number, later in rollbacks.items()}
+
+    def get(self, commit: str, default: object = None) -> Fate:
+        return self.setdefault(commit, Fate(undone_by=self._undoers.get(commit, ())))
+
+
 def scripted_history(
-    request: Request, size: int, prior: Sequence[float] = (), reverts: dict[int, int] | None = None
+    request: Request,
+    size: int,
+    prior: Sequence[float] = (),
+    reverts: dict[int, int] | None = None,
+    rollbacks: dict[int, int] | None = None,
 ) -> History:
-    """What `prepare` would read of commits 0 to `size`. `request.revision` is the commit to verify."""
+    """What `prepare` would read of commits 0 to `size`. `request.revision` is the commit to verify.
+
+    For a commit that is undone, `reverts` has the later one that says so, and `rollbacks` one whose diff shows it.
+    """
     commits = [Commit(sha=sha(number), title=f"Change {number}") for number in range(size + 1)]
     backward = request.mode == "fix"
     good, bad = (
@@ -163,7 +183,7 @@ def scripted_history(
         at = number_of(request.revision)
         lines[VERIFY] = line.but(commits=commits[at - 1 : at + 1])
     ends = Ends(upstream=url, good=good.xla, bad=bad.xla, revision=request.revision, good_subject=good, bad_subject=bad)
-    return History(ends=ends, lines=lines, dependency_pins={})
+    return History(ends=ends, lines=lines, dependency_pins={}).but(fates=_Diffs(rollbacks or {}))
 
 
 def run_scripted(

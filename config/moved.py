@@ -48,6 +48,7 @@ NAMES = {
         "bot.history.storing", "read_xla_line", "read_verify_line", "read_consumer_line", "read_dependency_line"
     ),
     "bot.history.pin_updates": _now_in("bot.history.storing", "read_earlier_states"),
+    "bot.inquiry.proof": _now_in("bot.inquiry.conditions", "differences_between"),
     "bot.inquiry.slot_planner": {"Crew": "SlotPlanner"},
     "bot.queue.requests": {"Desk": "RequestQueue"},
     "bot.search": {"Slot": "SearchSlot"},

@@ -14,7 +14,7 @@ _BASE = "config.model.Model"
 # Other functions whose `**` parameter holds changes, and the model that they change.
 _CHANGERS = {
     "bot.cli.question.RunOptions.request": "bot.record.request.Request",
-    "bot.inquiry.proof.as_verdict": "bot.record.verdict.Verdict",
+    "bot.record.verdict.as_verdict": "bot.record.verdict.Verdict",
     "workers.host.slot.Slot.update": "workers.host.slot.SlotStatus",
 }
 Context = FunctionSigContext | MethodSigContext

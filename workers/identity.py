@@ -12,7 +12,7 @@ _NOT_THE_QUESTION = {"limits", "origin"}
 # A trial's own names, and how it is to be carried out. What the commands see of these is counted through the commits,
 # the patches' ids, the image's digest and the GPU that was really used.
 _NOT_THE_RESULT = {
-    "format", "id", "bisection", "build_key", "runs", "reuse", "fresh", "watch", "image_digest",
+    "format", "id", "bisection", "build_key", "runs", "reuse", "fresh", "again", "watch", "image_digest",
     "xla", "consumer", "dependency", "submodule", "patches", "recipe", "trust",
 }  # fmt: skip
 _NOT_THE_COMMANDS = {"executor", "image", "gpu_model", "bazel", "build_seconds", "test_seconds", "log_bytes"}

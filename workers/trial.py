@@ -99,6 +99,8 @@ class TrialSpec(Versioned, Value):
     watch: tuple[Failure, ...] = ()
     """Failures whose presence, and whose tests' success, must be reported however long the log is."""
     scope: TrialScope | None = added(None)
+    again: bool = added(False)
+    """It checks an earlier trial, so it builds even if the slot holds its build."""
 
 
 class StepResult(Value):
@@ -108,6 +110,8 @@ class StepResult(Value):
     """Set when the step failed."""
     value: float | None = None
     """The metric that a test run printed."""
+    untested: str | None = added(None)
+    """Why an exit code of 0 is no pass, such as a test that was skipped."""
 
 
 class Trouble(Value):
@@ -142,3 +146,5 @@ class TrialResult(Versioned, Value):
     """Whether Bazel's analysis passed. None if there was none."""
     widened: bool = added(False)
     """The scope's target is not part of this commit's build, so everything was built."""
+    ignored_xla: bool = added(False)
+    """As far as can be told, the commands never looked at the XLA under trial."""

@@ -49,4 +49,4 @@ def _as_text(ranking: Ranking, repository: Repository) -> str:
         title = repository.describe(suspect.commit).title
         lines.append(terminal_style().fit(f"{suspect.probability:6.1%}  {suspect.commit[:10]}  {title}"))
         lines += [f"{'':8}- {reason}" for reason in suspect.reasons]
-    return "\n".join([*lines, "", "`xla-bisect verify REV` proves or clears one in two builds."])
+    return "\n".join([*lines, "", "`xla-bisect verify REV` proves or clears one by building it and its parent."])

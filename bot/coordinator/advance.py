@@ -107,8 +107,9 @@ class _Step:
             return
         number = len(bisection.trials_of_all_rounds) + 1
         trial = Trial(id=f"{bisection.id}-{number}", subject=order.subject, slot=order.slot, started=time.time())
-        trial.rerun, trial.scope = order.rerun, order.scope
-        self.starting.append((order.slot, spec_for(bisection, trial.id, order.subject, order.runs, order.scope)))
+        trial.rerun, trial.scope, trial.repeat = order.rerun, order.scope, order.repeat
+        spec = spec_for(bisection, trial.id, order.subject, order.runs, order.scope)
+        self.starting.append((order.slot, spec.but(reuse=False, again=not order.rerun) if order.repeat else spec))
         bisection.trials.append(trial)
         bisection.started = bisection.started or trial.started
 
@@ -118,15 +119,20 @@ class _Step:
         case = self._case()
         targets = {name: case.target(None, name) for name in {t.subject.dependency for t in self._bisection.trials}}
         for trial in self._bisection.trials:
-            trial.outcome = label(trial, targets[trial.subject.dependency])
+            trial.outcome, trial.doubted = label(trial, targets[trial.subject.dependency]), trial.id in case.doubted
 
 
 def _share_results(store: Store, bisection: Bisection) -> None:
-    """Trials that passed or showed the target serve later bisections, with all the test runs of each build."""
+    """Trials that passed or showed the target serve later bisections, with all the test runs of each build.
+
+    A result that was contradicted is withdrawn.
+    """
     alike: dict[str, list[tuple[Trial, TrialResult]]] = defaultdict(list)
     for trial in bisection.trials:
         result = trial.result
-        if result and result.reuse_key and trial.outcome in ("passed", "failed", "flaky") and not result.trouble:
+        if result and result.reuse_key and trial.doubted:
+            store.remember(result.reuse_key, None)
+        elif result and result.reuse_key and trial.outcome in ("passed", "failed", "flaky") and not result.trouble:
             alike[result.reuse_key].append((trial, result))
     for key, trials in alike.items():
         first, result = trials[0]

@@ -50,7 +50,7 @@ def resume_or_start(
         else:
             done = sum(bool(trial.result and not trial.result.trouble) for trial in earlier.trials)
             say(f"Resuming {earlier.id}, with {done} of its trials done.")
-            earlier.request = request
+            earlier.request, earlier.resumed_after = request, len(earlier.trials)
             with store.lock(earlier.id):
                 store.save(earlier)
             return earlier

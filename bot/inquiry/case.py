@@ -8,14 +8,16 @@ from functools import partial
 from typing import TypeVar
 
 from bot.history.ends import resolve_ends
+from bot.history.fates import fate_of
 from bot.history.lines import VERIFY, rank_line
 from bot.history.sources import Sources
 from bot.inquiry.judge import Seen, Target, diagnoses_of, judge
 from bot.inquiry.offer import Offer
 from bot.inquiry.signals import Halted, NeedsHistory, Unfinished
 from bot.inquiry.specs import recipe_for
+from bot.inquiry.trust import weigh
 from bot.record.bisection import Bisection, Progress, Trial
-from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Subject
+from bot.record.history import CONSUMER, XLA, Ends, Fate, Line, Ranking, Subject
 from bot.record.verdict import Evidence
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure
@@ -33,12 +35,23 @@ class Case:
         self.offer = offer
         self.now = now
         self.trials = [trial for trial in bisection.trials if not trial.distrusted]
+        self.trust = weigh(self.trials, bisection.resumed_after)
+        self.doubted = self.trust.doubted
+        self.trusted = [trial for trial in self.trials if trial.id not in self.doubted]
         self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
-        for trial in self.trials:
+        for trial in self.trusted:
             self.by_subject[trial.subject].append(trial)
         self.full_builds = self.request.settings.full_builds
         self.favourite: str | None = None
         """The commit that a narrower search ended on, which a wider one tries first."""
+
+    def since(self, first: int) -> "Case":
+        """The same case, in which only the trials from index `first` on are evidence."""
+        later, kept = copy(self), {trial.id for trial in self.trials[first:]}
+        later.by_subject = defaultdict(
+            list, {s: own for s, all_ in self.by_subject.items() if (own := [t for t in all_ if t.id in kept])}
+        )
+        return later
 
     def widened(self, favourite: str | None = None) -> "Case":
         """The same case, in which only full builds count."""
@@ -54,7 +67,7 @@ class Case:
         target = Target(
             failures, recipe.test is not None, if_moved=Outcome.FAIL if self.request.mode == "fix" else None
         )
-        ends, trials = self.history.ends, [trial for trial in self.trials if trial.subject.dependency == dependency]
+        ends, trials = self.history.ends, [trial for trial in self.trusted if trial.subject.dependency == dependency]
         # The bad end defines the target, so its step is the one that counts.
         defining = (ends.revision or ends.bad) if ends else None
         target = target.located_in(sorted(trials, key=lambda trial: trial.subject.xla != defining))
@@ -138,6 +151,22 @@ class Case:
             return self.need(f"the diffs of {_title(name)}", known, lambda s: rank_line(s, line, diagnosis), keep)
         except Halted:
             return Ranking()
+
+    def fate(self, line: Line, position: int, failure: Failure | None) -> Fate:
+        """What became of the commit at `position`. Without it, only reverts that cite their commit are followed."""
+        commit, fates = line.change_at(position).sha, self.history.fates
+
+        def read(sources: Sources) -> Fate:
+            return fate_of(
+                sources.repository(line.repository, line.url), line, position, failure.files if failure else ()
+            )
+
+        try:
+            return self.need(
+                "the later changes to the commit's files", fates.get(commit), read, partial(fates.setdefault, commit)
+            )
+        except Halted:
+            return Fate()
 
     def halt(self, reason: str, *, setup_error: bool = False) -> Halted:
         return Halted(Progress(), reason, setup_error)

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from bot.inquiry.case import Case
 from bot.inquiry.costs import Costs, measure_costs
-from bot.inquiry.judge import Target, diagnoses_of
-from bot.inquiry.signals import NewTarget
+from bot.inquiry.judge import Target
+from bot.inquiry.learning import commonest_failure, stand_in_for_bad_end
 from bot.inquiry.slot_planner import SlotPlanner
 from bot.inquiry.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import Line, Subject
 from bot.record.verdict import Finding, Kind
-from bot.search import Conclusion, Decision, Outcome, Probe, Question, SearchSlot, decide
-from workers.diagnosis import Diagnosis
+from bot.search import Conclusion, Decision, Probe, Question, SearchSlot, decide
 from workers.git.repository import Commit
 
 
@@ -38,8 +37,12 @@ class Hunt:
     def run(self) -> Finding:
         """The finding, or else an exception that says what is needed first."""
         track = self.track()
-        if not track.target.failures and (learnt := self._failure_of_bad_end(track)):
-            raise NewTarget(learnt)
+        if not track.target.failures and (position := stand_in_for_bad_end(track)) is not None:
+            # The best subject first: the base's tree may fail at the bad end only because it is too old for it.
+            trials = (self.case.by_subject.get(subject, []) for subject in self.line.subjects(position))
+            if learnt := next(filter(None, map(commonest_failure, trials)), None):
+                raise learnt
+            visit(track, position, "Looking for the last commit that builds")
         costs = measure_costs(track)
         question, observations = self._question(track, costs), track.observations()
         decision = decide(question, observations, [SearchSlot()])
@@ -53,20 +56,6 @@ class Hunt:
         if (slots := planner.slots) != [SearchSlot()]:
             decision = decide(question, observations, slots)
         raise planner.proceed(decision.probes, decision.cancel, self._progress(track, decision, costs, len(slots)))
-
-    def _failure_of_bad_end(self, track: Track) -> Diagnosis | None:
-        """With no log, the target is how the bad end fails, or the nearest commit to it that can be built."""
-        skipped = {seen.position + self.start for seen in track.observations() if seen.outcome is Outcome.SKIP}
-        for position in sorted(track.visited, reverse=True):
-            seen = track.best(position)[1]
-            if position != track.end and track.end not in skipped:
-                return None
-            trials = (t for subject, _ in track.visited[position] for t in self.case.by_subject.get(subject, ()))
-            if diagnosis := next((found for trial in trials for found in diagnoses_of(trial)), None):
-                return diagnosis
-            if seen.conclusive or position not in skipped:
-                return None
-        return None
 
     def _question(self, track: Track, costs: Costs) -> Question:
         prior, target = self.prior, self.case.bisection.target

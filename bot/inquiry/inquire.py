@@ -1,7 +1,8 @@
 """The whole inquiry: the question that was asked, then the questions that follow from its answer."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.proof import as_verdict
+from bot.inquiry.commands import check_commands
+from bot.inquiry.learning import mistaken_target
 from bot.inquiry.questions.breaks import find_more_breaks, mention_other_failures
 from bot.inquiry.questions.culprit import find_culprit
 from bot.inquiry.questions.dependencies import look_inside, unmoved_dependency
@@ -10,11 +11,13 @@ from bot.inquiry.questions.slowdown import find_slowdowns
 from bot.inquiry.questions.toolchains import try_toolchains
 from bot.inquiry.questions.verify import verify
 from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
-from bot.inquiry.retries import trouble_of
+from bot.inquiry.remarks import remarks
+from bot.inquiry.repeats import replay_one_trial
 from bot.inquiry.signals import Halted, NewTarget, Unfinished
 from bot.inquiry.specs import recipe_for
 from bot.inquiry.widening import needs_full_builds
-from bot.record.verdict import Verdict
+from bot.record.bisection import Bisection
+from bot.record.verdict import Verdict, as_verdict
 from config.errors import UserError
 
 
@@ -24,8 +27,16 @@ def inquire(case: Case) -> Verdict:
         try:
             return _replay(case)
         except NewTarget as new:
-            assert new.target != case.bisection.target, "the replay would never end"
-            case.bisection.target = new.target
+            _retarget(case.bisection, new)
+
+
+def _retarget(bisection: Bisection, new: NewTarget) -> None:
+    assert new.target != bisection.target, "the replay would never end"
+    if new.trial and bisection.target:
+        # The rankings were made for a target that was learnt by mistake.
+        for line in bisection.history.lines.values():
+            line.ranking = None
+    bisection.target, bisection.target_trial = new.target, new.trial or bisection.target_trial
 
 
 def _replay(case: Case) -> Verdict:
@@ -33,6 +44,9 @@ def _replay(case: Case) -> Verdict:
         metric = recipe_for(case.request, case.request.environment).metric
     except UserError as error:
         raise case.halt(str(error), setup_error=True) from None
+    if mistake := mistaken_target(case):
+        raise mistake
+    replay_one_trial(case)
     if metric:
         if case.request.mode == "verify":
             raise case.halt("`verify` takes no metric; search the range from its parent instead.", setup_error=True)
@@ -43,6 +57,7 @@ def _replay(case: Case) -> Verdict:
         if needs_full_builds(case, verdict):
             case = case.widened(verdict.commit.sha if verdict.commit else None)
             verdict = ask(case)
+        verdict = check_commands(case, verdict)
         follow_ups = [
             find_more_breaks,
             mention_other_failures,
@@ -52,9 +67,7 @@ def _replay(case: Case) -> Verdict:
             try_workarounds,
             try_toolchains,
         ]
-    limits_hit = (trouble.reason for trial in case.trials if (trouble := trouble_of(trial, "limit")))
-    verdict = _noting(verdict, *case.ends.notes, *limits_hit)
-    for follow_up in follow_ups:
+    for follow_up in (_with_remarks, *follow_ups, _with_remarks):
         try:
             verdict = follow_up(case, verdict)
         except Halted as halted:
@@ -64,6 +77,10 @@ def _replay(case: Case) -> Verdict:
             unfinished.progress.so_far = verdict
             raise
     return verdict
+
+
+def _with_remarks(case: Case, verdict: Verdict) -> Verdict:
+    return _noting(verdict, *remarks(case, verdict))
 
 
 def _name_failing_dependency(case: Case, verdict: Verdict) -> Verdict:

@@ -16,6 +16,8 @@ StepName = Literal["build", "test"]
 _BUILD_KINDS = ("analysis", "compile", "link", "patch", "fetch")
 # One hang, or one unrelated test failure, may be chance. Two mean that the commit cannot be judged.
 _CHANCES = 2
+# A commit whose result cannot be had again in so many trials in a row is not to be relied on.
+_FRUITLESS_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Target:
 
     def outcome(self, step: StepResult) -> Outcome | None:
         """None if the step failed another way."""
-        if step.exit_code == SKIP_EXIT_CODE:
+        if step.exit_code == SKIP_EXIT_CODE or step.untested:
             return Outcome.SKIP
         if step.exit_code == 0:
             return Outcome.PASS
@@ -166,12 +168,19 @@ def _step_findings(
 def judge(trials: Sequence[Trial], target: Target) -> Seen:
     counts: Counter[Outcome | None] = Counter()
     first: dict[Outcome | None, tuple[Trial, Diagnosis | None]] = {}
-    doubts = 0
+    doubts = fruitless = 0
     for trial in trials:
-        for outcome, diagnosis, doubt in _findings(trial, target):
+        findings = list(_findings(trial, target))
+        if findings:
+            fruitless = 0 if any(found[0] in (Outcome.PASS, Outcome.FAIL) for found in findings) else fruitless + 1
+        for outcome, diagnosis, doubt in findings:
             counts[outcome] += 1
             doubts += doubt
             first.setdefault(outcome, (trial, diagnosis))
+    if fruitless >= _FRUITLESS_REPEATS:
+        for outcome in (Outcome.PASS, Outcome.FAIL):
+            first.pop(outcome, None)
+            counts[outcome] = 0
     telling = (first[outcome] for outcome in (Outcome.FAIL, Outcome.PASS, None, Outcome.SKIP) if outcome in first)
     shown, diagnosis = next(telling, (None, None))
     passes, failures = counts[Outcome.PASS], counts[Outcome.FAIL]

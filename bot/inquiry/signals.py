@@ -17,6 +17,7 @@ class Order:
     runs: int
     rerun: bool
     scope: TrialScope | None = None
+    repeat: bool = False
 
 
 @dataclass
@@ -55,3 +56,6 @@ class NewTarget(Exception):
     """The failure to look for was learnt or narrowed. `inquire` stores it and starts again from the top."""
 
     target: Diagnosis | None
+    """None if it has to be learnt again."""
+    trial: str | None = None
+    """The trial that it was learnt from."""

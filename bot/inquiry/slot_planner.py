@@ -1,23 +1,32 @@
 """The slots that one search may use, and the orders that its probes become."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bot.inquiry.retries import Setbacks, spent_budget
 from bot.inquiry.signals import Halted, NeedsTrials, Order, Unfinished
 from bot.inquiry.specs import build_key, recipe_of
 from bot.inquiry.track import Track
+from bot.inquiry.trust import Incident
 from bot.record.bisection import Progress
 from bot.record.history import XLA, Subject
 from bot.search import Probe, SearchSlot
 from workers.host.gpus import suitable
 from workers.host.slot import SlotStatus
 
+# Test runs of a trial that checks a slot.
+_CHECK_RUNS = 4
+_MOST_NAMED = 3
+
 
 class SlotPlanner:
     """Tells the search which slots it has, and turns its probes into orders within the budgets and the retry policy."""
 
-    def __init__(self, track: Track, example: Subject, *, most: int | None = None) -> None:
-        """`example` is a subject that the search will want; its environment decides which slots will do."""
+    def __init__(self, track: Track, example: Subject, *, most: int | None = None, only: str | None = None) -> None:
+        """`example` is a subject that the search will want; its environment decides which slots will do.
+
+        It uses at `most` so many slots at once, and `only` that one for as long as it exists.
+        """
         self._track, self._case = track, track.case
         self._example = example
         self._need = recipe_of(self._case.bisection, example)
@@ -26,9 +35,11 @@ class SlotPlanner:
         self._offer = self._case.offer(self._need)
         unfit = self._setbacks.unfit_slots
         self._able = [s for s in self._offer.everyone if not s.lacks(self._need) and s.name not in unfit]
+        self._able = [status for status in self._able if status.name == only] or self._able
         self._busy = [t for t in self._case.trials if not t.result and not t.stopping and track.positions(t.subject)]
-        offered = {status.name for status in (*self._offer.free, *self._offer.reruns_only)}
-        idle = [status for status in self._able if status.name in offered]
+        self._offered = {status.name for status in (*self._offer.free, *self._offer.reruns_only)}
+        self._odd = self._case.trust.odd_slots
+        idle = [status for status in self._able if status.name in self._offered and status.name not in self._odd]
         # After a fault, another machine is the better bet.
         idle = [status for status in idle if status.name != self._setbacks.troubled_slot] or idle
         idle.sort(key=lambda status: (self._held(status) is None, len(status.gpus)))
@@ -65,20 +76,41 @@ class SlotPlanner:
         `cancel` lists, by index, the busy slots whose trials no longer matter.
         """
         keep = {trial.id for index, trial in enumerate(self._busy, len(self._idle)) if index not in cancel}
+        # If every idle slot gets work, one more probably would too, so the bisection queues for it.
+        return self._needs(list(map(self._order, probes)), keep, progress, wants_more=len(probes) == len(self._idle))
+
+    @property
+    def within_reach(self) -> list[str]:
+        """The slots that a repeat can use now, or as soon as a trial of this bisection has left them."""
+        own = {trial.slot for trial in self._case.bisection.running}
+        return [s.name for s in self._able if s.name in self._offered | own and s.name not in self._odd]
+
+    def repeat(self, slot: str | None, runs: int, progress: Progress, *, anew: bool) -> Unfinished:
+        """What the inquiry raises to have `example` tried again on one of `within_reach`; `anew` forces a build."""
+        keep = {trial.id for trial in self._busy}
+        status = next((status for status in self._able if status.name == slot and slot in self._offered), None)
+        if keep or status is None:
+            return self._needs([], keep, progress, wants_more=not keep and slot is None)
+        order = self._order_on(status, self._example, runs)
+        return self._needs(
+            [replace(order, repeat=True, rerun=order.rerun and not anew)], keep, progress, wants_more=False
+        )
+
+    def _needs(self, wanted: list[Order], keep: set[str], progress: Progress, *, wants_more: bool) -> Unfinished:
+        keep |= {trial.id for trial in self._case.bisection.running if trial.repeat and trial.slot in self._odd}
         if halted := self._cannot_go_on(progress):
             return halted
         if self._case.now < self._setbacks.resume_at and (trouble := self._setbacks.latest):
             return NeedsTrials(progress.but(activity="Waiting to try again", setback=trouble.reason), keep=keep)
         orders: list[Order] = []
         refusal = None
-        for probe in probes:
-            order = self._order(probe)
+        for order in (*wanted, *self._checks()):
             if trouble := self._setbacks.exhausted(order.subject):
                 return Halted(progress, trouble.reason)
             if spent := spent_budget(self._case.bisection, sum(not o.rerun for o in orders), build=not order.rerun):
                 refusal = spent
-            # A slot that is another bisection's turn may still test again what it holds, but not build.
-            elif order.rerun or self._idle[probe.slot] in self._offer.free:
+            # A slot that is another bisection's turn may still finish with what is warm on it, but start nothing new.
+            elif order.rerun or order.repeat or any(order.slot == status.name for status in self._offer.free):
                 orders.append(order)
         if not orders and not keep:
             # A spent budget ends the search only now, as a trial that is under way might have settled it.
@@ -86,18 +118,34 @@ class SlotPlanner:
                 return Halted(progress, refusal)
             progress.waiting_for = self._why_none()
             progress.place = None if progress.waiting_for else self._offer.place
-        # If every idle slot got work, one more probably would too, so the bisection queues for it.
-        wants_more = len(probes) == len(self._idle) and not refusal and not self._offer.pause
+        wants_more = wants_more and not refusal and not self._offer.pause
         gpus = (len(suitable(status.gpus, self._need.gpu_model)) for status in self._offer.everyone)
         beyond_fleet = max(gpus, default=self._need.gpus) < self._need.gpus
         return NeedsTrials(progress, orders, keep, self._need if wants_more else None, beyond_fleet)
 
     def _order(self, probe: Probe) -> Order:
-        status, target = self._idle[probe.slot], self._track.target
-        subject = self._track.next_subject(probe.position + self._track.start)
-        runs = probe.runs if target.judged_by_test else 0
+        return self._order_on(
+            self._idle[probe.slot], self._track.next_subject(probe.position + self._track.start), probe.runs
+        )
+
+    def _order_on(self, status: SlotStatus, subject: Subject, runs: int) -> Order:
+        target = self._track.target
         held = status.holds == build_key(self._case.bisection, subject, target.scope)
-        return Order(status.name, subject, runs, rerun=held, scope=target.scope)
+        return Order(status.name, subject, runs if target.judged_by_test else 0, rerun=held, scope=target.scope)
+
+    def _checks(self) -> Iterator[Order]:
+        """Give each odd slot the subject that is known to pass, to see whether it has recovered."""
+        for slot, incident in self._odd.items():
+            if slot in self._offered and not self._given_up(incident):
+                known, runs = incident.passed, _CHECK_RUNS * (incident.stage == "test")
+                yield Order(slot, known.subject, runs, rerun=False, scope=known.scope, repeat=True)
+
+    def _given_up(self, incident: Incident) -> bool:
+        since = self._case.trials[self._case.trials.index(incident.failed[0]) :]
+        checks = sum(
+            (t.slot, t.subject) == (incident.slot, incident.passed.subject) and t.result is not None for t in since
+        )
+        return self._case.request.limits.retry_pause(checks) is None
 
     def _cannot_go_on(self, progress: Progress) -> Halted | None:
         if trouble := self._setbacks.setup_error:
@@ -106,6 +154,10 @@ class SlotPlanner:
         present = [unfit[status.name] for status in self._offer.everyone if status.name in unfit]
         if not self._able and unfit and (present or not self._offer.everyone):
             return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
+        odd = [self._odd.get(status.name) for status in self._able]
+        if odd and all(incident and self._given_up(incident) for incident in odd):
+            said = " ".join(incident.description for incident in odd[:_MOST_NAMED] if incident)
+            return Halted(progress, f"No machine is left that can be trusted; repair one, then ask again. {said}")
         if not self._idle and not self._busy:
             # Whichever slot comes free would have to build. If no build is allowed any more, stop instead of waiting.
             trouble = self._setbacks.exhausted(self._example)

@@ -34,6 +34,10 @@ class Trial(Model):
     outcome: TrialOutcome = "running"
     """How it bears on the target, as last judged."""
     scope: TrialScope | None = added(None)
+    repeat: bool = added(False)
+    """It was made to check earlier trials, not to narrow the range."""
+    doubted: bool = added(False)
+    """Later trials contradict it, as last judged."""
 
     @property
     def scope_run(self) -> TrialScope | None:
@@ -88,6 +92,10 @@ class Bisection(Versioned):
     progress: Progress = Progress()
     verdict: Verdict | None = None
     earlier_rounds: list[Round] = []
+    target_trial: str | None = added(None)
+    """With no log, the trial that the target was learnt from."""
+    resumed_after: int = added(0)
+    """How many trials there were when `run` last resumed it. Their commands may have been edited since."""
 
     @property
     def state(self) -> State:

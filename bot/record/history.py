@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from config.model import Model, Value
+from config.model import Model, Value, added
 from config.settings import DEFAULT_ENVIRONMENT
 from workers.diagnosis.model import Diagnosis
 from workers.git.repository import Commit
@@ -107,6 +107,15 @@ class Aftermath(Value):
     """The consumer's commit whose pin first held it."""
 
 
+class Fate(Value):
+    """What the diffs say about a commit that shows the target, before it is blamed."""
+
+    undone_by: tuple[str, ...] = ()
+    """Later commits of its line that take back much of its change, so that they may have cured it."""
+    merged: str | None = None
+    """If it is a merge, the tip of what it brings in."""
+
+
 class PinnedState(Value):
     """An earlier commit of the consumer, with its own pin and patches."""
 
@@ -150,6 +159,7 @@ class History(Model):
     patches: dict[str, Patch] = {}
     lines: dict[str, Line] = {}
     aftermaths: dict[str, Aftermath] = {}
+    fates: dict[str, Fate] = added({})
     earlier_states: list[PinnedState] | None = None
     derived_patches: dict[str, str | None] = {}
     """Reverts and picks by name, as keys of `patches`; None where one conflicts."""

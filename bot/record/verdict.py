@@ -1,9 +1,9 @@
 """The answer, and the evidence for it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from bot.record.history import XLA, Aftermath, DependencyMove, Subject, Suspect
-from config.model import Value, added
+from config.model import Format1Values, Value, added
 from workers.diagnosis.model import Failure
 from workers.git.repository import Commit
 from workers.trial import TrialScope
@@ -57,6 +57,8 @@ class Finding(Value):
     moved_to: Failure | None = None
     """For a fix that only moves the error: what fails after it."""
     slowdown: Slowdown | None = None
+    proven_on: str | None = added(None)
+    """The slot that saw the failing side, the passing side and the failing side again."""
 
     @property
     def scope(self) -> TrialScope | None:
@@ -99,7 +101,9 @@ class Workaround(Value):
 
 class Verdict(Finding):
     reason: str | None = None
-    cause: Literal["consumer", "environment"] | None = None
+    cause: Annotated[
+        Literal["consumer", "environment", "commands"] | None, Format1Values((None, "consumer", "environment"))
+    ] = None
     """What was shown to be at fault, when it is not XLA."""
     setup_error: bool = False
     """The request or the set-up is wrong; `reason` has the remedy."""
@@ -120,3 +124,8 @@ class Verdict(Finding):
     failing_dependency: DependencyMove | None = None
     """The dependency that the error lies in, if its pin did not move."""
     notes: tuple[str, ...] = ()
+
+
+def as_verdict(finding: Finding, **changes: object) -> Verdict:
+    """A finding as a verdict, with some fields changed. tools/typed_changes.py lets mypy check them."""
+    return Verdict.model_construct(**dict(finding) | changes)  # type: ignore[arg-type]

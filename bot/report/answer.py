@@ -79,12 +79,24 @@ def proof(page: Page, finding: Finding) -> str | None:
     return paragraphs(
         [
             style.table(header, [row(side, built_with) for side, built_with in zip(sides, conditions, strict=True)]),
+            _repeated(page, finding),
             _scope(page, finding),
             f"The test may flake; given all its runs, this is {min(sure, 0.999):.1%} sure." if sure else None,
             "The two could not be tried under the same conditions:" if finding.differences else None,
             bullets(map(style.prose, finding.differences)),
         ]
     )
+
+
+def _repeated(page: Page, finding: Finding) -> str | None:
+    if finding.proven_on is None:
+        return None
+    first, second = ("its parent", "the commit") if finding.kind == "fix" else ("the commit", "its parent")
+    fails, passes = ("was worse", "was better") if finding.slowdown else ("failed", "passed")
+    if finding.commit is None:
+        first, second = "the later side", "the earlier one"
+    slot = page.style.code(finding.proven_on)
+    return f"In this order on {slot}: {first} {fails}, {second} {passes}, and {first} {fails} again."
 
 
 def _scope(page: Page, finding: Finding) -> str | None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bot.inquiry.judge import diagnoses_of
+from bot.inquiry.judge import diagnoses_of, steps_of
 from bot.record.bisection import Bisection, Trial, TrialOutcome
 from bot.record.history import CONSUMER, XLA
 from workers.trial import StepResult
@@ -49,6 +49,10 @@ class Build:
             result = visit.result
             if found := diagnoses_of(visit) or (result and result.rejected and [result.rejected]):
                 return found[0].key.error
+            if untested := next(
+                (step.untested for _, step in (steps_of(result) if result else ()) if step.untested), None
+            ):
+                return untested
             if result and result.trouble and result.trouble.kind != "cancelled":
                 return result.trouble.reason
         return None

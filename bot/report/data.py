@@ -57,6 +57,7 @@ def _finding(finding: Finding) -> Json:
         "bad_side": _side(finding.bad_side),
         "confidence": finding.confidence,
         "scope": scope_name(finding.scope),
+        "proven_on": finding.proven_on,
         "differences": list(finding.differences),
         "slowdown": finding.slowdown and finding.slowdown.model_dump(),
     }
@@ -102,6 +103,8 @@ def _trial(bisection: Bisection, build: Build) -> Json:
         "outcome": build.outcome,
         "error": build.error,
         "built": trial.built,
+        "repeat": trial.repeat,
+        "doubted": any(visit.doubted for visit in build.visits),
         "scope": scope_name(trial.scope_run),
         "runs": len(build.runs),
         "values": [run.value for run in build.runs if run.value is not None],

@@ -54,6 +54,8 @@ def verdict_headline(
             return "Flaky: the failure comes and goes at both ends"
         case "inconclusive" if cancelled:
             return "Cancelled"
+        case "inconclusive" if verdict.cause == "commands":
+            return "Cannot bisect: the commands do not use the XLA under trial"
         case "inconclusive":
             return "Cannot bisect" if verdict.setup_error else "Inconclusive: the search had to stop"
 
@@ -66,5 +68,5 @@ def _already_broken(verdict: Verdict, fixing: bool) -> str:
             return "The environment changed: the last good state now fails too"
         case None if fixing:
             return f"Not fixed yet: {'the error only moved' if verdict.partial_fix else 'the newest commit fails too'}"
-        case None:
+        case None | "commands":
             return "Already broken: the good end shows the failure too"

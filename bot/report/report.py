@@ -111,7 +111,7 @@ def _row(page: Page, build: Build) -> list[str]:
     return [
         page.trial(trial.id),
         page.sha(commit, repository),
-        build.outcome,
+        build.outcome + (", doubted" if any(v.doubted for v in build.visits) else " (repeat)" * trial.repeat),
         scope_name(trial.scope_run) if any(other.scope for other in page.bisection.trials) else "",
         f"{sum(run.exit_code == 0 for run in runs)} of {len(runs)} passed" if runs else "",
         page.conditions(trial.subject) if repository == XLA else repository,

@@ -24,6 +24,8 @@ _UNREMARKABLE_ENDS = 0.25
 # As shares of the change between the ends.
 _SMALLEST_STEP = 1 / 10
 _SUSPICIOUS_STEP = 1 / 3
+# A fall within this share of an earlier step's size is taken for the undoing of that step.
+_SAME_SIZE = 0.3
 
 Span = tuple[int, int]
 
@@ -109,13 +111,28 @@ def _search_between(line: _Line, ends: Span, slots: Sequence[SearchSlot]) -> Met
         unsure = [max(spans, key=lambda span: line.compare(span).size)]
     for span in unsure:
         wanted |= _more_samples(line, span, slots)
-    for position in _cuts(line, steps, slots, set(wanted)):
+    # A fall after a step may undo it, and hide a later step that lasts, so it is located too.
+    falls = [span for span in spans if steps and span > steps[0] and _is_step(line.compare((span[1], span[0])), total)]
+    for position in _cuts(line, steps + falls, slots, set(wanted)):
         # What it took to tell the ends apart is about what it takes here.
         wanted[position] = max(BATCH, min(*map(line.samples, ends), MOST_SAMPLES))
     if wanted:
         return MetricDecision(probes=_probes(line, wanted, slots), candidates=_candidates(steps + unsure))
-    found = steps or [ends]
+    found = _lasting(line, steps, falls, total) or [ends]
     return MetricDecision(tuple(map(line.shift, found)), candidates=_candidates(found))
+
+
+def _lasting(line: _Line, steps: list[Span], falls: list[Span], total: float) -> list[Span]:
+    """The steps that the falls leave standing. A fall undoes a step of its own size, or else the latest ones."""
+    left = {step: line.compare(step).size for step in steps}
+    for fall in falls:
+        drop = -line.compare(fall).size
+        earlier = [step for step in reversed(left) if step < fall]
+        twins = [step for step in earlier if abs(left[step] - drop) <= _SAME_SIZE * drop]
+        for step in twins[:1] or earlier:
+            taken = left[step] if twins else min(drop, left[step])
+            left[step], drop = left[step] - taken, drop - taken
+    return [step for step in steps if left[step] >= _SMALLEST_STEP * total]
 
 
 def _is_step(change: Comparison, total: float) -> bool:

@@ -40,7 +40,7 @@ def test_a_trial_that_ends_while_redis_restarts_is_not_built_again(threaded, red
     threaded.gate.open()
     result_is_held_up(caplog)
     redis_server.start()
-    assert troubles(threaded.solved(name)) == [] and threaded.gate.built_twice == []
+    assert troubles(solved := threaded.solved(name)) == [] and threaded.gate.built_twice(solved) == []
 
 
 def test_a_result_outlives_a_worker_that_could_not_send_it(threaded, redis_server, caplog):
@@ -53,7 +53,7 @@ def test_a_result_outlives_a_worker_that_could_not_send_it(threaded, redis_serve
     abort()
     redis_server.start()
     threaded.worker()
-    assert troubles(threaded.solved(name)) == [] and threaded.gate.built_twice == []
+    assert troubles(solved := threaded.solved(name)) == [] and threaded.gate.built_twice(solved) == []
 
 
 def by_hand(service):
@@ -87,7 +87,7 @@ def test_a_result_that_redis_lost_is_sent_again(threaded, redis):
     step()
     redis.delete(*until(lambda: redis.keys(key("trial", "*", "result"))))
     until(lambda: step().builds, 30)
-    assert threaded.gate.built_twice == []
+    assert threaded.gate.built_twice(step()) == []
 
 
 def test_a_result_is_never_taken_for_a_later_trial_of_the_same_id(threaded, redis):

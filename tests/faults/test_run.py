@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+from bot.coordinator.local_run import Interrupted
+from bot.store.folder_store import FolderStore
 from tests.support.cli import json_of, started
 from tests.support.service import until
 from tests.support.threaded import Gate
@@ -25,7 +27,7 @@ def question(upstream, state, build, address=None):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
-def test_the_same_command_resumes_without_building_anything_again(tmp_path, upstream, stop):
+def test_the_same_command_resumes_with_its_finished_builds(tmp_path, upstream, stop):
     gate, state = Gate(tmp_path / "gate", CHECK_WITHOUT_CLUES), tmp_path / "state"
     arguments = question(upstream, state, f"setsid sleep 600 &\n{gate.build}")
     gate.close(free=3)
@@ -39,8 +41,31 @@ def test_the_same_command_resumes_without_building_anything_again(tmp_path, upst
         assert upstream.commits[CULPRIT] in known["candidates"] and len(known["candidates"]) < SIZE
     until(lambda: not left_behind(state), 30)
     gate.open()
-    assert json_of(*arguments)["commit"] == upstream.commits[CULPRIT]
-    assert gate.built_twice == [gate.starts[3]]
+    answer = json_of(*arguments)
+    assert answer["commit"] == upstream.commits[CULPRIT]
+    assert gate.built_twice(FolderStore(state).load(answer["id"])) == [gate.starts[3]]
+    assert gate.starts[4] == gate.starts[2], "the last finished trial is made again first"
+
+
+@pytest.mark.parametrize("stop_after", [1, 3])
+def test_a_script_that_was_edited_during_an_interruption_leaves_nothing_behind(bench, tmp_path, stop_after):
+    """The edit is to a file that the command does not name, so only a trial can show it."""
+    commits = bench.xla(8)
+    (limit := tmp_path / "limit").write_text("2")
+    options = {"build": f'cd {tmp_path}; [ $(cat "$XLA_DIR/number") -lt $(cat l*t) ]', "resume": True}
+
+    def interrupt(bisection):
+        if bisection.builds == stop_after:
+            raise KeyboardInterrupt
+
+    bench.watch = interrupt
+    with pytest.raises(Interrupted):
+        bench.run(**options)
+    limit.write_text("7")
+    bench.watch = lambda bisection: None
+    answer = bench.run(**options)
+    assert answer.named == ("culprit", commits[7]) and answer.bisection.resumed_after
+    assert ("as if a script was edited" in answer.text) == (stop_after == 3)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])

@@ -72,7 +72,7 @@ def ended(*processes):
 def test_the_control_worker_is_killed(scene):
     scene.hold_second_build()
     scene.service.children("--control")[0].kill()
-    assert scene.ends_well() == [] and scene.gate.built_twice == []
+    assert scene.ends_well() == [] and scene.gate.built_twice(scene.bisection) == []
 
 
 def test_a_build_worker_is_killed(scene):
@@ -80,7 +80,7 @@ def test_a_build_worker_is_killed(scene):
     build = processes_of(scene.service.state)
     scene.worker.kill()
     ended(*build)
-    assert scene.ends_well() == ["lost"] and scene.gate.built_twice == [scene.gate.starts[1]]
+    assert scene.ends_well() == ["lost"] and scene.gate.built_twice(scene.bisection) == [scene.gate.starts[1]]
     assert [slot.name for slot in scene.service.state.glob("slots/*")] == ["1"]
 
 
@@ -91,7 +91,7 @@ def test_sigterm_lets_a_worker_finish_its_trial(scene):
     scene.gate.open()
     ended(worker)
     scene.ends_well()
-    assert scene.bisection.trials[1].built and scene.gate.built_twice == []
+    assert scene.bisection.trials[1].built and scene.gate.built_twice(scene.bisection) == []
 
 
 def test_a_frozen_workers_trial_runs_elsewhere_and_its_late_result_does_no_harm(scene):

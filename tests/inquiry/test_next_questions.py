@@ -13,7 +13,7 @@ def test_verify_builds_the_commit_and_its_parent(bench, number, verdict):
     commits = bench.xla(10, {5: BREAK})
     answer = bench.run("verify", more={"revision": commits[number][:9]})
     assert answer.named == (verdict, commits[5] if verdict == "confirmed" else None)
-    assert sorted(trial["commit"] for trial in answer["trials"]) == sorted(commits[number - 1 : number + 1])
+    assert {trial["commit"] for trial in answer["trials"]} == set(commits[number - 1 : number + 1])
     assert answer["good_side"]["commit"] == commits[number - 1]
 
 

@@ -21,28 +21,34 @@ def service(tmp_path_factory):
 
 
 def last_two(service, **request):
-    """A range that takes one build of each end."""
+    """A range that takes one build of each end, and then the repeats of the proof."""
     good, bad = service.upstream.commits[2:4]
     return {"good": good, "bad": bad} | request
 
 
+def searched(bisection):
+    """How many builds the search itself needed. A proof is always made afresh."""
+    assert not any(trial.result.reused_from for trial in bisection.trials if trial.repeat)
+    return sum(trial.built and not trial.repeat for trial in bisection.trials)
+
+
 def test_trials_in_containers_serve_later_bisections_until_a_retry(service, shell_image):
     question = {"request": last_two(service), "image": shell_image}
-    assert service.solved(service.submit(**question)).builds == 2
+    assert searched(service.solved(service.submit(**question))) == 2
     second = service.solved(service.submit(**question))
-    assert second.builds == 0
+    assert searched(second) == 0
     service.requests.retry(second.id)
-    assert service.solved(second.id).builds == 2
+    assert searched(service.solved(second.id)) == 2
 
 
 def test_a_forks_trials_serve_only_that_fork(service, shell_image):
     question = {"image": shell_image, "build": f"true; {CHECK}"}
     requests = (last_two(service, **FORK), last_two(service), last_two(service, **FORK))
-    assert [service.solved(service.submit(request, **question)).builds for request in requests] == [2, 2, 0]
+    assert [searched(service.solved(service.submit(request, **question))) for request in requests] == [2, 2, 0]
 
 
 def test_trials_outside_containers_serve_nobody(service):
-    assert [service.solved(service.submit(last_two(service))).builds for _ in range(2)] == [2, 2]
+    assert [searched(service.solved(service.submit(last_two(service)))) for _ in range(2)] == [2, 2]
 
 
 def test_a_skip_is_tried_again_by_a_later_bisection(service, shell_image):

@@ -76,7 +76,7 @@ class Bench:
         base, head = consumer.commit("Base", base_files), consumer.commit("Update the pin", head_files)
         return {"consumer": str(self.consumer), "base": base, "head": head, "good": None, "bad": None}
 
-    def run(self, mode="culprit", *, log=None, repo=None, limits=None, more=None, **options):
+    def run(self, mode="culprit", *, log=None, repo=None, limits=None, more=None, resume=False, **options):
         if mode == "culprit":
             options = {"good": self.commits[0], "bad": self.commits[-1]} | options
         if log:
@@ -89,7 +89,7 @@ class Bench:
         config.write_text(to_toml(tables | {"limits": {"backoff_seconds": 0} | (limits or {})}))
         question = RunOptions(upstream=str(self.upstream), config=config, **options)
         request, settings = question.request(mode, **more or {})
-        how = {"jobs": question.jobs, "resume": False, "fetch_token": None, "show": self.watch}
+        how = {"jobs": question.jobs, "resume": resume, "fetch_token": None, "show": self.watch}
         return Answer(run_locally(request, settings, self.folder / "state", **how))
 
 

@@ -26,7 +26,18 @@ def along(replies):
 
 
 def bisect(
-    size, *, build=None, test=None, log=None, suspect=None, reverts=None, slots=1, repo=None, limits=None, **asked
+    size,
+    *,
+    build=None,
+    test=None,
+    log=None,
+    suspect=None,
+    reverts=None,
+    rollbacks=None,
+    slots=1,
+    repo=None,
+    limits=None,
+    **asked,
 ):
     """`build` and `test` are tables for `along`, or functions of the call. `asked` are fields of the request."""
     steps = {"build": build or {}, "test": test or {}}
@@ -37,7 +48,7 @@ def bisect(
         asked |= {"mode": "verify", "revision": sha(asked["revision"])}
     limits = Limits(backoff_seconds=0, **limits or {})
     request = Request(settings=settings, limits=limits, target=log and diagnose_text(log), **asked)
-    history = scripted_history(request, size, pointing_at(size, suspect) if suspect else (), reverts)
+    history = scripted_history(request, size, pointing_at(size, suspect) if suspect else (), reverts, rollbacks)
     bisection = run_scripted(request, history, lambda call: steps[call.step](call), slots=slots)
     check_replay(bisection)
     return ScriptedAnswer(bisection)

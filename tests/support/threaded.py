@@ -38,9 +38,10 @@ class Gate:
     def starts(self):
         return self._starts.read_text().split()
 
-    @property
-    def built_twice(self):
-        return [commit for commit, count in Counter(self.starts).items() if count > 1]
+    def built_twice(self, bisection):
+        """The commits that were built again, other than to repeat a result on purpose."""
+        repeats = Counter(trial.subject.xla for trial in bisection.trials if trial.repeat)
+        return [commit for commit, count in (Counter(self.starts) - repeats).items() if count > 1]
 
     def close(self, free=0):
         self._starts.write_text("")

@@ -11,6 +11,7 @@ from config.errors import OutageError, UnavailableError, UnfitError, UserError
 from config.variables import redact
 from workers.diagnosis import diagnose_text
 from workers.executors import backend
+from workers.executors.step import KILLED
 from workers.git.repository import Abandoned
 from workers.host.cache import cache_lock, trim_caches
 from workers.host.disk_space import discard, is_full, make_room
@@ -23,7 +24,8 @@ from workers.run.checking_out import CheckingOut
 from workers.run.stages import analysed, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
 from workers.run.trial_log import TrialLog
-from workers.trial import TrialResult, TrialSpec, Trouble, reaches_test
+from workers.run.xla_use import watching_xla
+from workers.trial import Recipe, TrialResult, TrialSpec, Trouble, reaches_test
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +77,8 @@ class TrialRun:
             workspace = Workspace(self.slot.folder, self.slot.state, self.spec, opened.image_digest)
             stack.enter_context(cache_lock(workspace.cache))
             kept = self.slot.workspace
-            if kept and kept.intact and kept.cache == workspace.cache and self.slot.status.holds == self.spec.build_key:
+            holds = self.slot.status.holds == self.spec.build_key and not self.spec.again
+            if kept and kept.intact and kept.cache == workspace.cache and holds:
                 workspace, building = kept, False
             else:
                 self.slot.workspace, building = workspace, True
@@ -83,6 +86,8 @@ class TrialRun:
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
             steps = Steps(self.spec, opened.executor_in(workspace), workspace, self.log, self.cancelled)
+            # Only repeats are watched, as one is always made before a failure is called older than the range.
+            ignored_xla = stack.enter_context(watching_xla(recipe, workspace)) if self.spec.again else bool
             try:
                 built = not building or self._build(steps)
             finally:
@@ -92,6 +97,7 @@ class TrialRun:
                     )
             if built and (self._result.widened or reaches_test(self.spec.scope)):
                 self._test(steps)
+            self._result = self._result.but(ignored_xla=ignored_xla())
 
     def _give_back_room(self) -> None:
         if self.slot.workspace and is_full(self.slot):
@@ -123,13 +129,20 @@ class TrialRun:
         key = result_key(spec, image, self._result.gpu_model)
         self._result = self._result.but(reuse_key=key)
         stored = self.recall(key) if spec.reuse else None
-        if stored is None or stored.build is None:
+        if stored is None or stored.build is None or not _within_limits(stored, spec.recipe):
             return False
         if spec.runs and (stored.widened or reaches_test(spec.scope)) and not (stored.runs or stored.build.exit_code):
             return False
         self._result = stored
         self.log.note(f"[the result of trial {stored.reused_from} was reused]")
         return True
+
+
+def _within_limits(stored: TrialResult, recipe: Recipe) -> bool:
+    """Whether a stored result would be the same under this trial's time limits, which its key leaves out."""
+    steps = [(stored.build, recipe.build_seconds), *((run, recipe.test_seconds) for run in stored.runs)]
+    # A step that was stopped at its limit took at least that long, and one that ended by itself took less.
+    return all((step.exit_code == KILLED) == (step.seconds >= limit) for step, limit in steps if step)
 
 
 def _trouble(error: Exception, spec: TrialSpec) -> Trouble:

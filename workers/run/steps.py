@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.diagnosis import Diagnosis, diagnose, shows, timed_out
+from workers.diagnosis import diagnose, shows, untested
 from workers.executors.step import Executor, Exit, Step
 from workers.host.disk_watch import DiskWatch
 from workers.host.workspace import Workspace
@@ -41,7 +41,12 @@ class Steps:
         recipe = self.spec.recipe
         if recipe.build is None:
             return StepResult(exit_code=0, seconds=0)
-        ended, result, disk = self._run("build", recipe.build, recipe.build_seconds)
+        # With no test command, a build command may well run the test that is asked about.
+        tests = not (recipe.test or recipe.bazel) and any(failure.test for failure in self.spec.watch)
+        ended, result, disk = self._run("build", recipe.build, recipe.build_seconds, tests=tests)
+        # A build that hangs says nothing of its commit, unless it had printed the sought error by then.
+        if ended.interruption == "timeout" and self._is_sought(result):
+            return result
         trouble = self._interruption(ended, disk, "build")
         if recipe.bazel and not trouble:
             assessment = assess(self.workspace.report, result.exit_code, sought=self._is_sought(result))
@@ -54,16 +59,17 @@ class Steps:
         recipe = self.spec.recipe
         for number in range(self.spec.runs if recipe.test else 0):
             ended, result, disk = self._run(f"test run {number + 1}", recipe.test or "", recipe.test_seconds)
-            if ended.interruption == "timeout":
-                # A test that hangs is a failure that can be bisected; a build that hangs is not.
-                result = result.but(diagnosis=Diagnosis(failures=(timed_out(recipe.test_seconds),)))
-            elif trouble := self._interruption(ended, disk, "test") or _infrastructure(result):
+            # A test that hangs is a failure that can be bisected.
+            trouble = None if ended.interruption == "timeout" else self._interruption(ended, disk, "test")
+            if trouble := trouble or _infrastructure(result):
                 raise Stopped(trouble, result)
             yield result
             if result.exit_code == SKIP_EXIT_CODE:
                 return
 
-    def _run(self, title: str, command: str, seconds: float) -> tuple[Exit, StepResult, DiskWatch]:
+    def _run(
+        self, title: str, command: str, seconds: float, *, tests: bool = True
+    ) -> tuple[Exit, StepResult, DiskWatch]:
         if self.cancelled.is_set():
             raise Stopped(CANCELLED)
         self.log.note(f"[{title} at {self.spec.xla.commit[:10]}]")
@@ -72,15 +78,26 @@ class Steps:
         step = Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled, disk.look)
         ended = self.executor.run(step)
         spent = time.monotonic() - started
-        diagnosis = value = None
-        if ended.code and not ended.interruption:
-            with output.open("rb") as stream:
-                diagnosis = diagnose(stream, watch=self.spec.watch, exit_code=ended.code)
-        elif recipe.metric and not ended.code:
-            value = read_metric(read_tail(output, _METRIC_BYTES), recipe.metric)
-        self.log.keep_step(diagnosis.key if diagnosis else None)
-        self.log.note(f"[{title}: {ended.interruption or f'exit {ended.code}'} after {spent:.1f} s]")
-        return ended, StepResult(exit_code=ended.code, seconds=spent, diagnosis=diagnosis, value=value), disk
+        result = self._read(StepResult(exit_code=ended.code, seconds=spent), step, ended, tests=tests)
+        self.log.keep_step(result.diagnosis.key if result.diagnosis else None)
+        doubt = f", but {result.untested}" if result.untested else ""
+        self.log.note(f"[{title}: {ended.interruption or f'exit {ended.code}'} after {spent:.1f} s{doubt}]")
+        return ended, result, disk
+
+    def _read(self, result: StepResult, step: Step, ended: Exit, *, tests: bool) -> StepResult:
+        """Add what the step's output says. If it `tests`, an exit code of 0 must be borne out."""
+        metric, watch = self.spec.recipe.metric, self.spec.watch
+        with step.log.open("rb") as stream:
+            if ended.interruption == "timeout":
+                return result.but(diagnosis=diagnose(stream, watch=watch, hung_after=step.seconds))
+            if ended.code:
+                return (
+                    result
+                    if ended.interruption
+                    else result.but(diagnosis=diagnose(stream, watch=watch, exit_code=ended.code))
+                )
+            value = read_metric(read_tail(step.log, _METRIC_BYTES), metric) if metric else None
+            return result.but(value=value, untested=untested(stream, watch) if tests else None)
 
     def _is_sought(self, result: StepResult) -> bool:
         failures = result.diagnosis.failures if result.diagnosis else ()

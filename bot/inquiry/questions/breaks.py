@@ -9,11 +9,11 @@ from bot.history.lines import VERIFY
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt, visit
 from bot.inquiry.judge import among, diagnoses_of
-from bot.inquiry.proof import as_verdict, under_same_conditions
+from bot.inquiry.proof import proof_of
 from bot.inquiry.signals import Halted
 from bot.inquiry.track import Track
 from bot.record.history import XLA, Line, Stretch
-from bot.record.verdict import Finding, Verdict
+from bot.record.verdict import Finding, Verdict, as_verdict
 from workers.diagnosis import Diagnosis, Failure
 
 _MOST_BREAKS = 10
@@ -128,7 +128,7 @@ def _search_new(case: Case, line: Line, breaks: list[_Break], undone: Sequence[s
 def _search(case: Case, line: Line, failure: Failure, last_seen: int) -> Finding:
     prior = case.ranking(XLA, Diagnosis(failures=(failure,))).prior
     hunt = Hunt(case, line, "Searching for another break", XLA, case.target((failure,)), prior, end=last_seen)
-    return under_same_conditions(hunt, hunt.run())
+    return proof_of(hunt, hunt.run())
 
 
 def undo_name(commit: str) -> str:

@@ -6,15 +6,13 @@ from bot.history.ends import resolve_ends
 from bot.history.lines import lay_out_consumer, lay_out_xla
 from bot.history.pin_updates import earlier_states
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt, compare, visit
-from bot.inquiry.judge import steps_of
-from bot.inquiry.proof import as_verdict, prove
+from bot.inquiry.commands import require_command
+from bot.inquiry.hunt import Hunt, compare
+from bot.inquiry.proof import prove
 from bot.inquiry.signals import NewTarget
 from bot.record.history import CONSUMER, XLA, Line, PatchFailure, PinnedState
-from bot.record.verdict import Evidence, Verdict
+from bot.record.verdict import Evidence, Verdict, as_verdict
 from workers.diagnosis import Diagnosis, passed
-
-_CANNOT_EXECUTE = (126, 127)
 
 
 def xla_line(case: Case) -> Line:
@@ -37,7 +35,7 @@ def find_culprit(case: Case) -> Verdict:
     if case.ends.good == case.ends.bad:
         return _blame_consumer_commit(case)
     hunt = Hunt(case, line, name=XLA)
-    _require_command(hunt)
+    require_command(hunt.track())
     verdict = prove(hunt)
     if verdict.kind == "already_broken" and (newer := _newer_failures(case, verdict)):
         raise NewTarget(newer)
@@ -47,25 +45,6 @@ def find_culprit(case: Case) -> Verdict:
         inner = _blame_consumer_commit(case)
         return inner if inner.kind in ("culprit", "range") else verdict
     return verdict
-
-
-def _require_command(hunt: Hunt) -> None:
-    """Stop if the command cannot start at either end. At the bad end alone, a commit may have removed it."""
-    track = hunt.track()
-
-    def not_found(position: int) -> Diagnosis | None:
-        trials = hunt.case.by_subject.get(track.best(position)[0], ())
-        steps = (step for trial in trials if trial.result for _, step in steps_of(trial.result))
-        return next((step.diagnosis for step in steps if step.exit_code in _CANNOT_EXECUTE), None)
-
-    if not_found(track.end) and not hunt.case.request.is_nightly:
-        visit(track, 0, "Checking that the command exists")
-        if diagnosis := not_found(0):
-            reason = (
-                f"The command cannot be run at either end ({diagnosis.key.error[:200]}); "
-                "it runs in a checkout of committed files, so correct its name or give its absolute path."
-            )
-            raise hunt.case.halt(reason, setup_error=True)
 
 
 def _newer_failures(case: Case, verdict: Verdict) -> Diagnosis | None:

@@ -4,9 +4,9 @@ from bot.history.later_commits import dependency_moves
 from bot.history.lines import lay_out_dependency
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt
-from bot.inquiry.proof import as_verdict, prove
+from bot.inquiry.proof import prove
 from bot.record.history import DependencyMove
-from bot.record.verdict import DependencyFinding, Finding, Verdict
+from bot.record.verdict import DependencyFinding, Finding, Verdict, as_verdict
 from workers.diagnosis import Failure
 from workers.pins import dependency_of
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt
-from bot.inquiry.proof import as_verdict
 from bot.inquiry.signals import Halted, NeedsTrials
 from bot.inquiry.track import line_of
-from bot.record.verdict import Evidence, ToolchainRow, Verdict
+from bot.record.verdict import Evidence, ToolchainRow, Verdict, as_verdict
 
 
 def try_toolchains(case: Case, verdict: Verdict) -> Verdict:

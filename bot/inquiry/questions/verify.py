@@ -4,11 +4,11 @@ from bot.history.lines import VERIFY, lay_out_revision
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt, visit
 from bot.inquiry.judge import among
-from bot.inquiry.proof import as_verdict, under_same_conditions
+from bot.inquiry.proof import proof_of
 from bot.inquiry.questions.culprit import xla_line
 from bot.inquiry.signals import NewTarget
 from bot.record.history import XLA, Suspect
-from bot.record.verdict import Verdict
+from bot.record.verdict import Verdict, as_verdict
 
 _SUSPECTS_SHOWN = 5
 
@@ -25,7 +25,7 @@ def verify(case: Case) -> Verdict:
         shown = case.printed(finding.bad_side)
         if newer := case.part_of_target(lambda failure: among(failure, shown) and not among(failure, older)):
             raise NewTarget(newer)
-    finding = under_same_conditions(hunt, finding)
+    finding = proof_of(hunt, finding)
     if finding.commit:
         return as_verdict(finding, kind="confirmed")
     for position in (1, 0):

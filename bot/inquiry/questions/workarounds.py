@@ -6,11 +6,10 @@ from bot.history.later_commits import aftermath_of, diff_between, transplanted_d
 from bot.history.lines import VERIFY
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import compare, visit
-from bot.inquiry.proof import as_verdict
 from bot.inquiry.questions.breaks import undo_name
 from bot.inquiry.track import Track, line_of
 from bot.record.history import XLA, Subject
-from bot.record.verdict import Verdict, Workaround
+from bot.record.verdict import Verdict, Workaround, as_verdict
 from workers.git.repository import Commit
 
 

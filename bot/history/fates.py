@@ -1,0 +1,86 @@
+"""What became of a commit's change further along a line, read from the diffs, whatever the messages say."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from bot.record.history import Fate, Line
+from workers.git.repository import Repository
+
+_LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
+_DIFFS = (*_LOG, "--root", "-p", "-U0", "--full-index", "--dst-prefix=b/", "--format=%x00%H")
+_FILE = re.compile(rb'^diff --git [^\n]*? "?b/([^\n"]*)"?\n', re.MULTILINE)
+_BLOBS = re.compile(rb"^index ([0-9a-f]{40})\.\.([0-9a-f]{40})", re.MULTILINE)
+_NUMBER = re.compile(rb"\b[0-9a-f]{7,}\b|\d+")
+# A commit that touches more files is only followed in the first of them.
+_MOST_FILES = 500
+# Each commit found costs a build.
+_MOST_UNDOERS = 3
+_UNDONE_SHARE = 0.5
+
+
+@dataclass
+class _Edit:
+    """One commit's change to one file. A file with no lines, or a binary one, has its blob as its only line."""
+
+    added: Counter[bytes] = field(default_factory=Counter)
+    removed: Counter[bytes] = field(default_factory=Counter)
+
+    @property
+    def size(self) -> int:
+        return self.added.total() + self.removed.total()
+
+    def undone_by(self, later: "_Edit") -> int:
+        """How many of its lines a later edit takes back. A line that only gets a new number, as a pin does, stays."""
+        renumbered = set(map(_without_numbers, later.added))
+        gone = sum(
+            count for text, count in (self.added & later.removed).items() if _without_numbers(text) not in renumbered
+        )
+        back = (self.removed & later.added).total()
+        # Where it replaced lines, taking out the new ones or putting back the old undoes both.
+        return max(gone, min(back, self.added.total())) + max(back, min(gone, self.removed.total()))
+
+
+def _without_numbers(text: bytes) -> bytes:
+    return _NUMBER.sub(b"0", text)
+
+
+def fate_of(repository: Repository, line: Line, position: int, named: Sequence[str] = ()) -> Fate:
+    """`named` are the files of the failure. Any edit of the commit's lines there counts, however small."""
+    commit = line.change_at(position).sha
+    parents = repository.run("rev-parse", f"{commit}^@").split()
+    fate = Fate(merged=parents[1] if len(parents) > 1 else None)
+    if line.newest_first or position == line.size:
+        return fate
+    edits = next(_edits(repository, "-1", commit), (commit, {}))[1]
+    paths = list(edits)[:_MOST_FILES]
+    later = dict(_edits(repository, "--reverse", f"{commit}..{line.commits[-1].sha}", "--", *paths)) if paths else {}
+    shares: dict[str, float] = defaultdict(float)
+    for path, edit in edits.items():
+        is_named = any(f"/{file.partition(':')[0]}".endswith(f"/{path}") for file in named)
+        for sha, changes in later.items():
+            if path in changes and (undone := edit.undone_by(changes[path])):
+                shares[sha] = max(shares[sha], 1 if is_named else undone / edit.size)
+    undoers = [sha for sha in sorted(shares, key=shares.__getitem__, reverse=True) if shares[sha] >= _UNDONE_SHARE]
+    return fate.but(undone_by=tuple(undoers[:_MOST_UNDOERS]))
+
+
+def _edits(repository: Repository, *revisions: str) -> Iterator[tuple[str, dict[str, _Edit]]]:
+    """Each commit with its edits by path."""
+    for entry in repository.raw(*_DIFFS, *revisions).split(b"\0")[1:]:
+        parts = _FILE.split(entry)
+        files = zip(parts[1::2], parts[2::2], strict=True)
+        yield entry[:40].decode(errors="replace"), {path.decode(errors="replace"): _edit(diff) for path, diff in files}
+
+
+def _edit(diff: bytes) -> _Edit:
+    heading, _, hunks = diff.partition(b"\n@@")
+    if not hunks:
+        blobs = _BLOBS.search(heading)
+        old, new = ([b"blob_" + blob] if blob.strip(b"0") else [] for blob in (blobs.groups() if blobs else (b"", b"")))
+        return _Edit(Counter(new), Counter(old))
+    # Lines with no word, such as a closing brace, come and go everywhere.
+    lines = [(text[:1], b" ".join(text[1:].split())) for text in hunks.split(b"\n") if re.search(rb"\w", text)]
+    added, removed = (Counter(text for sign, text in lines if sign == wanted) for wanted in (b"+", b"-"))
+    return _Edit(added - removed, removed - added)

@@ -1,0 +1,53 @@
+"""What a reader must know about the evidence beside the verdict itself."""
+
+from collections.abc import Iterator
+
+from bot.inquiry.case import Case
+from bot.inquiry.judge import steps_of
+from bot.inquiry.retries import trouble_of
+from bot.record.history import XLA
+from bot.record.verdict import Verdict
+from workers.diagnosis import numbers_differ
+
+_QUOTED = 200
+
+
+def remarks(case: Case, verdict: Verdict) -> Iterator[str]:
+    yield from case.ends.notes
+    yield from _about_the_commit(case, verdict)
+    yield from _about_the_target(case, verdict)
+    if case.trust.stale:
+        yield "A trial came out differently after the interruption, as if a script was edited; none before it counts."
+    yield from (incident.description for incident in case.trust.incidents)
+    yield from (trouble.reason for trial in case.trials if (trouble := trouble_of(trial, "limit")))
+    for _, step in (step for trial in case.trusted if trial.result for step in steps_of(trial.result)):
+        if step.untested:
+            remedy = "; give Bazel `--nocache_test_results`" if "cache" in step.untested else ""
+            yield f"Where {step.untested}, exit code 0 did not count as a pass{remedy}."
+
+
+def _about_the_commit(case: Case, verdict: Verdict) -> Iterator[str]:
+    fate = case.history.fates.get(verdict.commit.sha) if verdict.commit else None
+    if fate and fate.merged and verdict.commit:
+        sha = verdict.commit.sha[:10]
+        yield (
+            f"{sha} is a merge, and may only carry the commit that matters. To look inside it, bisect up to "
+            f"{fate.merged[:10]}, from `git merge-base {sha}^ {fate.merged[:10]}`."
+        )
+
+
+def _about_the_target(case: Case, verdict: Verdict) -> Iterator[str]:
+    asked, side = case.request.target, verdict.failing_side
+    if asked and side and side.failure:
+        alike = (failure for failure in asked.failures if numbers_differ(side.failure, failure))
+        if logged := next(alike, None):
+            yield (
+                f"The numbers differ from the log's (`{logged.error[:_QUOTED]}`), so a later commit may have made it "
+                "worse. To find that one, have the test fail only beyond the log's size."
+            )
+    source = next((trial for trial in case.trials if trial.id == case.bisection.target_trial), None)
+    searched = (
+        case.request.mode == "culprit" and verdict.repository == XLA and not (source and source.subject.dependency)
+    )
+    if source and searched and source.subject.xla != case.ends.bad:
+        yield f"With no log and a bad end that was skipped, the failure sought is that of {source.subject.xla[:10]}."

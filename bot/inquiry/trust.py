@@ -1,0 +1,174 @@
+"""Which trials to stop believing, because another trial of the same subject came out the other way.
+
+A failure can come from the machine or from chance, and a pass cannot. So where a subject both failed and passed, the
+failure is in doubt, and with it every like failure that its slot gave since and until it passed something.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, takewhile
+from typing import Literal
+
+from bot.inquiry.judge import StepName, among, steps_of
+from bot.inquiry.scopes import ANALYSIS
+from bot.record.bisection import Trial
+from bot.record.history import Subject
+from workers.diagnosis import Failure
+from workers.trial import SKIP_EXIT_CODE, TrialScope
+
+# A test counts as flaky once so many trials each saw it both pass and fail. One such trial may have met a change.
+_MIXED_TRIALS = 2
+# A flaky test's failures are doubted only if they would fall on one slot and one time this rarely by chance.
+_CHANCE = 1e-3
+# A test's failures were a fluke once it has passed so many runs since, and this many times the runs that one took.
+_RUNS_AFTER_A_FLUKE = 60
+_GAPS_AFTER_A_FLUKE = 8
+
+Work = tuple[Subject, TrialScope | None]
+Stage = Literal["analysis", "build", "test"]
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """How one step ended in one trial, whatever the target."""
+
+    trial: Trial
+    work: Work
+    passes: int
+    failures: tuple[Failure, ...]
+
+    @property
+    def machine(self) -> str | None:
+        """None for a stored result, which says nothing about the slot that looked it up."""
+        return None if self.trial.result and self.trial.result.reused_from else self.trial.slot
+
+
+@dataclass(frozen=True)
+class Incident:
+    """Failures that a pass of the same subject contradicts."""
+
+    stage: Stage
+    failure: Failure
+    failed: tuple[Trial, ...]
+    passed: Trial
+    lasts: bool = False
+    """The slot has passed nothing since."""
+
+    @property
+    def slot(self) -> str:
+        return self.failed[-1].slot
+
+    @property
+    def description(self) -> str:
+        numbers = ", ".join(trial.number for trial in self.failed)
+        trials = f"trials {numbers}, which were" if len(self.failed) > 1 else f"trial {numbers}, which was"
+        lasting = " It has passed nothing since, so look at that machine." if self.lasts else ""
+        commit = self.passed.subject.xla[:10]
+        return (
+            f"{self.slot} was odd: {commit} failed there, but passed in trial {self.passed.number}. "
+            f"It gave that failure in {trials} not believed.{lasting}"
+        )
+
+
+@dataclass
+class Trust:
+    incidents: list[Incident] = field(default_factory=list)
+    stale: Sequence[Trial] = ()
+    """The trials before an interruption, if one of them came out differently after it."""
+
+    @property
+    def doubted(self) -> set[str]:
+        return {trial.id for trial in (*self.stale, *(t for incident in self.incidents for t in incident.failed))}
+
+    @property
+    def odd_slots(self) -> dict[str, Incident]:
+        """The slots that must pass something before their failures count again."""
+        return {incident.slot: incident for incident in self.incidents if incident.lasts}
+
+
+def weigh(trials: Sequence[Trial], resumed_after: int = 0) -> Trust:
+    """`trials` are in the order of their start, and the first `resumed_after` came before an interruption."""
+    flaky = sum(bool(visit.passes and visit.failures) for visit in _visits(trials, "test")) >= _MIXED_TRIALS
+    stale = trials[:resumed_after] if _changed(trials[:resumed_after], trials[resumed_after:], flaky) else ()
+    analyses, builds, tests = (_visits(trials[len(stale) :], stage) for stage in ("analysis", "build", "test"))
+    incidents = [
+        *_contradicted(analyses, "analysis"),
+        *_contradicted(builds, "build"),
+        *_contradicted(tests, "test", flaky),
+    ]
+    doubted = Trust(incidents).doubted
+    return Trust([*incidents, *_flukes([visit for visit in tests if visit.trial.id not in doubted])], stale)
+
+
+def _visits(trials: Sequence[Trial], stage: Stage) -> list[_Visit]:
+    """Bazel's analysis is a stage apart, since trials of every scope share it."""
+    visits = []
+    for trial in trials:
+        if (result := trial.result) is None:
+            continue
+        build: Stage = "analysis" if result.analysed is False else "build"
+        ended = [end for name, end in steps_of(result) if stage == (build if name == "build" else name)]
+        passes = sum(not (end.exit_code or end.untested) for end in ended) + (
+            stage == "analysis" and bool(result.analysed)
+        )
+        failures = tuple(end.diagnosis.key for end in ended if end.diagnosis and end.exit_code != SKIP_EXIT_CODE)
+        if passes or failures:
+            work = trial.subject, ANALYSIS if stage == "analysis" else trial.scope_run
+            visits.append(_Visit(trial, work, passes, failures))
+    return visits
+
+
+def _contradicted(visits: Sequence[_Visit], stage: Stage, flaky: bool = False) -> Iterator[Incident]:
+    """For each slot's unbroken streak of failures, an incident for each of its errors that a pass contradicts."""
+    passed = {visit.work: visit.trial for visit in visits if visit.passes and not visit.failures}
+    for machine in dict.fromkeys(visit.machine for visit in visits):
+        own = [visit for visit in visits if visit.machine == machine]
+        # Stored results come from different times and machines, so each stands alone.
+        for _, group in groupby(own, key=lambda visit: bool(visit.passes) if machine else visit.trial.id):
+            streak = [visit for visit in group if not visit.passes]
+            for failure in {
+                visit.failures[0].signature: visit.failures[0] for visit in streak if visit.work in passed
+            }.values():
+                alike = [visit for visit in streak if among(failure, visit.failures)]
+                if not flaky or _chance(alike, visits) <= _CHANCE:
+                    witness = next(passed[visit.work] for visit in alike if visit.work in passed)
+                    lasts = machine is not None and streak[-1] is own[-1]
+                    yield Incident(stage, failure, tuple(visit.trial for visit in alike), witness, lasts)
+
+
+def _chance(streak: Sequence[_Visit], visits: Sequence[_Visit]) -> float:
+    """That the streak's runs would all be failures, were each subject's failures spread over its runs at random."""
+    chance = 1.0
+    for work in {visit.work for visit in streak}:
+        drawn = sum(len(visit.failures) for visit in streak if visit.work == work)
+        failures = sum(len(visit.failures) for visit in visits if visit.work == work)
+        passes = sum(visit.passes for visit in visits if visit.work == work)
+        chance *= math.comb(failures, drawn) / math.comb(failures + passes, drawn)
+    return chance
+
+
+def _flukes(visits: Sequence[_Visit]) -> Iterator[Incident]:
+    """Subjects whose test stopped failing, while nothing else failed either."""
+    last_failures = {visit.work: index for index, visit in enumerate(visits) if visit.failures}
+    for work, index in last_failures.items():
+        before = [visit for visit in visits[: index + 1] if visit.work == work]
+        since = [v for v in takewhile(lambda visit: not visit.failures, visits[index + 1 :]) if v.work == work]
+        failures = sum(len(visit.failures) for visit in before)
+        gap = 1 + sum(visit.passes for visit in before) / failures
+        if sum(visit.passes for visit in since) >= max(_RUNS_AFTER_A_FLUKE, _GAPS_AFTER_A_FLUKE * gap):
+            failed = tuple(visit.trial for visit in before if visit.failures)
+            yield Incident("test", before[-1].failures[0], failed, since[-1].trial)
+
+
+def _changed(before: Sequence[Trial], after: Sequence[Trial], flaky: bool) -> bool:
+    """Whether a step that was made again after the interruption ended otherwise. A flaky test's runs cannot tell."""
+
+    def endings(trial: Trial, step: StepName) -> set[str | bool]:
+        ended = (end for name, end in (steps_of(trial.result) if trial.result else ()) if name == step)
+        return {end.diagnosis.key.signature if end.diagnosis else bool(end.untested) for end in ended}
+
+    pairs = ((old, new) for old in before for new in after if (old.subject, old.scope) == (new.subject, new.scope))
+    steps: tuple[StepName, ...] = ("build",) if flaky else ("build", "test")
+    both = ((endings(old, step), endings(new, step)) for old, new in pairs for step in steps)
+    return any(then and now and not then & now for then, now in both)
