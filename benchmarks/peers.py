@@ -3,15 +3,27 @@
 import re
 import subprocess
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from git_bayesect import Bisector
 
-from benchmarks.histories import Answer, History
+from benchmarks.histories import Answer
 
 BAYESECT_CONFIDENCE = 0.95
 BAYESECT_MOST_RUNS = 500
+
+
+class Probed(Protocol):
+    """A history as a script's exit code shows it."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def prior(self) -> Sequence[float] | None: ...
+    def exit_code(self, position: int, attempt: int) -> int: ...
 
 
 class GitBisect:
@@ -19,28 +31,38 @@ class GitBisect:
 
     def __init__(self, folder: Path, size: int) -> None:
         self._folder = folder
+        self._known: dict[tuple[str, ...], tuple[str, list[int]]] = {}
         self._git("init", "--quiet", "--initial-branch=main")
         commit = "commit refs/heads/main\ncommitter A <a@example.com> {0} +0000\ndata <<END\n{0}\nEND\n"
         self._git("fast-import", "--quiet", stdin="".join(map(commit.format, range(size + 1))))
         self._commits = self._git("rev-list", "--reverse", "main").split()
 
-    def __call__(self, history: History) -> Answer:
-        """Checks both ends first, as git itself takes them on trust."""
+    def __call__(self, history: Probed) -> Answer:
+        """The loop of `git bisect run`. Checks both ends first, as git itself takes them on trust."""
         if history.exit_code(history.size, 0) == 0:
             return Answer("not_reproduced", (), 1, 1)
         if history.exit_code(0, 0) != 0:
             return Answer("already_broken", (), 2, 2)
-        cases = "".join(f"{commit}) exit {history.exit_code(at, 0)};;\n" for at, commit in enumerate(self._commits))
-        script = f"echo probed\nread -r commit < .git/BISECT_HEAD\ncase $commit in\n{cases}esac\n"
-        (self._folder / "probe.sh").write_text(script)
-        self._git("bisect", "start", "--no-checkout", self._commits[-1], self._commits[0])
-        output = self._git("bisect", "run", "sh", "probe.sh", check=False)
-        self._git("bisect", "reset")
-        builds = 2 + output.count("probed")
-        if named := re.search(r"^(\w{40}) is the first .?bad.? commit", output, re.MULTILINE):
-            return Answer("boundary", [self._commits.index(named[1])], builds, builds)
-        possible = re.findall(r"^\w{40}$", output, re.MULTILINE)
-        return Answer("range", sorted(map(self._commits.index, possible)), builds, builds)
+        said: tuple[str, ...] = ()
+        while (step := self._after(said))[0] == "next":
+            said += ({0: "good", 125: "skip"}.get(history.exit_code(step[1][0], 0), "bad"),)
+        return Answer(step[0], step[1], 2 + len(said), 2 + len(said))
+
+    def _after(self, said: tuple[str, ...]) -> tuple[str, list[int]]:
+        """What git does after these answers. It always does the same, so it is asked only once."""
+        if said not in self._known:
+            output = self._git("bisect", "start", "--no-checkout", self._commits[-1], self._commits[0])
+            for word in said:
+                output = self._git("bisect", word, check=False)
+            if named := re.search(r"^(\w{40}) is the first .?bad.? commit", output, re.MULTILINE):
+                kind, commits = "boundary", [named[1]]
+            elif possible := re.findall(r"^\w{40}$", output, re.MULTILINE):
+                kind, commits = "range", possible
+            else:
+                kind, commits = "next", self._git("rev-parse", "BISECT_HEAD").split()
+            self._git("bisect", "reset")
+            self._known[said] = kind, sorted(map(self._commits.index, commits))
+        return self._known[said]
 
     def _git(self, *arguments: str, stdin: str = "", check: bool = True) -> str:
         command = ["git", *arguments]
@@ -49,7 +71,7 @@ class GitBisect:
         ).stdout
 
 
-def bayesect(history: History) -> Answer:
+def bayesect(history: Probed) -> Answer:
     """The loop of `git bayesect run` with its defaults, around its own `Bisector`, which counts newest first."""
     weights = np.ones(history.size + 1)
     if history.prior is not None:

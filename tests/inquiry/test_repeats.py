@@ -1,0 +1,148 @@
+"""No commit is named before its proof has been repeated, and results that disagree are set aside."""
+
+import pytest
+
+from benchmarks.blame import bisection_of, xla_bisect
+from benchmarks.hazards import mixed, plain
+from benchmarks.scripted import Reply, number_of
+from tests.support.bisecting import TARGET
+from tests.support.scripted import ELSE, FAIL, PASS, SKIP, along, bisect
+
+WRONG_SUM = Reply(1, "FAILED t.py::test_dot - AssertionError: wrong sum")
+
+
+def unless(odd, reply, usual):
+    """A step that gives `reply` whenever `odd(call)`, and otherwise follows the table `usual`."""
+    return lambda call: reply if odd(call) else along(usual)(call)
+
+
+def holds_in_order(wanted, items):
+    items = iter(items)
+    return all(each in items for each in wanted)
+
+
+@pytest.mark.parametrize("slots", [1, 3])
+@pytest.mark.parametrize("step", ["build", "test"])
+@pytest.mark.parametrize("culprit", [1, 6, 7, 12])
+def test_one_slot_sees_the_commit_fail_its_parent_pass_and_the_commit_fail_again(culprit, step, slots):
+    answer = bisect(12, slots=slots, **{step: {culprit: FAIL if step == "build" else WRONG_SUM}})
+    seen = [(at, outcome) for at, outcome, slot in answer.tried("outcome", "slot") if slot == answer["proven_on"]]
+    assert answer.named == ("culprit", culprit)
+    assert holds_in_order([(culprit, "failed"), (culprit - 1, "passed"), (culprit, "failed")], seen)
+    assert 1 <= sum(trial["repeat"] for trial in answer["trials"]) <= 2
+    assert "the commit failed, its parent passed, and the commit failed again" in answer.text
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_on_a_plain_history_the_proof_takes_at_most_two_trials_and_no_further_commit(seed):
+    trials = bisection_of(plain(seed)).trials
+    repeats = [trial for trial in trials if trial.repeat]
+    assert 1 <= len(repeats) <= 2 and {t.subject for t in repeats} <= {t.subject for t in trials if not t.repeat}
+
+
+@pytest.mark.parametrize("accident", [FAIL, ELSE])
+@pytest.mark.parametrize("log", [None, TARGET])
+@pytest.mark.parametrize("fluke", [1, 2, 3, 4, 5])
+def test_one_failed_build_misleads_nobody(fluke, log, accident):
+    def odd(call):
+        return call.builds == fluke
+
+    assert bisect(12, build=unless(odd, accident, {9: FAIL}), log=log).named == ("culprit", 9)
+    assert bisect(12, build=unless(odd, accident, {}), log=log).named == ("not_reproduced", None)
+
+
+def test_one_failed_test_run_is_not_reproduced_and_is_said_to_be_a_fluke():
+    answer = bisect(4, test=unless(lambda call: call.runs == 1, WRONG_SUM, {}))
+    assert answer.named == ("not_reproduced", None) and "not believed" in answer["notes"][0]
+    assert answer["trials"][0]["doubted"]
+
+
+@pytest.mark.parametrize("step", ["build", "test"])
+def test_a_machine_that_breaks_is_named_and_no_commit(step):
+    answer = bisect(16, **{step: unless(lambda call: call.builds >= 3, FAIL, {15: FAIL})})
+    assert answer.named == ("inconclusive", None) and "slot-1 was odd" in answer["reason"]
+
+
+@pytest.mark.parametrize("step", ["build", "test"])
+@pytest.mark.parametrize("during", [range(1, 3), range(3, 6)])
+def test_the_search_goes_on_once_a_machine_has_healed(step, during):
+    answer = bisect(32, **{step: unless(lambda call: call.builds in during, FAIL, {29: FAIL})})
+    assert answer.named == ("culprit", 29) and "slot-1 was odd" in answer.text
+
+
+@pytest.mark.parametrize("accident", [FAIL, ELSE])
+@pytest.mark.parametrize("step", ["build", "test"])
+@pytest.mark.parametrize("worker", [0, 1])
+def test_a_worker_that_fails_everything_is_left_out(worker, step, accident):
+    answer = bisect(32, slots=2, **{step: unless(lambda call: call.slot == worker, accident, {29: FAIL})})
+    assert (answer.named, answer["proven_on"]) == (("culprit", 29), f"slot-{2 - worker}")
+
+
+def test_a_test_that_was_skipped_clears_no_commit():
+    skipped = Reply(untested="the test test_dot was skipped")
+    answer = bisect(16, test={3: WRONG_SUM, 6: skipped, 13: WRONG_SUM}, log=WRONG_SUM.text, suspect=13)
+    assert answer.named == ("culprit", 3) and "Where the test test_dot was skipped" in answer.text
+
+
+def test_passes_that_only_come_from_bazels_cache_end_the_search_with_the_remedy():
+    ran = set()
+
+    def test(call):
+        cached, _ = call.at in ran, ran.add(call.at)
+        return WRONG_SUM if call.at >= 3 else Reply(untested="Bazel answered from its cache" if cached else None)
+
+    answer = bisect(4, test=test)
+    assert answer["commit"] is None and "--nocache_test_results" in answer.text and answer["runs"] < 200
+
+
+def test_with_no_log_a_mended_failure_far_from_a_skipped_bad_end_is_not_the_target():
+    assert bisect(64, build={8: FAIL, 38: PASS, 42: SKIP}).named == ("range", None)
+    answer = bisect(64, build={8: ELSE, 36: PASS, 39: FAIL, 42: SKIP})
+    assert answer.named == ("culprit", 39) and "a bad end that was skipped" in answer.text
+
+
+@pytest.mark.parametrize(("log_has", "noted"), [("4096.0", True), ("0.00011", False)])
+def test_numbers_that_differ_from_the_logs_are_noted(log_has, noted):
+    error = "FAILED t.py::test_dot - AssertionError: Max absolute difference: {}".format
+    answer = bisect(8, test={2: Reply(1, error("0.0001"))}, log=error(log_has))
+    assert answer.named == ("culprit", 2) and ("The numbers differ" in answer.text) == noted
+
+
+def measuring(cost, drift=lambda call: 0):
+    return {
+        "test": lambda call: Reply(value=along({0: 100} | cost)(call) + drift(call) + call.runs * 7 % 5),
+        "repo": {"metric": {"pattern": "(x)"}},
+    }
+
+
+@pytest.mark.parametrize(
+    "drift", [lambda call: 20 * (call.runs > 8), lambda call: call.runs / 2], ids=["step", "steady"]
+)
+def test_a_machine_that_gets_slower_convicts_nobody(drift):
+    answer = bisect(8, **measuring({}, drift))
+    assert answer["commit"] is None and "slot-1" in answer.text
+
+
+def test_a_real_slowdown_is_found_beside_a_machine_that_got_slower():
+    answer = bisect(16, **measuring({13: 130}, lambda call: 60 * (call.runs > 8)))
+    assert answer.named == ("culprit", 13) and len(answer["breaks"]) == 1
+
+
+def test_a_slow_worker_convicts_nobody():
+    assert bisect(16, slots=2, **measuring({13: 130}, lambda call: 60 * call.slot)).named == ("culprit", 13)
+
+
+@pytest.mark.parametrize(
+    ("cost", "rollbacks"), [({3: 170, 10: 100, 14: 130}, None), ({3: 130, 10: 100, 14: 130}, {3: 10})]
+)
+def test_a_slowdown_that_was_undone_is_not_the_answer(cost, rollbacks):
+    answer = bisect(16, rollbacks=rollbacks, **measuring(cost))
+    assert [number_of(found["commit"]) for found in answer["breaks"]] == [14]
+
+
+def test_mixed_hazards_name_no_innocent_commit():
+    drawn = [mixed(seed) for seed in range(5000, 5030)]
+    named = [xla_bisect(hazards).named for hazards in drawn]
+    assert all(commit in (None, hazards.culprit) for commit, hazards in zip(named, drawn, strict=True))
+    findable = [commit is not None for commit, hazards in zip(named, drawn, strict=True) if hazards.findable]
+    assert sum(findable) >= 0.9 * len(findable)
