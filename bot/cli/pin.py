@@ -9,7 +9,7 @@ import typer
 from bot.cli.output import JsonOption, print_result
 from config.errors import UserError
 from config.loading import load_settings
-from config.settings import PinRule, Settings
+from config.settings import Repo, Settings
 from workers.git.repository import Repository
 from workers.pins import Pin, find_pin
 from workers.pins.remotes import remote_name
@@ -25,22 +25,23 @@ def command(
 ) -> None:
     """Show the XLA commit that a consumer pins, and its patches."""
     repository = Repository.open(path)
-    pin = find_pin(repository, repository.resolve(rev), _rule(load_settings(config), repository))
+    repo = configured_repo(load_settings(config), repository)
+    pin = find_pin(repository, repository.resolve(rev), repo.pin if repo else None)
     print_result(pin.model_dump(mode="json", exclude={"literals"}), "\n".join(_describe(pin)), as_json=as_json)
 
 
-def _rule(settings: Settings, repository: Repository) -> PinRule | None:
-    """The rule of the configured repository that this clone is, or of the only one."""
-    if not any(repo.pin for repo in settings.repos.values()):
-        return None
+def configured_repo(settings: Settings, repository: Repository) -> Repo | None:
+    """The configured repository that this clone or mirror is, or the only one."""
     for repo in settings.repos.values():
-        if repo.url and repository.git_dir in (Path(repo.url), Path(repo.url, ".git")):
-            return repo.pin
-    if found := settings.find_repo(remote_name(repository) or ""):
-        return found[1].pin
+        if repo.url and (repo.url == repository.name or repository.git_dir in (Path(repo.url), Path(repo.url, ".git"))):
+            return repo
+    if found := settings.repos and settings.find_repo(remote_name(repository) or ""):
+        return found[1]
     if len(settings.repos) == 1:
-        return next(iter(settings.repos.values())).pin
-    raise UserError(f"{repository.name} is none of the config's repositories; set the `url` of one to its path.")
+        return next(iter(settings.repos.values()))
+    if any(repo.pin for repo in settings.repos.values()):
+        raise UserError(f"{repository.name} is none of the config's repositories; set the `url` of one to its path.")
+    return None
 
 
 def _describe(pin: Pin) -> Iterator[str]:

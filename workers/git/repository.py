@@ -6,11 +6,11 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, cast
+from typing import IO, Any, TypedDict, Unpack, cast
 
 import git
 
@@ -155,6 +155,26 @@ class Repository:
             process.wait()
         except git.GitCommandError as error:
             raise GitError(args[0], 1, str(error.stderr)) from None
+
+    @contextmanager
+    def blob_reader(self) -> Iterator[Callable[[str], bytes]]:
+        """A function from a blob's id to its content. One process serves all calls, which may not overlap."""
+        arguments = ("cat-file", "--batch")
+        handle = cast(git.Git.AutoInterrupt, self._execute(arguments, as_process=True, istream=subprocess.PIPE))
+        questions, answers = cast(IO[bytes], handle.stdin), cast(IO[bytes], handle.stdout)
+
+        def read(blob: str) -> bytes:
+            questions.write(f"{blob}\n".encode())
+            questions.flush()
+            size = answers.readline().rpartition(b" ")[2].strip()
+            if not size.isdigit():
+                raise UserError(
+                    f"The content of a file ({blob[:10]}) is missing from {self.name}; use a complete clone."
+                )
+            return answers.read(int(size) + 1)[:-1]
+
+        with cast("subprocess.Popen[bytes]", handle.proc):
+            yield read
 
     def object_folders(self) -> list[Path]:
         """Its own object folder, then every one that it borrows from."""

@@ -1,0 +1,110 @@
+"""One commit of the consumer, held against XLA at any position of a timeline."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+
+from bot.check.headers import Header
+from bot.check.labels import Loaded, Target
+from bot.check.mentions import Mentions
+from bot.check.model import Edit, Finding, Kind
+from bot.check.need import Need, Use, lost_at, replacement_of
+from bot.check.patches import Applies
+from bot.check.rewrite import edits_for, spelt_like
+from bot.check.symbols import Symbols
+from bot.check.timeline import Timeline
+from bot.check.uses import Consumer
+
+
+class Examination:
+    def __init__(self, consumer: Consumer, timeline: Timeline, new_needs: Collection[Need] = ()) -> None:
+        """`new_needs` are those that the update itself brings. Any other that XLA never met is not its doing."""
+        self.consumer, self.timeline, self._new_needs = consumer, timeline, new_needs
+        self._is_met = cache(lambda need, position: need.is_met(timeline, position))
+        self._lost = cache(lambda need, position: lost_at(need, timeline, position))
+        self._replacement = cache(lambda need, position: replacement_of(need, timeline, position))
+        self._is_sure = cache(lambda need, at: need.is_surely_missing(timeline, at, self._lost(need, at)))
+
+    def unmet(self, position: int) -> Iterator[Use]:
+        """The uses that the update breaks, if it goes as far as `position`."""
+        for use in self.consumer.uses:
+            if not self._is_met(use.need, position) and (use.need in self._new_needs or self._lost(use.need, position)):
+                yield use
+
+    def is_certain(self, use: Use, position: int) -> bool:
+        """Whether an unmet use surely fails."""
+        # What a later commit of the range adds is known to be seen when it is there.
+        comes_later = self._is_met(use.need, self.timeline.last) and not self._lost(use.need, position)
+        return use.certain and bool(comes_later or self._is_sure(use.need, position))
+
+    def findings(self, position: int) -> Iterator[Finding]:
+        """The headers, labels, flags and patches that are broken at a position."""
+        for use in self.unmet(position):
+            lost, replacement = self._lost(use.need, position), self._replacement(use.need, position)
+            yield Finding(
+                kind=_kind(use),
+                name=use.name,
+                file=use.file,
+                line=use.line,
+                commit=self.timeline.causes[lost] if lost else None,
+                replacement=replacement and spelt_like(use, replacement),
+                certain=self.is_certain(use, position),
+                detail=use.need.fate(self.timeline, position, lost, replacement),
+            )
+
+    def deprecations(self) -> Iterator[Finding]:
+        """The headers, targets and flags in use that are marked as deprecated at the new pin."""
+        timeline, end = self.timeline, self.timeline.last
+        needs = {use.need for use in self.consumer.uses if self._is_met(use.need, end)}
+        marked = {need: self._marked_at(need) for need in needs if need.is_deprecated(timeline, end)}
+        for use in self.consumer.uses:
+            if use.need in marked:
+                replacement, position = self._replacement(use.need, end), marked[use.need]
+                yield Finding(
+                    kind="deprecated",
+                    name=use.name,
+                    file=use.file,
+                    line=use.line,
+                    commit=timeline.causes[position] if position else None,
+                    replacement=replacement and spelt_like(use, replacement),
+                    detail=f"is deprecated; use `{replacement.name}`" if replacement else "is deprecated",
+                )
+
+    def symbols(self, formerly_included: Collection[str] = ()) -> list[Finding]:
+        """The findings about C++ names at the new pin. `formerly_included` are headers that the update dropped."""
+        headers = {use.need for use in self.consumer.uses if isinstance(use.need, Header)}
+        if not headers:
+            return []
+        names = {header.name for header in headers}
+        heirs = (
+            self._replacement(it, self.timeline.last) for it in headers if not self._is_met(it, self.timeline.last)
+        )
+        new = names | {heir.name for heir in heirs if heir}
+        return Symbols(self.timeline, Mentions(self.consumer.code), names.union(formerly_included), new).findings()
+
+    def edits(self, position: int) -> list[Edit]:
+        """What adapts the consumer's includes, labels and loads to a position, as far as history tells."""
+        uses = [use for use in self.unmet(position) if isinstance(use.need, Header | Target | Loaded)]
+        return edits_for(self.consumer, {use: new for use in uses if (new := self._replacement(use.need, position))})
+
+    def newest_clean(self, end: int) -> int | None:
+        """The last position up to `end` at which no use surely fails."""
+        position = end
+        while position >= 0:
+            broken = next((use for use in self.unmet(position) if self.is_certain(use, position)), None)
+            if broken is None:
+                return position
+            position = (self._lost(broken.need, position) or 0) - 1
+        return None
+
+    def _marked_at(self, need: Need) -> int | None:
+        timeline = self.timeline
+        if need.is_deprecated(timeline, 0):
+            return None
+        points = timeline.change_points(need.paths, timeline.last)
+        return next((point for point in points if need.is_deprecated(timeline, point)), None)
+
+
+def _kind(use: Use) -> Kind:
+    if use.is_flag:
+        return "flag"
+    return "header" if isinstance(use.need, Header) else "patch" if isinstance(use.need, Applies) else "label"

@@ -1,0 +1,104 @@
+"""The whole check of one pin update."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from bot.check.examination import Examination
+from bot.check.headers import Header
+from bot.check.model import Finding, Forecast
+from bot.check.need import Need
+from bot.check.rewrite import patch_of
+from bot.check.timeline import Timeline
+from bot.check.uses import Consumer, read_consumer
+from config.errors import UserError
+from config.settings import Limits, Repo
+from workers.git.repository import Repository
+from workers.pins import Pin, find_pin
+
+
+def check(
+    consumer: Repository,
+    xla: Repository,
+    head: str = "HEAD",
+    *,
+    base: str | None = None,
+    to: str | None = None,
+    settings: Repo | None = None,
+    limits: Limits | None = None,
+) -> Forecast:
+    """What breaks in the consumer's `head` at its new pin.
+
+    With `base`, that is the head's own pin, and the old one is that of their merge base. Otherwise the head's pin is
+    the old one, and would move to XLA's commit `to`, by default XLA's HEAD. Raises `UserError` for bad input.
+    """
+    if base is not None and to is not None:
+        raise UserError("--base examines an update as it stands, and --to one that is yet to be made; give only one.")
+    rule = settings.pin if settings else None
+    head = consumer.resolve(head, "The head")
+    pin = find_pin(consumer, head, rule)
+    if base is None:
+        old_pin, old, new = pin, _pinned(xla, pin), xla.resolve("HEAD" if to is None else to, "The new pin")
+    else:
+        base = _merge_base(consumer, base, head)
+        old_pin = find_pin(consumer, base, rule)
+        old, new = _pinned(xla, old_pin), _pinned(xla, pin)
+    with xla.blob_reader() as read, ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(Timeline, xla, read, old, new, (limits or Limits()).range_commits)
+        tree = read_consumer(consumer, head, pin)
+        new_needs, dropped = compare_trees(tree, base, old_pin) if base else (set(), set())
+        timeline = reading.result()
+        examination = Examination(tree, timeline, new_needs)
+        symbols = examination.symbols(dropped)
+        findings = _in_order([*examination.findings(timeline.last), *examination.deprecations(), *symbols])
+        first_lost = [timeline.causes.index(it.commit, 1) for it in symbols if it.certain and it.commit]
+        clean = examination.newest_clean(min(first_lost, default=timeline.last + 1) - 1)
+        edits = examination.edits(timeline.last)
+    named = sorted({finding.commit for finding in findings if finding.commit})
+    unread = (f"{path} is too large, and was not read." for path in sorted(tree.snapshot.oversized))
+    return Forecast(
+        head=head,
+        old_pin=old,
+        new_pin=new,
+        commits=timeline.last,
+        findings=findings,
+        culprits={commit.sha: commit for commit in xla.log("--no-walk", *named, "--")} if named else {},
+        newest_clean=None if clean is None else timeline.commits[clean],
+        edits=tuple(edits),
+        patch=patch_of(tree, edits),
+        notes=(*pin.notes, *unread),
+    )
+
+
+def compare_trees(head: Consumer, base: str, base_pin: Pin | None) -> tuple[set[Need], set[str]]:
+    """The needs that the head has and the base had not, and the headers that the base included in changed files."""
+    repository = head.snapshot.repository
+    changed = set(repository.run("diff-tree", "-r", "-z", "--name-only", base, head.snapshot.commit).split("\0"))
+    before = {use.need for use in read_consumer(repository, base, base_pin, changed).uses}
+    kept = {use.need for use in head.uses if use.file not in changed and use.name != use.file}
+    return {use.need for use in head.uses} - before - kept, {it.name for it in before if isinstance(it, Header)}
+
+
+def _merge_base(consumer: Repository, base: str, head: str) -> str:
+    found = consumer.merge_base(consumer.resolve(base, "The base"), head)
+    if found is None:
+        raise consumer.missing_history("The base and the head share no history", "give two commits of one branch")
+    if found == head:
+        raise UserError(f"The head {head[:10]} adds nothing to the base; swap them, or ask about a new pin with --to.")
+    return found
+
+
+def _pinned(xla: Repository, pin: Pin) -> str:
+    if commit := xla.find(pin.commit):
+        return commit
+    raise xla.missing_history(
+        f"{pin.file} pins {pin.commit[:40]}, which is not a commit of {xla.name}",
+        "correct the pin, fetch it, or give the repository that has it as --upstream",
+    )
+
+
+def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Certain ones first and deprecations last, with one finding for what is said twice of a place."""
+    findings = sorted(findings, key=lambda it: (not it.certain, it.kind == "deprecated", it.file, it.line, it.name))
+    distinct: dict[object, Finding] = {}
+    for it in findings:
+        distinct.setdefault((it.kind, it.name, it.file, it.line, it.kind == "label" and it.detail), it)
+    return tuple(distinct.values())

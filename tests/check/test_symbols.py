@@ -1,0 +1,96 @@
+"""Functions, types and members."""
+
+BEFORE = """#include "xla/data.pb.h"
+namespace xla {
+int Removed(int x);
+int OldName(const Shape& shape);
+int Grows(int x);
+int GainsDefault(int x);
+int Leaves();
+int Follows();
+int Hidden();
+int createSortPass();
+int Shared();
+int Retires(int x);
+class Base {};
+class Buffer : public Base {
+ public:
+  int Dropped() const;
+  int Inherited();
+  bool Renamed(int x) ABSL_LOCKS_EXCLUDED(mu_);
+};
+}
+"""
+AFTER = """#include "xla/data.pb.h"
+#include "xla/near.h"
+#include "xla/passes.h.inc"
+namespace xla {
+// Removed() is no more.
+int NewName(const Shape& shape);
+int Grows(int x,
+          int y);
+int GainsDefault(int x, int y = 0);
+ABSL_DEPRECATED("Use Successor instead") int Retires(int x);
+class Base {
+ public:
+  int Inherited();
+};
+class Buffer : public Base {
+ public:
+  bool IsNamed(int x) ABSL_LOCKS_EXCLUDED(mu_);
+};
+}
+"""
+CONSUMER = """#include "xla/api.h"
+int Shared(); int Dropped();
+void Use(xla::Buffer* buffer, xla::Options options) {
+  xla::Removed(1);
+  xla::OldName(shape);
+  xla::Grows(Pair(1, 2));
+  xla::GainsDefault(1);
+  xla::Leaves();
+  xla::Follows();
+  xla::Retires(1);
+  Shared();  // xla::Hidden()
+  other::Hidden("xla::Hidden");
+  buffer->Dropped();
+  buffer->Inherited();
+  buffer->Renamed(1);
+  mine.Dropped();
+  xla::createSortPass();
+  options.set_fast(true);
+}
+"""
+
+
+def test_what_is_removed_renamed_moved_changed_or_deprecated(update):
+    def proto(field):
+        return {"xla/data.proto": f"package xla;\nmessage Options {{\n  {field};\n}}\n"}
+
+    made = update(
+        [
+            {"xla/api.h": BEFORE, **proto("bool fast = 1")},
+            {"xla/api.h": BEFORE.replace("OldName", "Interim")},
+            {"xla/api.h": AFTER, "xla/far.h": "namespace xla { int Leaves(); }"}
+            | {"xla/near.h": "namespace xla { int Follows(); }", "xla/passes.td": "def SortPass;"},
+            proto("reserved 1"),
+        ],
+        {"use.cc": CONSUMER},
+    )
+    forecast = made.check()
+    assert made.rows(forecast) == {
+        ("symbol", "xla::Removed", 2, None, True),
+        ("symbol", "xla::OldName", 1, "xla::NewName", True),
+        ("symbol", "xla::Grows", 2, None, False),
+        ("symbol", "xla::Leaves", 2, None, False),
+        ("symbol", "Dropped", 2, None, False),
+        ("symbol", "Renamed", 2, "IsNamed", False),
+        ("symbol", "set_fast", 3, None, False),
+        ("deprecated", "xla::Retires", 2, "Successor", False),
+    }
+    by_name = {it.name: it for it in forecast.findings}
+    grows = by_name["xla::Grows"]
+    assert (grows.line, grows.before, grows.after) == (6, "int Grows(int x)", "int Grows(int x, int y)")
+    assert by_name["Dropped"].line == 13
+    assert "`xla/far.h`" in by_name["xla::Leaves"].detail
+    assert forecast.newest_clean == made.commits[0]
