@@ -3,7 +3,9 @@
 The cited commit is taken as the culprit, unchecked. Its range is 281 commits that end at a seeded random point
 between it and the citing commit.
 
-Usage: python -m benchmarks.mine_cases CLONE FOLDER [--unlike CASES]
+With `--silent`, the messages need only speak of a failure at run time, and each log is one line that gives no hint.
+
+Usage: python -m benchmarks.mine_cases CLONE FOLDER [--unlike CASES] [--silent]
 """
 
 import argparse
@@ -21,6 +23,10 @@ ERROR = re.compile(
     r"error: |ERROR: |Check failed|RET_CHECK|undefined (?:reference to|symbol:)|\wError: |: Failure|Sanitizer: "
     r"|INTERNAL: |UNIMPLEMENTED: |INVALID_ARGUMENT: |no such (?:target|package)"
 )
+AT_RUN_TIME = re.compile(
+    r"regress|slowdown|crash|segfault|\bhangs?\b|deadlock|wrong (?:result|output)|miscompil|numeric|\bNaN|\bOOM",
+    re.IGNORECASE,
+)
 CITATION = re.compile(r"\b([0-9a-f]{7})[0-9a-f]{0,33}\b|(?:openxla/xla/pull/|#)(\d{4,5})\b")
 
 
@@ -35,7 +41,9 @@ def main() -> None:
     parser.add_argument("clone", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--unlike", type=Path, help="leave out the culprits of these cases")
+    parser.add_argument("--silent", action="store_true", help="make run-time cases whose logs give no hint")
     options = parser.parse_args()
+    wanted = AT_RUN_TIME if options.silent else ERROR
     taken = {case.culprit for case in read_cases(options.unlike)} if options.unlike else set()
     log = Repository.open(options.clone).run("log", "--first-parent", "--reverse", "-z", "--format=%H%as%B", "HEAD")
     entries = [entry for entry in log.split("\0") if entry]
@@ -49,13 +57,13 @@ def main() -> None:
         known[entry[:7]] = position
         known.setdefault(own[1] if own else "", position)
         # Before 2023, XLA was a folder of TensorFlow, with other paths.
-        if len(cited) != 1 or entry[40:44] < "2023" or not ERROR.search(message) or commits[cited[0]] in taken:
+        if len(cited) != 1 or entry[40:44] < "2023" or not wanted.search(message) or commits[cited[0]] in taken:
             continue
         taken.add(commits[cited[0]])
         bad = min(position - 1, cited[0] + random.Random(entry[:40]).randrange(RANGE))
         folder = options.folder / entry[:10]
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "log.txt").write_text(quoted_log(message))
+        (folder / "log.txt").write_text("FAIL\n" if options.silent else quoted_log(message))
         case = {"culprit": commits[cited[0]], "good": commits[bad - RANGE], "bad": commits[bad], "fix": entry[:40]}
         (folder / "case.json").write_text(json.dumps(case, indent=2))
 

@@ -55,6 +55,7 @@ NAMES = {
     "bot.search.belief": {"Evidence": "Likelihoods"},
     "bot.search.model": {"Slot": "SearchSlot"},
     "bot.suspects.evidence": {"Evidence": "Scoreboard"},
+    "bot.suspects.places": {"trace_message": "bot.suspects.sources:follow"},
     "workers.diagnosis.finding": {"Finding": "LogFinding"},
     "workers.diagnosis.lines": {"Line": "LogLine", "Page": "LogPage"},
     "workers.patches.unified": {"Section": "FileDiff"},

@@ -8,7 +8,7 @@ import typer
 from bot.cli.output import JsonOption, print_result, tell, terminal_style
 from bot.record.history import Ranking
 from bot.report.page import worth_listing
-from bot.suspects import rank, rank_fixes
+from bot.suspects import RunClues, rank, rank_fixes
 from config.variables import read_variables
 from workers.diagnosis import read_target
 from workers.git.mirror import absolute, open_source
@@ -23,6 +23,10 @@ def command(
     log: Annotated[Path, typer.Option(metavar="FILE", help="The failure's log, or - for standard input.")],
     find_fix: Annotated[bool, typer.Option("--find-fix", help="Rank fixes: --bad is the older commit.")] = False,
     as_json: JsonOption = False,
+    hint: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="What you know: a backend, a flag that matters, or a word. Repeatable."),
+    ] = None,
 ) -> None:
     """Rank a range's commits by what a log names, without building anything.
 
@@ -33,7 +37,11 @@ def command(
     diagnosis = read_target(log)
     repository = open_source(absolute(upstream), read_variables().state, [good, bad])
     good, bad = resolve_range(repository, good, bad, find_fix=find_fix)
-    ranking = rank_fixes(repository, bad, good, diagnosis) if find_fix else rank(repository, good, bad, diagnosis)
+    clues = RunClues(hints=tuple(hint)) if hint else None
+    if find_fix:
+        ranking = rank_fixes(repository, bad, good, diagnosis, clues=clues)
+    else:
+        ranking = rank(repository, good, bad, diagnosis, clues)
     if diagnosis.infrastructure:
         tell(f"The log shows a fault of the infrastructure, not of a commit: {diagnosis.key.error}")
     suspects = [suspect.model_dump(mode="json") for suspect in ranking.suspects]

@@ -1,19 +1,24 @@
 """Log and history in, ranked commits out. A ranking only steers the search; it never decides."""
 
 from bot.record.history import Ranking
-from bot.suspects.changes import read_changes
+from bot.suspects.changes import Diffs, read_changes, read_diffs
 from bot.suspects.clues import Clues, clues_from
+from bot.suspects.defaults import read_flips
 from bot.suspects.dependencies import add_build_settings, add_dependencies
 from bot.suspects.evidence import Scoreboard
 from bot.suspects.fixes import add_culprit, add_quotations, favour_repairs
-from bot.suspects.places import Paths, Span, add_files, add_lines, trace_message
+from bot.suspects.places import Paths, Span, add_files, add_lines
 from bot.suspects.reverts import claimed_reverts, reverts
+from bot.suspects.risks import backend_risks, risks_of
+from bot.suspects.run_clues import RunClues, add_run_clues
+from bot.suspects.sources import follow
+from bot.suspects.switches import add_flips, add_readers
 from bot.suspects.texts import add_texts
 from bot.suspects.topics import add_topics
 from workers.diagnosis import Diagnosis
 from workers.git.repository import Repository
 
-__all__ = ["rank", "rank_fixes", "reverts"]
+__all__ = ["RunClues", "rank", "rank_fixes", "reverts"]
 
 # What is left of the support for a commit that is reverted within the range.
 _UNDONE = 0.15
@@ -21,24 +26,34 @@ _UNDONE = 0.15
 # larger at run time, since where a program stops is often far from the cause.
 _BUILD_DOUBT = 0.08
 _RUNTIME_DOUBT = 0.25
+_LISTED_WITH_CLUES = 20
 
 
-def rank(repository: Repository, good: str, bad: str, diagnosis: Diagnosis) -> Ranking:
-    """Which first-parent commit of `good..bad` brought the failure in. The prior is oldest first."""
+def rank(repository: Repository, good: str, bad: str, diagnosis: Diagnosis, clues: RunClues | None = None) -> Ranking:
+    """Which first-parent commit of `good..bad` brought the failure in. The prior is oldest first.
+
+    With `clues`, twenty commits are listed where the range has so many.
+    """
     span = Span(repository, good, bad, read_changes(repository, f"{good}..{bad}"), fixing=False)
-    evidence = _gather(span, Paths(span.changes), clues_from(diagnosis))
+    known = _all_clues(diagnosis, clues)
+    evidence = _gather(span, Paths(span.changes, moves_matter=not known.at_run_time), known)
     _discount_undone(evidence, span)
-    return evidence.ranking()
+    return evidence.ranking(_LISTED_WITH_CLUES, fill=True) if clues else evidence.ranking()
 
 
 def rank_fixes(
-    repository: Repository, older: str, newer: str, diagnosis: Diagnosis, culprit: str | None = None
+    repository: Repository,
+    older: str,
+    newer: str,
+    diagnosis: Diagnosis,
+    culprit: str | None = None,
+    clues: RunClues | None = None,
 ) -> Ranking:
     """Which first-parent commit of `older..newer` makes the failure go away. The prior is oldest first."""
     span = Span(repository, older, newer, read_changes(repository, f"{older}..{newer}"), fixing=True)
-    paths, clues = Paths(span.changes), clues_from(diagnosis)
-    evidence = _gather(span, paths, clues)
-    add_quotations(evidence, span, clues)
+    paths, known = Paths(span.changes), _all_clues(diagnosis, clues)
+    evidence = _gather(span, paths, known)
+    add_quotations(evidence, span, known)
     if culprit:
         add_culprit(evidence, span, paths, culprit)
     favour_repairs(evidence, span)
@@ -46,17 +61,39 @@ def rank_fixes(
     return evidence.ranking()
 
 
+def _all_clues(diagnosis: Diagnosis, run: RunClues | None) -> Clues:
+    clues = clues_from(diagnosis)
+    if run:
+        add_run_clues(clues, run)
+    return clues
+
+
 def _gather(span: Span, paths: Paths, clues: Clues) -> Scoreboard:
-    at_runtime = clues.failure.kind in ("test", "crash", "timeout") and not span.fixing
-    evidence = Scoreboard([change.sha for change in span.changes], _RUNTIME_DOUBT if at_runtime else _BUILD_DOUBT)
-    if span.changes:
-        trace_message(span, clues)
-        add_files(evidence, paths, clues, span.fixing)
-        add_lines(evidence, span, paths, clues)
-        add_dependencies(evidence, paths, clues)
-        add_build_settings(evidence, paths, clues)
-        add_texts(evidence, span, clues)
-        add_topics(evidence, span.changes, clues)
+    if not span.changes:
+        return Scoreboard([], _BUILD_DOUBT)
+    follow(span, clues)
+    by_risk = clues.at_run_time and not span.fixing
+    diffs = (
+        read_diffs(span.repository, span.changes, clues.needles)
+        if clues.needles or clues.files or by_risk
+        else Diffs({})
+    )
+    flips = read_flips(span, paths) if by_risk or clues.switches or clues.flips else []
+    risks = (
+        risks_of(span.changes, diffs.lines, flips, clues.backend)
+        if by_risk
+        else backend_risks(span.changes, clues.backend)
+    )
+    doubt = _RUNTIME_DOUBT if by_risk else _BUILD_DOUBT
+    evidence = Scoreboard([change.sha for change in span.changes], doubt, risks)
+    add_files(evidence, paths, clues, span.fixing)
+    add_lines(evidence, span, paths, clues)
+    add_dependencies(evidence, paths, clues, diffs, span.fixing)
+    add_build_settings(evidence, paths, clues)
+    add_texts(evidence, span, clues, diffs)
+    add_flips(evidence, flips, clues)
+    add_readers(evidence, paths, clues)
+    add_topics(evidence, span.changes, clues)
     return evidence
 
 

@@ -1,9 +1,11 @@
 """The commits of a range: their messages, the paths that they change, and the lines that hold given text."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from posixpath import basename
 
 from bot.suspects.clues import Needle, Sort
 from workers.git.repository import GitError, Repository
@@ -11,6 +13,7 @@ from workers.git.repository import GitError, Repository
 _LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
 _PATCHES = ("-p", "-U0", "--dst-prefix=b/", "--format=%x00%H")
 _HEADING = re.compile(rb"\n(?:\0([0-9a-f]{40})|diff --git [^\n]*? \"?b/([^\n\"]*+)\"?)(?=\n)")
+_ARCHIVE = re.compile(rb"\n\+[^\n]{0,200}?https://[\w.-]+/[\w.-]+/([\w.-]+)/(?:-/)?(?:archive|releases)/")
 _LONGEST_LINE = 1 << 20
 _MOST_RESTARTS = 20
 
@@ -28,6 +31,15 @@ class Change:
     def title(self) -> str:
         return self.message.partition("\n")[0]
 
+    @cached_property
+    def _moved_names(self) -> set[str]:
+        added, removed = ({basename(p) for p, status in self.paths.items() if status == wanted} for wanted in "AD")
+        return added & removed
+
+    def moves(self, path: str) -> bool:
+        """Whether it takes the file to or from another folder, judging by names alone."""
+        return self.paths.get(path) in ("A", "D") and basename(path) in self._moved_names
+
 
 @dataclass
 class Use:
@@ -40,6 +52,18 @@ class Use:
     """It changes the body of a function of that name."""
     defined: int = 0
     """Lines that look like a definition: added, less removed."""
+
+
+@dataclass
+class Diffs:
+    """What one pass over a range's diffs found."""
+
+    uses: dict[Needle, dict[str, list[Use]]]
+    """For each needle, its uses by commit."""
+    lines: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each commit, about how many lines it changes in each path."""
+    fetched: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    """For each commit, the projects whose archive it gives a new address, each with the file that has it."""
 
 
 def read_changes(repository: Repository, *revisions: str) -> list[Change]:
@@ -71,7 +95,10 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
 def _pattern(needle: Needle) -> re.Pattern[bytes]:
     text = re.escape(needle.text.encode())
     # A name must be a whole word. The check comes after the text, since `re` is far quicker if a literal leads.
-    return re.compile(text if needle.sort is Sort.PHRASE else rb"%b(?<!\w%b)(?!\w)" % (text, text))
+    # A flag also follows the `set_` of its setter, and a pass is added as `AddPass<Name>`.
+    before = rb"[^\W_]" if needle.sort is Sort.FLAG else rb"\w"
+    after = rb"(?=>)" if needle.sort is Sort.PASS else rb"(?!\w)"
+    return re.compile(text if needle.sort is Sort.PHRASE else rb"%b(?<!%b%b)%b" % (text, before, text, after))
 
 
 def _is_definition(before: bytes, after: bytes) -> bool:
@@ -98,7 +125,7 @@ def _use_in(section: bytes, path: str, pattern: re.Pattern[bytes]) -> Use | None
 
 class _DiffReader:
     def __init__(self, needles: Sequence[Needle]) -> None:
-        self.uses: dict[Needle, dict[str, list[Use]]] = {needle: defaultdict(list) for needle in needles}
+        self.diffs = Diffs({needle: defaultdict(list) for needle in needles})
         self.sha = self._path = ""
         self._patterns = [(needle, needle.text.encode(), _pattern(needle)) for needle in needles]
 
@@ -112,17 +139,18 @@ class _DiffReader:
         self._search(piece[start:], present)
 
     def _search(self, section: bytes, present: list[tuple[Needle, re.Pattern[bytes]]]) -> None:
+        self.diffs.lines[self.sha][self._path] += section.count(b"\n+") + section.count(b"\n-")
+        if self._path.endswith((".bzl", ".bazel", "WORKSPACE")):
+            self.diffs.fetched[self.sha] |= {name.decode(): self._path for name in _ARCHIVE.findall(section)}
         for needle, pattern in present:
             if use := _use_in(section, self._path, pattern):
-                self.uses[needle][self.sha].append(use)
+                self.diffs.uses[needle][self.sha].append(use)
 
 
-def find_uses(
-    repository: Repository, changes: Sequence[Change], needles: Sequence[Needle]
-) -> dict[Needle, dict[str, list[Use]]]:
-    """For each needle, its uses by commit, from one streamed pass over the range's diffs."""
+def read_diffs(repository: Repository, changes: Sequence[Change], needles: Sequence[Needle]) -> Diffs:
+    """Find the needles and count the changed lines, in one streamed pass over the range's diffs."""
     reader = _DiffReader(needles)
-    pending = [change.sha for change in changes] if needles else []
+    pending = [change.sha for change in changes]
     for _ in range(_MOST_RESTARTS):
         if not pending:
             break
@@ -134,4 +162,11 @@ def find_uses(
         except GitError:
             # A partial clone lacks this commit's content. Go on with the commits before it.
             del pending[pending.index(reader.sha) if reader.sha in pending else -1 :]
-    return reader.uses
+    return reader.diffs
+
+
+def find_uses(
+    repository: Repository, changes: Sequence[Change], needles: Sequence[Needle]
+) -> dict[Needle, dict[str, list[Use]]]:
+    """For each needle, its uses by commit."""
+    return read_diffs(repository, changes, needles).uses

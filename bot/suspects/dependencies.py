@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from bot.suspects.changes import Change, Diffs
 from bot.suspects.clues import Clues
 from bot.suspects.evidence import Family, Scoreboard
 from bot.suspects.places import Paths
@@ -10,9 +11,22 @@ from bot.suspects.places import Paths
 _RECIPE = re.compile(r"(?:^|/)third_party/(?!tsl/third_party/)(.+)/[^/]*(?:\.bzl|\.patch|\.tpl|\.BUILD|BUILD\.bazel)$")
 _PIN_FILE = re.compile(r"(?:^|/)(?:workspace\d?\.bzl|revision\.bzl|repo\.bzl|WORKSPACE|MODULE\.bazel)$")
 _SETTINGS = re.compile(r"\.bazelrc$|^(?:\.bazelversion|WORKSPACE|MODULE\.bazel|workspace\d\.bzl)$|/crosstool/")
+_XLA_UPDATE = re.compile(r"\b(?:open)?xla[ _-](?:pin|dependency|commit|hash)\b", re.IGNORECASE)
 _FILLERS = {"com", "org", "google", "github", "archive", "project", "raw", "local", "config", "rules", "py", "common"}
 _OWN_NAMES = {"xla", "tsl"}
-_HOSTED_IN = {"mlir": "llvm"}
+_HOSTED_IN = {"mlir": "llvm", "abseil": "absl"}
+
+
+def is_recipe(path: str) -> bool:
+    """Whether a path says how a dependency is fetched, patched or built."""
+    return bool(_RECIPE.search(path))
+
+
+def moves_xla(change: Change) -> bool:
+    """Whether a consumer's commit changes which XLA it builds."""
+    if any((recipe := _RECIPE.search(path)) and recipe[1] == "xla" for path in change.paths):
+        return True
+    return any(map(_PIN_FILE.search, change.paths)) and bool(_XLA_UPDATE.search(change.title))
 
 
 def _words(name: str) -> set[str]:
@@ -25,7 +39,8 @@ def _involved(clues: Clues) -> dict[str, float]:
     failure = clues.failure
     named = [(file.dependency, file.weight) for file in clues.files if file.dependency]
     named += [(name, 0.5) for name in re.findall(r"@([\w.-]+)//", failure.message)]
-    named += [(name, 0.3) for name in re.findall(r"\b(\w+)(?:::| ERROR: )", failure.error) if name != "absl"]
+    named += [(name, 0.3) for name in re.findall(r"\b(\w+)::", failure.error) if name != "absl"]
+    named += [(name, 2.0) for name in re.findall(r"\b(LLVM) ERROR: ", failure.error)]
     if failure.kind == "patch":
         named += [(file.path.rpartition("/")[0].rpartition("third_party/")[2], 1.0) for file in clues.files[:1]]
     weights: dict[str, float] = defaultdict(float)
@@ -50,10 +65,30 @@ def add_build_settings(evidence: Scoreboard, paths: Paths, clues: Clues) -> None
         evidence.add(Family.FILE, 0.5, fits)
 
 
-def add_dependencies(evidence: Scoreboard, paths: Paths, clues: Clues) -> None:
+def _lasting_patches(paths: Paths, word: str) -> dict[str, tuple[float, str]]:
+    """The commits after which one end of the range has a patch of this dependency and the other has not."""
+    fits = {}
+    for path, changes in paths.changes.items():
+        if path.endswith(".patch") and (recipe := _RECIPE.search(path)) and word in _words(recipe[1]):
+            events = [change for change in changes if change.paths[path] in "AD" and not change.moves(path)]
+            if len(events) % 2:
+                verb = "adds" if events[-1].paths[path] == "A" else "removes"
+                fits[events[-1].sha] = (1.0, f"{verb} the patch {path}, and the error involves {word}")
+    return fits
+
+
+def add_dependencies(
+    evidence: Scoreboard, paths: Paths, clues: Clues, diffs: Diffs | None = None, fixing: bool = False
+) -> None:
     """Suspect the commits that move or patch a dependency that the error involves."""
     for word, weight in _involved(clues).items():
-        fits: dict[str, tuple[float, str]] = {}
+        moves = {
+            sha: (1.0, f"moves the pin of {name} in {path}, and the error involves {word}")
+            for sha, projects in (diffs.fetched if diffs else {}).items()
+            for name, path in projects.items()
+            if word in _words(name)
+        }
+        fits = dict(moves)
         for path, changes in paths.changes.items():
             recipe, pins = _RECIPE.search(path), bool(_PIN_FILE.search(path))
             in_folder = bool(recipe and word in _words(recipe[1]))
@@ -62,3 +97,8 @@ def add_dependencies(evidence: Scoreboard, paths: Paths, clues: Clues) -> None:
                     fit = (1.0 if pins and in_folder else 0.4, f"changes {path}, and the error involves {word}")
                     fits[change.sha] = max(fits.get(change.sha, fit), fit)
         evidence.add(Family.FILE, weight, fits)
+        # A pin may move daily, but a patch seldom comes or goes, and each is there to mend something.
+        evidence.add(Family.FILE, weight / 2, _lasting_patches(paths, word))
+        if fixing:
+            # A fault in a dependency is mended there, and arrives with a newer version.
+            evidence.add(Family.FILE, 3 * weight, {sha: fit for sha, fit in fits.items() if fit[0] == 1})

@@ -12,8 +12,8 @@ from enum import Enum, auto
 
 from bot.record.history import Ranking, Suspect
 
-_LISTED = 10
 _REASONS = 4
+_NOTABLE_RISK = 5.0
 # Odds are raised to this power, so that one strong suspect stands out from many weak ones.
 _SHARPNESS = 1.5
 
@@ -28,25 +28,35 @@ class Family(Enum):
     LINE = auto()
     TEXT = auto()
     MESSAGE = auto()
+    SETTING = auto()
+    OPERATION = auto()
 
 
 class Scoreboard:
     """Collects the odds and the reasons for each commit."""
 
-    def __init__(self, commits: Sequence[str], doubt: float) -> None:
-        """`doubt` is the belief that stays spread evenly, however clear the log."""
+    def __init__(self, commits: Sequence[str], doubt: float, risks: Fits | None = None) -> None:
+        """`doubt` is the belief that stays spread over all commits, however clear the log: in proportion to `risks`."""
+        self._risks = risks or dict.fromkeys(commits, (1.0, ""))
         self._doubt = doubt
         self._commits = commits
         self._odds: dict[str, dict[Family, float]] = defaultdict(lambda: defaultdict(float))
         self._reasons: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         self._factors: dict[str, float] = defaultdict(lambda: 1.0)
 
-    def add(self, family: Family, weight: float, fits: Fits) -> None:
-        """Share a clue's `weight` among the commits that it fits."""
-        total = max(1.0, sum(strength for strength, _ in fits.values()))
-        for commit, (strength, reason) in fits.items():
-            self._odds[commit][family] += weight * strength / total
-            self._reasons[commit][reason] += weight * strength / total
+    def add(self, family: Family, weight: float, fits: Fits, *, vague: bool = False) -> None:
+        """Share a clue's `weight` among the commits that it fits, the riskier ones first.
+
+        A `vague` clue, such as a shared word, is also worth less where it fits only harmless commits.
+        """
+        shares = {commit: fit * self._risks[commit][0] ** (1 if vague else 0.5) for commit, (fit, _) in fits.items()}
+        total, fitting = sum(shares.values()), min(1.0, sum(fit for fit, _ in fits.values()))
+        if vague:
+            fitting = min(1.0, math.sqrt(total * fitting))
+        for commit, share in shares.items():
+            odds = weight * fitting * share / total
+            self._odds[commit][family] += odds
+            self._reasons[commit][fits[commit][1]] += odds
 
     def scale(self, commit: str, factor: float, reason: str) -> None:
         """Strengthen or weaken what already points to a commit."""
@@ -69,18 +79,30 @@ class Scoreboard:
         odds = sum(math.sqrt(odds) for odds in self._odds[commit].values()) ** 2
         return float(odds**_SHARPNESS * self._factors[commit])
 
-    def ranking(self) -> Ranking:
-        """A probability for every commit, and the best few with their reasons."""
+    def ranking(self, listed: int = 10, *, fill: bool = False) -> Ranking:
+        """A probability for every commit, and the best few with their reasons.
+
+        A commit that no clue fits is listed only if it is very risky, or with `fill`.
+        """
         if not self._commits:
             return Ranking()
         support = [self._support(commit) for commit in self._commits]
+        risks = [self._risks[commit][0] for commit in self._commits]
         explained = (1 - self._doubt) / (1 + sum(support))
-        even = (self._doubt + explained) / len(support)
-        prior = tuple(even + explained * share for share in support)
-        best = sorted((index for index, share in enumerate(support) if share), key=lambda index: -prior[index])
-        return Ranking(suspects=tuple(self._suspect(index, prior[index]) for index in best[:_LISTED]), prior=prior)
+        spread = (self._doubt + explained) / sum(risks)
+        prior = tuple(spread * risk + explained * share for risk, share in zip(risks, support, strict=True))
+        notable = (index for index, share in enumerate(support) if share or fill or risks[index] >= _NOTABLE_RISK)
+        best = sorted(notable, key=lambda index: -prior[index])
+        return Ranking(suspects=tuple(self._suspect(index, prior[index]) for index in best[:listed]), prior=prior)
 
     def _suspect(self, index: int, probability: float) -> Suspect:
-        reasons = self._reasons[self._commits[index]]
+        commit = self._commits[index]
+        reasons, (_, change) = self._reasons[commit], self._risks[commit]
         best = sorted(reasons, key=lambda reason: -reasons[reason])[:_REASONS]
-        return Suspect(commit=self._commits[index], probability=probability, reasons=tuple(r[:300] for r in best))
+        if change and len(best) < 2 and not any(reason.startswith(change.partition(";")[0]) for reason in best):
+            best.append(change)
+        return Suspect(
+            commit=commit,
+            probability=probability,
+            reasons=tuple(reason[:300] for reason in best or ["no clue points to it"]),
+        )

@@ -2,21 +2,23 @@
 
 import contextlib
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from posixpath import basename, dirname
 
 from bot.suspects.changes import Change
-from bot.suspects.clues import Clues, NamedFile, Sort
+from bot.suspects.clues import Clues
 from bot.suspects.evidence import Family, Scoreboard
 from workers.diagnosis.matching import MISSING_HEADER
 from workers.git.repository import GitError, Repository
 
 _VERBS = {"A": "adds", "D": "removes or moves"}
 _COMMON_NAME = re.compile(r"BUILD.*|WORKSPACE.*|workspace\d?\.bzl|__init__\.py|CMakeLists\.txt|main\.\w+|utils?\.\w+")
+_UNSHIPPED = re.compile(r"(?:^|/)(?:\.github|build_tools|ci|docs|examples|benchmarks?|testlib|tools)/|_benchmark\.")
 # From this `path_fit` on, a path is taken to be the one in the log. Two parts of their ends then agree.
 SAME_FILE = 0.4
+_MOVED = 0.1
 _BLAMED_FILES = 3
 _BLAMED_LINES = 20
 _BLAME_ROW = re.compile(r"^([0-9a-f]{40}) \d+ (\d+)(?: \d+)?$", re.MULTILINE)
@@ -34,33 +36,36 @@ def path_fit(logged: str, path: str) -> float:
     return (0.3 if shared > 2 else 0.0) if common else min(0.2 * shared, 0.8)
 
 
-def _stem(path: str) -> str:
+def stem(path: str) -> str:
+    """A file's name without its ending, and without what marks a test."""
     return basename(path).partition(".")[0].removesuffix("_test").removeprefix("test_")
 
 
 class Paths:
     """The range's changes, by path."""
 
-    def __init__(self, changes: Sequence[Change]) -> None:
+    def __init__(self, changes: Sequence[Change], moves_matter: bool = True) -> None:
+        """A file's move can break a build, but hardly a running program."""
+        self.moves_matter = moves_matter
         self.changes: dict[str, list[Change]] = defaultdict(list)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         for change in changes:
             for path in change.paths:
                 self.changes[path].append(change)
         for path in self.changes:
-            self._by_stem[_stem(path)].append(path)
+            self._by_stem[stem(path)].append(path)
 
     def matching(self, logged: str) -> dict[str, float]:
         """The changed paths that best fit a path in the log, each with its fit."""
-        fits = {path: path_fit(logged, path) for path in self._by_stem.get(_stem(logged), ())}
+        fits = {path: path_fit(logged, path) for path in self._by_stem.get(stem(logged), ())}
         best = max(fits.values(), default=0)
         return {path: fit for path, fit in fits.items() if fit == best > 0}
 
     def companions(self, logged: str) -> Iterator[str]:
         """The changed paths that go with a file: its header, source, test or template."""
         # A test's name often adds a word to its subject's.
-        stems = [_stem(logged), _stem(logged).rpartition("_")[0]] if is_test(logged) else [_stem(logged)]
-        for path in (path for stem in stems if stem for path in self._by_stem.get(stem, ())):
+        stems = [stem(logged), stem(logged).rpartition("_")[0]] if is_test(logged) else [stem(logged)]
+        for path in (path for name in stems if name for path in self._by_stem.get(name, ())):
             if (
                 basename(path) != basename(logged)
                 and path_fit(f"{dirname(logged)}/{basename(path)}", path) >= SAME_FILE
@@ -78,7 +83,7 @@ def _breadth(change: Change) -> float:
     return float(min(1.0, 30 / len(change.paths)) ** 0.3)
 
 
-def _touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str = "") -> dict[str, tuple[float, str]]:
+def touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str = "") -> dict[str, tuple[float, str]]:
     """The commits that change these paths. The kinds of change in `decisive`, as git's letters, count most."""
     found: dict[str, tuple[float, str]] = {}
     for path, fit in fits.items():
@@ -86,6 +91,8 @@ def _touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str
             status = change.paths[path]
             strength = fit * (4 if status in decisive else _breadth(change))
             reason = f"{_VERBS.get(status, 'changes')} {path}, {relation}"
+            if change.moves(path) and not paths.moves_matter:
+                strength, reason = fit * _MOVED * _breadth(change), f"moves {path}, {relation}"
             found[change.sha] = max(found.get(change.sha, (0.0, "")), (strength, reason))
     return found
 
@@ -95,14 +102,14 @@ def add_files(evidence: Scoreboard, paths: Paths, clues: Clues, fixing: bool) ->
     for named in clues.files:
         missing = clues.failure.message.startswith(MISSING_HEADER) and named is clues.files[0]
         decisive = "D" if missing != fixing else "A"
-        fits = _touching(paths, paths.matching(named.path), named.relation, decisive)
+        fits = touching(paths, paths.matching(named.path), named.relation, decisive)
         lost = missing and any(strength > 1 for strength, _ in fits.values())
         evidence.add(Family.FILE, named.weight * (4.0 if lost else 1.2), fits)
         name = basename(named.path)
         companions = dict.fromkeys(paths.companions(named.path), 1.0)
-        evidence.add(Family.FILE, named.weight * 0.25, _touching(paths, companions, f"which goes with {name}"))
+        evidence.add(Family.FILE, named.weight * 0.25, touching(paths, companions, f"which goes with {name}"))
         neighbours = dict.fromkeys(paths.beside(named.path), 0.5)
-        evidence.add(Family.FILE, named.weight * 0.12, _touching(paths, neighbours, f"which lies beside {name}"))
+        evidence.add(Family.FILE, named.weight * 0.12, touching(paths, neighbours, f"which lies beside {name}"))
 
 
 @dataclass(frozen=True)
@@ -153,24 +160,11 @@ def add_lines(evidence: Scoreboard, span: Span, paths: Paths, clues: Clues) -> N
         evidence.add(Family.LINE, named.weight * (0.5 if basename(path).startswith("BUILD") else 1.5), fits)
 
 
-def trace_message(span: Span, clues: Clues) -> None:
-    """Where a program's message names no file, add the source that holds its words to the clues."""
-    searched = [part for needle in clues.needles if needle.sort is Sort.PHRASE for part in ("-e", needle.text)]
-    if not searched or (clues.failure.kind == "crash" and clues.failure.place):
-        return
-    counts: Counter[str] = Counter()
-    with contextlib.suppress(GitError):  # nothing found
-        output = span.repository.run("grep", "-z", "-o", "-I", "-F", *searched, span.failing, "--")
-        counts.update(path for path in re.findall(r"^[0-9a-f]+:([^\0]+)\0", output, re.MULTILINE) if not is_test(path))
-    most = max(counts.values(), default=0)
-    sources = [path for path, count in counts.items() if count == most]
-    for path in sources if len(sources) <= 3 else ():
-        weight = 0.6 * min(1.0, 2 * most / (len(searched) / 2)) / len(sources)
-        clues.add_file(NamedFile(path, None, weight / 3, "which holds the error's words"))
-        # A commit that starts to include that code's header may be what makes it run.
-        clues.add_needle(f"{_stem(path)}.h", Sort.USE, weight)
-
-
 def is_test(path: str) -> bool:
     """Whether a path is a test or documentation, where a change seldom breaks a consumer."""
     return bool(re.search(r"(?:^|[/_:])tests?(?:[/_.]|$)|\.md$", path))
+
+
+def is_shipped(path: str) -> bool:
+    """Whether a path may be part of what a consumer runs: not a test, a benchmark, a tool or a document."""
+    return not is_test(path) and not _UNSHIPPED.search(path)

@@ -1,11 +1,18 @@
 """Evidence from what an error says: its names and words, in the lines that commits add and remove."""
 
-from bot.suspects.changes import Use, find_uses
+from bot.suspects.changes import Diffs, Use, find_uses
 from bot.suspects.clues import Clues, Needle, Sort
 from bot.suspects.evidence import Family, Scoreboard
 from bot.suspects.places import SAME_FILE, Span, is_test, path_fit
 
-_WEIGHTS = {Sort.NAME: 2.0, Sort.PHRASE: 1.0, Sort.REVISION: 4.0, Sort.USE: 2.0}
+_WEIGHTS = {Sort.NAME: 2.0, Sort.PHRASE: 1.0, Sort.REVISION: 4.0, Sort.USE: 2.0, Sort.FLAG: 1.0, Sort.PASS: 1.0}
+
+
+def _changed_home(uses: list[Use]) -> tuple[str, str] | None:
+    """The header that a definition leaves, and the one that it goes to."""
+    headers = [use for use in uses if use.path.endswith(".h")]
+    left, entered = ([use.path for use in headers if use.defined * sign > 0] for sign in (-1, 1))
+    return (left[0], entered[0]) if left and entered and left[0] != entered[0] else None
 
 
 def _fit(uses: list[Use], needle: Needle, clues: Clues, fixing: bool) -> tuple[float, str]:
@@ -25,6 +32,14 @@ def _fit(uses: list[Use], needle: Needle, clues: Clues, fixing: bool) -> tuple[f
     if clues.lacks_something and (defined > 0 if fixing else defined < 0):
         path = next(use.path for use in uses if use.defined * defined > 0)
         return 6.0, f"{'adds' if fixing else 'removes'} a definition of {name} in {path}"
+    if clues.lacks_something and not fixing and (homes := _changed_home(uses)):
+        return 6.0, f"moves the definition of {name} from {homes[0]} to {homes[1]}"
+    if needle.sort is Sort.FLAG and clues.refuses_flag and added != removed:
+        verb = "adds" if added > removed else "removes"
+        return (6.0 if (added > removed) == fixing else 0.1) * closeness(best), f"{verb} the flag {name} in {best.path}"
+    if needle.sort is Sort.PASS:
+        verb = "adds" if added > removed else "takes out" if added < removed else "moves or changes"
+        return (0.1 if is_test(best.path) else 1.0 if added else 0.5), f"{verb} the pass {name} in {best.path}"
     if added == removed:
         verb = "changes lines with" if added else "changes code within"
         return 0.3 * closeness(best), f"{verb} {name} in {best.path}"
@@ -35,10 +50,18 @@ def _fit(uses: list[Use], needle: Needle, clues: Clues, fixing: bool) -> tuple[f
     return strength * closeness(best), f"{'adds' if added > removed else 'removes'} {name} in {best.path}"
 
 
-def add_texts(evidence: Scoreboard, span: Span, clues: Clues) -> None:
-    """Suspect the commits whose diffs add or remove the error's names and phrases."""
+def _without_moves(found: dict[str, list[Use]], span: Span) -> dict[str, list[Use]]:
+    """The diff of a moved file holds all its lines, though none of them is new."""
+    kept = {c.sha: [use for use in found[c.sha] if not c.moves(use.path)] for c in span.changes if c.sha in found}
+    return {sha: uses for sha, uses in kept.items() if uses}
+
+
+def add_texts(evidence: Scoreboard, span: Span, clues: Clues, diffs: Diffs | None = None) -> None:
+    """Suspect the commits whose diffs add or remove the error's names and phrases. Reads `diffs` if not given."""
     order = {change.sha: index for index, change in enumerate(span.changes)}
-    for needle, by_commit in find_uses(span.repository, span.changes, clues.needles).items():
+    uses = diffs.uses if diffs else find_uses(span.repository, span.changes, clues.needles)
+    for needle, found in uses.items():
+        by_commit = _without_moves(found, span) if clues.at_run_time else found
         commits = sorted((sha for sha in by_commit if sha in order), key=order.__getitem__)
         fits = {sha: _fit(by_commit[sha], needle, clues, span.fixing) for sha in commits}
         introduced = len(commits) > 1 and not any(use.removed or use.inside for use in by_commit[commits[0]])
@@ -46,4 +69,8 @@ def add_texts(evidence: Scoreboard, span: Span, clues: Clues) -> None:
             # Later commits only spread a name that this one may have introduced.
             strength, reason = fits[commits[0]]
             fits[commits[0]] = 2 * strength, f"{reason}, before any other commit of the range"
-        evidence.add(Family.TEXT, needle.weight * _WEIGHTS[needle.sort], fits)
+        if needle.relation:
+            fits = {sha: (strength, f"{reason}; {needle.relation}") for sha, (strength, reason) in fits.items()}
+        evidence.add(
+            Family.TEXT, needle.weight * _WEIGHTS[needle.sort], fits, vague=needle.sort in (Sort.USE, Sort.PASS)
+        )

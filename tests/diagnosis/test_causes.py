@@ -115,9 +115,9 @@ def test_the_key_error_holds_the_reason_below_it(text, words):
     ("frame", "files", "symbols"),
     [
         ("spin_ring at /proc/self/cwd/xla/ring.cc:9", ("xla/ring.cc:9",), ("spin_ring",)),
-        ("_ZN3xla4Ring4SpinEi at /opt/libring.so (unknown line)", (), ("Spin",)),
-        ("/opt/libring.so(_ZN3xla4Ring4SpinEi+0x12)[0x7f35907bec76]", (), ("Spin",)),
-        ("#3  0x00007f12 in xla::Ring::Spin (this=0x1) at xla/ring.cc:9", ("xla/ring.cc:9",), ("Spin",)),
+        ("_ZN3xla4Ring4SpinEi at /opt/libring.so (unknown line)", (), ("Spin", "Ring")),
+        ("/opt/libring.so(_ZN3xla4Ring4SpinEi+0x12)[0x7f35907bec76]", (), ("Spin", "Ring")),
+        ("#3  0x00007f12 in xla::Ring::Spin (this=0x1) at xla/ring.cc:9", ("xla/ring.cc:9",), ("Spin", "Ring")),
         ('  File "/src/ring.py", line 9 in spin', ("/src/ring.py:9",), ()),
     ],
 )

@@ -129,7 +129,7 @@ def test_reads_a_pipe_that_gives_one_byte_at_a_time():
         ("lld", "files", ("wheel.cc",)),
         ("gtest", "test", "RingTest.Spins"),
         ("absltest", "test", "DotTest.test_bf16"),
-        ("check", "symbols", ("Validate",)),
+        ("check", "symbols", ("Validate", "Shape")),
         ("sanitizer", "files", ("xla/gpu/ring.cc:12",)),
     ],
 )

@@ -86,10 +86,8 @@ def test_the_commit_that_the_log_points_to_comes_first(line, text, culprit, reas
     assert min(ranking.prior) > 0.05 / len(ranking.prior)
 
 
-@pytest.mark.parametrize(
-    "text", ["FAIL", "gather 8.5 ms", "No space left on device", "app.cc:1:1: error: expected ';'"]
-)
-def test_a_log_with_no_hint_gives_a_flat_prior(line, text):
+@pytest.mark.parametrize("text", ["No space left on device", "app.cc:1:1: error: expected ';'"])
+def test_a_build_log_with_no_hint_gives_a_flat_prior(line, text):
     ranking = line.rank(text)
     assert ranking.suspects == ()
     assert ranking.prior == pytest.approx([1 / 48] * 48)

@@ -7,7 +7,7 @@ from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
 from workers.diagnosis.lines import CONTEXT, LogLine
 from workers.diagnosis.matching import TIMED_OUT
 from workers.diagnosis.names import files_in, located
-from workers.diagnosis.recognisers.stacks import stack_files, stack_functions, test_on_stack
+from workers.diagnosis.recognisers.stacks import stack_files, stack_functions, stack_names, test_on_stack
 from workers.diagnosis.signature import basename, exact, opening
 
 STATUS = re.compile(
@@ -72,7 +72,7 @@ _TIMEOUT = re.compile(
 def _crash(line: LogLine, message: str, place: str = "", file: str = "", continuation: str = "") -> LogFinding:
     finding = LogFinding(Role.ERROR, "crash", line, opening(message), exact(place), continuation=continuation)
     finding.subject = re.sub(r"^RET_CHECK ", "", message)
-    finding.files, finding.more_symbols = [file] if file else stack_files(line), stack_functions(line)
+    finding.files, finding.more_symbols = [file] if file else stack_files(line), stack_names(line)
     return finding
 
 

@@ -37,12 +37,19 @@ def _frames(line: LogLine) -> Iterator[tuple[str, str]]:
     for later in line.after(_DEPTH):
         name = _function(later.text)
         if name is not None and not _RUNTIME.match(name) and not _RUNTIME_FILE.search(later.text):
-            yield name.rpartition("::")[2], later.text
+            yield name, later.text
 
 
 def stack_functions(line: LogLine) -> Iterator[str]:
     """The functions on the stack that follows this line."""
-    return (name for name, _ in _frames(line) if name)
+    return (name.rpartition("::")[2] for name, _ in _frames(line) if name)
+
+
+def stack_names(line: LogLine) -> Iterator[str]:
+    """Like `stack_functions`, with each method followed by its class."""
+    for name, _ in _frames(line):
+        *scopes, function = name.split("::")
+        yield from filter(None, [function, *(scope for scope in scopes[-1:] if scope[:1].isupper())])
 
 
 def stack_files(line: LogLine) -> Iterator[str]:

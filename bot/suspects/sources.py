@@ -1,0 +1,140 @@
+"""Follow the clues into the source at the failing end: who prints the error, reads a flag, or adds a pass."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from posixpath import basename
+
+from bot.suspects.backends import backend_in
+from bot.suspects.clues import Clues, NamedFile, Sort, Switch
+from bot.suspects.defaults import DECLARES_SETTINGS
+from bot.suspects.places import SAME_FILE, Span, is_shipped, path_fit, stem
+from workers.git.repository import GitError
+
+_NO_TESTS = (":!*_test.*", ":!*/tests/*", ":!tests/*", ":!*.md")
+_PIPELINES = ("*compiler*.cc", "*pipeline*.cc", *_NO_TESTS)
+_PASS_CLASS = re.compile(r"\bclass (\w+)(?: final)?\s*: public [\w:]*(?:Pass|Rewriter|Fusion)\b")
+_MOST_READERS = 12
+_MOST_CLASSES = 4
+
+
+def _holders(span: Span, texts: Iterable[str], within: tuple[str, ...]) -> dict[str, Counter[str]]:
+    """For each text, how often each file holds it, from one search of the tree."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    searched = [part for text in texts for part in ("-e", text)]
+    repository = span.repository.with_env(GIT_LITERAL_PATHSPECS="0")
+    try:
+        output = (
+            repository.run("grep", "-z", "-o", "-I", "-F", *searched, span.failing, "--", *within) if searched else ""
+        )
+    except GitError:  # nothing found
+        return found
+    for path, text in re.findall(r"^[0-9a-f]+:([^\0]+)\0(.*)", output, re.MULTILINE):
+        if is_shipped(path):
+            found[text][path] += 1
+    return found
+
+
+def _add_printers(clues: Clues, phrases: list[str], holders: dict[str, Counter[str]]) -> None:
+    counts = sum((holders[phrase] for phrase in phrases), Counter[str]())
+    most = max(counts.values(), default=0)
+    sources = [path for path, count in counts.items() if count == most]
+    for path in sources if len(sources) <= 3 else ():
+        weight = 0.6 * min(1.0, 2 * most / len(phrases)) / len(sources)
+        clues.add_file(NamedFile(path, None, weight / 3, "which holds the error's words"))
+        # A commit that starts to include that code's header may be what makes it run.
+        clues.add_needle(f"{stem(path)}.h", Sort.USE, weight)
+    for phrase in clues.quotations:
+        clues.backend = clues.backend or backend_in(" ".join(holders[phrase]))
+    clues.backend = clues.backend or backend_in(" ".join(sources))
+
+
+def _spelling(switch: Switch) -> str:
+    """What the source holds: a pass gives its name as a string, and jax reads a setting without its prefix."""
+    return f'"{switch.name}"' if switch.is_pass else switch.name.removeprefix("jax_")
+
+
+def _add_readers(clues: Clues, switch: Switch, holders: Counter[str]) -> None:
+    readers = [path for path in holders if not DECLARES_SETTINGS.search(path) and not path.endswith(".proto")]
+    for path in readers if len(readers) <= _MOST_READERS else ():
+        relation = f"which reads {switch.name}; {switch.relation}"
+        clues.readers.append(NamedFile(path, None, switch.weight / len(readers), relation))
+    clues.add_needle(_spelling(switch), Sort.FLAG, switch.weight, switch.relation)
+
+
+def _add_pass(clues: Clues, span: Span, header: str, weight: float, relation: str) -> None:
+    """If a header declares a pass, look for the commits that put it into a pipeline."""
+    source = (span.repository.read(span.failing, header) or b"").decode(errors="replace")
+    for name in _PASS_CLASS.findall(source)[:1]:
+        clues.add_needle(name, Sort.PASS, weight, relation)
+
+
+def _add_pipelines(clues: Clues, span: Span) -> None:
+    passes = {f"{needle.text}>": needle for needle in clues.needles if needle.sort is Sort.PASS}
+    for text, holders in _holders(span, passes, _PIPELINES).items():
+        needle = passes[text]
+        for path in holders:
+            relation = f"which adds the pass {needle.text}; {needle.relation}"
+            clues.readers.append(NamedFile(path, None, 0.3 * needle.weight / len(holders), relation))
+        if all(map(backend_in, holders)):
+            clues.backend = clues.backend or backend_in(" ".join(holders))
+
+
+def _add_classes(clues: Clues, tree: list[str]) -> None:
+    """Add the source file that is named after each class of the error or its stack."""
+    classes = [name for name in clues.failure.symbols if re.fullmatch(r"[A-Z][A-Za-z\d]+", name)]
+    wanted = {f"{name.lower()}.cc": name for name in classes}
+    sources = defaultdict(list)
+    for path in tree if wanted else ():
+        if name := wanted.get(basename(path).replace("_", "")):
+            sources[name].append(path)
+    for index, name in enumerate([name for name in classes if name in sources][:_MOST_CLASSES]):
+        for path in sources[name][:2]:
+            weight = 0.4 / (index + 1) / len(sources[name])
+            clues.add_file(NamedFile(path, None, weight, f"the source of {name}, which the log names"))
+
+
+def _add_tested_opcodes(clues: Clues, span: Span, tree: list[str]) -> None:
+    """Add the operations that the failing test is named after."""
+    listing = next((path for path in tree if path.endswith("/hlo_opcode.h")), None)
+    source = span.repository.read(span.failing, listing) if listing and clues.failure.test else None
+    words = re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])", clues.failure.test or "")
+    name = f"-{'-'.join(words).lower()}-"
+    for opcode in re.findall(r'V\(k\w+, "([\w-]+)"', (source or b"").decode(errors="replace")):
+        if re.search(rf"-{opcode}\d*-", name):
+            clues.opcodes.setdefault(opcode, "an operation in the failing test's name")
+
+
+def _follow_running_code(span: Span, clues: Clues) -> None:
+    failure = clues.failure
+    named = failure.symbols or failure.test or clues.files
+    tree = span.repository.run("ls-tree", "-r", "-z", "--name-only", span.failing).split("\0") if named else []
+    _add_classes(clues, tree)
+    _add_tested_opcodes(clues, span, tree)
+    for file in clues.files[:3]:
+        header = f"{file.path.rpartition('.')[0]}.h"
+        same_name = (path for path in tree if path.endswith(f"/{basename(header)}"))
+        for path in [path for path in same_name if path_fit(header, path) >= SAME_FILE][:1]:
+            _add_pass(clues, span, path, file.weight, "the error arises in that pass")
+
+
+def follow(span: Span, clues: Clues) -> None:
+    """Add to the clues the files and names that the source connects with them."""
+    located = clues.failure.kind == "crash" and clues.failure.place
+    phrases = [] if located else [needle.text for needle in clues.needles if needle.sort is Sort.PHRASE]
+    holders = _holders(span, [*phrases, *clues.quotations, *map(_spelling, clues.switches)], _NO_TESTS)
+    _add_printers(clues, phrases, holders)
+    if clues.at_run_time:
+        _follow_running_code(span, clues)
+    for switch in clues.switches:
+        found = holders[_spelling(switch)]
+        if not switch.is_pass:
+            _add_readers(clues, switch, found)
+            continue
+        for path in [path for path in found if path.endswith(".h")][:2] or list(found)[:2]:
+            relation = f"the source of the pass {switch.name}; {switch.relation}"
+            clues.readers += [
+                NamedFile(f"{path.rpartition('.')[0]}.{end}", None, switch.weight / 2, relation) for end in ("cc", "h")
+            ]
+            _add_pass(clues, span, path, switch.weight, switch.relation)
+    _add_pipelines(clues, span)
