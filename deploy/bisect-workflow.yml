@@ -19,29 +19,36 @@ jobs:
     outputs:
       base: ${{ steps.pull.outputs.base }}
       head: ${{ steps.pull.outputs.head }}
+      merge: ${{ steps.pull.outputs.merge }}
       fork: ${{ steps.pull.outputs.fork }}
       job: ${{ steps.pull.outputs.job }}
     env:
-      GH_TOKEN: ${{ github.token }}
+      TOKEN: ${{ github.token }}
       COMMENTER: ${{ github.event.comment.user.login }}
       PR: ${{ github.event.issue.number }}
     steps:
-      - name: Require write permission
+      - name: Require write permission, and read the pull request
+        id: pull
         run: |
-          permission=$(gh api "repos/$GITHUB_REPOSITORY/collaborators/$COMMENTER/permission" --jq .permission)
+          api() {
+            echo "Authorization: Bearer $TOKEN" | curl --fail --silent --show-error --retry 3 --header @- \
+              --header "X-GitHub-Api-Version: 2022-11-28" "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/$1"
+          }
+          permission=$(api "collaborators/$COMMENTER/permission" | jq -r .permission)
           if [ "$permission" != write ] && [ "$permission" != admin ]; then
             echo "::error::/bisect needs write permission on this repository."
             exit 1
           fi
-      - name: Read the pull request
-        id: pull
-        run: |
-          pull=$(gh api "repos/$GITHUB_REPOSITORY/pulls/$PR")
+          pull=$(api "pulls/$PR")
           head=$(jq -r .head.sha <<<"$pull")
-          job=$(gh api "repos/$GITHUB_REPOSITORY/commits/$head/check-runs?per_page=100" \
-            --jq 'first(.check_runs[] | select(.conclusion == "failure" and .app.slug == "github-actions")).id')
+          job=
+          for ((page = 1; ; page++)); do
+            checks=$(api "commits/$head/check-runs?per_page=100&page=$page")
+            job=$(jq 'first(.check_runs[] | select(.conclusion == "failure" and .app.slug == "github-actions")).id' <<<"$checks")
+            if [ -n "$job" ] || [ "$(jq '.check_runs | length' <<<"$checks")" = 0 ]; then break; fi
+          done
           {
-            jq -r '"base=\(.base.sha)", "fork=\(.head.repo.id != .base.repo.id)"' <<<"$pull"
+            jq -r '"base=\(.base.sha)", "merge=\(.merge_commit_sha // "")", "fork=\(.head.repo.id != .base.repo.id)"' <<<"$pull"
             echo "head=$head"
             echo "job=$job"
           } >>"$GITHUB_OUTPUT"
@@ -59,6 +66,7 @@ jobs:
     env:
       BASE: ${{ needs.request.outputs.base }}
       HEAD: ${{ needs.request.outputs.head }}
+      MERGE: ${{ needs.request.outputs.merge }}
       FORK: ${{ needs.request.outputs.fork }}
       JOB: ${{ needs.request.outputs.job }}
       PR: ${{ github.event.issue.number }}
@@ -74,6 +82,7 @@ jobs:
         run: |
           helper="!f() { echo username=x-access-token; echo password=\$TOKEN; }; f"
           git -c credential.helper="$helper" fetch --quiet origin "$BASE" "$HEAD"
+          [ -z "$MERGE" ] || git -c credential.helper="$helper" fetch --quiet origin "$MERGE" || true
           if [ -n "$JOB" ]; then
             link=$(echo "Authorization: Bearer $TOKEN" | curl --silent --header @- --output /dev/null \
               --write-out '%{redirect_url}' "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/jobs/$JOB/logs")
@@ -84,10 +93,18 @@ jobs:
         env:
           XLA_BISECT_GITHUB_TOKEN: ${{ github.token }}
           XLA_BISECT_GITHUB_URL: ${{ github.api_url }}
+          # Less than the job's own limit, at which nothing could be posted.
+          TIME_LIMIT: 23h
         run: |
-          options=()
-          if [ -s "$RUNNER_TEMP/failed.log" ]; then options+=(--log "$RUNNER_TEMP/failed.log"); fi
+          # CI tests the pull request merged into its base.
+          if [ "$(git rev-parse --verify --quiet "$MERGE^2")" = "$HEAD" ] && ! git merge-base --is-ancestor "$MERGE^" "$HEAD"; then
+            BASE=$(git rev-parse "$MERGE^") HEAD=$MERGE
+          fi
+          state=${XLA_BISECT_STATE:-${XDG_STATE_HOME:-$HOME/.local/state}/xla-bisect}
           # A fork's builds must not write to the caches that later bisections use.
-          if [ "$FORK" = true ]; then options+=(--state "$RUNNER_TEMP/state"); fi
-          xla-bisect run --config xla-bisect.toml --repo "$GITHUB_REPOSITORY" --consumer . \
+          if [ "$FORK" = true ]; then state=$RUNNER_TEMP/state; fi
+          options=(--state "$state")
+          if [ -s "$RUNNER_TEMP/failed.log" ]; then options+=(--log "$RUNNER_TEMP/failed.log"); fi
+          timeout --foreground "$TIME_LIMIT" \
+            xla-bisect run --config xla-bisect.toml --repo "$GITHUB_REPOSITORY" --consumer . \
             --base "$(git merge-base "$BASE" "$HEAD")" --head "$HEAD" --comment "$PR" "${options[@]}"

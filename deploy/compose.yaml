@@ -19,6 +19,8 @@ x-addresses: &addresses
   XLA_BISECT_CONFIG: /etc/xla-bisect/xla-bisect.toml
   XLA_BISECT_REDIS_URL: redis://:${REDIS_PASSWORD:?run ./configure first}@redis:6379/0
   XLA_BISECT_GITHUB_URL: ${XLA_BISECT_GITHUB_URL:-}
+  REQUESTS_CA_BUNDLE: ${CA_BUNDLE:-/etc/ssl/certs/ca-certificates.crt}
+  GIT_SSL_CAINFO: ${CA_BUNDLE:-/etc/ssl/certs/ca-certificates.crt}
 
 x-checks: &checks
   interval: 15s

@@ -9,12 +9,14 @@ from functools import cached_property
 from typing import Any
 
 import jwt
+import requests
 from github import Auth, Github
 from github.NamedUser import NamedUser
 from github.Organization import Organization
 from github.Repository import Repository
+from github.Requester import Requester
 
-from bot.github.client import GitHubDownError, RefusedError, connected, unless_refused
+from bot.github.client import TIMEOUT_SECONDS, GitHubDownError, RefusedError, connected, explained, unless_refused
 from config.errors import UserError
 from config.variables import Variables
 
@@ -38,6 +40,7 @@ class Account:
         self._limited_until = 0.0
         self.is_app = bool(variables.app_id and variables.app_key)
         self.can_write = self.is_app or bool(variables.github_token)
+        self.is_fine_grained = not self.is_app and (variables.github_token or "").startswith("github_pat_")
 
     @contextmanager
     def repository(self, name: str) -> Iterator[Repository]:
@@ -65,6 +68,19 @@ class Account:
         """GitHub's description of the App's installation on `repo`: its id, permissions and events."""
         with self.app() as client:
             return dict(client.requester.requestJsonAndCheck("GET", f"/repos/{repo}/installation")[1])
+
+    def has_moved(self, repo: str) -> bool:
+        """As an App, whether GitHub redirects the repository's name. PyGithub would follow that without a word."""
+        signature = Auth.AppAuth(self._variables.app_id or "", self._variables.app_key).token
+        url, headers = (
+            f"{self._variables.github_url}/repos/{repo}/installation",
+            {"Authorization": f"Bearer {signature}"},
+        )
+        with explained():
+            reply = requests.get(
+                url, headers=headers, auth=Requester.noopAuth, allow_redirects=False, timeout=TIMEOUT_SECONDS
+            )
+        return reply.is_redirect
 
     def fetch_token(self, repo: str) -> str | None:
         """A token that can only read this repository's contents. None unless the bot is an App."""

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import requests
 from github import Auth, Github, GithubException
+from github.Requester import Requester
 
 from config.errors import OutageError, UserError
 from config.variables import redact
@@ -67,6 +69,13 @@ def connected(url: str, auth: Auth.Auth | None) -> Iterator[Github]:
         yield client
 
 
+def get_page(requester: Requester, url: str) -> tuple[Any, str | None]:
+    """One page of a listing as plain JSON, and the address of the next."""
+    headers, page = requester.requestJsonAndCheck("GET", url)
+    links = requests.utils.parse_header_links(headers.get("link", ""))
+    return page, next((link["url"] for link in links if link.get("rel") == "next"), None)
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """Turn the libraries' exceptions into `GitHubDownError` or `RefusedError`."""
@@ -74,6 +83,8 @@ def explained() -> Iterator[None]:
         yield
     except GithubException as error:
         raise _explain(error) from None
+    except requests.exceptions.SSLError:
+        raise GitHubDownError("could not be verified (for a private authority, set REQUESTS_CA_BUNDLE)") from None
     except requests.RequestException as error:
         # Only the type is named: the text holds the address, and a log's signed address is a credential.
         raise GitHubDownError(f"could not be reached ({type(error).__name__})") from None

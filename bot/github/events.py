@@ -1,26 +1,35 @@
 """The little that the bot keeps of a delivery. Whatever it has no use for is dropped here."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from bot.github.commands import find_command
 from bot.github.marker import has_any_marker
-from config.model import Value
+from config.model import Value, added
 from config.settings import Repo, Settings
 from workers.trial import Sha
+
+logger = logging.getLogger(__name__)
 
 CHECK_NAME = "xla-bisect"
 ACTIONS_APP = "github-actions"
 FAILED = ("failure", "timed_out", "error")
 PASSED = "success"
+# Also the conclusion of a job that ran out of time.
+CANCELLED = "cancelled"
 
 Json = dict[str, Any]
 Order = tuple[float, int, int]
 PULL_EVENTS = ("pull_request", "pull_request_target", "merge_group")
+# A run that someone started may have been given other inputs, such as another XLA commit, than the nightly has.
+NO_NIGHTLY_EVENTS = (*PULL_EVENTS, "workflow_dispatch")
+_PULL_ACTIONS = ("synchronize", "closed")
 _LONGEST_OUTPUT = 140_000
 
 
@@ -56,7 +65,7 @@ class PullChanged(Value):
 
 
 class Finished(Value):
-    """A workflow run, check run or status that passed or failed."""
+    """A workflow run, check run or status that passed, failed or may have run out of time."""
 
     kind: Literal["run", "check", "status"]
     repo: str
@@ -73,6 +82,8 @@ class Finished(Value):
     output: str = ""
     nightly: bool
     """Whether the config lists it as a nightly. Other results are kept only for `auto_bisect`."""
+    cancelled: bool = added(False)
+    """It is a failure only if one of its jobs ran out of time."""
 
     @property
     def identity(self) -> str:
@@ -107,9 +118,23 @@ def read_event(kind: str, payload: object, settings: Settings) -> Event | None:
         return None
     try:
         found = settings.find_repo(payload["repository"]["full_name"])
+        if found is None:
+            _warn_of_unknown(payload["repository"]["full_name"])
         return _READERS[kind](payload, *found) if found else None
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
         raise MalformedError from None
+
+
+@lru_cache(maxsize=1000)
+def _warn_of_unknown(name: str) -> None:
+    logger.warning("Ignoring the deliveries of %s, which the config lacks; if it was renamed, change it there", name)
+
+
+def may_matter(kind: str, action: str | None, repos: Sequence[Repo]) -> bool:
+    """Whether a delivery can be of use to one of the repositories, by the little that GitHub lists of it."""
+    if kind in ("workflow_run", "check_run", "status"):
+        return action in ("completed", None) and any(repo.nightly or repo.auto_bisect for repo in repos)
+    return (kind, action) == ("issue_comment", "created") or (kind == "pull_request" and action in _PULL_ACTIONS)
 
 
 def workflow_file(path: str) -> str:
@@ -146,7 +171,7 @@ def _comment(payload: Json, name: str, repo: Repo) -> Event | None:
 
 
 def _pull(payload: Json, name: str, repo: Repo) -> Event | None:
-    if payload["action"] not in ("synchronize", "closed"):
+    if payload["action"] not in _PULL_ACTIONS:
         return None
     pull = payload["pull_request"]
     change = f"{payload['action']}:{pull['head']['sha']}:{pull.get('updated_at')}"
@@ -162,7 +187,7 @@ def _run(payload: Json, name: str, repo: Repo) -> Event | None:
     on_default_branch = scheduled or run["head_branch"] == payload["repository"].get("default_branch")
     listed = is_nightly(repo, workflow_file(path), path.partition("@")[0])
     # A PR's run is never a nightly, even if its branch, in a fork, has the default branch's name.
-    nightly = listed and on_default_branch and run["event"] not in PULL_EVENTS
+    nightly = listed and on_default_branch and run["event"] not in NO_NIGHTLY_EVENTS
     fields = {"kind": "run", "repo": name, "id": run["id"], "name": workflow_file(path), "sha": run["head_sha"]}
     fields |= {"attempt": run.get("run_attempt", 1), "url": run.get("html_url"), "branch": run["head_branch"]}
     return _finished(fields | {"scheduled": scheduled}, run["conclusion"], run["created_at"], nightly, repo)
@@ -191,10 +216,12 @@ def _status(payload: Json, name: str, repo: Repo) -> Event | None:
 
 
 def _finished(fields: Json, conclusion: str | None, started: str, nightly: bool, repo: Repo) -> Event | None:
-    passed, failed = conclusion == PASSED, conclusion in FAILED
+    cancelled = conclusion == CANCELLED and (fields["kind"] == "run" or fields.get("has_job_log", False))
+    passed, failed = conclusion == PASSED, conclusion in FAILED or cancelled
     if not ((nightly and (passed or failed)) or (repo.auto_bisect and failed)):
         return None
-    return Finished(**fields, passed=passed, nightly=nightly, started=datetime.fromisoformat(started).timestamp())
+    seconds = datetime.fromisoformat(started).timestamp()
+    return Finished(**fields, passed=passed, cancelled=cancelled, nightly=nightly, started=seconds)
 
 
 _READERS: dict[str, Callable[[Json, str, Repo], Event | None]] = {

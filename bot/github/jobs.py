@@ -1,9 +1,10 @@
 """Jobs of CI, whether they report as a workflow's job, a check or a status, and what their logs say."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from itertools import islice
 from typing import BinaryIO
@@ -12,13 +13,18 @@ from github.CheckRun import CheckRun
 from github.CommitStatus import CommitStatus
 from github.Repository import Repository
 
-from bot.github.client import unless_refused
-from bot.github.events import ACTIONS_APP, FAILED, Finished, check_text
+from bot.github.client import get_page, unless_refused
+from bot.github.events import ACTIONS_APP, CANCELLED, FAILED, Finished, check_text
 from bot.github.job_logs import find_commit, job_log
 from workers.diagnosis import Diagnosis, diagnose
 from workers.diagnosis.signature import NO_MESSAGE
 
 _MOST_LOGS = 50
+_OUT_OF_TIME = "has exceeded the maximum execution time"
+_STOPPED = re.compile(f"operation was cancell?ed|{_OUT_OF_TIME}")
+# What actions/checkout prints, near the start of a job, when it fetches a PR.
+_MERGE = re.compile(rb"\+([0-9a-f]{40}):refs/remotes/pull/\d+/merge")
+_START_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Job:
     """For a job in GitHub Actions."""
     output: str = ""
     """The text of a check, which may hold a log."""
+    timed_out: bool = False
 
     @classmethod
     def of_check(cls, check: CheckRun) -> "Job":
@@ -53,6 +60,7 @@ class Clarity(IntEnum):
 
     NOTHING = auto()
     LAST_WORDS = auto()
+    TIMED_OUT = auto()
     INFRASTRUCTURE = auto()
     RECOGNISED = auto()
 
@@ -65,6 +73,8 @@ class FailedJob:
     clarity: Clarity = Clarity.NOTHING
     target: Diagnosis | None = None
     xla_commit: str | None = None
+    merge: str | None = None
+    """For a PR, the merge into its base that the job checked out."""
 
     @property
     def signature(self) -> str:
@@ -73,6 +83,9 @@ class FailedJob:
 
 
 def _clarity(job: Job, diagnosis: Diagnosis) -> Clarity:
+    # The runner's last words for a job that it stops are those of a fault of the machine.
+    if job.timed_out and (diagnosis.key.kind == "unknown" or _STOPPED.search(diagnosis.key.error)):
+        return Clarity.TIMED_OUT
     if diagnosis.infrastructure:
         return Clarity.INFRASTRUCTURE
     if diagnosis.key.kind != "unknown":
@@ -81,17 +94,59 @@ def _clarity(job: Job, diagnosis: Diagnosis) -> Clarity:
     return Clarity.LAST_WORDS if job.log_id and diagnosis.key.message != NO_MESSAGE else Clarity.NOTHING
 
 
-def jobs_of_run(api: Repository, run: int, conclusions: tuple[str, ...] = FAILED) -> list[Job]:
-    """The jobs of a workflow run that ended with one of `conclusions`."""
+def jobs_of_run(
+    api: Repository, run: int, conclusions: tuple[str, ...] = FAILED, attempt: int | None = None
+) -> list[Job]:
+    """The jobs of a workflow run that ended with one of `conclusions`, in its latest attempt unless one is named.
+
+    With `CANCELLED` among them, that means those which ran out of time.
+    """
+    url: str | None = f"{api.url}/actions/runs/{run}/jobs?per_page=100&filter={'all' if attempt else 'latest'}"
+    listed = []
     with unless_refused():
-        jobs = api.get_workflow_run(run).jobs()
-        return [Job(job.name, job.head_sha, job.html_url, job.id) for job in jobs if job.conclusion in conclusions]
-    return []
+        while url:
+            page, url = get_page(api.requester, url)
+            listed += [job for job in page["jobs"] if not attempt or job.get("run_attempt", attempt) == attempt]
+    jobs = {
+        Job(job["name"], job["head_sha"], job["html_url"], job["id"]): job["conclusion"]
+        for job in listed
+        if job["conclusion"] in conclusions
+    }
+    stopped = [job for job in jobs if jobs[job] == CANCELLED]
+    return [job for job in jobs if job not in stopped] + timed_out(api, stopped)
+
+
+def timed_out(api: Repository, cancelled: Iterable[Job]) -> list[Job]:
+    """Those cancelled jobs that ran out of time. Only an annotation tells them from the ones that someone stopped."""
+    found = []
+    for job in islice(cancelled, _MOST_LOGS):
+        with unless_refused():
+            annotations, _ = get_page(api.requester, f"{api.url}/check-runs/{job.log_id}/annotations?per_page=100")
+            if any(_OUT_OF_TIME in (annotation["message"] or "") for annotation in annotations):
+                found.append(replace(job, timed_out=True))
+    return found
+
+
+def failures_of_run(api: Repository, run: int, attempt: int | None, *, cancelled: bool) -> list[Job]:
+    """A run's jobs that failed or ran out of time. None count in a run that someone cancelled."""
+    jobs = jobs_of_run(api, run, (*FAILED, CANCELLED), attempt)
+    return jobs if not cancelled or any(job.timed_out for job in jobs) else []
 
 
 def failed_jobs(api: Repository, event: Finished) -> list[Job]:
     """The failed jobs behind an event: those of its workflow run, or else the event itself as a job."""
-    return (jobs_of_run(api, event.id) if event.kind == "run" else []) or [Job.of_event(event)]
+    if event.kind != "run":
+        return timed_out(api, [Job.of_event(event)]) if event.cancelled else [Job.of_event(event)]
+    jobs = failures_of_run(api, event.id, event.attempt, cancelled=event.cancelled)
+    return jobs if jobs or event.cancelled else [Job.of_event(event)]
+
+
+def trigger_of(api: Repository, job: int) -> str | None:
+    """The kind of event that started a job's workflow run."""
+    with unless_refused():
+        run = api.requester.requestJsonAndCheck("GET", f"{api.url}/actions/jobs/{job}")[1]["run_id"]
+        return api.get_workflow_run(run).event
+    return None
 
 
 class LogReader:
@@ -121,10 +176,13 @@ class LogReader:
     def _read(self, job: Job) -> FailedJob:
         with self._log(job) as log:
             if log is None:
-                return FailedJob(job)
+                return FailedJob(job, Clarity.TIMED_OUT if job.timed_out else Clarity.NOTHING)
+            merge = _MERGE.search(log.read(_START_BYTES))
+            log.seek(0)
             diagnosis = diagnose(log)
             clarity = _clarity(job, diagnosis)
-            return FailedJob(job, clarity, None if clarity is Clarity.NOTHING else diagnosis, self._commit_in(log))
+            target = None if clarity in (Clarity.NOTHING, Clarity.TIMED_OUT) else diagnosis
+            return FailedJob(job, clarity, target, self._commit_in(log), merge[1].decode() if merge else None)
 
     def _commit_in(self, log: BinaryIO) -> str | None:
         return find_commit(log, self._commit_pattern) if self._commit_pattern else None

@@ -8,7 +8,7 @@ from github.Repository import Repository
 
 from bot.github.client import unless_refused
 from bot.github.context import Context
-from bot.github.events import PASSED, PULL_EVENTS, Finished
+from bot.github.events import NO_NIGHTLY_EVENTS, PASSED, Finished
 from bot.github.jobs import Job, jobs_of_run
 
 _MOST_RUNS = 100
@@ -43,7 +43,7 @@ def _of_workflow(api: Repository, event: Finished) -> Pass | None:
     trigger = "schedule" if event.scheduled else NotSet
     runs = api.get_workflow(event.name).get_runs(branch=event.branch or NotSet, event=trigger, status=PASSED)
     for run in islice(runs, _MOST_RUNS):
-        if (run.created_at.timestamp(), run.id) < event.order[:2] and run.event not in PULL_EVENTS:
+        if (run.created_at.timestamp(), run.id) < event.order[:2] and run.event not in NO_NIGHTLY_EVENTS:
             return Pass(run.head_sha, jobs_of_run(api, run.id, (PASSED,)))
     return None
 

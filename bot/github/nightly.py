@@ -6,8 +6,8 @@ import time
 from github.Repository import Repository
 
 from bot.github.context import Context
-from bot.github.events import Finished
-from bot.github.jobs import FailedJob, LogReader, failed_jobs
+from bot.github.events import NO_NIGHTLY_EVENTS, Finished
+from bot.github.jobs import FailedJob, LogReader, failed_jobs, trigger_of
 from bot.github.last_pass import find_last_pass
 from bot.github.publisher import Publisher
 from bot.github.records import Green, Incident, LastPass, Nightlies
@@ -21,9 +21,13 @@ _NEVER = (0.0, 0, 0)
 
 
 def is_on_default_branch(context: Context, event: Finished) -> bool:
-    """Whether the result is for a commit of the default branch. A check or a status may be for a fork's."""
+    """Whether the result is the nightly's own. A check or a status may be for a fork's commit, or a manual run's."""
     if event.kind == "run":
         return True
+    if event.has_job_log:
+        with context.account.repository(event.repo) as api:
+            if trigger_of(api, event.id) in NO_NIGHTLY_EVENTS:
+                return False
     consumer = context.consumer(event.repo)
     return consumer.find(event.sha) is not None and consumer.is_ancestor(event.sha, "HEAD")
 
@@ -51,10 +55,12 @@ def note_failure(context: Context, event: Finished) -> None:
     nightlies = context.records.load(Nightlies, event.repo)
     if event.order < _last_pass_order(nightlies, event):
         return
-    nightlies.last_failure[event.name] = max(event.order, nightlies.last_failure.get(event.name, _NEVER))
     with context.account.repository(event.repo) as api:
+        if not (jobs := failed_jobs(api, event)):
+            return
+        nightlies.last_failure[event.name] = max(event.order, nightlies.last_failure.get(event.name, _NEVER))
         logs = LogReader(api, context.settings.limits.log_mb, context.settings.repos[event.repo].nightly_commit_pattern)
-        for failure in logs.causes(failed_jobs(api, event)):
+        for failure in logs.causes(jobs):
             # Without a log, a nightly that is red already is taken to fail as before.
             if failure.target is None and any(event.name in each.red for each in nightlies.incidents.values()):
                 continue

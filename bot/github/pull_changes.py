@@ -6,6 +6,7 @@ from bot.github import replies
 from bot.github.context import Context
 from bot.github.events import PullChanged
 from bot.github.pins import same_pin
+from bot.github.pull_request import for_pull
 from bot.github.records import Ask, Conversation
 from bot.record.bisection import Bisection
 from bot.record.request import Request
@@ -42,6 +43,6 @@ def _supersede(context: Context, old: Bisection, pull: PullRequest) -> None:
         context.requests.cancel(old.id, replies.SUPERSEDED_IN_FORK)
         return
     origin = old.request.origin.but(job=None, job_url=None)
-    request = old.request.but(base=pull.base.sha, head=pull.head.sha, origin=origin, target=None)
+    request = for_pull(old.request.but(origin=origin, target=None), pull, None)
     context.requests.submit(request, key=f"after:{old.id}:{len(old.earlier_rounds)}")
     context.requests.cancel(old.id, replies.SUPERSEDED)

@@ -7,8 +7,8 @@ from github.Repository import Repository
 from github.WorkflowRun import WorkflowRun
 
 from bot.github.client import unless_refused
-from bot.github.events import CHECK_NAME, FAILED, PASSED
-from bot.github.jobs import FailedJob, Job, LogReader, jobs_of_run
+from bot.github.events import CANCELLED, CHECK_NAME, FAILED, PASSED
+from bot.github.jobs import FailedJob, Job, LogReader, failures_of_run
 from bot.record.request import Request
 from workers.trial import TRUSTED
 
@@ -27,6 +27,10 @@ def for_pull(request: Request, pull: PullRequest, failure: FailedJob | None) -> 
     """The request, aimed at the PR and at its failed job, if there is one."""
     origin = request.origin.but(thread=pull.number)
     request = request.but(pr=pull.number, base=pull.base.sha, head=pull.head.sha, trust=trust_of(pull))
+    # Workflows test the PR merged into its base, and other CI its head. A fork's log can name any commit as the merge.
+    if failure is None or failure.job.log_id:
+        logged = failure.merge if failure and request.trust == TRUSTED else None
+        request = request.but(merge=logged or pull.merge_commit_sha)
     if failure:
         origin = origin.but(job=failure.job.name, job_url=failure.job.url)
         request = request.but(head=failure.job.sha, target=failure.target)
@@ -59,11 +63,15 @@ def _belongs(run: WorkflowRun, pull: PullRequest) -> bool:
 
 
 def _failed_in(api: Repository, newest_first: list[WorkflowRun]) -> list[Job]:
-    latest: dict[int, WorkflowRun] = {}
+    latest: dict[int, list[Job]] = {}
     for run in newest_first:
-        if run.conclusion in (PASSED, *FAILED):
-            latest.setdefault(run.workflow_id, run)
-    return [job for run in latest.values() if run.conclusion in FAILED for job in jobs_of_run(api, run.id)]
+        if run.workflow_id in latest or run.conclusion not in (PASSED, CANCELLED, *FAILED):
+            continue
+        cancelled = run.conclusion == CANCELLED
+        jobs = [] if run.conclusion == PASSED else failures_of_run(api, run.id, run.run_attempt, cancelled=cancelled)
+        if jobs or not cancelled:
+            latest[run.workflow_id] = jobs
+    return [job for jobs in latest.values() for job in jobs]
 
 
 def _failed_checks(api: Repository, sha: str) -> list[Job]:

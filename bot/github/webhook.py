@@ -11,8 +11,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from bot.github.events import Event, MalformedError, read_event
+from bot.github.hooks import ACCEPTED, IGNORED, SEEN_BEFORE, WEBHOOK_PATH
 from bot.github.intake import Intake
-from bot.github.recovery import WEBHOOK_PATH
 from config.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def webhook_route(redis_url: str, settings: Settings, secret: str) -> Route:
         except MalformedError:
             return PlainTextResponse("The body is not an event of GitHub's; send it as JSON or as a form.", 400)
         if event is None:
-            return PlainTextResponse("Ignored.")
+            return PlainTextResponse(IGNORED)
         return await _store(intake, event, request.headers.get("x-github-delivery"))
 
     return Route(WEBHOOK_PATH, receive, methods=["POST"])
@@ -55,7 +55,7 @@ async def _store(intake: Intake, event: Event, guid: str | None) -> Response:
     except RedisError as error:
         logger.warning("Turned down %s, since Redis cannot store it (%s)", event.identity, error)
         return PlainTextResponse("Redis is unavailable; the delivery will be fetched when it is back.", 503)
-    return PlainTextResponse("Accepted.", 202) if is_new else PlainTextResponse("Seen before.")
+    return PlainTextResponse(ACCEPTED, 202) if is_new else PlainTextResponse(SEEN_BEFORE)
 
 
 async def read_body(request: Request, limit: int) -> bytes | None:

@@ -11,13 +11,17 @@ from workers.pins import NoPinError, Pin, other_changes, repository_url
 def resolve_ends(sources: Sources, base: str | None = None, head: str | None = None) -> Ends:
     """`base` and `head` replace the request's own, for a nightly that had to step back to find a passing state."""
     request = sources.request
+    notes: list[str] = []
     if head is None:
         base, head = _trees(sources)
+        if merged := _as_merged(sources, base, head):
+            base, head = merged
+            notes.append(f"The pull request was built as CI builds it: merged into {base[:10]}, as {head[:10]}.")
     explicit = request.bad or request.revision
     head_pin = _pin(sources, head, required=not explicit)
     base_pin = _pin(sources, base, required=not (explicit or request.good or request.mode == "fix"))
     url, xla = _upstream(sources, [pin for pin in (head_pin, base_pin) if pin])
-    notes = _pin_notes(head_pin)
+    notes += _pin_notes(head_pin)
     good, bad = _range(sources, xla, base_pin, head_pin, notes)
     revision = xla.resolve(request.revision, "The commit to verify") if request.revision else None
     if request.origin.kind == "comment":
@@ -61,6 +65,16 @@ def _trees(sources: Sources) -> tuple[str | None, str | None]:
             f"The head {head[:10]} adds nothing to the base; swap them, or give the pin update as the head."
         )
     return base, head
+
+
+def _as_merged(sources: Sources, fork_point: str | None, head: str | None) -> tuple[str, str] | None:
+    """The base's tip and the PR's merge into it. None if that merge is gone, is of another push, or adds nothing."""
+    request = sources.request
+    if not (request.merge and request.consumer):
+        return None
+    consumer = sources.open(request.consumer, request.merge)
+    tip, merged = (consumer.find(f"{request.merge}^{parent}") for parent in (1, 2))
+    return (tip, request.merge) if tip and merged == head and tip != fork_point else None
 
 
 def _pin(sources: Sources, tree: str | None, *, required: bool) -> Pin | None:

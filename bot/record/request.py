@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from config.model import Value
+from config.model import Value, added
 from config.settings import DEFAULT_ENVIRONMENT, Limits, Repo
 from workers.diagnosis.model import Diagnosis
 from workers.trial import TRUSTED
@@ -54,6 +54,8 @@ class Request(Question):
     head: str | None = None
     target: Diagnosis | None = None
     trust: str = TRUSTED
+    merge: str | None = added(None)
+    """GitHub's merge of `head` into the PR's base, which is what its workflows test."""
 
     @property
     def consumer(self) -> str | None:

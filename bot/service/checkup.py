@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bot.github.access import check_access
+from bot.github.access import access_limits, check_access
 from bot.github.account import Account
-from bot.github.recovery import own_hooks
+from bot.github.hooks import own_hooks
 from bot.inquiry.specs import recipe_for
 from bot.record.request import Request
 from bot.service.embedded_redis import server_program
@@ -67,7 +67,7 @@ def check_everything(
         has_docker = docker.ok
     for name, repo in settings.repos.items():
         if served:
-            yield _check(f"{name}: GitHub", partial(_github, variables, name))
+            yield _check(f"{name}: GitHub", partial(_github, variables, name, settings.service.url))
         yield from _trials(Request(repo=name, settings=repo), settings, variables, has_docker, announce)
 
 
@@ -148,10 +148,11 @@ def _docker() -> str:
         return f"engine {client.version()['Version']}"
 
 
-def _github(variables: Variables, name: str) -> str:
-    if problems := check_access(variables, name):
+def _github(variables: Variables, name: str, service_url: str | None) -> str:
+    if problems := check_access(variables, name, service_url):
         raise UserError(" ".join(problems))
-    return "the bot has the permissions it needs"
+    limits = "".join(f"; {limit}" for limit in access_limits(variables, name))
+    return f"the bot has the permissions it needs{limits and f'{limits} (an App can)'}"
 
 
 def _is_served(settings: Settings, variables: Variables) -> bool:
@@ -160,6 +161,6 @@ def _is_served(settings: Settings, variables: Variables) -> bool:
         return True
     for name in settings.repos if variables.github_token else ():
         with suppress(UserError), Account(variables).repository(name) as api:
-            if own_hooks(api):
+            if own_hooks(api, settings.service.url):
                 return True
     return False

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import requests
 
 from demo.github.shapes import Shapes, timestamp
-from demo.github.state import MAINTAINER, Check, Json, Repo, Run, Thread, new_id
+from demo.github.state import HOOK_ID, MAINTAINER, Check, Json, Repo, Run, Thread, new_id
 
 NO_ANSWER = 0
 
@@ -33,11 +33,15 @@ class Delivery:
         }
 
     def post(self, url: str, secret: str, form: bool = False) -> int:
+        return self.attempt(url, secret, form).status
+
+    def attempt(self, url: str, secret: str, form: bool = False) -> "Attempt":
         body, headers = self.signed(secret, form)
         try:
-            return requests.post(url, data=body, headers=headers, timeout=10).status_code
+            reply = requests.post(url, data=body, headers=headers, timeout=10)
         except requests.RequestException:
-            return NO_ANSWER
+            return Attempt(self, NO_ANSWER)
+        return Attempt(self, reply.status_code, answer=reply.text)
 
 
 def signature(secret: str, body: bytes) -> str:
@@ -52,6 +56,8 @@ class Attempt:
     status: int
     id: int = field(default_factory=new_id)
     time: float = field(default_factory=time.time)
+    hook: int = HOOK_ID
+    answer: str = ""
 
     def shape(self) -> Json:
         return {

@@ -17,6 +17,10 @@ class Call:
     token: Token | None = None
 
     @property
+    def is_fine_grained(self) -> bool:
+        return "github_pat_" in self.authorization
+
+    @property
     def user(self) -> str:
         return self.token.user if self.token else "ghost"
 

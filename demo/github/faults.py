@@ -2,7 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from demo.github.exchange import Call, Refusal
@@ -34,3 +34,23 @@ class Fault:
             "secondary_limit": Refusal(403, "You have exceeded a secondary rate limit", retry_after),
             "too_many": Refusal(429, "Too many requests", retry_after),
         }.get(self.kind)
+
+
+@dataclass
+class Quota:
+    """The primary rate limit: so many calls until `reset`, announced in every reply."""
+
+    limit: int
+    used: int = 0
+    reset: int = field(default_factory=lambda: int(time.time()) + 3600)
+
+    def spend(self) -> dict[str, str]:
+        """The reply's headers. Refuses a call that is over the limit."""
+        if time.time() >= self.reset:
+            self.used, self.reset = 0, int(time.time()) + 3600
+        self.used += 1
+        values = {"Limit": self.limit, "Remaining": max(self.limit - self.used, 0), "Reset": self.reset}
+        headers = {f"X-RateLimit-{name}": str(value) for name, value in values.items()}
+        if self.used > self.limit:
+            raise Refusal(403, "API rate limit exceeded", headers)
+        return headers

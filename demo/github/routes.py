@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from demo.github.exchange import Call, Refusal, Reply
+from demo.github.exchange import Call, Refusal, Reply, page_of
 from demo.github.shapes import timestamp
 from demo.github.site import Site
-from demo.github.state import APP_SLUG, APP_USER, Check, Comment, Repo, Run, Thread, Token
+from demo.github.state import APP_SLUG, APP_USER, HOOK_ID, Check, Comment, Job, Repo, Run, Thread, Token
 
 LONGEST_COMMENT = 65_536
 _REPO = "/repos/([^/]+/[^/]+)"
@@ -27,11 +27,22 @@ def _route(method: str, path: str) -> Callable[[Handler], Handler]:
 
 
 def answer(site: Site, call: Call) -> Reply:
+    path = call.path
+    for repo in site.repos.values():
+        # A former name leads to an address with the repository's id.
+        if moved := re.match(f"/repos/{re.escape(repo.former_name or '/')}(?=/|$)", path):
+            location = f"{site.url}/repositories/{repo.id}{path[moved.end() :]}"
+            raise Refusal(301, "Moved Permanently", {"Location": location})
+        path = re.sub(f"^/repositories/{repo.id}(?=/|$)", f"/repos/{repo.name}", path)
+    if call.is_fine_grained and "/check-runs" in path:
+        raise Refusal(403, "Resource not accessible by personal access token")
     for method, pattern, handler in _ROUTES:
-        if method == call.method and (match := pattern.fullmatch(call.path)):
+        if method == call.method and (match := pattern.fullmatch(path)):
             parts: list[Any] = list(match.groups())
-            if call.path.startswith("/repos/"):
+            if path.startswith("/repos/"):
                 parts[0] = _one([repo for name, repo in site.repos.items() if name.lower() == parts[0].lower()])
+                if "/hooks" in path and parts[0].permissions.get(call.user) != "admin":
+                    break
             return handler(site, call, *parts)
     raise Refusal(404, "Not Found")
 
@@ -50,6 +61,16 @@ def _thread(repo: Repo, number: str) -> Thread:
 def _comment(repo: Repo, number: str) -> Comment:
     comment: Comment = _one([c for thread in repo.threads.values() for c in thread.comments if c.id == int(number)])
     return comment
+
+
+def _job(repo: Repo, number: str) -> tuple[Run, Job]:
+    found: tuple[Run, Job] = _one([(run, job) for run in repo.runs for _, job in run.all_jobs if job.id == int(number)])
+    return found
+
+
+def _check(repo: Repo, number: str) -> Check:
+    own = [check for check in repo.checks if check.id == int(number)]
+    return own[0] if own else Run.check_of(*_job(repo, number))
 
 
 def _text(call: Call) -> str:
@@ -168,13 +189,21 @@ def _run(site: Site, call: Call, repo: Repo, number: str) -> Reply:
 @_route("GET", rf"{_REPO}/actions/runs/(\d+)/jobs")
 def _jobs(site: Site, call: Call, repo: Repo, number: str) -> Reply:
     run = _one([run for run in repo.runs if run.id == int(number)])
-    jobs = [site.shapes.job(run, job) for job in run.jobs]
+    wanted = [
+        (attempt, job) for attempt, job in run.all_jobs if attempt == run.attempt or call.query.get("filter") == "all"
+    ]
+    jobs = [site.shapes.job(run, job, attempt) for attempt, job in wanted]
     return site.listing(call, jobs, "ReposOwnerRepoActionsRunsRunIdJobsGetResponse200", "jobs")
+
+
+@_route("GET", rf"{_REPO}/actions/jobs/(\d+)")
+def _one_job(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return Reply(site.shapes.job(*_job(repo, number)), "Job")
 
 
 @_route("GET", rf"{_REPO}/actions/jobs/(\d+)/logs")
 def _log_link(site: Site, call: Call, repo: Repo, number: str) -> Reply:
-    if _one([job for run in repo.runs for job in run.jobs if job.id == int(number)]).log is None:
+    if _job(repo, number)[1].log is None:
         raise Refusal(410, "Gone")
     return Reply(status=302, headers={"Location": f"{site.url}/storage/{repo.name}/{number}"})
 
@@ -183,14 +212,14 @@ def _log_link(site: Site, call: Call, repo: Repo, number: str) -> Reply:
 def _log(site: Site, call: Call, name: str, number: str) -> Reply:
     if call.authorization:
         raise Refusal(400, "A signed link takes no credentials")
-    job = _one([job for run in site.repos[name].runs for job in run.jobs if job.id == int(number)])
-    lines = (f"2026-01-02T03:04:05.1234567Z {line}\n" for line in job.log.splitlines())
+    log = _job(site.repos[name], number)[1].log or ""
+    lines = (f"2026-01-02T03:04:05.1234567Z {line}\n" for line in log.splitlines())
     return Reply(("\ufeff" + "".join(lines)).encode())
 
 
 @_route("GET", rf"{_REPO}/commits/(\w+)/check-runs")
 def _checks(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
-    checks = [each for each in repo.checks if each.sha == sha and call.query.get("check_name") in (None, each.name)]
+    checks = [each for each in repo.all_checks if each.sha == sha and call.query.get("check_name") in (None, each.name)]
     if call.query.get("filter") != "all":
         checks = list({check.name: check for check in checks}.values())
     shapes = [site.shapes.check(check) for check in reversed(checks)]
@@ -207,10 +236,21 @@ def _add_check(site: Site, call: Call, repo: Repo) -> Reply:
 
 @_route("PATCH", rf"{_REPO}/check-runs/(\d+)")
 def _edit_check(site: Site, call: Call, repo: Repo, number: str) -> Reply:
-    check = _one([check for check in repo.checks if check.id == int(number)])
-    for name in call.body.keys() & {"status", "conclusion", "output", "external_id"}:
+    check = _check(repo, number)
+    # Once it is completed, only its text can change.
+    for name in call.body.keys() & {"output", "external_id", *("status", "conclusion") * (check.status != "completed")}:
         setattr(check, name, call.body[name])
     return Reply(site.shapes.check(check), "CheckRun")
+
+
+@_route("GET", rf"{_REPO}/check-runs/(\d+)")
+def _one_check(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return Reply(site.shapes.check(_check(repo, number)), "CheckRun")
+
+
+@_route("GET", rf"{_REPO}/check-runs/(\d+)/annotations")
+def _annotations(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return site.listing(call, [*map(site.shapes.annotation, _check(repo, number).annotations)], "CheckAnnotation")
 
 
 @_route("GET", rf"{_REPO}/statuses/(\w+)")
@@ -221,17 +261,20 @@ def _statuses(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
 
 @_route("GET", f"{_REPO}/hooks")
 def _hooks(site: Site, call: Call, repo: Repo) -> Reply:
-    return site.listing(call, [site.shapes.hook(repo, site.webhook_url, site.events)], "Hook")
+    hooks = repo.other_hooks | {HOOK_ID: site.webhook_url}
+    return site.listing(call, [site.shapes.hook(repo, url, site.events, id) for id, url in hooks.items()], "Hook")
 
 
-@_route("GET", rf"(?:/app/hook|{_REPO}/hooks/\d+)/deliveries")
-def _deliveries(site: Site, call: Call, repo: Repo | None) -> Reply:
-    attempts = [each for each in site.attempts if not repo or each.delivery.payload["repository"]["id"] == repo.id]
-    return site.listing(call, [attempt.shape() for attempt in reversed(attempts)], "HookDeliveryItem")
+@_route("GET", rf"(?:/app/hook|{_REPO}/hooks/(\d+))/deliveries")
+def _deliveries(site: Site, call: Call, repo: Repo | None, hook: str | None) -> Reply:
+    attempts = [each for each in reversed(site.attempts) if each.hook == int(hook or HOOK_ID)]
+    attempts = [each for each in attempts if not repo or each.delivery.payload["repository"]["id"] == repo.id]
+    page, headers = page_of(call, attempts, site.url, site.page_size)
+    return Reply([attempt.shape() for attempt in page], "HookDeliveryItem", headers=headers)
 
 
 @_route("GET", rf"(?:/app/hook|{_REPO}/hooks/\d+)/deliveries/(\d+)")
 def _delivery(site: Site, call: Call, repo: Repo | None, number: str) -> Reply:
     attempt = _one([attempt for attempt in site.attempts if attempt.id == int(number)])
-    request = {"headers": {}, "payload": attempt.delivery.payload}
-    return Reply(attempt.shape() | {"request": request, "response": {"headers": {}, "payload": ""}}, "HookDelivery")
+    sides = {"request": attempt.delivery.payload, "response": attempt.answer}
+    return Reply(attempt.shape() | {side: {"headers": {}, "payload": sides[side]} for side in sides}, "HookDelivery")

@@ -2,10 +2,13 @@
 
 import json
 import secrets
+import ssl
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -13,9 +16,9 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from demo.github.deliveries import Attempt, Delivery, Events
+from demo.github.deliveries import Delivery, Events
 from demo.github.exchange import Call, Refusal, Reply
-from demo.github.faults import Fault
+from demo.github.faults import Fault, Quota
 from demo.github.routes import answer
 from demo.github.site import Site
 from demo.github.state import APP_ID, APP_USER, BOT_USER, Repo, Token
@@ -39,6 +42,7 @@ class StandIn:
         self.site = Site(self.url, tokens={self.token: Token(BOT_USER)})
         self.events = Events(self.site.shapes)
         self.faults: list[Fault] = []
+        self.quota: Quota | None = None
         self.exchanges: list[tuple[Call, Reply | None]] = []
 
     def __enter__(self) -> Self:
@@ -64,9 +68,15 @@ class StandIn:
 
     def send(self, delivery: Delivery, form: bool = False) -> int:
         """Deliver once, as GitHub does, and list the attempt in the deliveries API. Returns the status."""
-        status = delivery.post(self.site.webhook_url, self.secret, form)
-        self.site.attempts.append(Attempt(delivery, status))
-        return status
+        self.site.attempts.append(attempt := delivery.attempt(self.site.webhook_url, self.secret, form))
+        return attempt.status
+
+    def use_tls(self, certificate: Path) -> None:
+        """Before it starts: serve HTTPS, with the key and the certificate in that file."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate)
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self.url = self.site.url = self.url.replace("http:", "https:")
 
     def expire_app_tokens(self) -> None:
         with self._lock:
@@ -90,9 +100,11 @@ class StandIn:
     def _answer(self, call: Call) -> Reply:
         try:
             self._authenticate(call)
-            return answer(self.site, call)
+            quota = self.quota.spend() if self.quota and call.authorization else {}
+            reply = answer(self.site, call)
         except Refusal as refusal:
             return refusal.reply
+        return replace(reply, headers=reply.headers | quota)
 
     def _authenticate(self, call: Call) -> None:
         credential = call.authorization.partition(" ")[2]

@@ -83,8 +83,8 @@ class Shapes:
             "events": events,
         }
 
-    def hook(self, repo: Repo, address: str, events: list[str]) -> Json:
-        node = self._node(HOOK_ID, f"repos/{repo.name}/hooks/{HOOK_ID}", repo.name)
+    def hook(self, repo: Repo, address: str, events: list[str], number: int = HOOK_ID) -> Json:
+        node = self._node(number, f"repos/{repo.name}/hooks/{number}", repo.name)
         return {
             **node,
             **_links(node["url"], "test ping deliveries"),
@@ -154,7 +154,7 @@ class Shapes:
             "head": self._branch(Repo(pull.fork) if pull.fork else repo, pull.branch, pull.head),
             "merged": pull.merged_as is not None,
             "merged_at": _LONG_AGO if pull.merged_as else None,
-            "merge_commit_sha": pull.merged_as,
+            "merge_commit_sha": pull.merged_as or pull.test_merge,
             "mergeable_state": "unknown",
             **_each("maintainer_can_modify draft", False),
             **_each("requested_reviewers requested_teams", []),
@@ -207,7 +207,7 @@ class Shapes:
             "run_number": run.id,
             "run_attempt": run.attempt,
             "event": run.event,
-            "status": "completed",
+            "status": "completed" if run.conclusion else "in_progress",
             "conclusion": run.conclusion,
             "head_branch": run.branch,
             "head_sha": run.sha,
@@ -221,7 +221,7 @@ class Shapes:
             "head_repository": self.repository(Repo(pull.fork) if pull and pull.fork else run.repo),
         }
 
-    def job(self, run: Run, job: Job) -> Json:
+    def job(self, run: Run, job: Job, attempt: int = 1) -> Json:
         name = run.repo.name
         node = self._node(job.id, f"repos/{name}/actions/jobs/{job.id}", f"{name}/actions/runs/{run.id}/job/{job.id}")
         return {
@@ -233,6 +233,7 @@ class Shapes:
             "status": "completed",
             "conclusion": job.conclusion,
             "run_id": run.id,
+            "run_attempt": attempt,
             "head_sha": run.sha,
             "head_branch": run.branch,
             "workflow_name": run.workflow,
@@ -258,6 +259,9 @@ class Shapes:
             "app": self.app(check.app),
             "pull_requests": [self.pull(pull) for pull in pulls],
         }
+
+    def annotation(self, annotation: Json) -> Json:
+        return _each("start_column end_column title raw_details", None) | {"blob_href": self._url} | annotation
 
     def status(self, status: Check) -> Json:
         node = self._node(status.id, f"repos/{status.repo.name}/statuses/{status.sha}", f"builds/{status.id}")

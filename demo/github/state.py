@@ -46,6 +46,8 @@ class Thread:
     head: str | None = None
     fork: str | None = None
     merged_as: str | None = None
+    test_merge: str | None = None
+    """The merge into its base that GitHub makes of an open PR, for workflows to test."""
     comments: list[Comment] = field(default_factory=list)
     created: float = field(default_factory=time.time)
 
@@ -70,6 +72,20 @@ class Job:
     """None for a log that has expired."""
     conclusion: str = "failure"
     id: int = field(default_factory=new_id)
+    annotations: list[Json] = field(default_factory=list)
+
+    @classmethod
+    def timed_out(cls, name: str, log: str = "") -> "Job":
+        """GitHub calls it cancelled, and its log ends like that of any cancelled job."""
+        message = "The job has exceeded the maximum execution time of 6h0m0s"
+        annotation = {
+            "path": ".github",
+            "start_line": 1,
+            "end_line": 1,
+            "annotation_level": "failure",
+            "message": message,
+        }
+        return cls(name, f"{log}\n##[error]The operation was canceled.", "cancelled", annotations=[annotation])
 
 
 @dataclass(eq=False)
@@ -77,7 +93,7 @@ class Run:
     repo: "Repo" = field(repr=False)
     workflow: str
     sha: str
-    conclusion: str
+    conclusion: str | None
     jobs: list[Job]
     event: str
     branch: str
@@ -85,6 +101,24 @@ class Run:
     attempt: int = 1
     id: int = field(default_factory=new_id)
     created: float = field(default_factory=time.time)
+    earlier_jobs: list[list[Job]] = field(default_factory=list)
+
+    def run_again(self, *jobs: Job) -> None:
+        """Begin another attempt, which has no conclusion yet."""
+        self.earlier_jobs.append(self.jobs)
+        self.jobs, self.attempt, self.conclusion = list(jobs), self.attempt + 1, None
+
+    @property
+    def all_jobs(self) -> list[tuple[int, Job]]:
+        """Those of every attempt, each with its attempt's number."""
+        earlier = [(number, job) for number, jobs in enumerate(self.earlier_jobs, 1) for job in jobs]
+        return earlier + [(self.attempt, job) for job in self.jobs]
+
+    def check_of(self, job: Job) -> "Check":
+        """Each job is also a check run, under the same id."""
+        return Check(
+            self.repo, job.name, self.sha, job.conclusion, app="github-actions", id=job.id, annotations=job.annotations
+        )
 
 
 @dataclass(eq=False)
@@ -101,18 +135,26 @@ class Check:
     external_id: str = ""
     id: int = field(default_factory=new_id)
     created: float = field(default_factory=time.time)
+    annotations: list[Json] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Repo:
     name: str
     default_branch: str = "main"
-    permissions: dict[str, str] = field(default_factory=lambda: {MAINTAINER: "write"})
+    permissions: dict[str, str] = field(default_factory=lambda: {MAINTAINER: "write", BOT_USER: "admin"})
     threads: dict[int, Thread] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     statuses: list[Check] = field(default_factory=list)
     id: int = field(default_factory=new_id)
+    former_name: str | None = None
+    other_hooks: dict[int, str] = field(default_factory=dict)
+    """The addresses of other services' webhooks, by id."""
+
+    @property
+    def all_checks(self) -> list[Check]:
+        return self.checks + [run.check_of(job) for run in self.runs for job in run.jobs]
 
     @property
     def issues(self) -> list[Thread]:

@@ -47,12 +47,20 @@ def test_configure_gives_an_apps_key_to_the_control_worker_alone(docker_client, 
     stack, app = Stack(tmp_path), github.variables(app=True)
     key = app.pop("XLA_BISECT_GITHUB_APP_KEY").strip()
     (tmp_path / "key.pem").write_text(key)
-    done = stack.configure(REPO, **app, XLA_BISECT_GITHUB_APP_KEY_FILE=tmp_path / "key.pem")
+    (tmp_path / "ca.pem").write_text("authorities")
+    done = stack.configure(
+        REPO, **app, XLA_BISECT_GITHUB_APP_KEY_FILE=tmp_path / "key.pem", CA_BUNDLE=tmp_path / "ca.pem"
+    )
     assert done.returncode == 0 and github.secret not in done.stdout
     assert stat.S_IMODE((stack.folder / ".env").stat().st_mode) == 0o600
     assert list(load_settings(stack.folder / "settings/xla-bisect.toml").repos) == [REPO]
     services = yaml.safe_load(stack.compose("config"))["services"]
     assert [name for name, service in services.items() if key in service["environment"].values()] == ["control"]
+    trusted = {
+        services[name]["environment"][key]
+        for name, key in [("control", "REQUESTS_CA_BUNDLE"), ("worker", "GIT_SSL_CAINFO")]
+    }
+    assert trusted == {"/etc/xla-bisect/ca.pem"} and (stack.folder / "settings/ca.pem").read_text() == "authorities"
 
 
 def test_configure_never_replaces_secrets(docker_client, tmp_path):

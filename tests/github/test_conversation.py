@@ -1,10 +1,14 @@
 import pytest
 
 from bot.github import replies
+from bot.history.ends import resolve_ends
+from bot.history.sources import Sources
+from bot.record.history import History
 from bot.record.request import Request
 from config.errors import UnavailableError, UserError
 from demo.github.faults import Fault
 from demo.github.state import Job
+from demo.history import git
 from tests.github.rig import NAME
 from tests.github.world import BAD, ERROR, GOOD, NO_SPACE, OTHER_ERROR
 from workers.diagnosis import diagnose_text
@@ -164,6 +168,24 @@ def test_the_pin_is_the_one_that_the_failed_job_tested(rig):
     late_push = rig.events.push(pull, rig.world.branch(BAD - 1))
     rig.deliver(rig.events.comment(pull, "/bisect"), late_push)
     assert (rig.only().request.head, rig.only().cancelled) == (tested, False)
+
+
+def test_the_pull_request_is_built_as_the_merge_that_its_job_tested(rig, tmp_path):
+    pull = rig.open_pull()
+    tested, pull.test_merge = rig.world.merge(pull.head), rig.world.merge(pull.head)
+    log = f"[command]/usr/bin/git fetch origin +{tested}:refs/remotes/pull/1/merge\n{ERROR}"
+    rig.repo.add_run("ci.yml", pull.head, Job.timed_out("cuda", log), pull=pull)
+    rig.say(pull, "/bisect")
+    request = rig.only().request
+    assert request.target.key.error == ERROR
+
+    def trees(request):
+        ends = resolve_ends(Sources(request, History(), tmp_path, lambda: None))
+        return ends.base, ends.head
+
+    assert trees(request) == (git(rig.world.consumer.path, "rev-parse", f"{tested}^"), tested)
+    for useless in ("f" * 40, rig.world.merge(rig.world.branch())):
+        assert trees(request.but(merge=useless)) == (pull.base, pull.head)
 
 
 def test_a_failure_that_has_passed_since_is_not_hunted(rig):

@@ -1,16 +1,20 @@
 import random
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import pytest
 
+from bot.github.access import check_access
 from demo.github.deliveries import NO_ANSWER, Attempt
-from demo.github.faults import Fault
+from demo.github.faults import Fault, Quota
 from demo.github.state import Job
+from tests.github.rig import NAME
 from tests.github.world import BAD, ERROR
 from tests.support.cli import environment
 from tests.support.service import until
+from workers.queue.connection import key
 
 CONTROL_WORKER = """
 import sys, time
@@ -136,3 +140,42 @@ def test_a_token_that_may_not_list_hooks_is_warned_about_and_works(rig, caplog):
     pull, _ = rig.start()
     assert len(pull.bot_comments) == 1
     assert caplog.text.count("cannot be recovered") == 1
+
+
+def fetches(rig):
+    return [call.path for call in rig.calls("GET") if "/deliveries/" in call.path]
+
+
+def test_a_backlog_over_the_quota_leaves_half_for_live_commands_and_is_fetched_once(rig):
+    chat, missed, live = rig.repo.open_issue(), rig.open_pull(), rig.open_pull()
+    command = rig.events.comment(missed, "/bisect")
+    useless = [rig.events.comment(chat, "Hm", action=action) for action in ["created"] * 70 + ["edited"] * 40]
+    rig.github.site.attempts += [Attempt(command, 502, time=time.time() - 9), *(Attempt(each, 502) for each in useless)]
+    rig.github.quota = Quota(60)
+    for _ in range(5):
+        rig.bot.tick()
+    assert rig.github.quota.used == 30
+    rig.say(live, "/bisect")
+    assert len(live.bot_comments) == 1
+    rig.github.quota = None
+    rig.redis.delete(key("github", "recovery", "paused"))
+    until(lambda: rig.bot.tick() or missed.bot_comments)
+    rig.new_bot().tick()
+    backlog = [path for path in fetches(rig) if not path.endswith(f"/{rig.github.site.attempts[-1].id}")]
+    assert len(backlog) == len(set(backlog)) == 71
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_another_services_hook_with_the_same_ending_is_left_alone(make_rig, named):
+    rig = make_rig(service={"url": "http://127.0.0.1"} if named else None)
+    rig.repo.other_hooks[7] = "https://chat.example.com/webhook"
+    pull = rig.open_pull()
+    theirs = [
+        (rig.events.comment(pull, "Hm"), 200, "" if named else "ok"),
+        (rig.events.comment(pull, "/bisect"), 502, ""),
+    ]
+    rig.github.site.attempts += [Attempt(each, status, hook=7, answer=answer) for each, status, answer in theirs]
+    rig.settle()
+    assert rig.bisections() == []
+    rig.github.site.webhook_url = "https://127.0.0.1/elsewhere"
+    assert "no active webhook" in check_access(rig.variables, NAME, rig.settings.service.url)[0]

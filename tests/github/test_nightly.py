@@ -155,3 +155,28 @@ def test_a_nightly_can_be_retried_where_it_was_reported(rig):
     rig.settle()
     rig.say(rig.repo.issues[0], "/bisect retry")
     assert (len(rig.only().earlier_rounds), len(rig.repo.issues[0].bot_comments)) == (1, 1)
+
+
+def test_a_job_that_ran_out_of_time_is_a_failure_and_one_that_was_stopped_is_not(rig):
+    stopped = Job("cuda", "##[error]The operation was canceled.", "cancelled")
+    rig.deliver(night(rig, stopped))
+    assert rig.bisections() == []
+    rig.deliver(night(rig, stopped, Job.timed_out("tpu", "[ RUN      ] Collectives.AllReduce")))
+    assert (rig.only().request.origin.job, rig.only().request.target) == ("tpu", None)
+
+
+def test_the_attempt_that_failed_is_read_and_not_the_one_that_runs_now(rig):
+    failed = night(rig, Job("cuda", NO_SPACE))
+    rig.repo.runs[0].run_again(Job("cuda", None, None))
+    rig.deliver(failed)
+    assert rig.bisections() == []
+
+
+def test_a_manual_run_is_neither_a_failing_nightly_nor_its_last_pass(rig):
+    rig.repo.add_run("nightly.yml", rig.world.base, PASS)
+    manual = rig.repo.add_run("nightly.yml", rig.world.land(GOOD), PASS)
+    by_job = rig.repo.add_run("other.yml", rig.world.land(BAD), Job("nightly-12-cuda", OTHER_ERROR))
+    pushed = rig.repo.add_run("nightly.yml", rig.world.land(BAD), Job("cuda", ERROR))
+    manual.event, by_job.event, pushed.event = "workflow_dispatch", "workflow_dispatch", "push"
+    rig.deliver(rig.events.check(by_job.check_of(by_job.jobs[0])), rig.events.run(pushed))
+    assert rig.only().request.base == rig.world.base

@@ -1,12 +1,15 @@
+import subprocess
+
 import pytest
 
-from bot.github.access import check_access
+from bot.github.access import access_limits, check_access
 from bot.github.marker import marked
 from bot.github.once import post_report
 from config.errors import UserError
 from config.variables import read_variables
 from demo.github.faults import Fault
-from demo.github.state import Token
+from demo.github.server import StandIn
+from demo.github.state import BOT_USER, Token
 
 NAME = "acme/plugin"
 
@@ -59,3 +62,32 @@ def test_each_problem_of_access_is_named(github, issue):
     assert "no active webhook" in check_access(variables(github), NAME)[0]
     github.faults += [Fault("forbidden", path=path) for path in ("/permission", "/runs", "/hooks")]
     assert len(check_access(variables(github), NAME)) == 3
+
+
+def test_an_account_that_is_no_admin_passes_and_is_told_what_it_cannot_do(github, issue):
+    issue.repo.permissions[BOT_USER] = "write"
+    github.token = "github_pat_" + "a" * 30
+    github.site.tokens[github.token] = Token(BOT_USER)
+    assert check_access(variables(github), NAME) == []
+    hooks, checks = access_limits(variables(github), NAME)
+    assert "only admins" in hooks and "cannot read checks" in checks
+    assert "outside collaborator" in check_access(variables(github), "acme/other")[0]
+
+
+@pytest.mark.parametrize(("app", "words"), [(False, f"is now {NAME}"), (True, "was renamed")])
+def test_a_repository_that_was_renamed_is_a_problem(github, issue, app, words):
+    issue.repo.former_name = "acme/old"
+    [problem] = check_access(variables(github, app), "acme/old")
+    assert words in problem
+
+
+def test_a_private_authority_is_trusted_only_when_it_is_named(tmp_path, monkeypatch):
+    pem = tmp_path / "ca.pem"
+    options = "-x509 -newkey ed25519 -nodes -subj /CN=github -addext subjectAltName=IP:127.0.0.1 -keyout - -out -"
+    pem.write_bytes(subprocess.check_output(["openssl", "req", *options.split()], stderr=subprocess.DEVNULL))
+    (github := StandIn()).use_tls(pem)
+    with github:
+        github.add_repo(NAME)
+        assert "REQUESTS_CA_BUNDLE" in check_access(variables(github, app=True), NAME)[0]
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pem))
+        assert check_access(variables(github, app=True), NAME) == []

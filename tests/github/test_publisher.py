@@ -151,6 +151,8 @@ def test_an_app_keeps_one_check_run_and_renews_an_expired_token(make_rig):
     [comment] = pull.bot_comments
     assert comment.user == APP_USER and names_the_culprit(rig, comment)
     assert (rig.repo.checks, check.status, check.conclusion) == ([check], "completed", "neutral")
+    rig.say(pull, "/bisect retry")
+    assert [each.status for each in rig.repo.checks] == ["completed", "queued"]
 
 
 def test_an_app_that_may_not_write_checks_still_comments(make_rig):

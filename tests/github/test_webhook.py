@@ -83,7 +83,7 @@ def test_a_chunked_body_is_held_to_the_same_limit(url):
     assert post(url, iter([bytes(LARGEST_BODY), b"!"]), "") == 413
 
 
-def test_events_of_no_use_get_200_and_are_not_stored(github, pull, inbox):
+def test_events_of_no_use_get_200_and_are_not_stored(github, pull, inbox, caplog):
     repo, events = pull.repo, github.events
     from_fork = repo.add_run("nightly.yml", SHA, Job("build"), pull=repo.open_pull(SHA, SHA, fork="other/plugin"))
     from_fork.branch = repo.default_branch
@@ -97,7 +97,7 @@ def test_events_of_no_use_get_200_and_are_not_stored(github, pull, inbox):
         events.comment(pull, marked("/bisect", "some-key"), user=BOT_USER),
         events.comment(github.add_repo("acme/unlisted").open_issue(), "/bisect"),
         events.run(repo.add_run("lint.yml", SHA, Job("lint"))),
-        events.run(repo.add_run("nightly.yml", SHA, Job("build", conclusion="cancelled"))),
+        events.run(replace(repo.add_run("nightly.yml", SHA, Job("build")), event="workflow_dispatch")),
         events.run(from_fork),
         events.run(on_a_branch),
         events.check(repo.add_check("nightly-cuda", SHA, "neutral")),
@@ -105,7 +105,7 @@ def test_events_of_no_use_get_200_and_are_not_stored(github, pull, inbox):
         events.status(repo.add_status("nightly-cuda", SHA, "pending")),
     ]
     assert [github.send(delivery) for delivery in useless] == [200] * len(useless)
-    assert len(inbox) == 0
+    assert len(inbox) == 0 and "acme/unlisted, which the config lacks; if it was renamed" in caplog.text
 
 
 def test_a_duplicate_or_a_replay_is_stored_once_even_after_it_was_handled(github, pull, inbox):

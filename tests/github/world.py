@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from demo.history import History
+from demo.history import History, git
 from tests.support.trials import CHECK, ERROR
 
 OTHER_ERROR = "xla/client.cc:9:1: error: no member named 'Shard' in namespace 'xla'"
@@ -33,3 +33,11 @@ class World:
 
     def land(self, pin):
         return self.consumer.commit("Update the pin", {PIN["file"]: self.xla[pin], "notes": str(next(self._serial))})
+
+    def merge(self, head):
+        """GitHub's test merge of a pull request, after the default branch has moved on."""
+        path, tip = self.consumer.path, self.consumer.commit("Move on", {"later": str(next(self._serial))})
+        who = ("-c", "user.name=GitHub", "-c", "user.email=noreply@example.com")
+        merge = git(path, *who, "commit-tree", "-p", tip, "-p", head, "-m", "Merge", git(path, "merge-tree", tip, head))
+        git(path, "update-ref", f"refs/pull/{next(self._serial)}/merge", merge)
+        return merge
