@@ -23,6 +23,17 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
     url, xla = _upstream(sources, [pin for pin in (head_pin, base_pin) if pin])
     notes += _pin_notes(head_pin)
     good, bad = _range(sources, xla, base_pin, head_pin, notes)
+    # With no pin update, the consumer's own commits are searched, and one alone leaves nothing to search.
+    if (
+        good == bad
+        and request.mode == "culprit"
+        and not request.is_nightly
+        and sources.consumer.find(f"{head}^") == base
+    ):
+        raise UserError(
+            f"The XLA pin is {str(bad)[:10]} at the base and its one further commit, so there is nothing to bisect; "
+            "give a range of XLA commits instead, as in `/bisect GOOD..BAD` or with --good and --bad."
+        )
     revision = xla.resolve(request.revision, "The commit to verify") if request.revision else None
     if request.origin.kind == "comment":
         for given, commit in ((request.good, good), (request.bad, bad), (request.revision, revision)):
@@ -132,11 +143,6 @@ def _range(
     good = xla.resolve(request.good, "The good commit") if request.good else _pinned_commit(xla, base_pin)
     if good is None and not request.is_nightly:
         raise UserError("The range has no good end; give one, as in `/bisect GOOD..BAD` or with --good.")
-    if good == bad and not request.is_nightly and request.mode != "verify":
-        raise UserError(
-            f"The XLA pin is {bad[:10]} at both the base and the head, so there is nothing to bisect; "
-            "give a range of XLA commits instead, as in `/bisect GOOD..BAD` or with --good and --bad."
-        )
     if good and good != bad and (fork_point := xla.merge_base(good, bad)) not in (good, bad):
         if fork_point is None:
             is_backward(xla, good, bad)

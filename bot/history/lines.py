@@ -1,8 +1,10 @@
 """Lay out the commits of XLA, the consumer or a dependency as a line to search, and rank them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot.history.forks import fork_between, fork_patches, where_they_apply
+from bot.history.near_trees import near_stretches
 from bot.history.setups import change_points, find_patch_failure, plan_stretches, rejection
 from bot.history.sources import Sources
 from bot.record.history import CONSUMER, XLA, Ends, Line, PatchFailure, Ranking, Stretch, Subject
@@ -29,11 +31,12 @@ def _line(sources: Sources, repository: Repository, name: str, url: str, good: s
     return Line(repository=name, url=url, commits=commits, stretches=[], reverts=undone)
 
 
-def lay_out_xla(sources: Sources, ends: Ends) -> tuple[Line, PatchFailure | None]:
+def lay_out_xla(sources: Sources, ends: Ends, consumer: Line | None = None) -> tuple[Line, PatchFailure | None]:
     """XLA's commits between the ends, and the patch that does not apply at the bad end if that is the failure."""
     assert ends.good and ends.bad
     line = _line(sources, sources.xla, XLA, ends.upstream, ends.good, ends.bad)
-    line.stretches = plan_stretches(sources, ends, line.commits)
+    near = near_stretches(sources, ends, line, consumer) if consumer else None
+    line.stretches = near or plan_stretches(sources, ends, line.commits)
     return line, find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
 
 
@@ -50,17 +53,22 @@ def lay_out_revision(sources: Sources, ends: Ends) -> Line:
 
 
 def lay_out_consumer(sources: Sources, ends: Ends) -> Line:
-    """The consumer's own commits, all on the old pin, each with its own patches where they apply there."""
-    good, url = ends.good_subject, sources.request.consumer
-    assert good and url and ends.base and ends.head
-    line = _line(sources, sources.consumer, CONSUMER, url, ends.base, ends.head)
+    """The consumer's own commits, each with its own pin and patches.
+
+    Where the request names XLA's ends itself, the pins were not what was built, so all commits get the good end.
+    """
+    request, setup = sources.request, ends.good_subject
+    assert setup and request.consumer and ends.base and ends.head
+    line = _line(sources, sources.consumer, CONSUMER, request.consumer, ends.base, ends.head)
     for start in sorted({0} | change_points(sources.consumer, line.commits, _pin_files(sources, ends))):
-        tree = line.commits[start].sha
-        try:
-            patches = sources.patches(tree, sources.pin(tree))
-        except UserError:
-            patches = good.patches
-        setup = good.but(patches=good.patches if rejection(sources, good.xla, patches) else patches)
+        # A commit whose pin cannot be read, or is not in XLA's history, keeps that of the commit before it.
+        with suppress(UserError):
+            pin = sources.pin(tree := line.commits[start].sha)
+            patches = sources.patches(tree, pin)
+            if not (request.good or request.bad):
+                setup = setup.but(xla=sources.xla.resolve(pin.commit), patches=patches)
+            elif not rejection(sources, setup.xla, patches):
+                setup = setup.but(patches=patches)
         line.stretches.append(Stretch(start=start, setups=(setup,)))
     return line
 

@@ -1,6 +1,7 @@
 """What `prepare` read from git, so that `advance` never has to."""
 
 from bisect import bisect_right
+from itertools import pairwise
 
 from config.model import Model, Value, added
 from config.settings import DEFAULT_ENVIRONMENT
@@ -84,6 +85,19 @@ class Line(Model):
         if self.repository == XLA:
             return subject.but(xla=sha)
         return subject.but(tree=sha) if self.repository == CONSUMER else subject.but(dependency_commit=sha)
+
+    def pin_updates_on(self, xla: "Line") -> dict[int, range]:
+        """For the consumer's line: each position that moves the pin, with the positions of `xla` that this brings in.
+
+        The range is empty if the pin moves backward, or off that line.
+        """
+        places = {commit.sha: position for position, commit in enumerate(xla.commits)}
+        pins = [(stretch.start, stretch.setups[0].xla) for stretch in self.stretches]
+        return {
+            at: range(places[old] + 1, places[new] + 1) if old in places and new in places else range(0)
+            for (_, old), (at, new) in pairwise(pins)
+            if old != new
+        }
 
     def position_of(self, commit: str | None) -> int | None:
         return next((position for position, known in enumerate(self.commits) if known.sha == commit), None)

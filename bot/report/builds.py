@@ -79,7 +79,10 @@ def builds_of(bisection: Bisection) -> list[Build]:
 
 def varied_commit(bisection: Bisection, trial: Trial) -> tuple[str, str]:
     """The commit that a trial is about, and its repository."""
-    ends, subject = bisection.history.ends, trial.subject
-    in_consumer = ends and CONSUMER in bisection.history.lines and subject.xla == ends.good
+    line, subject = bisection.history.lines.get(CONSUMER), trial.subject
+    answer = bisection.answer
+    searched = (line and line.ranking) or CONSUMER in (bisection.progress.line, answer and answer.repository)
+    at = line.position_of(subject.tree) if line and searched else None
+    in_consumer = line and at is not None and subject in line.subjects(at)
     repository = subject.dependency or (CONSUMER if in_consumer else XLA)
     return subject.commit_of(repository) or "", repository

@@ -3,27 +3,30 @@
 from functools import partial
 
 from bot.history.ends import resolve_ends
-from bot.history.lines import lay_out_consumer, lay_out_xla
+from bot.history.lines import lay_out_xla
 from bot.history.pin_updates import earlier_states
 from bot.inquiry.case import Case
 from bot.inquiry.commands import require_command
 from bot.inquiry.hunt import Hunt, compare
 from bot.inquiry.proof import prove
+from bot.inquiry.questions.consumer import consumer_hunt, consumer_line
 from bot.inquiry.signals import NewTarget
-from bot.record.history import CONSUMER, XLA, Line, PatchFailure, PinnedState
-from bot.record.verdict import Evidence, Verdict, as_verdict
+from bot.record.history import XLA, Line, PatchFailure, PinnedState
+from bot.record.verdict import Evidence, Finding, Verdict, as_verdict
 from workers.diagnosis import Diagnosis, passed
 
 
 def xla_line(case: Case) -> Line:
     """XLA's commits between the ends. Laying them out also tells whether a patch is what fails."""
-    ends = case.ends
+    ends, consumer = case.ends, consumer_line(case)
 
     def keep(found: tuple[Line, PatchFailure | None]) -> None:
         case.history.lines[XLA] = found[0]
         case.keep_ends(ends.but(patch_failure=found[1]))
 
-    return case.need("the history of XLA", case.history.lines.get(XLA), partial(lay_out_xla, ends=ends), keep)
+    return case.need(
+        "the history of XLA", case.history.lines.get(XLA), partial(lay_out_xla, ends=ends, consumer=consumer), keep
+    )
 
 
 def find_culprit(case: Case) -> Verdict:
@@ -32,19 +35,62 @@ def find_culprit(case: Case) -> Verdict:
     line = xla_line(case)
     if case.ends.patch_failure:
         return patch_stopped_applying(case, line, case.ends.patch_failure)
-    if case.ends.good == case.ends.bad:
-        return _blame_consumer_commit(case)
-    hunt = Hunt(case, line, name=XLA)
+    consumer = consumer_line(case)
+    updates = consumer.pin_updates_on(line) if consumer else {}
+    if case.ends.good == case.ends.bad and not updates:
+        verdict = _settled(case, consumer_hunt(case, consumer, line) if consumer else Hunt(case, line, name=XLA))
+        return _as_environment(case, verdict)
+    # With one pin update, XLA is the likelier cause and is searched first. With more, one must be chosen first.
+    if consumer and len(updates) > 1 and (verdict_inside := _inside_an_update(case, consumer, line)):
+        return verdict_inside
+    verdict = _settled(case, Hunt(case, line, name=XLA))
+    if verdict.kind == "already_broken" and verdict.cause is None:
+        verdict = _find_cause(case, verdict)
+    mixed_trees = (
+        verdict.good_side and verdict.bad_side and verdict.good_side.subject.tree != verdict.bad_side.subject.tree
+    )
+    doubtful = verdict.cause == "consumer" or (mixed_trees and verdict.kind in ("culprit", "range"))
+    if consumer and doubtful and (consumer.size > 1 or (case.request.is_nightly and verdict.cause)):
+        hunt = consumer_hunt(case, consumer, line)
+        found = hunt.run()
+        if found.candidates and (verdict.cause or not _updates_among(found, consumer, updates)):
+            return prove(hunt)
+    return verdict
+
+
+def _settled(case: Case, hunt: Hunt) -> Verdict:
+    """A hunt's verdict, once neither a wrong command nor a test that always failed stands in its way."""
     require_command(hunt.track())
     verdict = prove(hunt)
     if verdict.kind == "already_broken" and (newer := _newer_failures(case, verdict)):
         raise NewTarget(newer)
-    if verdict.kind == "already_broken" and verdict.cause is None:
-        verdict = _find_cause(case, verdict)
-    if verdict.cause == "consumer" and case.request.is_nightly and case.ends.base:
-        inner = _blame_consumer_commit(case)
-        return inner if inner.kind in ("culprit", "range") else verdict
     return verdict
+
+
+def _as_environment(case: Case, verdict: Verdict) -> Verdict:
+    """A nightly's good end passed once. If it fails now, neither XLA nor the consumer is at fault."""
+    changed = verdict.kind == "already_broken" and case.request.is_nightly
+    return as_verdict(verdict, cause="environment") if changed else verdict
+
+
+def _updates_among(found: Finding, consumer: Line, updates: dict[int, range]) -> list[int]:
+    return [at for at in updates if consumer.commits[at].sha in found.candidates]
+
+
+def _inside_an_update(case: Case, consumer: Line, line: Line) -> Verdict | None:
+    """Search the consumer's commits, then the XLA range of the pin update found. None if that settles nothing."""
+    hunt, updates = consumer_hunt(case, consumer, line), consumer.pin_updates_on(line)
+    require_command(hunt.track())
+    found = hunt.run()
+    if not (landed := _updates_among(found, consumer, updates)) or (found.commit and not updates[landed[0]]):
+        return _as_environment(case, _settled(case, hunt))
+    if not all(updates[at] for at in landed):
+        return None
+    first, last = min(updates[at].start for at in landed), max(updates[at].stop for at in landed)
+    verdict = prove(Hunt(case, line, "Searching inside the pin update", XLA, start=first - 1, end=last - 1))
+    if verdict.kind in ("culprit", "range") and found.commit:
+        return as_verdict(verdict, notes=(f"The consumer took it in with its pin update {found.commit.sha[:10]}.",))
+    return verdict if verdict.kind == "culprit" else _settled(case, hunt)
 
 
 def _newer_failures(case: Case, verdict: Verdict) -> Diagnosis | None:
@@ -65,17 +111,7 @@ def _find_cause(case: Case, verdict: Verdict) -> Verdict:
             return as_verdict(verdict, cause="consumer", good_side=passing, bad_side=failing)
         if check.kind != "already_broken":
             return verdict
-    return as_verdict(verdict, cause="environment") if case.request.is_nightly else verdict
-
-
-def _blame_consumer_commit(case: Case) -> Verdict:
-    ends = case.ends
-    if ends.base is None:
-        verdict = prove(Hunt(case, xla_line(case), name=XLA))
-    else:
-        line = case.line(CONSUMER, partial(lay_out_consumer, ends=ends))
-        verdict = prove(Hunt(case, line, "Searching the consumer's own commits", CONSUMER))
-    return as_verdict(verdict, cause="environment") if verdict.kind == "already_broken" else verdict
+    return _as_environment(case, verdict)
 
 
 def _step_back(case: Case) -> Verdict:
