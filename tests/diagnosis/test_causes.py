@@ -253,3 +253,8 @@ def test_numbers_differ_only_where_they_mean_something(form, first, second, diff
 )
 def test_a_command_that_ran_and_failed_did_start(text, exit_code):
     assert not cannot_start(diagnose_text(text, exit_code=exit_code), exit_code)
+
+
+@pytest.mark.parametrize("complaint", ["No module named gone", "can't open file '/gone.py': [Errno 2] No such file"])
+def test_an_interpreter_with_a_version_in_its_path_cannot_start_a_missing_program(complaint):
+    assert cannot_start(diagnose_text(f"/opt/python/3.11.7/bin/python3: {complaint}", exit_code=1), 1)

@@ -9,7 +9,9 @@ _SHELL = re.compile(
     r"|bad interpreter"
 )
 _INTERPRETER = re.compile(
-    r": can't open file '|: can't find '__main__' module|python[\d.]*: (?:No module named|Error while finding module)"
+    # A path such as /opt/3.11/bin/python3 at the start of a lone line has been taken off it as a prefix.
+    r"(?:^|: )(?:can't open file '|can't find '__main__' module)"
+    r"|(?:^|python[\d.]*: )(?:No module named [\w.]+$|Error while finding module)"
     r"|sh: \d+: (?:[Cc]an't|cannot) open |\bcd: .*(?:No such file or directory|can't cd to)|Can't open perl script"
     r"|sh: .{0,40}(?:[Ss]yntax error|unexpected EOF)|SystemError: opening file|no makefile found"
     r"|Try 'bazel help'|only supported from within a workspace"
