@@ -4,6 +4,7 @@ The cited commit is taken as the culprit, unchecked. Its range is 281 commits th
 between it and the citing commit.
 
 With `--silent`, the messages need only speak of a failure at run time, and each log is one line that gives no hint.
+Their clues are what a reporter might know: the backend in the citing commit's title, and the flags in its message.
 
 Usage: python -m benchmarks.mine_cases CLONE FOLDER [--unlike CASES] [--silent]
 """
@@ -15,6 +16,7 @@ import re
 from pathlib import Path
 
 from benchmarks.replay import read_cases
+from bot.suspects.backends import backend_in
 from workers.git.repository import Repository
 
 RANGE = 281
@@ -34,6 +36,11 @@ def quoted_log(message: str) -> str:
     """The fenced blocks that hold an error, or else the lines that do, without the author's account of it."""
     blocks = [block for block in re.findall(r"```[a-z]*(.*?)```", message, re.DOTALL) if ERROR.search(block)]
     return "\n".join(blocks or filter(ERROR.search, message.splitlines())).strip() + "\n"
+
+
+def hints_in(message: str) -> list[str]:
+    backend = backend_in(message.partition("\n")[0])
+    return [*filter(None, [backend]), *sorted(set(re.findall(r"--xla_\w+", message)))]
 
 
 def main() -> None:
@@ -65,7 +72,8 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "log.txt").write_text("FAIL\n" if options.silent else quoted_log(message))
         case = {"culprit": commits[cited[0]], "good": commits[bad - RANGE], "bad": commits[bad], "fix": entry[:40]}
-        (folder / "case.json").write_text(json.dumps(case, indent=2))
+        clues = {"clues": {"hints": hints}} if options.silent and (hints := hints_in(message)) else {}
+        (folder / "case.json").write_text(json.dumps(case | clues, indent=2))
 
 
 if __name__ == "__main__":

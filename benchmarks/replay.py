@@ -3,8 +3,9 @@
 The history and the logs are real; the builds are not. A replayed build prints the case's log and exits 1 where the
 commit contains the culprit, and exits 0 elsewhere.
 
-Usage: python -m benchmarks.replay CASES CLONE [--no-peers]
-CASES holds one folder for each case, with `log.txt` and a `case.json` that gives `culprit`, `good` and `bad`.
+Usage: python -m benchmarks.replay CASES CLONE [--no-peers | --search-only]
+CASES holds one folder for each case, with `log.txt` and a `case.json` that gives `culprit`, `good` and `bad`. It may
+also give the failure's `kind`, and `clues` with the fields of `RunClues`, which only `--search-only` uses.
 """
 
 import argparse
@@ -15,17 +16,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from statistics import mean, median
 
-from bot.suspects import rank
+from benchmarks.farm import Farm
+from benchmarks.histories import History
+from bot.suspects import RunClues, rank
 from workers.diagnosis import diagnose_file
 from workers.git.repository import Repository
 
 TIMED_COMMITS = 1200
+BUILD_KINDS = ("analysis", "compile", "link", "patch")
+SHORT_LIST = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,13 @@ class Case:
     culprit: str | None
     good: str
     bad: str
+    kind: str = ""
+    clues: RunClues | None = None
+
+    @property
+    def group(self) -> str:
+        kind = self.kind or diagnose_file(self.log).key.kind
+        return "Build failures" if kind in BUILD_KINDS else "Run-time failures"
 
 
 @dataclass(frozen=True)
@@ -49,10 +62,22 @@ class Outcome:
     right: bool
     builds: list[Build]
 
+    @property
+    def commits(self) -> int:
+        """How many distinct commits were built. A proof builds one of them twice."""
+        return len({build.commit for build in self.builds})
+
+
+def _read_case(path: Path) -> Case:
+    case, folder = json.loads(path.read_text()), path.parent
+    clues = RunClues(**case["clues"]) if "clues" in case else None
+    return Case(
+        folder.name, folder / "log.txt", case["culprit"], case["good"], case["bad"], case.get("kind", ""), clues
+    )
+
 
 def read_cases(folder: Path) -> list[Case]:
-    described = ((path.parent, json.loads(path.read_text())) for path in sorted(folder.glob("*/case.json")))
-    return [Case(path.name, path / "log.txt", case["culprit"], case["good"], case["bad"]) for path, case in described]
+    return [_read_case(path) for path in sorted(folder.glob("*/case.json"))]
 
 
 def output(*command: str | Path, cwd: Path | None = None) -> str:
@@ -144,22 +169,54 @@ def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
+def search(case: Case, repository: Repository, clues: RunClues | None) -> tuple[int, int]:
+    """The culprit's rank, after all that tie with it, and how many commits the search alone then builds."""
+    prior = rank(repository, case.good, case.bad, diagnose_file(case.log), clues).prior
+    at = int(repository.run("rev-list", "--first-parent", "--count", f"{case.good}..{case.culprit}"))
+    farm = Farm(History(len(prior), at, prior=prior), repeatable=False)
+    farm.search()
+    return sum(chance >= prior[at - 1] for chance in prior), len(set(farm.built))
+
+
+def print_searches(cases: list[Case], repository: Repository) -> None:
+    print_row("Case", "Clues", "Culprit's rank", "Commits built")
+    print_row(*["---"] * 4)
+    groups: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    for case in cases:
+        given = {"the log": None} | ({"the log and more": case.clues} if case.clues else {})
+        for label, clues in given.items():
+            groups[case.group, label].append(search(case, repository, clues))
+            print_row(case.name, label, *groups[case.group, label][-1])
+    for (group, label), results in sorted(groups.items()):
+        places, built = zip(*results, strict=True)
+        leading = f"first in {places.count(1)}, in the top {SHORT_LIST} in {sum(p <= SHORT_LIST for p in places)}"
+        print_row(f"{group}, {len(results)}", label, leading, f"mean {mean(built):.1f}")
+
+
+def _summary(done: list[Outcome]) -> str:
+    commits, builds = [outcome.commits for outcome in done], [len(outcome.builds) for outcome in done]
+    right = sum(outcome.right for outcome in done)
+    return (
+        f"{right} right; mean {mean(commits):.1f} / {mean(builds):.1f}; median {median(commits):g} / {median(builds):g}"
+    )
+
+
 def print_builds(cases: list[Case], repository: Repository, tools: dict[str, Tool]) -> list[tuple[float, float]]:
+    print("Each cell: distinct commits built / builds\n")
     print_row("Case", "Commits", "Culprit's rank", *tools)
     print_row(*["---"] * (3 + len(tools)))
-    outcomes: dict[str, list[Outcome]] = {name: [] for name in tools}
+    groups: dict[str, list[list[Outcome]]] = defaultdict(list)
     gaps = []
     for case in cases:
         ranking = rank(repository, case.good, case.bad, diagnose_file(case.log))
         place = next((index for index, s in enumerate(ranking.suspects, 1) if s.commit == case.culprit), "none")
-        for name, tool in tools.items():
-            outcomes[name].append(replay(tool, case, repository.git_dir))
-            gaps += overheads(outcomes[name][-1], repository.git_dir) if tool is xla_bisect else []
-        counts = (f"{len(done[-1].builds)}{'' if done[-1].right else ', wrong'}" for done in outcomes.values())
+        outcomes = {tool: replay(tool, case, repository.git_dir) for tool in tools.values()}
+        groups[case.group].append(list(outcomes.values()))
+        gaps += overheads(outcomes[xla_bisect], repository.git_dir)
+        counts = (f"{o.commits} / {len(o.builds)}{'' if o.right else ', wrong'}" for o in outcomes.values())
         print_row(case.name, len(ranking.prior), place, *counts)
-    print_row("Right culprit", "", "", *(f"{sum(o.right for o in done)} of {len(done)}" for done in outcomes.values()))
-    for label, average in (("Median builds", median), ("Mean builds", mean)):
-        print_row(label, "", "", *(f"{average(len(o.builds) for o in done):.1f}" for done in outcomes.values()))
+    for group, rows in sorted(groups.items()):
+        print_row(f"{group}, {len(rows)}", "", "", *(_summary(list(done)) for done in zip(*rows, strict=True)))
     return gaps
 
 
@@ -168,9 +225,13 @@ def main() -> None:
     parser.add_argument("cases", type=Path)
     parser.add_argument("clone", type=Path)
     parser.add_argument("--no-peers", action="store_true", help="run only xla-bisect, and skip the ranking's timing")
+    parser.add_argument("--search-only", action="store_true", help="give the ranking to the search, with no checkout")
     options = parser.parse_args()
     cases, repository = read_cases(options.cases.resolve()), Repository.open(options.clone)
     blamed = [case for case in cases if case.culprit]
+    if options.search_only:
+        print_searches(blamed, repository)
+        return
     gaps = print_builds(blamed, repository, {"xla-bisect": xla_bisect} if options.no_peers else TOOLS)
     faults = [case for case in cases if diagnose_file(case.log).infrastructure]
     print(

@@ -19,6 +19,7 @@ def _backends_of(word: str) -> frozenset[str]:
     return frozenset(name for name, pattern in _BACKENDS.items() if any(map(pattern.fullmatch, parts)))
 
 
+@lru_cache(maxsize=1 << 14)
 def backend_in(text: str) -> str | None:
     """The backend that a path or a text names, unless it names none or several."""
     named = {backend for word in _WORD.findall(text) for backend in _backends_of(word)}

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from posixpath import basename, dirname
 
 from bot.suspects.changes import Change
@@ -165,6 +166,7 @@ def is_test(path: str) -> bool:
     return bool(re.search(r"(?:^|[/_:])tests?(?:[/_.]|$)|\.md$", path))
 
 
+@lru_cache(maxsize=1 << 14)
 def is_shipped(path: str) -> bool:
     """Whether a path may be part of what a consumer runs: not a test, a benchmark, a tool or a document."""
     return not is_test(path) and not _UNSHIPPED.search(path)

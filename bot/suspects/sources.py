@@ -8,10 +8,11 @@ from posixpath import basename
 from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, NamedFile, Sort, Switch
 from bot.suspects.defaults import DECLARES_SETTINGS
-from bot.suspects.places import SAME_FILE, Span, is_shipped, path_fit, stem
+from bot.suspects.places import SAME_FILE, Span, is_test, path_fit, stem
 from workers.git.repository import GitError
 
 _NO_TESTS = (":!*_test.*", ":!*/tests/*", ":!tests/*", ":!*.md")
+_PROGRAM = ("*.cc", "*.cpp", "*.h", "*.inc", "*.td", "*.py", ":!*/tools/*", ":!*benchmark*", *_NO_TESTS)
 _PIPELINES = ("*compiler*.cc", "*pipeline*.cc", *_NO_TESTS)
 _PASS_CLASS = re.compile(r"\bclass (\w+)(?: final)?\s*: public [\w:]*(?:Pass|Rewriter|Fusion)\b")
 _MOST_READERS = 12
@@ -30,7 +31,7 @@ def _holders(span: Span, texts: Iterable[str], within: tuple[str, ...]) -> dict[
     except GitError:  # nothing found
         return found
     for path, text in re.findall(r"^[0-9a-f]+:([^\0]+)\0(.*)", output, re.MULTILINE):
-        if is_shipped(path):
+        if not is_test(path):
             found[text][path] += 1
     return found
 
@@ -122,7 +123,8 @@ def follow(span: Span, clues: Clues) -> None:
     """Add to the clues the files and names that the source connects with them."""
     located = clues.failure.kind == "crash" and clues.failure.place
     phrases = [] if located else [needle.text for needle in clues.needles if needle.sort is Sort.PHRASE]
-    holders = _holders(span, [*phrases, *clues.quotations, *map(_spelling, clues.switches)], _NO_TESTS)
+    texts = [*phrases, *clues.quotations, *map(_spelling, clues.switches)]
+    holders = _holders(span, texts, _PROGRAM if clues.at_run_time else _NO_TESTS)
     _add_printers(clues, phrases, holders)
     if clues.at_run_time:
         _follow_running_code(span, clues)
