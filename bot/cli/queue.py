@@ -11,7 +11,7 @@ from bot.store.folder_store import FolderStore
 from bot.store.redis_store import RedisStore
 from config.errors import UnavailableError, UserError
 from config.variables import Variables
-from workers.queue.connection import connect, explaining_outages
+from workers.queue.connection import connect, explaining_outages, require_recent
 
 
 def _has_service(variables: Variables) -> bool:
@@ -27,7 +27,7 @@ def queue_connection(variables: Variables) -> Iterator[Redis]:
             "start `xla-bisect serve`, or set XLA_BISECT_STATE or XLA_BISECT_REDIS_URL."
         )
     with explaining_outages(), connect(variables.redis_url or embedded_url(variables.state)) as redis:
-        redis.ping()
+        require_recent(redis)
         yield redis
 
 

@@ -23,11 +23,11 @@ from config.errors import UserError
 from config.loading import config_path, load_settings
 from config.settings import DEFAULT_ENVIRONMENT, Settings
 from config.variables import Variables
-from workers.queue.connection import FULL, connect, explaining_outages
+from workers.queue.connection import FULL, connect, explaining_outages, require_recent
 from workers.system.docker_engine import engine
 from workers.system.folders import free_bytes
 
-_OLDEST_GIT = (2, 31)
+_OLDEST_GIT = (2, 32)
 _LEAST_FREE_GB = 5
 _NEARLY_FULL = 0.95
 _NOT_SERVED = "not set up, and the command line needs none; for `serve`, set XLA_BISECT_WEBHOOK_SECRET"
@@ -125,6 +125,7 @@ def _redis(variables: Variables) -> str:
     if not variables.redis_url:
         return f"`serve` will run {server_program()}"
     with explaining_outages(), connect(variables.redis_url) as redis:
+        require_recent(redis)
         info: dict[str, Any] = redis.info()
     if info.get("maxmemory") and (policy := info.get("maxmemory_policy")) != "noeviction":
         raise UserError(f"Under {policy}, a full Redis evicts bisections; set `maxmemory-policy noeviction`.")

@@ -17,7 +17,7 @@ from bot.web.app import create_app
 from config.errors import UnavailableError, UserError
 from config.settings import Settings
 from config.variables import CONTROL_SECRETS, Variables, without
-from workers.queue.connection import connect, explaining_outages
+from workers.queue.connection import connect, explaining_outages, require_recent
 from workers.system.locks import locked
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def serve(
         embedded = None if variables.redis_url else _own_redis(variables.state, stack)
         url = embedded.url if embedded else variables.redis_url or ""
         with explaining_outages(), connect(url) as redis:
-            redis.ping()
+            require_recent(redis)
             if control:
                 share_settings(redis, settings, variables)
         env = {"XLA_BISECT_REDIS_URL": url, "XLA_BISECT_STATE": str(variables.state)}

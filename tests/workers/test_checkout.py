@@ -64,3 +64,11 @@ def test_a_worker_without_the_local_clone_or_its_commit_is_unfit(trials, tmp_pat
     trials.url = str(tmp_path / "elsewhere")
     missing = trials.run("true").trouble
     assert (stale.kind, missing.kind) == ("unfit", "unfit") and trials.url in missing.reason
+
+
+def test_a_clone_without_blobs_is_checked_out_and_left_as_it_is(trials, tmp_path):
+    git(trials.upstream.path, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--quiet", "--filter=blob:none", "--no-checkout", f"file://{trials.upstream.path}", "thin")
+    trials.url, before = str(tmp_path / "thin"), sorted((tmp_path / "thin").rglob("*"))
+    assert trials.output("cat version", at=1) == ["1"]
+    assert sorted((tmp_path / "thin").rglob("*")) == before

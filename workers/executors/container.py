@@ -16,7 +16,7 @@ import psutil
 from docker.models.containers import Container
 from docker.types import LogConfig
 
-from config.errors import UnavailableError, UserError
+from config.errors import UnavailableError, UnfitError, UserError
 from config.settings import Worker
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
 from workers.executors.mounts import bind, inside, workspace_mounts
@@ -30,6 +30,7 @@ from workers.trial import TrialSpec
 
 _GPU_LABEL = "xla-bisect.gpu."
 _NO_GPU_SUPPORT = re.compile("could not select device driver|GPU vendor|CDI|nvidia", re.I)
+_TOOLKIT_REFUSES = re.compile(r"nvidia-container-cli: .*")
 _MEMORY_SHARE = 0.9
 _EXIT_SECONDS = 8
 _CLOCK_DRIFT = 1.001
@@ -99,6 +100,12 @@ class ContainerExecutor:
             except docker.errors.APIError as error:
                 if not (self._gpus and _NO_GPU_SUPPORT.search(str(error.explanation))):
                     raise
+                # The toolkit is there and has its own reason, such as a driver that is too old for the image.
+                if refusal := _TOOLKIT_REFUSES.search(str(error.explanation)):
+                    raise UnfitError(
+                        f"The NVIDIA Container Toolkit refuses the GPU ({refusal[0]}); "
+                        "update the driver, or use an image that suits it."
+                    ) from None
                 if len(self._modes) == 1:
                     raise UserError(
                         f"Docker cannot attach a GPU ({error.explanation}); "
@@ -149,7 +156,7 @@ class ContainerExecutor:
             "environment": self._environment(step, with_driver=bool(driver)),
             "mounts": workspace_mounts(self._workspace, self._host) + driver,
             "labels": self._labels,
-            "user": "{}:{}".format(*container_user()),
+            **self._as_the_workers_user(),
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges"],
             "mem_limit": memory_bytes,
@@ -162,6 +169,16 @@ class ContainerExecutor:
             "healthcheck": {"test": ["NONE"]},
             "use_config_proxy": False,
         }
+
+    def _as_the_workers_user(self) -> dict[str, str]:
+        """The options under which what a build writes belongs to the user who owns its folders."""
+        features = " ".join(self._client.info().get("SecurityOptions") or ())
+        if "name=rootless" in features:
+            # Such an engine maps a container's root to the user who runs it, and every other user to a stranger.
+            return {"user": "0:0"}
+        return {"user": "{}:{}".format(*container_user())} | (
+            {"userns_mode": "host"} if "name=userns" in features else {}
+        )
 
     def _environment(self, step: Step, *, with_driver: bool) -> dict[str, str]:
         given = {"HOME": self._workspace.home, "USER": "builder", **step.variables}

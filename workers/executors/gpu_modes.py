@@ -10,7 +10,7 @@ from docker.types import DeviceRequest
 
 from config.errors import UserError
 from config.settings import GpuMode, Worker
-from workers.host.gpus import Gpu
+from workers.host.gpus import MIG_PREFIX, Gpu
 
 DRIVER_FOLDER = "/usr/local/nvidia/lib64"
 _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
@@ -37,6 +37,8 @@ def attach(mode: GpuMode, gpus: Sequence[Gpu], settings: Worker) -> Attachment:
     if mode == "cdi":
         request = DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu.uuid}" for gpu in gpus])
         return Attachment({"device_requests": [request]})
+    if any(gpu.uuid.startswith(MIG_PREFIX) for gpu in gpus):
+        raise UserError("A MIG device cannot be attached by its device node; install the NVIDIA Container Toolkit.")
     nodes = [f"/dev/nvidia{gpu.minor}" for gpu in gpus] + [node for node in _CONTROL_NODES if Path(node).exists()]
     return Attachment({"devices": [f"{node}:{node}:rw" for node in nodes]}, _driver_files(settings))
 

@@ -60,6 +60,11 @@ class Checkout:
         (self.git_dir / "shallow").unlink(missing_ok=True)
         if roots := source.shallow_roots():
             (self.git_dir / "shallow").write_text(roots)
+        # A partial clone lacks some files. They are fetched from its remote into this git folder, not into the clone.
+        for name, value in source.config("--local", "--get-regexp", r"^remote\..*\.promisor$").items():
+            remote = name.removesuffix(".promisor")
+            self._git.run("config", name, value)
+            self._git.run("config", f"{remote}.url", source.run("config", f"{remote}.url"))
         # For the build's own git commands. Ours name the git folder, and never read this file.
         pointer = self.folder / ".git"
         remove_tree(pointer)

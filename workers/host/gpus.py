@@ -14,6 +14,10 @@ from config.errors import UnfitError
 from config.model import Value
 from workers.system.locks import locked
 
+MIG_PREFIX = "MIG-"
+_MIG_DEVICE = re.compile(r"MIG (\S+) +Device +\d+: \(UUID: (MIG-[^)]+)\)")
+_DRIVERS_GPUS = Path("/proc/driver/nvidia/gpus")
+
 
 class Gpu(Value):
     uuid: str
@@ -23,40 +27,60 @@ class Gpu(Value):
 
 
 def find_gpus() -> list[Gpu]:
-    """All that the driver reports, or those of them in CUDA_VISIBLE_DEVICES."""
+    """All that the driver reports, or those of them in CUDA_VISIBLE_DEVICES. A GPU under MIG counts as its slices."""
     gpus = _from_nvidia_smi() or _from_driver()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         return gpus
-    names = {name.strip() for name in visible.split(",")}
-    return [gpu for index, gpu in enumerate(gpus) if names & {str(index), gpu.uuid}]
+    # CUDA takes an index, or any leading part of a UUID.
+    names = [name.strip() for name in visible.split(",")]
+    starts = tuple(name for name in names if name.startswith(("GPU-", MIG_PREFIX)))
+    return [gpu for index, gpu in enumerate(gpus) if str(index) in names or gpu.uuid.startswith(starts)]
 
 
 def _from_nvidia_smi() -> list[Gpu]:
     try:
-        report = subprocess.run(["nvidia-smi", "-q", "-x"], capture_output=True, check=True, timeout=60).stdout
-        nodes = ElementTree.fromstring(report).findall("gpu")
+        nodes = ElementTree.fromstring(_nvidia_smi("-q", "-x")).findall("gpu")
+        listing = _nvidia_smi("-L") if any(map(_is_divided, nodes)) else ""
     except (OSError, subprocess.SubprocessError, ElementTree.ParseError):
         return []
-    minors = [node.findtext("minor_number", "") for node in nodes]
-    return [
-        Gpu(
+    gpus = []
+    for index, node in enumerate(nodes):
+        minor = node.findtext("minor_number", "")
+        gpu = Gpu(
             uuid=node.findtext("uuid", ""),
             model=node.findtext("product_name", ""),
             minor=int(minor) if minor.isdigit() else index,
         )
-        for index, (node, minor) in enumerate(zip(nodes, minors, strict=True))
-    ]
+        gpus += _slices(gpu, listing) if _is_divided(node) else [gpu]
+    return gpus
+
+
+def _nvidia_smi(*options: str) -> str:
+    return subprocess.run(["nvidia-smi", *options], capture_output=True, check=True, timeout=60, text=True).stdout
+
+
+def _is_divided(node: ElementTree.Element) -> bool:
+    return node.findtext("mig_mode/current_mig") == "Enabled"
+
+
+def _slices(gpu: Gpu, listing: str) -> list[Gpu]:
+    """The MIG devices that `nvidia-smi -L` lists below a GPU. Its XML report lacks their UUIDs."""
+    below = listing.partition(gpu.uuid)[2].partition("\nGPU ")[0]
+    return [gpu.but(uuid=uuid, model=f"{gpu.model} MIG {profile}") for profile, uuid in _MIG_DEVICE.findall(below)]
 
 
 def _from_driver() -> list[Gpu]:
-    """A worker in a container has no nvidia-smi, but sees the host's driver."""
-    texts = (path.read_text() for path in sorted(Path("/proc/driver/nvidia/gpus").glob("*/information")))
-    cards = (dict(re.findall(r"^(.+?):\s+(.+)$", text, re.MULTILINE)) for text in texts)
+    """A worker in a container has no nvidia-smi, but sees the host's driver.
+
+    Where the driver gives no UUID, the index serves: Docker and CUDA take that too.
+    """
+    texts = (path.read_text() for path in sorted(_DRIVERS_GPUS.glob("*/information")))
+    cards = (dict(re.findall(r"^(.+?):[ \t]+(.+)$", text, re.MULTILINE)) for text in texts)
     return [
-        Gpu(uuid=card["GPU UUID"], model=card["Model"], minor=int(card["Device Minor"]))
-        for card in cards
-        if {"GPU UUID", "Model", "Device Minor"} <= card.keys()
+        Gpu(uuid=card.get("GPU UUID", str(index)), model=card["Model"], minor=int(card["Device Minor"]))
+        for index, card in enumerate(cards)
+        if {"Model", "Device Minor"} <= card.keys()
     ]
 
 

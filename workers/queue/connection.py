@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import redis
+from packaging.version import Version
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -12,6 +13,8 @@ from config.errors import UnavailableError, UserError
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError, redis.ReadOnlyError)
 FULL = "Redis is full; raise its `maxmemory`, or lower `service.log_days` and `service.record_days`."
 _TIMEOUT_SECONDS = 15
+# RQ takes jobs with a command that older servers lack, and then runs none without a word.
+OLDEST_REDIS = Version("6.2")
 
 
 def key(*parts: str) -> str:
@@ -46,6 +49,12 @@ def explaining_outages() -> Iterator[None]:
             f"Cannot reach Redis ({str(error).rstrip('.')}); start it or `xla-bisect serve`, "
             "or correct XLA_BISECT_REDIS_URL."
         ) from None
+
+
+def require_recent(client: redis.Redis) -> None:
+    """Refuse a server that is too old to run jobs."""
+    if Version(version := str(client.info("server")["redis_version"])) < OLDEST_REDIS:
+        raise UserError(f"Redis {version} is too old to run jobs; upgrade it to {OLDEST_REDIS} or later.")
 
 
 def texts(reply: Iterable[object]) -> list[str]:
