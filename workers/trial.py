@@ -20,7 +20,7 @@ class Patch(Value):
     content: bytes
     tool: Literal["patch", "git", "bazel"] = "patch"
     args: tuple[str, ...] = ("-p1",)
-    checkout: Literal["xla", "dependency"] = added("xla")
+    checkout: Literal["xla", "consumer", "dependency"] = added("xla")
 
     @property
     def id(self) -> str:

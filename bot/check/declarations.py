@@ -9,12 +9,12 @@ from functools import cache, lru_cache
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from bot.check.cpp_text import STRING, without_comments
+from bot.check.cpp_text import STRING, outline
 
 DEPRECATED = re.compile(r"\[\[deprecated|ABSL_DEPRECATE")
 # Macros that stand where the grammar allows no name.
 _DEPRECATING_MACRO = re.compile(rf"ABSL_DEPRECATE\w*(\((?:\s*{STRING.pattern})*\s*\))?")
-_ANNOTATION = re.compile(r"(?<!define )\b(?:ABSL_|TF_ATTRIBUTE_|TF_MUST_|TF_GUARDED|TF_EXPORT)[A-Z_]*(?:\([^()]*\))?")
+_ANNOTATION = re.compile(r"(?<=\s)(?<!define )(?:ABSL_|TF_(?:ATTRIBUTE_|MUST_|GUARDED|EXPORT))[A-Z_]*(?:\([^()]*\))?")
 _RECORDS = ("class_specifier", "struct_specifier", "union_specifier")
 _DECLARATIONS = ("declaration", "field_declaration", "function_definition", "type_definition")
 _CONTAINERS = ("template_declaration", "linkage_specification", "declaration_list", "ERROR")
@@ -51,7 +51,7 @@ class Declaration:
 @lru_cache(512)
 def declarations(text: str, *, proto: bool = False) -> dict[str, list[Declaration]]:
     """What a file declares for others to use, by name."""
-    code = without_comments(text)
+    code = outline(text)
     if proto:
         found = _in_proto(code)
     else:
@@ -61,6 +61,11 @@ def declarations(text: str, *, proto: bool = False) -> dict[str, list[Declaratio
     for declaration in found:
         by_name.setdefault(declaration.name, []).append(declaration)
     return by_name
+
+
+def shown(overloads: list[Declaration]) -> str | None:
+    """The first few, one a line."""
+    return "\n".join(dict.fromkeys(it.text for it in overloads[:3])) or None
 
 
 def accessors(field: str) -> list[str]:

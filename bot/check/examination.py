@@ -1,7 +1,9 @@
 """One commit of the consumer, held against XLA at any position of a timeline."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache
+from itertools import groupby
 
 from bot.check.headers import Header
 from bot.check.labels import Loaded, Target
@@ -9,10 +11,13 @@ from bot.check.mentions import Mentions
 from bot.check.model import Edit, Finding, Kind
 from bot.check.need import Need, Use, lost_at, replacement_of
 from bot.check.patches import Applies
-from bot.check.rewrite import edits_for, spelt_like
+from bot.check.rewrite import edits_for, patch_of, spelt_like
 from bot.check.symbols import Symbols
 from bot.check.timeline import Timeline
 from bot.check.uses import Consumer
+from bot.record.history import Foreseen
+
+_BUILD_NEEDS = (Header, Target, Loaded)
 
 
 class Examination:
@@ -81,10 +86,59 @@ class Examination:
         new = names | {heir.name for heir in heirs if heir}
         return Symbols(self.timeline, Mentions(self.consumer.code), names.union(formerly_included), new).findings()
 
-    def edits(self, position: int) -> list[Edit]:
-        """What adapts the consumer's includes, labels and loads to a position, as far as history tells."""
-        uses = [use for use in self.unmet(position) if isinstance(use.need, Header | Target | Loaded)]
+    def edits(self, position: int, commits: Collection[str | None] | None = None) -> list[Edit]:
+        """What adapts the includes, labels and loads to a position; with `commits`, only those that these broke."""
+        uses = [use for use in self.unmet(position) if isinstance(use.need, _BUILD_NEEDS)]
+        if commits is not None:
+            uses = [use for use in uses if self.timeline.causes[self._lost(use.need, position) or 0] in commits]
         return edits_for(self.consumer, {use: new for use in uses if (new := self._replacement(use.need, position))})
+
+    def patch(self, position: int, commits: Collection[str | None] | None = None) -> bytes:
+        """The `edits`, as a diff."""
+        return patch_of(self.consumer, self.edits(position, commits))
+
+    def foreseen(self) -> Iterator[Foreseen]:
+        """Each stretch of positions in which headers or labels are surely missing, with the commit that did it."""
+        timeline, spans = self.timeline, defaultdict[tuple[int, int, bool], set[str]](set)
+        for use in self.consumer.uses:
+            if use.certain and isinstance(use.need, _BUILD_NEEDS):
+                for start, stop in self._gaps(use.need):
+                    if not start or self._is_sure(use.need, start):
+                        spans[start, stop, self._replacement(use.need, start) is not None].add(use.name)
+        for (start, stop, can_be_mended), names in spans.items():
+            yield Foreseen(
+                tree=self.consumer.snapshot.commit,
+                commit=timeline.causes[start] if start else None,
+                start=start,
+                stop=stop,
+                names=tuple(sorted(names)),
+                can_be_mended=can_be_mended,
+            )
+
+    def replacement_points(self) -> set[int]:
+        """The positions at which the replacement of a missing header or label is itself lost."""
+        points, needs = set(), {use.need for use in self.consumer.uses if isinstance(use.need, _BUILD_NEEDS)}
+        for need in needs:
+            for at, stop in self._gaps(need):
+                while (heir := self._replacement(need, at)) and (
+                    later := [s for s, _ in self._gaps(heir) if at < s < stop]
+                ):
+                    points.add(at := later[0])
+        return points
+
+    def over(self, timeline: Timeline) -> "Examination":
+        """The same tree, held against another range."""
+        return Examination(self.consumer, timeline)
+
+    def _gaps(self, need: Need) -> list[tuple[int, int]]:
+        """From where to where it is unmet. There are none for a need that is never met, which says nothing."""
+        end = self.timeline.last
+        points = [0, *self.timeline.change_points(need.paths, end)]
+        runs = [(next(run), is_met) for is_met, run in groupby(points, lambda at: self._is_met(need, at))]
+        stops = [*(start for start, _ in runs[1:]), end + 1]
+        return [
+            (start, stop) for (start, is_met), stop in zip(runs, stops, strict=True) if not is_met and len(runs) > 1
+        ]
 
     def newest_clean(self, end: int) -> int | None:
         """The last position up to `end` at which no use surely fails."""

@@ -1,18 +1,23 @@
 """The whole check of one pin update."""
 
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from bot.check.examination import Examination
 from bot.check.headers import Header
 from bot.check.model import Finding, Forecast
 from bot.check.need import Need
+from bot.check.patches import Applies
 from bot.check.rewrite import patch_of
 from bot.check.timeline import Timeline
 from bot.check.uses import Consumer, read_consumer
 from config.errors import UserError
 from config.settings import Limits, Repo
 from workers.git.repository import Repository
-from workers.pins import Pin, find_pin
+from workers.pins import NoPinError, Pin, find_pin
+
+_NO_LIMIT = 10**9
 
 
 def check(
@@ -44,7 +49,7 @@ def check(
     with xla.blob_reader() as read, ThreadPoolExecutor(1) as pool:
         reading = pool.submit(Timeline, xla, read, old, new, (limits or Limits()).range_commits)
         tree = read_consumer(consumer, head, pin)
-        new_needs, dropped = compare_trees(tree, base, old_pin) if base else (set(), set())
+        new_needs, dropped = _compare_trees(tree, base, old_pin) if base else (set(), set())
         timeline = reading.result()
         examination = Examination(tree, timeline, new_needs)
         symbols = examination.symbols(dropped)
@@ -68,7 +73,33 @@ def check(
     )
 
 
-def compare_trees(head: Consumer, base: str, base_pin: Pin | None) -> tuple[set[Need], set[str]]:
+@contextmanager
+def timeline_of(xla: Repository, old: str, new: str) -> Iterator[Timeline]:
+    """For a range whose length was checked already."""
+    with xla.blob_reader() as read:
+        yield Timeline(xla, read, old, new, _NO_LIMIT)
+
+
+@contextmanager
+def examining(
+    consumer: Repository, trees: Sequence[str], xla: Repository, old: str, new: str, settings: Repo
+) -> Iterator[list[Examination]]:
+    """Each of the consumer's trees, held against XLA from `old` to `new`, whatever it pins. Patches are left out."""
+    with timeline_of(xla, old, new) as timeline:
+        read = [read_consumer(consumer, tree, _pin_if_any(consumer, tree, settings)) for tree in trees]
+        for tree in read:
+            tree.uses = [use for use in tree.uses if not isinstance(use.need, Applies)]
+        yield [Examination(tree, timeline) for tree in read]
+
+
+def _pin_if_any(consumer: Repository, tree: str, settings: Repo) -> Pin | None:
+    try:
+        return find_pin(consumer, tree, settings.pin)
+    except NoPinError:
+        return None
+
+
+def _compare_trees(head: Consumer, base: str, base_pin: Pin | None) -> tuple[set[Need], set[str]]:
     """The needs that the head has and the base had not, and the headers that the base included in changed files."""
     repository = head.snapshot.repository
     changed = set(repository.run("diff-tree", "-r", "-z", "--name-only", base, head.snapshot.commit).split("\0"))

@@ -7,33 +7,58 @@ from dataclasses import dataclass
 from functools import cache
 
 from bot.check.cpp_text import STRING, WORD, conditional_spans, line_at
-from bot.check.declarations import Declaration, Scope, declarations
+from bot.check.declarations import Declaration, Scope
 
-_QUALIFIER = re.compile(r"(?:(\w{0,40}(?:\(\))?\s{0,40}(?:\.|->))\s*|((?:\w+::)+))\Z")
+# These two read backward from a name, so they are matched against reversed text.
+_QUALIFIER = re.compile(r"\s*(?:\.|>-)\s*(?:\)\()?_?(?P<receiver>[a-zA-Z]*)|(?P<scopes>(?:::\w+)+)")
+_TYPE = re.compile(r"\s+(?!(?:nruter|wen|esle|esac|worht)\b)(?:(?P<keyword>ssalc|tcurts|mune|gnisu|enifed)\b|[*&>]*\w)")
+_REST_OF_DECLARATION = re.compile(r"[^;{]*")
 # Within these, a name of the namespace or of the base class needs no qualifier.
 _OPENS_SCOPE = re.compile(r"(?:namespace|public) ([\w:]+)(?! *=)")
 _CALL = re.compile(r"\s*\(")
 _BRACKET_OR_COMMA = re.compile(r"[(\[{}\]),<]")
 # Every standard container and wrapper has these, so without types they say nothing about the object.
 _COMMON_MEMBERS = re.compile(r"c?r?(?:begin|end)|at|back|clear|data|empty|find|front|get|ok|reset|size|status|value")
-_LONGEST_QUALIFIER = 120
+_LONGEST_QUALIFIER, _LONGEST_HEAD = 120, 1000
 
 
 @dataclass(frozen=True)
 class Mention:
+    """Few become findings, so most of what there is to know is worked out only on demand."""
+
     file: str
-    line: int
+    code: str
+    offset: int
     name: str
     qualifier: Scope
     receiver: str | None
-    """If it follows `.` or `->`, the last word before that, in lower case and maybe empty."""
-    arguments: int | None
-    """None unless it is a call whose arguments can be counted."""
-    conditional: bool
+    """If it follows `.` or `->`, the word before that, in lower case and maybe empty."""
 
     @property
     def written(self) -> str:
         return "::".join((*self.qualifier, self.name))
+
+    @property
+    def line(self) -> int:
+        return line_at(self.code, self.offset)
+
+    @property
+    def arguments(self) -> int | None:
+        """None unless it is a call whose arguments can be counted."""
+        return _count_arguments(self.code, self.offset + len(self.name))
+
+    @property
+    def conditional(self) -> bool:
+        return any(self.offset in span for span in conditional_spans(self.code))
+
+    @property
+    def declares(self) -> bool:
+        """Whether it declares the name for other files to use. A local variable and an override do not."""
+        if not (before := _TYPE.match(_backward(self.code, self.offset))):
+            return False
+        rest = _REST_OF_DECLARATION.findall(self.code[self.offset + len(self.name) : self.offset + _LONGEST_HEAD])[0]
+        is_field = self.file.endswith(".h") and rest[:2] in ("", " =")
+        return bool(before["keyword"]) or is_field or (rest.startswith("(") and " override" not in rest)
 
 
 class Mentions:
@@ -45,9 +70,8 @@ class Mentions:
                 self._files[word].append(path)
         self.words = frozenset(self._files)
         self._all = cache(lambda name: list(self._find(name)))
-        self._conditional = cache(lambda path: conditional_spans(self._code[path]))
         self._inside = cache(lambda path: set(WORD.findall(" ".join(_OPENS_SCOPE.findall(self._code[path])))))
-        self.is_own = cache(self._is_own)
+        self.is_own = cache(lambda name: any(mention.declares for mention in self._all(name)))
 
     def of(self, declaration: Declaration, *, is_unique: bool) -> list[Mention]:
         """The mentions that probably mean it. `is_unique` says that nothing else in XLA has its name."""
@@ -71,32 +95,19 @@ class Mentions:
             fits = not scope or scope[-1] in self._inside(mention.file)
         return fits and not self.is_own(mention.name)
 
-    def _is_own(self, name: str) -> bool:
-        """Whether the consumer declares the name itself, other than to override or to import it."""
-        looks_declared = re.compile(rf"(?:\w|[>*&]) +{name}\b *[({{;=:,]|define {name}\b|^ *{name}[,(]", re.MULTILINE)
-        files = (self._code[path] for path in self._files.get(name, ()))
-        found = (it for code in files if looks_declared.search(code) for it in declarations(code).get(name, ()))
-        return any(" override" not in it.text and not it.text.endswith(f"::{name}") for it in found)
-
     def _find(self, name: str) -> Iterator[Mention]:
         word = re.compile(rf"{name}\b(?<!\w{name})")
         for path in self._files.get(name, ()):
             code = self._code[path]
             for found in word.finditer(code):
-                before = _QUALIFIER.search(code, max(0, found.start() - _LONGEST_QUALIFIER), found.start())
-                yield Mention(
-                    file=path,
-                    line=line_at(code, found.start()),
-                    name=name,
-                    qualifier=tuple(before[2].split("::")[:-1]) if before and before[2] else (),
-                    receiver=_last_word(before[1]) if before and before[1] else None,
-                    arguments=_count_arguments(code, found.end()),
-                    conditional=any(found.start() in span for span in self._conditional(path)),
-                )
+                before = _QUALIFIER.match(_backward(code, found.start()))
+                scopes, receiver = before.group("scopes", "receiver") if before else (None, None)
+                qualifier = tuple(scopes[::-1].split("::")[:-1]) if scopes else ()
+                yield Mention(path, code, found.start(), name, qualifier, receiver and receiver[::-1].lower())
 
 
-def _last_word(text: str) -> str:
-    return "".join(re.findall("[a-z]+", text.lower())[-1:])
+def _backward(code: str, offset: int) -> str:
+    return code[max(0, offset - _LONGEST_QUALIFIER) : offset][::-1]
 
 
 def _count_arguments(code: str, offset: int) -> int | None:

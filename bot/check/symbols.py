@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 
-from bot.check.cpp_text import WORD, included, without_comments
-from bot.check.declarations import DEPRECATED, Declaration, Scope, accessors, declarations
+from bot.check.cpp_text import WORD, included, outline, without_comments
+from bot.check.declarations import DEPRECATED, Declaration, Scope, accessors, declarations, shown
 from bot.check.headers import Header, reachable
 from bot.check.mentions import Mention, Mentions
 from bot.check.model import Finding
@@ -25,8 +25,10 @@ _STATEMENT_END = re.compile(r"[;{}]|\n#")
 # The word in a statement that could be the name that it declares.
 _LOOKS_DECLARED = re.compile(
     r"(?:class|struct|enum|message|define|using) (?:class |\[\[.*?\]\] |[A-Z_]+\(.*?\) )?(?:[\w:]*::)?(\w+)"
-    r"|[\w>*&] (\w+)(?= ?[(=]|$)|(?:^|[:,] )(\w+)(?=[(,]| =|$)"
+    r"|[\w>*&] (\w+)(?= ?[(=]|$)|(?:^|[:,] )(\w+)(?=[(,]| =|$)",
+    re.MULTILINE,
 )
+_PARAMETERS = re.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
 _ADVICE = re.compile(r"\b[Uu]se `?([\w:]*(?:[A-Z_]|::)[\w:]*)")
 
 
@@ -73,7 +75,7 @@ class Symbols:
                 yield from dict.fromkeys(_Symbol(path, it.scope, name) for it in found)
 
     def _named_in(self, statements: Iterable[str], path: str) -> set[str]:
-        names = {"".join(groups) for statement in statements for groups in _LOOKS_DECLARED.findall(statement)}
+        names = _names_in(statements)
         if path.endswith(".proto"):
             names.update(*[accessors(name) for name in names])
         return names & self._mentions.words
@@ -136,8 +138,8 @@ class Symbols:
             line=mention.line,
             commit=self._timeline.causes[lost] if lost else None,
             detail=detail,
-            before=_shown(before),
-            after=_shown(after),
+            before=shown(before),
+            after=shown(after),
         )
 
     @cached_property
@@ -272,14 +274,17 @@ class Symbols:
 
 @lru_cache(1024)
 def _statements(text: str) -> frozenset[str]:
-    return frozenset(" ".join(statement.split()) for statement in _STATEMENT_END.split(without_comments(text)))
+    return frozenset(" ".join(statement.split()) for statement in _STATEMENT_END.split(outline(text)))
 
 
 @lru_cache(1024)
 def _declared_names(text: str) -> frozenset[str]:
-    return frozenset(
-        "".join(groups) for statement in _statements(text) for groups in _LOOKS_DECLARED.findall(statement)
-    )
+    return frozenset(_names_in(_statements(text)))
+
+
+def _names_in(statements: Iterable[str]) -> set[str]:
+    """The words that could be the names that the statements declare."""
+    return {"".join(groups) for groups in _LOOKS_DECLARED.findall(_PARAMETERS.sub("()", "\n".join(statements)))}
 
 
 def _stem(symbol: _Symbol) -> str:
@@ -297,10 +302,6 @@ def _shape(declaration: Declaration) -> str:
 
 def _takes(overloads: list[Declaration], count: int) -> bool:
     return any(it.takes(count) for it in overloads)
-
-
-def _shown(overloads: list[Declaration]) -> str | None:
-    return "\n".join(dict.fromkeys(it.text for it in overloads[:3])) or None
 
 
 def _advised(overloads: list[Declaration]) -> str | None:

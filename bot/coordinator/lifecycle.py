@@ -77,7 +77,8 @@ def stopped_short(bisection: Bisection, reason: str, *, setup_error: bool = Fals
         return verdict
     positions = progress.candidates or range(1, line.size + 1)
     candidates = tuple(line.change_at(position).sha for position in positions)
-    return verdict.but(candidates=candidates, repository=line.repository, url=line.url)
+    suspects = line.suspects_among(candidates)
+    return verdict.but(candidates=candidates, suspects=suspects, repository=line.repository, url=line.url)
 
 
 def finish(bisection: Bisection, verdict: Verdict) -> None:

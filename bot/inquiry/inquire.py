@@ -60,6 +60,7 @@ def _replay(case: Case) -> Verdict:
         verdict = check_commands(case, verdict)
         follow_ups = [
             find_more_breaks,
+            _with_suspects,
             mention_other_failures,
             with_aftermath,
             _name_failing_dependency,
@@ -81,6 +82,13 @@ def _replay(case: Case) -> Verdict:
 
 def _with_remarks(case: Case, verdict: Verdict) -> Verdict:
     return _noting(verdict, *remarks(case, verdict))
+
+
+def _with_suspects(case: Case, verdict: Verdict) -> Verdict:
+    line = case.history.lines.get(verdict.repository)
+    if verdict.kind != "range" or line is None:
+        return verdict
+    return as_verdict(verdict, suspects=line.suspects_among(verdict.candidates))
 
 
 def _name_failing_dependency(case: Case, verdict: Verdict) -> Verdict:

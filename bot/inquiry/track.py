@@ -85,7 +85,16 @@ class Track:
             unbuilt = not any(t.built for subject, _ in tried for t in self.case.by_subject.get(subject, ()))
             foreseen = unbuilt and not seen.conclusive
             observations += [Observation(position - self.start, outcome, foreseen) for outcome in outcomes]
-        return observations
+        return observations + [Observation(at - self.start, Outcome.SKIP, foreseen=True) for at in self._hopeless()]
+
+    def _hopeless(self) -> list[int]:
+        """The positions between the ends that are known not to build, and were not tried."""
+        if not any(stretch.hopeless for stretch in self.line.stretches):
+            return []
+        inner = range(self.start + 1, self.end)
+        return [
+            position for position in inner if self.line.stretch_at(position).hopeless and position not in self.visited
+        ]
 
     def evidence(self, position: int) -> Evidence | None:
         subject, seen = self.best(position)

@@ -1,6 +1,7 @@
 """What `prepare` read from git, so that `advance` never has to."""
 
 from bisect import bisect_right
+from collections.abc import Collection
 from itertools import pairwise
 
 from config.model import Model, Value, added
@@ -11,6 +12,7 @@ from workers.trial import Patch
 
 XLA = "xla"
 CONSUMER = "consumer"
+_SUSPECTS_KEPT = 5
 
 
 class Subject(Value):
@@ -37,6 +39,21 @@ class Stretch(Value):
     """Every whole patch set that applies here."""
     rejected: tuple[str, ...] = ()
     """The names of the head's patches that do not."""
+    hopeless: bool = added(False)
+    """No setup can build here, as is known beforehand."""
+
+
+class Foreseen(Value):
+    """The headers and labels that one of the consumer's trees lacks, from position `start` until before `stop`."""
+
+    tree: str
+    commit: str | None
+    """The XLA commit that took them away. None if they are yet to be added."""
+    start: int
+    stop: int
+    names: tuple[str, ...]
+    can_be_mended: bool
+    """Each has a replacement."""
 
 
 class Suspect(Value):
@@ -74,6 +91,11 @@ class Line(Model):
         """The commit that makes the difference between `position` and the position before it."""
         return self.commits[position - 1 if self.newest_first else position]
 
+    def suspects_among(self, candidates: Collection[str]) -> tuple[Suspect, ...]:
+        """The best of the ranking that a search has not ruled out."""
+        ranked = self.ranking.suspects if self.ranking else ()
+        return tuple(suspect for suspect in ranked if suspect.commit in candidates)[:_SUSPECTS_KEPT]
+
     def stretch_at(self, position: int) -> Stretch:
         return self.stretches[bisect_right(self.stretches, position, key=lambda stretch: stretch.start) - 1]
 
@@ -110,6 +132,17 @@ class DependencyMove(Value):
     url: str | None = None
 
 
+class ApiChange(Value):
+    """What a culprit did to a header, a label or a declaration."""
+
+    name: str
+    detail: str
+    before: str | None = None
+    after: str | None = None
+    in_consumer: bool = False
+    """It is the consumer that uses it, so XLA meant the change and will not mend it."""
+
+
 class Aftermath(Value):
     """What history says about a proven commit, without any build."""
 
@@ -119,6 +152,7 @@ class Aftermath(Value):
     fix_reasons: tuple[str, ...] = ()
     brought_in_by: str | None = None
     """The consumer's commit whose pin first held it."""
+    api_changes: tuple[ApiChange, ...] = added(())
 
 
 class Fate(Value):
@@ -174,6 +208,11 @@ class History(Model):
     lines: dict[str, Line] = {}
     aftermaths: dict[str, Aftermath] = {}
     fates: dict[str, Fate] = added({})
+    foreseen: tuple[Foreseen, ...] | None = added(None)
+    adapted_stretches: dict[str, tuple[Stretch, ...]] = added({})
+    """XLA's line with some foreseen breaks mended, by a digest of which."""
+    adaptation: str | None = added(None)
+    """The key of the patch that adapts the head to the bad pin. Empty if there is none."""
     earlier_states: list[PinnedState] | None = None
     derived_patches: dict[str, str | None] = {}
     """Reverts and picks by name, as keys of `patches`; None where one conflicts."""
@@ -184,6 +223,10 @@ class History(Model):
     faults: int = 0
     outage_since: float | None = None
     retry_at: float = 0
+
+    def is_adapted(self, subject: Subject) -> bool:
+        """Whether it has the consumer's tree patched to follow XLA's moves."""
+        return any(self.patches[key].checkout == "consumer" for key in subject.patches if key in self.patches)
 
     def keep_derived(self, name: str, content: bytes | None) -> None:
         """Store a revert or a pick under its name. No content means that it conflicts."""

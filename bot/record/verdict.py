@@ -90,7 +90,8 @@ class DependencyFinding(Value):
 
 
 class Workaround(Value):
-    kind: Literal["revert", "pick"]
+    kind: Annotated[Literal["revert", "pick", "adapt"], Format1Values(("revert", "pick"))]
+    """`adapt` patches the consumer, and the others XLA."""
     commit: Commit
     outcome: Literal["passes", "fails", "fails another way", "conflicts"]
     patch: str | None = None

@@ -3,6 +3,7 @@
 from bot.record.history import CONSUMER, XLA
 from bot.record.verdict import Evidence, Finding, Verdict
 from bot.report.page import Page, bullets, paragraphs
+from bot.report.style import Plain
 from bot.report.words import count, result_of, size_of
 from workers.diagnosis import Failure
 
@@ -18,6 +19,7 @@ def answer(page: Page, verdict: Verdict) -> str:
             verdict.reason and style.prose(verdict.reason),
             f"{style.strong('The step:')} {size_of(verdict.slowdown)}." if verdict.slowdown else None,
             _errors(page, verdict),
+            _changes(page, verdict),
             proof(page, verdict),
             _consumer_changes(page, verdict),
             _candidates(page, verdict),
@@ -60,6 +62,30 @@ def _errors(page: Page, verdict: Verdict) -> str | None:
     )
 
 
+def _changes(page: Page, verdict: Verdict) -> str | None:
+    """What the culprit moved where, and its declarations before and after."""
+    style, changes = page.style, verdict.aftermath.api_changes if verdict.aftermath else ()
+    if not changes:
+        return None
+    sides = ((sign, text) for change in changes for sign, text in (("-", change.before), ("+", change.after)))
+    diff = "\n".join(f"{sign} {line}" for sign, text in sides for line in (text or "").splitlines())
+    listing = bullets(f"{style.code(change.name)} {_with_code(page, change.detail)}" for change in changes)
+    return paragraphs(["What it changes:", listing, diff and style.block(diff, "diff")])
+
+
+def _with_code(page: Page, sentence: str) -> str:
+    """A sentence that quotes names between backticks. A terminal shows them bare, as it does all code."""
+    return page.style.prose(sentence.replace("`", "") if isinstance(page.style, Plain) else sentence)
+
+
+def _adapted(page: Page, sides: list[Evidence]) -> str | None:
+    if not any(page.bisection.history.is_adapted(side.subject) for side in sides):
+        return None
+    return (
+        "Other commits moved what the consumer uses, so its includes and labels were adapted to them for these builds."
+    )
+
+
 def proof(page: Page, finding: Finding) -> str | None:
     sides = [side for side in (finding.good_side, finding.bad_side) if side]
     sides = sides[1:] if finding.good_side == finding.bad_side else sides
@@ -80,6 +106,7 @@ def proof(page: Page, finding: Finding) -> str | None:
         [
             style.table(header, [row(side, built_with) for side, built_with in zip(sides, conditions, strict=True)]),
             _repeated(page, finding),
+            _adapted(page, sides),
             _scope(page, finding),
             f"The test may flake; given all its runs, this is {min(sure, 0.999):.1%} sure." if sure else None,
             "The two could not be tried under the same conditions:" if finding.differences else None,
@@ -151,8 +178,15 @@ def _candidates(page: Page, verdict: Verdict) -> str | None:
     if verdict.commit or not candidates:
         return None
     candidates = candidates[::-1] if _is_newest_first(page, verdict) else candidates
-    if suspects := page.suspects(verdict.suspects):
-        return f"Likelier suspects, all unproven:\n\n{suspects}"
+    suspects = page.suspects(verdict.suspects, repository)
+    listed = suspects and f"Likelier suspects, all unproven:\n\n{suspects}"
+    return (
+        listed if listed and verdict.kind == "cleared" else paragraphs([_possible(page, verdict, candidates), listed])
+    )
+
+
+def _possible(page: Page, verdict: Verdict, candidates: tuple[str, ...]) -> str:
+    repository = verdict.repository
     why = (
         "Commits here do not build, or fail another way, so it is one of"
         if verdict.kind == "range"

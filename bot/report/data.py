@@ -80,6 +80,7 @@ def _follow_ups(bisection: Bisection, verdict: Verdict) -> Json:
         "newest_pass": _sha(verdict.newest_pass),
         "reverted_by": _sha(after.revert) if after else None,
         "likely_fix": _sha(after.likely_fix) if after else None,
+        "api_changes": [change.model_dump() for change in after.api_changes] if after else [],
         "workarounds": [
             {"kind": tried.kind, "commit": tried.commit.sha, "outcome": tried.outcome}
             | {"patch": tried.patch and patches[tried.patch].content.decode(errors="replace")}

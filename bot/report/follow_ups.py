@@ -121,12 +121,16 @@ def _workaround(page: Page, attempt: Workaround) -> str:
     change = f"{page.sha(attempt.commit.sha)} {'reverted' if attempt.kind == 'revert' else 'picked'}"
     if attempt.undone:
         change = f"{', '.join(page.sha(commit.sha) for commit in attempt.undone)} undone where that still applies"
+    if attempt.kind == "adapt":
+        change = "the consumer's includes and labels adapted"
     if attempt.outcome == "conflicts":
         return f"The bad pin could not be tried with {change}, as that conflicts."
     if attempt.patch is None:
         return f"With {change}, the bad pin {attempt.outcome}."
     patch = page.bisection.history.patches[attempt.patch]
-    text = f"The bad pin passes with {change}. Add {page.style.code(patch.name)} to the end of the patch list."
+    name = page.style.code(patch.name)
+    use = f"Apply {name} to the consumer" if attempt.kind == "adapt" else f"Add {name} to the end of the patch list"
+    text = f"The bad pin passes with {change}. {use}."
     if len(patch.content) > _LONGEST_PATCH:
         return f"{text} {page.style.code(f'xla-bisect show {page.bisection.id} --patch')} prints it."
     return paragraphs(

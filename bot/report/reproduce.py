@@ -28,7 +28,7 @@ def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
         head, base = ends.head, ends.base if ends.base != ends.head else None
     trees = {"--consumer": request.consumer, "--head": head, "--base": base}
     lines = [words, ["--upstream", ends.upstream], *([flag, value] for flag, value in trees.items() if value)]
-    if request.target and not verdict.commit:
+    if request.target and not (verdict.commit and words[0] == "verify"):
         # Without the log, any failure would count.
         lines.append(["--log", "THE_SAME_LOG"])
     return "xla-bisect " + " \\\n  ".join(map(shlex.join, lines + _recipe_flags(bisection)))
@@ -40,6 +40,9 @@ def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list
         return ["run", "--bad", failing.subject.xla, "--dependency", verdict.repository]
     ends, line = bisection.history.ends, bisection.history.lines.get(XLA)
     one_commit = verdict.kind in ("culprit", "confirmed") and not verdict.slowdown
+    if bisection.history.is_adapted(failing.subject) and ends and ends.good and ends.bad:
+        # Only the whole range shows the earlier moves that the consumer's tree was adapted to.
+        return ["run", "--good", ends.good, "--bad", ends.bad]
     if verdict.verified or one_commit or not (ends and ends.good and ends.bad and line) or ends.good == ends.bad:
         return ["verify", verdict.verified.sha if verdict.verified else failing.subject.xla]
     good, bad = ends.good, ends.bad

@@ -41,7 +41,7 @@ def place(bisection: Bisection) -> Placement | None:
     return Placement(
         line=line,
         positions=positions,
-        trials=_trials_on(line, positions, bisection.trials),
+        trials=_trials_on(line, positions, bisection),
         belief={step - shift: chance for step, chance in enumerate(belief[: line.size], 1)},
         guessed=verdict is not None,
         possible=sorted(possible),
@@ -49,14 +49,16 @@ def place(bisection: Bisection) -> Placement | None:
     )
 
 
-def _trials_on(line: Line, positions: dict[str, int], trials: list[Trial]) -> dict[int, list[Trial]]:
+def _trials_on(line: Line, positions: dict[str, int], bisection: Bisection) -> dict[int, list[Trial]]:
     """The trials by position, less side experiments such as a revert, which would seem to contradict the rest."""
     setups = {setup for stretch in line.stretches for setup in stretch.setups}
     conditions = {_conditions(line, setup) for setup in setups}
     patches = {name for setup in setups for name in setup.patches}
     patches |= {name for stretch in line.stretches for names in stretch.applicable for name in names}
+    adapted = (stretch for stretches in bisection.history.adapted_stretches.values() for stretch in stretches)
+    patches |= {name for stretch in adapted for setup in stretch.setups for name in setup.patches}
     placed = defaultdict(list)
-    for trial in trials:
+    for trial in bisection.trials:
         subject = trial.subject
         position = positions.get(subject.commit_of(line.repository) or "")
         usual = _conditions(line, subject) in conditions and patches.issuperset(subject.patches)

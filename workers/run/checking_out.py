@@ -51,7 +51,7 @@ class CheckingOut:
             patched = apply_patches(repository, source.commit, patches)
             if name == "consumer" and (path := self.spec.submodule):
                 target = "../" * (path.count("/") + 1) + workspace.checkouts["xla"].folder.name
-                patched = {path: PatchedFile(content=target.encode(), executable=False, link=True)}
+                patched[path] = PatchedFile(content=target.encode(), executable=False, link=True)
             workspace.checkouts[name].switch(repository, source.commit, patched, self.cancelled, cold=cold)
         workspace.mark_ready()
 

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from bot.check.explain import is_named
 from bot.history.later_commits import undoing_diff
 from bot.history.lines import VERIFY
+from bot.inquiry.adapting import adapted, foreseen_breaks, prior_for
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt, visit
 from bot.inquiry.judge import among, diagnoses_of
@@ -84,9 +86,9 @@ def _proven(breaks: Sequence[_Break]) -> list[str]:
     return [known.finding.commit.sha for known in breaks if known.finding.commit]
 
 
-def _look_behind(case: Case, line: Line, breaks: Sequence[_Break]) -> Line:
+def _look_behind(case: Case, line: Line, breaks: Sequence[_Break], sought: Failure | None = None) -> Line:
     """Builds the bad end with the proven culprits undone, and returns the line that has them undone."""
-    undone = _undoing(case, line, _proven(breaks))
+    undone = _undoing(case, line, _proven(breaks), sought)
     only_undone = Stretch(start=0, setups=undone.stretch_at(line.size).setups[:1])
     behind = line.but(stretches=[only_undone])
     visit(Track(case, behind, case.full_target()), line.size, "Looking behind the breaks found so far")
@@ -94,7 +96,7 @@ def _look_behind(case: Case, line: Line, breaks: Sequence[_Break]) -> Line:
 
 
 def _search_behind(case: Case, line: Line, breaks: list[_Break], failure: Failure) -> _Break | None:
-    undone = _look_behind(case, line, breaks)
+    undone = _look_behind(case, line, breaks, failure)
     if not case.seen(undone.subjects(line.size)[0], case.widened().target((failure,))).failures:
         return None
     breaks.append(_Break(failure, line.size, _search(case, undone, failure, line.size), frozenset(_proven(breaks))))
@@ -104,29 +106,56 @@ def _search_behind(case: Case, line: Line, breaks: list[_Break], failure: Failur
 def _take_a_step(case: Case, line: Line, breaks: list[_Break]) -> bool:
     """Search for one more failure or one hidden boundary. False once there is nothing left to try."""
     proven = _proven(breaks)
-    if _search_new(case, line, breaks, ()):
+    if _search_new(case, line, line, breaks, ()) or _search_foreseen(case, line, breaks):
         return True
     for known in breaks:
         if known.finding.kind == "range" and proven and known.undone != frozenset(proven):
-            again = _search(case, _undoing(case, line, proven), known.failure, known.last_seen)
+            again = _search(case, _undoing(case, line, proven, known.failure), known.failure, known.last_seen)
             known.undone = frozenset(proven)
             if again.candidates and len(again.candidates) <= len(known.finding.candidates):
                 known.finding = again
             return True
-    return bool(proven) and _search_new(case, _look_behind(case, line, breaks), breaks, proven)
+    return bool(proven) and _search_new(case, line, _look_behind(case, line, breaks), breaks, proven)
 
 
-def _search_new(case: Case, line: Line, breaks: list[_Break], undone: Sequence[str]) -> bool:
-    explained = [*(known.failure for known in breaks), *_explained(case, (known.finding for known in breaks))]
-    for position, failure in failures_met(Track(case, line, case.target())):
-        if position and not among(failure, explained):
-            breaks.append(_Break(failure, position, _search(case, line, failure, position), frozenset(undone)))
+def _known(case: Case, breaks: Sequence[_Break]) -> list[Failure]:
+    return [*(known.failure for known in breaks), *_explained(case, (known.finding for known in breaks))]
+
+
+def _search_new(case: Case, line: Line, tried: Line, breaks: list[_Break], undone: Sequence[str]) -> bool:
+    """Search for a failure that was met on `tried`, which is `line` with the culprits `undone`."""
+    explained = _known(case, breaks)
+    for position, failure in failures_met(Track(case, tried, case.target())):
+        if position and not among(failure, explained) and not _is_foreseen(case, line, failure, breaks):
+            finding = _search(case, _undoing(case, line, undone, failure), failure, position)
+            breaks.append(_Break(failure, position, finding, frozenset(undone)))
             return True
     return False
 
 
+def _is_foreseen(case: Case, line: Line, failure: Failure, breaks: Sequence[_Break]) -> bool:
+    """Whether it only names what a proven culprit took away, or what the head's tree uses before XLA has it."""
+    settled = (found for found in foreseen_breaks(case, line) if found.commit in (None, *_proven(breaks)))
+    return any(is_named(name, failure) for found in settled for name in found.names)
+
+
+def _search_foreseen(case: Case, line: Line, breaks: list[_Break]) -> bool:
+    """Build each commit at which the head is foreseen to break for good, and prove the first that fails anew."""
+    for found in foreseen_breaks(case, line):
+        searched = any(found.commit in known.finding.candidates for known in breaks)
+        if found.commit and found.tree == case.ends.head and found.stop > line.size and not searched:
+            own = adapted(case, line, spared=[found])
+            alone = own.but(stretches=[Stretch(start=0, setups=own.stretch_at(found.start).setups[:1])])
+            visit(Track(case, alone, case.target()), found.start, "Building a commit that is foreseen to break it")
+            for _, failure in failures_met(Track(case, alone, case.target(), found.start, found.start)):
+                if not among(failure, _known(case, breaks)) and any(is_named(name, failure) for name in found.names):
+                    breaks.append(_Break(failure, found.start, _search(case, own, failure, found.start)))
+                    return True
+    return False
+
+
 def _search(case: Case, line: Line, failure: Failure, last_seen: int) -> Finding:
-    prior = case.ranking(XLA, Diagnosis(failures=(failure,))).prior
+    prior = prior_for(case, case.history.lines[XLA], Diagnosis(failures=(failure,)))
     hunt = Hunt(case, line, "Searching for another break", XLA, case.target((failure,)), prior, end=last_seen)
     return proof_of(hunt, hunt.run())
 
@@ -136,10 +165,16 @@ def undo_name(commit: str) -> str:
     return f"undo-{commit[:10]}.patch"
 
 
-def _undoing(case: Case, line: Line, culprits: Sequence[str]) -> Line:
-    """The line with each culprit undone from its position on; as it was wherever that no longer applies."""
+def _undoing(case: Case, line: Line, culprits: Sequence[str], sought: Failure | None) -> Line:
+    """The line with each culprit undone from its position on; as it was wherever that no longer applies.
+
+    A culprit that only moved things is not undone, since the consumer's tree is adapted to it.
+    """
+    foreseen = foreseen_breaks(case, line)
+    moves = {found.commit for found in foreseen} - {found.commit for found in foreseen if not found.can_be_mended}
+    line = adapted(case, line, filter(None, [sought]))
     undoes: dict[int, str] = {}
-    for commit in culprits:
+    for commit in (commit for commit in culprits if commit not in moves):
         if patch := case.derived_patch(
             undo_name(commit), partial(undoing_diff, commit=commit, onto=line.commits[-1].sha)
         ):
@@ -149,5 +184,5 @@ def _undoing(case: Case, line: Line, culprits: Sequence[str]) -> Line:
         extra = tuple(patch for position, patch in sorted(undoes.items(), reverse=True) if position <= start)
         plain = line.stretch_at(start)
         undone = tuple(setup.but(patches=setup.patches + extra) for setup in plain.setups[:1] if extra)
-        stretches.append(plain.but(start=start, setups=undone + plain.setups))
+        stretches.append(plain.but(start=start, setups=undone + plain.setups, hopeless=plain.hopeless and not extra))
     return line.but(stretches=stretches)

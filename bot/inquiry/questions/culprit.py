@@ -5,6 +5,7 @@ from functools import partial
 from bot.history.ends import resolve_ends
 from bot.history.lines import lay_out_xla
 from bot.history.pin_updates import earlier_states
+from bot.inquiry.adapting import xla_hunt
 from bot.inquiry.case import Case
 from bot.inquiry.commands import require_command
 from bot.inquiry.hunt import Hunt, compare
@@ -43,7 +44,7 @@ def find_culprit(case: Case) -> Verdict:
     # With one pin update, XLA is the likelier cause and is searched first. With more, one must be chosen first.
     if consumer and len(updates) > 1 and (verdict_inside := _inside_an_update(case, consumer, line)):
         return verdict_inside
-    verdict = _settled(case, Hunt(case, line, name=XLA))
+    verdict = _settled(case, xla_hunt(case, line))
     if verdict.kind == "already_broken" and verdict.cause is None:
         verdict = _find_cause(case, verdict)
     mixed_trees = (

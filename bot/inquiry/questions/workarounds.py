@@ -2,13 +2,15 @@
 
 from functools import partial
 
+from bot.history.explanations import api_changes, keep_adaptation
 from bot.history.later_commits import aftermath_of, diff_between, transplanted_diff
 from bot.history.lines import VERIFY
+from bot.history.sources import Sources
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import compare, visit
 from bot.inquiry.questions.breaks import undo_name
 from bot.inquiry.track import Track, line_of
-from bot.record.history import XLA, Subject
+from bot.record.history import XLA, Aftermath, Subject
 from bot.record.verdict import Verdict, Workaround, as_verdict
 from workers.git.repository import Commit
 
@@ -18,14 +20,25 @@ def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
         return verdict
     ends, commit, is_fix = case.ends, verdict.commit.sha, verdict.kind == "fix"
     target = None if ends.patch_failure else case.bisection.target
+
+    def read(sources: Sources) -> Aftermath:
+        side = verdict.bad_side if target and not is_fix else None
+        changes = api_changes(sources, ends, side.subject, side.failure) if side and side.failure else ()
+        return aftermath_of(sources, ends, commit, target, is_fix=is_fix, changes=changes)
+
     aftermath = case.need(
         "what came after the commit",
         case.history.aftermaths.get(commit),
-        lambda sources: aftermath_of(sources, ends, commit, target, is_fix=is_fix),
+        read,
         partial(case.history.aftermaths.setdefault, commit),
     )
-    newest_pass = verdict.good_side.commit if verdict.good_side and not (is_fix or verdict.good_side.scope) else None
-    return as_verdict(verdict, aftermath=aftermath, newest_pass=newest_pass)
+    return as_verdict(verdict, aftermath=aftermath, newest_pass=None if is_fix else _newest_pass(case, verdict))
+
+
+def _newest_pass(case: Case, verdict: Verdict) -> Commit | None:
+    """The parent of a culprit, if it passed in full with the consumer as it is."""
+    sides = (finding.good_side for finding in (verdict, *verdict.breaks[:1]) if finding.commit)
+    return next((it.commit for it in sides if it and not (it.scope or case.history.is_adapted(it.subject))), None)
 
 
 def try_workarounds(case: Case, verdict: Verdict) -> Verdict:
@@ -34,12 +47,27 @@ def try_workarounds(case: Case, verdict: Verdict) -> Verdict:
         return verdict
     bad = _bad_pin(case)
     fix = commit if verdict.kind == "fix" else aftermath.likely_fix
-    tried = [_transplant(case, verdict, bad, fix, revert=False)] if fix else []
+    tried = [] if verdict.kind == "fix" else _adapt(case, verdict, bad, commit)
+    if fix and not any(attempt.patch for attempt in tried):
+        tried.append(_transplant(case, verdict, bad, fix, revert=False))
     if verdict.kind != "fix" and not any(attempt.patch for attempt in tried):
         tried.append(_transplant(case, verdict, bad, commit, revert=True))
         if not tried[-1].patch and (undone := _undoing_that_passed(case, verdict, bad)) and undone.patch:
             tried[-1] = undone
     return as_verdict(verdict, workarounds=tuple(tried), notes=(*verdict.notes, *_left_out(case, bad)))
+
+
+def _adapt(case: Case, verdict: Verdict, bad: Subject, commit: Commit) -> list[Workaround]:
+    """Try the patch that makes the consumer follow XLA's moves, if the culprit is one of them."""
+    if not (bad.tree and verdict.aftermath and any(change.in_consumer for change in verdict.aftermath.api_changes)):
+        return []
+
+    def keep(key: str) -> None:
+        case.history.adaptation = key
+
+    read = partial(keep_adaptation, ends=case.ends, bad=bad, culprit=commit.sha)
+    patch = case.need("the patch that adapts the consumer", case.history.adaptation, read, keep)
+    return [_try(case, verdict, bad, Workaround(kind="adapt", commit=commit, outcome="fails"), patch)] if patch else []
 
 
 def _bad_pin(case: Case) -> Subject:

@@ -1,0 +1,59 @@
+"""What a culprit did to the things that the consumer and the error name."""
+
+from contextlib import suppress
+
+from bot.check.explain import changes_named_by, is_named
+from bot.check.forecast import examining, timeline_of
+from bot.check.model import Finding
+from bot.history.foresight import adapting_patch
+from bot.history.sources import Sources
+from bot.record.history import ApiChange, Ends, Subject
+from config.errors import UserError
+from workers.diagnosis import Failure
+
+_MOST_CHANGES = 10
+
+
+def api_changes(sources: Sources, ends: Ends, failing: Subject, failure: Failure) -> tuple[ApiChange, ...]:
+    """The moves and changed declarations of the commit that `failing` builds, those that the error names first."""
+    xla, commit = sources.xla, failing.xla
+    parent = xla.find(f"{commit}^") or commit
+    changes: dict[str, ApiChange] = {}
+    # This only explains, so a tree that cannot be read costs no more than the explanation.
+    with suppress(UserError):
+        findings = _in_consumer(sources, ends, failing.tree, parent, commit) if failing.tree else []
+        named = [it for it in findings if is_named(it.name, failure)]
+        for it in named + [it for it in findings if it.certain]:
+            change = ApiChange(name=it.name, detail=it.detail, before=it.before, after=it.after, in_consumer=True)
+            changes.setdefault(it.name.rpartition("::")[2], change)
+        in_consumer = bool(failing.tree) and any(
+            sources.consumer.read(str(failing.tree), file.partition(":")[0].removeprefix("./"))
+            for file in failure.files[:1]
+        )
+        with timeline_of(xla, parent, commit) as timeline:
+            for change in changes_named_by(failure, timeline):
+                changes.setdefault(change.name.rpartition("::")[2], change.but(in_consumer=in_consumer))
+    return tuple(changes.values())[:_MOST_CHANGES]
+
+
+def _in_consumer(sources: Sources, ends: Ends, tree: str, parent: str, commit: str) -> list[Finding]:
+    """Replacements are followed up to the bad pin. Symbols are compared across the commit alone, which is quicker."""
+    xla, settings = sources.xla, sources.request.settings
+    last = ends.bad if ends.bad and xla.is_ancestor(commit, ends.bad) else commit
+    with examining(sources.consumer, [tree], xla, parent, last, settings) as [whole]:
+        found = [it for it in whole.findings(whole.timeline.last) if it.commit == commit]
+        with timeline_of(xla, parent, commit) as timeline:
+            return found + [it for it in whole.over(timeline).symbols() if it.kind == "symbol"]
+
+
+def keep_adaptation(sources: Sources, ends: Ends, bad: Subject, culprit: str) -> str:
+    """The key of the patch that adapts a tree to the bad pin. Empty if it would not deal with the culprit."""
+    xla = sources.xla
+    old = ends.good if ends.good and xla.is_ancestor(ends.good, f"{culprit}^") else xla.resolve(f"{culprit}^")
+    with examining(sources.consumer, [str(bad.tree)], xla, old, bad.xla, sources.request.settings) as [examination]:
+        end = examination.timeline.last
+        if not examination.patch(end, [culprit]):
+            return ""
+        patch = adapting_patch(examination.patch(end))
+    sources.history.patches[patch.id] = patch
+    return patch.id
