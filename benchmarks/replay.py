@@ -103,12 +103,13 @@ def checkout(clone: Path, scratch: Path, commit: str) -> Path:
 
 def git_bisect(case: Case, clone: Path, scratch: Path, build: Path) -> bool:
     """It takes both ends on trust, so they are built first, as a person must."""
-    work = checkout(clone, scratch, case.good)
-    output("sh", build, cwd=work)
-    output("git", "checkout", "--quiet", case.bad, cwd=work)
-    output("sh", build, cwd=work)
-    output("git", "bisect", "start", "--first-parent", case.bad, case.good, cwd=work)
-    return f"{case.culprit} is the first bad commit" in output("git", "bisect", "run", "sh", build, cwd=work)
+    work = scratch / "work"
+    output("git", "clone", "--quiet", "--shared", "--bare", clone, work)
+    for end in (case.good, case.bad):
+        output("env", f"XLA_COMMIT={end}", "sh", build)
+    output("git", "bisect", "start", "--no-checkout", "--first-parent", case.bad, case.good, cwd=work)
+    step = f"XLA_COMMIT=$(git rev-parse BISECT_HEAD) sh {shlex.quote(str(build))}"
+    return f"{case.culprit} is the first bad commit" in output("git", "bisect", "run", "sh", "-c", step, cwd=work)
 
 
 def git_bayesect(case: Case, clone: Path, scratch: Path, build: Path) -> bool:
