@@ -20,7 +20,7 @@ from bot.store.base import Store, Summary
 from workers.diagnosis import Diagnosis, Failure, diagnose_text
 from workers.git.repository import Commit
 from workers.host.slot import SlotStatus
-from workers.trial import SKIP_EXIT_CODE, Need, StepResult, TrialResult, TrialSpec, Trouble, reaches_test
+from workers.trial import SKIP_EXIT_CODE, Need, StepResult, Survey, TrialResult, TrialSpec, Trouble, reaches_test
 
 _MOST_STEPS = 5000
 
@@ -31,7 +31,7 @@ class Call:
 
     step: Literal["build", "test"]
     at: int
-    """The commit's number."""
+    """The commit's number; -1 for a release."""
     slot: int
     builds: int
     """How many builds have started on any slot, this one included; and below, how many test runs."""
@@ -50,6 +50,7 @@ class Reply:
     analysed: bool | None = None
     widened: bool = False
     untested: str | None = None
+    survey: Survey | None = None
 
 
 Script = Callable[[Call], Reply]
@@ -108,7 +109,7 @@ class ScriptedFleet:
             self._builds[slot], build = self._step("build", slot, spec)
             result = result.but(build=build, trouble=self._builds[slot].trouble)
             self.slots[slot] = self.slots[slot].but(
-                holds=None if build.exit_code else spec.build_key, commit=spec.xla.commit
+                holds=None if build.exit_code else spec.build_key, commit=spec.xla.commit if spec.xla else None
             )
         built = self._builds[slot]
         result = result.but(analysed=built.analysed, widened=built.widened)
@@ -116,13 +117,14 @@ class ScriptedFleet:
         for _ in range(spec.runs if testable else 0):
             reply, run = self._step("test", slot, spec)
             result = result.but(trouble=reply.trouble) if reply.trouble else result.but(runs=(*result.runs, run))
+            result = result.but(survey=reply.survey)
             if reply.trouble or reply.code == SKIP_EXIT_CODE:
                 break
         return result
 
     def _step(self, step: Literal["build", "test"], slot: str, spec: TrialSpec) -> tuple[Reply, StepResult]:
         self.calls[step] += 1
-        at, index = number_of(spec.xla.commit), list(self.slots).index(slot)
+        at, index = number_of(spec.xla.commit) if spec.xla else -1, list(self.slots).index(slot)
         reply = self.script(Call(step, at, index, self.calls["build"], self.calls["test"], spec))
         diagnosis = _diagnosis(reply.text, reply.code, spec.watch) if reply.code else None
         return reply, StepResult(

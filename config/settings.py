@@ -46,6 +46,12 @@ def _capped(value: object) -> object:
     return min(value, _UNLIMITED) if isinstance(value, float) else value
 
 
+def _requirement(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*(\[[\w,. -]*\])? *([<>=!~]=?[\w.*+!, <>=~-]+)?", text):
+        raise ValueError("is no requirement; write it like flax or 'numpy<2'")
+    return text
+
+
 Pattern = Annotated[str, AfterValidator(_one_group)]
 Address = Annotated[str, AfterValidator(_address)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
@@ -113,6 +119,27 @@ class NamedTest(Section):
     metric: Metric | None = None
 
 
+class Package(Section):
+    """How the releases of one Python package are found, installed and built."""
+
+    url: Address | None = None
+    tag: str | None = None
+    """The consumer's tag of a release, with `{version}`. The usual forms are tried without it."""
+    extras: list[Name] = []
+    gpu_extras: list[Name] = []
+    plugins: dict[Name, Name] = {}
+    """For each extra that is for a GPU, the package by which an installed release is seen to have it."""
+    requirements: list[Annotated[str, AfterValidator(_requirement)]] = []
+    variables: dict[str, str] = {}
+    gpu_variables: dict[str, str] = {}
+    nightly_index: Address | None = None
+    companions: list[Name] = []
+    """Packages whose nightlies have the same versions, and must be installed with it."""
+    images: Annotated[str, StringConstraints(pattern=r"\{date\}")] | None = None
+    preset: Preset | None = None
+    gpu_preset: Preset | None = None
+
+
 class Repo(Section):
     url: Address | None = None
     upstream: Address = DEFAULT_UPSTREAM
@@ -145,6 +172,7 @@ class Repo(Section):
     environments: dict[Name, Environment] = {}
     axes: dict[Name, list[Name]] = {}
     dependencies: dict[Name, DependencyRecipe] = {}
+    packages: dict[Name, Package] = added({})
 
     nightly: list[str] = []
     nightly_commit_pattern: Pattern | None = None

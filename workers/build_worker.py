@@ -103,7 +103,7 @@ class _BuildWorker:
         except ValidationError:
             self._channel.deliver(waybill, None, TrialResult(trouble=_UNREADABLE))
             return
-        logger.info("Trial %s at %s", spec.id, spec.xla.commit[:10], extra={"bisection": spec.bisection})
+        logger.info("Trial %s at %s", spec.id, spec.name, extra={"bisection": spec.bisection})
         with self._idle:
             run = TrialRun(
                 spec,

@@ -17,7 +17,11 @@ _NOT_THE_RESULT = {
 }  # fmt: skip
 _NOT_THE_COMMANDS = {"executor", "image", "gpu_model", "bazel", "build_seconds", "test_seconds", "log_bytes"}
 # What only the test sees, and what a build may use without its outputs changing.
-_NOT_THE_OUTPUTS = _NOT_THE_COMMANDS | {"test", "metric", "gpus", "network", "keep_outputs"}
+_NOT_THE_OUTPUTS = _NOT_THE_COMMANDS | {
+    "test", "metric", "test_variables", "fail_on", "keeps_output", "survey", "gpus", "network", "keep_outputs",
+}  # fmt: skip
+# The parts of a subject that only its test sees.
+_NOT_THE_BUILD = {"variables", "surveyed"}
 _FOLDER_DIGITS = 16
 
 
@@ -28,7 +32,8 @@ def question_key(request: Model) -> str:
 
 def held_build_key(bisection: str, created: float, retries: int, subject: Model, scope: TrialScope | None) -> str:
     """Equal where a slot's last build can be tested again. No build outlives its bisection or a retry."""
-    return digest(bisection, created, retries, subject, *filter(None, [scope]))
+    built = subject.model_dump(mode="json", exclude=_NOT_THE_BUILD)
+    return digest(bisection, created, retries, built, *filter(None, [scope]))
 
 
 def workspace_key(spec: TrialSpec) -> str:
@@ -57,4 +62,5 @@ def result_key(spec: TrialSpec, image_digest: str, gpu_model: str | None) -> str
 
 
 def _owner(spec: TrialSpec) -> tuple[str, str, str]:
-    return (spec.consumer or spec.xla).url, spec.trust, spec.recipe.executor
+    source = spec.consumer or spec.xla
+    return source.url if source else "prebuilt", spec.trust, spec.recipe.executor

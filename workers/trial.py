@@ -1,8 +1,9 @@
 """What a worker is asked to do, and the facts that it reports. The bot judges them."""
 
+from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
 from config.model import Value, Versioned, added, digest
 from config.settings import Address, Executor, Metric
@@ -33,6 +34,37 @@ class Source(Value):
     private: bool = False
 
 
+def _inside_folder(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    if not parts or parts[0] in ("/", "//", ".git") or ".." in parts:
+        raise ValueError("leaves the working folder")
+    return path
+
+
+class Attachment(Value):
+    """A file of the user's that the test finds in its working folder."""
+
+    path: Annotated[str, AfterValidator(_inside_folder)]
+    content: bytes
+    executable: bool = False
+
+
+class Artifact(Value):
+    """Something built by others, which a trial runs in place of a checkout: a release, a nightly or a dated image."""
+
+    package: str
+    version: str
+    kind: Literal["release", "nightly", "image", "installed"] = "release"
+    date: str | None = None
+    """The day of its upload or its build."""
+    lowest_python: int = 9
+    """The minor version."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.package} {self.version}"
+
+
 class Need(Value):
     """What a slot must have."""
 
@@ -57,6 +89,13 @@ class Recipe(Need):
     build_seconds: float = 4 * 3600
     test_seconds: float = 1800
     log_bytes: int = 1 << 30
+    test_variables: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = added({})
+    """Only the test sees these, so they need no other build."""
+    fail_on: str | None = added(None)
+    """A pattern to look for in each line of a test's output."""
+    keeps_output: bool = added(False)
+    survey: str | None = added(None)
+    """A command that asks the build about itself. With one, XLA also dumps its passes during the test."""
 
 
 class TrialScope(Value):
@@ -77,7 +116,8 @@ def reaches_test(scope: TrialScope | None) -> bool:
 class TrialSpec(Versioned, Value):
     id: Id
     bisection: Id
-    xla: Source
+    xla: Source | None
+    """None if the trial runs something prebuilt; `recipe.build` then installs it."""
     consumer: Source | None = None
     dependency: Source | None = None
     patches: tuple[Patch, ...] = ()
@@ -101,6 +141,36 @@ class TrialSpec(Versioned, Value):
     scope: TrialScope | None = added(None)
     again: bool = added(False)
     """It checks an earlier trial, so it builds even if the slot holds its build."""
+    prebuilt: Artifact | None = added(None)
+    files: tuple[Attachment, ...] = added(())
+
+    @property
+    def name(self) -> str:
+        """What is under trial, for logs."""
+        return self.xla.commit[:10] if self.xla else self.prebuilt.name if self.prebuilt else ""
+
+
+class Output(Value):
+    """A test run's standard output."""
+
+    digest: str
+    start: str
+
+
+class Survey(Value):
+    """What a build says about itself, and what XLA did with the test's programs."""
+
+    backend: str | None = None
+    passes: tuple[str, ...] = ()
+    """Those that changed a module, in the order of their first change."""
+    opcodes: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
+    """A digest of each program that XLA was given."""
+    flags: dict[str, str] = {}
+    settings: dict[str, str] = {}
+    """XLA's flags and jax's settings, with their defaults."""
+    idle_flags: tuple[str, ...] = ()
+    """Flags that are said to be deprecated, or to matter only with another that is off."""
 
 
 class StepResult(Value):
@@ -112,6 +182,9 @@ class StepResult(Value):
     """The metric that a test run printed."""
     untested: str | None = added(None)
     """Why an exit code of 0 is no pass, such as a test that was skipped."""
+    matched: str | None = added(None)
+    """The first line in which the recipe's `fail_on` was found."""
+    output: Output | None = added(None)
 
 
 class Trouble(Value):
@@ -148,3 +221,4 @@ class TrialResult(Versioned, Value):
     """The scope's target is not part of this commit's build, so everything was built."""
     ignored_xla: bool = added(False)
     """As far as can be told, the commands never looked at the XLA under trial."""
+    survey: Survey | None = added(None)

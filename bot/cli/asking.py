@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from bot.cli.interrupts import interruptible
@@ -23,12 +23,21 @@ from config.variables import Variables
 
 def with_question(function: Callable[..., None]) -> Callable[..., None]:
     """Give a command whose first parameter is a `RunOptions` each field of that class as an option."""
+    return _with_options(function, [field.name for field in dataclasses.fields(RunOptions)])
+
+
+def with_some_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Like `with_question`, with only these fields, in this order."""
+    return functools.partial(_with_options, names=names)
+
+
+def _with_options(function: Callable[..., None], names: Sequence[str]) -> Callable[..., None]:
     own = list(inspect.signature(function).parameters.values())[1:]
-    shared = inspect.signature(RunOptions).parameters.values()
+    shared = [inspect.signature(RunOptions).parameters[name] for name in names]
 
     @functools.wraps(function)
     def command(**options: Any) -> None:
-        question = RunOptions(**{field.name: options.pop(field.name) for field in dataclasses.fields(RunOptions)})
+        question = RunOptions(**{name: options.pop(name) for name in names})
         function(question, **options)
 
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*shared, *own)]

@@ -27,7 +27,7 @@ def command(
             raise UserError(f"The bisection {id} has no trial {trial!r}; `xla-bisect show {id}` lists them.")
         logs = [(each, store.log_of(each)) for each in chosen]
     entries = [{"trial": t.id, "commit": t.subject.xla, "outcome": t.outcome, "log": log} for t, log in logs]
-    text = "\n".join(f"==> Trial {t.number} at {t.subject.xla[:10]}: {t.outcome}\n{log or _NO_LOG}" for t, log in logs)
+    text = "\n".join(f"==> Trial {t.number} at {t.subject.name}: {t.outcome}\n{log or _NO_LOG}" for t, log in logs)
     print_result({"id": id, "logs": entries}, text or "No trial has started.", as_json=json)
 
 

@@ -9,7 +9,7 @@ import sys
 from bot.cli.interrupts import exit_on_ctrl_c
 
 COMMANDS = (
-    "run", "verify", "check", "suspects", "diagnose", "pin",
+    "triage", "run", "verify", "check", "suspects", "diagnose", "pin",
     "submit", "list", "show", "logs", "cancel", "retry",
     "serve", "worker", "init", "doctor",
 )  # fmt: skip

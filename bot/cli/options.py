@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,15 +8,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from bot.record.request import Question
+from bot.record.request import Question, Request
 from config.errors import UserError
+from config.recipes import test_of
 from config.text import shorten
 from config.variables import Variables, read_variables
 from workers.diagnosis import Diagnosis, read_target
 
 Text = str | None
-Good = Annotated[Text, Option(metavar="REV", help="An XLA commit that passes.")]
-Bad = Annotated[Text, Option(metavar="REV", help="An XLA commit that fails.")]
+Good = Annotated[Text, Option(metavar="REV", help="An XLA commit that passes; with --package, a release or a date.")]
+Bad = Annotated[Text, Option(metavar="REV", help="An XLA commit that fails; with --package, a release or a date.")]
 Log = Annotated[Path | None, Option(metavar="FILE", help="The log of the failure to look for; - for standard input.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML [default: XLA_BISECT_CONFIG].")]
 State = Annotated[Path | None, Option(metavar="DIR", help="The state folder [default: XLA_BISECT_STATE].")]
@@ -26,6 +28,11 @@ Dependency = Annotated[Text, Option(metavar="NAME", help="Search this dependency
 Environment = Annotated[str, Option(metavar="NAME", help="One of the config's environments.")]
 TestName = Annotated[Text, Option(metavar="NAME", help="One of the config's named tests.")]
 Id = Annotated[str, Argument(metavar="ID", help="As `xla-bisect list` shows it.")]
+PackageName = Annotated[Text, Option(metavar="NAME", help="Start among the releases of this Python package.")]
+Files = Annotated[list[Path] | None, Option(metavar="PATH", help="Copy this to the test's folder. Repeatable.")]
+FailOn = Annotated[Text, Option(metavar="REGEX", help="The test fails if a line of its output holds this.")]
+SameOutput = Annotated[bool, Option("--same-output", help="The test fails if it prints otherwise than the good end.")]
+Hints = Annotated[list[str] | None, Option(metavar="TEXT", help="A backend, flag or word you suspect. Repeatable.")]
 Wait = Annotated[bool, Option("--wait", help="Follow it, and print the verdict.")]
 
 _FLAGS_OF_ANOTHER_NAME = {"revision": "verify", "test": "test_name", "all_breaks": "all"}
@@ -40,6 +47,23 @@ def target_from(log: Path | None) -> Diagnosis | None:
             "run the job again, or leave out --log."
         )
     return target
+
+
+def judged_by_output(request: Request, fail_on: str | None, *, same_output: bool) -> Request:
+    """The request with `--fail-on` or `--same-output`, each of which says by itself what the failure is."""
+    if fail_on is None and not same_output:
+        return request
+    test = test_of(request.settings, request.test)
+    if test is None:
+        raise UserError("--fail-on and --same-output judge a test's output; give --test.")
+    if sum(map(bool, (fail_on is not None, same_output, request.target, test.metric))) > 1:
+        raise UserError("Give only one of --fail-on, --same-output, --log and a metric; each says what the failure is.")
+    try:
+        if fail_on is not None and re.search(fail_on, "") and re.search(fail_on, "any line"):
+            raise UserError("--fail-on matches every line; give a pattern that only the failure prints.")
+    except re.error as error:
+        raise UserError(f"--fail-on is not a regular expression ({error}); correct it.") from None
+    return request.but(fail_on=fail_on, same_output=same_output)
 
 
 def variables_for(state: Path | None) -> Variables:

@@ -10,11 +10,12 @@ from bot.cli.output import tell
 from bot.record.bisection import Bisection
 from bot.record.history import XLA
 from bot.record.request import Request
-from bot.report.builds import Build, varied_commit
+from bot.report.builds import Build, trial_name
 from bot.report.escape import printable, shorten
 from bot.report.page import Page
 from bot.report.style import Plain
 from bot.report.terminal import status_line
+from bot.report.triage import early_findings
 from bot.report.words import count
 from config.settings import is_remote
 
@@ -54,19 +55,24 @@ class _Progress:
 
     def show(self, bisection: Bisection) -> None:
         self._suspects(bisection)
+        self._triage(bisection)
         for trial in bisection.trials:
             if trial.result and trial.id not in self._told:
                 self._told.add(trial.id)
-                build, commit = Build([trial]), varied_commit(bisection, trial)[0]
+                build = Build([trial])
                 runs = f" ({count(len(build.runs), 'test run')})" if build.runs else ""
                 error = f": {shorten(build.brief_error, _LONGEST_ERROR)}" if build.error else ""
-                self._say(f"{commit[:10]} {trial.outcome}{runs}{error}")
+                error = error if not (trial.subject.prebuilt and error in self._told) else ""
+                self._told.add(error)
+                self._say(f"{trial_name(bisection, trial)} {trial.outcome}{runs}{error}")
         status, before = status_line(bisection), self.status
         self.status = status
         if self._live or bisection.verdict:
             return
         if bisection.trials or bisection.progress.waiting_for or bisection.progress.place:
-            if status != before:
+            # Trials of releases take seconds, so a line for each that ends is enough.
+            brief = bisection.running and all(trial.subject.prebuilt for trial in bisection.running)
+            if status != before and not brief:
                 self._say(status)
         elif self._first_line is None and (bisection.history.ends or _needs_network(bisection.request)):
             # One read of the history can take minutes, during which nothing calls `show`.
@@ -82,6 +88,14 @@ class _Progress:
         self.close()
         self._write(self.stamped(text))
 
+    def _triage(self, bisection: Bisection) -> None:
+        """The release pair and the workaround are of use at once, however long the rest takes."""
+        triage = None if bisection.verdict else bisection.triage
+        for text in early_findings(triage) if triage else ():
+            if text not in self._told:
+                self._told.add(text)
+                self._say(text)
+
     def _suspects(self, bisection: Bisection) -> None:
         line = bisection.history.lines.get(XLA)
         if line and line.ranking and XLA not in self._told:
@@ -92,5 +106,6 @@ class _Progress:
 
 
 def _needs_network(request: Request) -> bool:
-    addresses = (request.settings.upstream, request.consumer or "")
+    reads_xla = request.package is None or request.package.reads_xla
+    addresses = (request.settings.upstream * reads_xla, request.consumer or "")
     return any(is_remote(address) and not address.startswith("file:") for address in addresses)

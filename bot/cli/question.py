@@ -9,14 +9,19 @@ from typing import Annotated, Any
 from pydantic import ValidationError
 from typer import Option
 
+from bot.cli import options
+from bot.cli.attachments import attachments
+from bot.cli.installed import find_installed
 from bot.cli.local_config import named_or_local
 from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround, question_in, target_from
 from bot.cli.output import JsonOption
+from bot.coordinator.package_requests import about_package, parse_package
 from bot.record.request import Mode, Origin, Request
 from config.errors import UserError
 from config.loading import config_path, load_settings
+from config.presets.packages import package_of
 from config.recipes import consumer_url
-from config.settings import DEFAULT_ENVIRONMENT, Repo, Settings
+from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_UPSTREAM, Package, Repo, Settings
 from config.variables import read_variables
 from workers.git.mirror import absolute
 
@@ -53,8 +58,17 @@ class RunOptions:
     comment: Annotated[int | None, Option(metavar="N", help="Post the report on this PR or issue of --repo.")] = None
     json: JsonOption = False
     full_builds: Annotated[bool, Option("--full-builds", help="With a preset, build everything in each trial.")] = False
+    package: options.PackageName = None
+    requirement: Annotated[
+        list[str] | None, Option("--with", metavar="NAME", help="Install this beside each release. Repeatable.")
+    ] = None
+    nightly_index: Annotated[Text, Option(metavar="URL", help="A package index with the package's nightlies.")] = None
+    file: options.Files = None
+    fail_on: options.FailOn = None
+    same_output: options.SameOutput = False
+    hint: options.Hints = None
 
-    def request(self, mode: Mode, **more: Any) -> tuple[Request, Settings]:
+    def request(self, mode: Mode, *, builds: bool = True, **more: Any) -> tuple[Request, Settings]:
         if not (self.build or self.test or self.image):
             self.config = named_or_local(self.config)
         settings = load_settings(self.config)
@@ -69,9 +83,37 @@ class RunOptions:
             base=self.base,
             head=self.head,
             target=target_from(self.log),
+            files=attachments(self.file or (), self.test if self.package else None),
+            hints=tuple(self.hint or ()),
             **question_in(vars(self)),
         )
-        return request.but(**more), settings
+        request = options.judged_by_output(request.but(**more), self.fail_on, same_output=self.same_output)
+        return self._about_package(request, self.package, builds=builds) if self.package else request, settings
+
+    def _about_package(self, request: Request, package: str, *, builds: bool) -> Request:
+        name, settings = parse_package(package)[0], request.settings
+        own = settings.packages.get(name, Package()).model_dump()
+        own["requirements"] += self.requirement or []
+        own["nightly_index"] = self.nightly_index or own["nightly_index"]
+        try:
+            settings = settings.but(packages=settings.packages | {name: Package(**own)})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            option = "with" if problem["loc"][0] == "requirements" else "nightly-index"
+            raise UserError(f"--{option} {problem['msg'].removeprefix('Value error, ')}.") from None
+        installed, extras = None, list[str]()
+        if settings.executor == "local":
+            installed, extras = find_installed(name, package_of(settings, name).plugins)
+        if installed and self.bad not in (None, installed.version):
+            installed, extras = None, []
+        return about_package(
+            request.but(settings=settings),
+            package,
+            builds=builds,
+            reads_xla=bool(self.upstream) or settings.upstream != DEFAULT_UPSTREAM,
+            installed=installed,
+            installed_extras=extras,
+        )
 
     def _configured(self, settings: Settings) -> tuple[str | None, Repo | None]:
         if self.repo:
@@ -92,7 +134,15 @@ class RunOptions:
             raise UserError("--comment needs to know the repository; give --repo OWNER/NAME.")
         if (self.base or self.head) and not (self.consumer or configured):
             raise UserError("--base and --head are commits of a consumer; give --consumer too.")
-        if mode == "culprit" and not ((self.good and self.bad) or (self.head and (self.base or self.good))):
+        if (self.requirement or self.nightly_index) and not self.package:
+            raise UserError("--with and --nightly-index are about a package's releases; give --package too.")
+        if self.package and not (self.test or configured):
+            raise UserError("A package needs a test to run in each release; give --test, such as 'python repro.py'.")
+        if self.file and not (self.test or configured):
+            raise UserError("--file is for the test; give --test.")
+        if mode == "culprit" and not (
+            self.package or (self.good and self.bad) or (self.head and (self.base or self.good))
+        ):
             raise UserError("The range is missing; give --good and --bad, or --consumer with --base and --head.")
         if mode == "fix" and not (self.bad or self.head or self.consumer):
             raise UserError("The failing commit is missing; give --bad, or --consumer with --head.")

@@ -7,9 +7,11 @@ from typing import Annotated
 from typer import Option
 
 from bot.cli import options
+from bot.cli.attachments import attachments
 from bot.cli.output import JsonOption
 from bot.cli.queue import queue_connection
 from bot.cli.waiting import report_queued
+from bot.coordinator.package_requests import about_package
 from bot.queue.requests import RequestQueue
 from bot.record.request import Mode, Origin, Request
 from bot.service.served_settings import served_settings, with_addresses
@@ -36,6 +38,13 @@ def command(
     config: options.Config = None,
     state: options.State = None,
     json: JsonOption = False,
+    package: options.PackageName = None,
+    test: Annotated[str | None, Option(metavar="CMD", help="With --package: the test to run.")] = None,
+    file: options.Files = None,
+    fail_on: options.FailOn = None,
+    same_output: options.SameOutput = False,
+    hint: options.Hints = None,
+    triage: Annotated[bool, Option("--triage", help="With --package: stop before any source build.")] = False,
 ) -> None:
     """Queue a bisection in the service.
 
@@ -45,8 +54,11 @@ def command(
       xla-bisect submit --repo pytorch/xla --good GOOD --bad BAD --log ci.log
     """
     mode: Mode = "verify" if verify else "fix" if find_fix or dependency else "culprit"
-    if mode == "culprit" and not (pr or (good and bad)):
+    if mode == "culprit" and not (package or pr or (good and bad)):
         raise UserError("The range is missing; give --pr, or --good and --bad.")
+    if (test or triage) and not package:
+        raise UserError("--test and --triage are for a package's releases; give --package too.")
+    files = attachments(file or (), test)
     question = options.question_in(locals())
     variables = options.variables_for(state)
     with queue_connection(variables) as redis:
@@ -59,13 +71,18 @@ def command(
         test_of(configured, test_name)
         request = Request(
             repo=name,
-            settings=configured,
+            settings=configured.but(test=test, metric=None) if test else configured,
             limits=settings.limits,
             origin=Origin(kind="submit", user=_user()),
             pr=pr,
             target=options.target_from(log),
+            files=files,
+            hints=tuple(hint or ()),
             **question,
         )
+        request = options.judged_by_output(request, fail_on, same_output=same_output)
+        if package:
+            request = about_package(request, package, builds=not triage)
         report_queued(redis, RequestQueue(redis).submit(request), wait=wait, as_json=json)
 
 

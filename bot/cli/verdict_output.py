@@ -22,7 +22,9 @@ def conclude(bisection: Bisection, *, as_json: bool) -> NoReturn:
     verdict = bisection.verdict
     # Bad set-up is one line, unless a build found it: then there is a log to point to, and the whole report is printed.
     refused_by_build = any(trial.built and trial.result and trial.result.trouble for trial in bisection.trials)
-    if verdict and verdict.setup_error and not refused_by_build:
+    if verdict and verdict.setup_error and not (refused_by_build or verdict.triage):
         raise UserError(verdict.reason)
     print_bisection(bisection, as_json=as_json)
-    raise typer.Exit(0 if verdict and verdict.kind in ANSWERS else 1)
+    package, triage = bisection.request.package, bisection.triage
+    narrowed = package and not package.builds and triage and triage.releases
+    raise typer.Exit(0 if narrowed or (verdict and verdict.kind in ANSWERS) else 1)

@@ -10,6 +10,7 @@ from bot.coordinator.lifecycle import BUG, finish, stopped_short
 from bot.inquiry.case import Case
 from bot.inquiry.inquire import inquire
 from bot.inquiry.judge import label
+from bot.inquiry.outputs import judged
 from bot.inquiry.signals import Halted, NeedsHistory, NeedsTrials, Order
 from bot.inquiry.specs import spec_for
 from bot.record.bisection import Bisection, Progress, Trial
@@ -55,7 +56,7 @@ def _collect(fleet: Fleet, bisection: Bisection) -> list[Trial]:
     ended = []
     for trial in bisection.running:
         if result := fleet.poll(trial):
-            trial.result, trial.finished = result, time.time()
+            trial.result, trial.finished = judged(result, bisection), time.time()
             ended.append(trial)
     return ended
 
@@ -97,6 +98,7 @@ class _Step:
         last = self._bisection.progress
         if progress.line is None:
             progress.line, progress.candidates, progress.belief = last.line, last.candidates, last.belief
+        progress.triage = progress.triage or last.triage
         if progress.waiting_for:
             progress.waiting_since = last.waiting_since or time.time()
         self._bisection.progress = progress

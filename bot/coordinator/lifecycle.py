@@ -70,9 +70,11 @@ def stopped_short(bisection: Bisection, reason: str, *, setup_error: bool = Fals
     """What is known, for a bisection that cannot go on."""
     progress = bisection.progress
     if progress.so_far:
-        return progress.so_far.but(notes=(*progress.so_far.notes, reason))
+        return progress.so_far.but(notes=(*progress.so_far.notes, reason), triage=progress.triage)
     failure = bisection.target.key if bisection.target else None
-    verdict = Verdict(kind="inconclusive", reason=reason, setup_error=setup_error, failure=failure)
+    verdict = Verdict(
+        kind="inconclusive", reason=reason, setup_error=setup_error, failure=failure, triage=progress.triage
+    )
     if (line := bisection.searched_line) is None:
         return verdict
     positions = progress.candidates or range(1, line.size + 1)

@@ -8,7 +8,7 @@ from bot.history.near_trees import near_stretches
 from bot.history.setups import change_points, find_patch_failure, plan_stretches, rejection
 from bot.history.sources import Sources
 from bot.record.history import CONSUMER, XLA, Ends, Line, PatchFailure, Ranking, Stretch, Subject
-from bot.suspects import rank, rank_fixes, reverts
+from bot.suspects import RunClues, rank, rank_fixes, reverts
 from config.errors import UserError
 from workers.diagnosis import Diagnosis
 from workers.git.ranges import commits_between, is_backward
@@ -114,13 +114,13 @@ def _dependency_commit(sources: Sources, repository: Repository, name: str, revi
     )
 
 
-def rank_line(sources: Sources, line: Line, diagnosis: Diagnosis) -> Ranking:
+def rank_line(sources: Sources, line: Line, diagnosis: Diagnosis, clues: RunClues | None = None) -> Ranking:
     repository = sources.repository(line.repository, line.url)
     good, bad = line.commits[0].sha, line.commits[-1].sha
     if line.newest_first:
-        ranking = rank_fixes(repository, bad, good, diagnosis)
+        ranking = rank_fixes(repository, bad, good, diagnosis, clues=clues)
         prior = ranking.prior[::-1]
     else:
-        ranking = rank(repository, good, bad, diagnosis)
+        ranking = rank(repository, good, bad, diagnosis, clues)
         prior = ranking.prior
     return Ranking(suspects=ranking.suspects, prior=tuple(float(f"{weight:.4g}") for weight in prior))

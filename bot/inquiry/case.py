@@ -18,8 +18,10 @@ from bot.inquiry.specs import recipe_for
 from bot.inquiry.trust import weigh
 from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import CONSUMER, XLA, Ends, Fate, Line, Ranking, Subject
+from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence
 from bot.search import Outcome
+from bot.suspects import RunClues
 from workers.diagnosis import Diagnosis, Failure
 from workers.trial import Need
 
@@ -35,7 +37,9 @@ class Case:
         self.offer = offer
         self.now = now
         self.trials = [trial for trial in bisection.trials if not trial.distrusted]
-        self.trust = weigh(self.trials, bisection.resumed_after)
+        # A switch that helps only now and then says nothing against the machine.
+        before, plain = self.trials[: bisection.resumed_after], [t for t in self.trials if not t.subject.variables]
+        self.trust = weigh(plain, sum(not trial.subject.variables for trial in before))
         self.doubted = self.trust.doubted
         self.trusted = [trial for trial in self.trials if trial.id not in self.doubted]
         self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
@@ -44,6 +48,14 @@ class Case:
         self.full_builds = self.request.settings.full_builds
         self.favourite: str | None = None
         """The commit that a narrower search ended on, which a wider one tries first."""
+        self.clues = RunClues(hints=self.request.hints) if self.request.hints else None
+
+    def from_source(self, clues: RunClues | None) -> "Case":
+        """The same case, in which only source builds are evidence, and what the releases showed steers."""
+        built = copy(self)
+        built.trusted, built.clues = [trial for trial in self.trusted if not trial.subject.prebuilt], clues
+        built.by_subject = defaultdict(list, {s: own for s, own in self.by_subject.items() if not s.prebuilt})
+        return built
 
     def since(self, first: int) -> "Case":
         """The same case, in which only the trials from index `first` on are evidence."""
@@ -64,9 +76,8 @@ class Case:
         if failures is None:
             failures = self.bisection.target.failures if self.bisection.target else ()
         recipe = recipe_for(self.request, self.request.environment, dependency)
-        target = Target(
-            failures, recipe.test is not None, if_moved=Outcome.FAIL if self.request.mode == "fix" else None
-        )
+        if_moved = Outcome.FAIL if self.request.mode == "fix" else None
+        target = Target(failures, recipe.test is not None, if_moved=if_moved, reworded=bool(self.request.package))
         ends, trials = self.history.ends, [trial for trial in self.trusted if trial.subject.dependency == dependency]
         # The bad end defines the target, so its step is the one that counts.
         defining = (ends.revision or ends.bad) if ends else None
@@ -148,12 +159,15 @@ class Case:
             return Ranking()
         try:
             known = line.ranking if is_target else line.other_rankings.get(signature)
-            return self.need(f"the diffs of {_title(name)}", known, lambda s: rank_line(s, line, diagnosis), keep)
+            read = partial(rank_line, line=line, diagnosis=diagnosis, clues=self.clues if is_target else None)
+            return self.need(f"the diffs of {_title(name)}", known, read, keep)
         except Halted:
             return Ranking()
 
     def fate(self, line: Line, position: int, failure: Failure | None) -> Fate:
         """What became of the commit at `position`. Without it, only reverts that cite their commit are followed."""
+        if line.repository == RELEASES:
+            return Fate()
         commit, fates = line.change_at(position).sha, self.history.fates
 
         def read(sources: Sources) -> Fate:

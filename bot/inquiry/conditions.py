@@ -4,6 +4,7 @@ from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt
 from bot.inquiry.track import line_of
 from bot.record.history import CONSUMER, XLA, Line, Subject
+from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence, Finding, Verdict, as_verdict
 
 _MOST_REPEATS = 3
@@ -12,7 +13,7 @@ _MOST_REPEATS = 3
 def under_same_conditions(hunt: Hunt, finding: Finding) -> Finding:
     """Where the two sides were built with different trees or patches, build them again with the same."""
     good, bad, line = finding.good_side, finding.bad_side, hunt.line
-    if not (finding.commit and good and bad) or line.repository == CONSUMER:
+    if not (finding.commit and good and bad) or line.repository in (CONSUMER, RELEASES):
         return finding
     at = line.position_of(bad.commit.sha) or 0
     if line.moved_to(at, good.subject) != bad.subject:

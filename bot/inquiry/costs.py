@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bot.inquiry.track import Track
+from bot.record.releases import RELEASES
 from bot.search import CHEAPEST_BUILD
 
 # Below this, differences between builds are noise.
@@ -21,7 +22,8 @@ class Costs:
 
 
 def measure_costs(track: Track) -> Costs:
-    results = [trial.result for trial in track.case.trials if trial.result and not trial.result.trouble]
+    alike = (t for t in track.case.trials if bool(t.subject.prebuilt) == (track.line.repository == RELEASES))
+    results = [trial.result for trial in alike if trial.result and not trial.result.trouble]
     results = [result for result in results if not result.reused_from]
     builds = [result.seconds - sum(run.seconds for run in result.runs) for result in results if result.build]
     runs = [run.seconds for result in results for run in result.runs]

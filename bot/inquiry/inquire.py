@@ -9,16 +9,19 @@ from bot.inquiry.questions.dependencies import look_inside, unmoved_dependency
 from bot.inquiry.questions.fix import find_fix
 from bot.inquiry.questions.slowdown import find_slowdowns
 from bot.inquiry.questions.toolchains import try_toolchains
+from bot.inquiry.questions.triage import set_ends, triage_releases
 from bot.inquiry.questions.verify import verify
 from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
 from bot.inquiry.remarks import remarks
 from bot.inquiry.repeats import replay_one_trial
+from bot.inquiry.sampling import learn_output
 from bot.inquiry.signals import Halted, NewTarget, Unfinished
 from bot.inquiry.specs import recipe_for
 from bot.inquiry.widening import needs_full_builds
 from bot.record.bisection import Bisection
 from bot.record.verdict import Verdict, as_verdict
 from config.errors import UserError
+from config.settings import Metric
 
 
 def inquire(case: Case) -> Verdict:
@@ -47,6 +50,22 @@ def _replay(case: Case) -> Verdict:
     if mistake := mistaken_target(case):
         raise mistake
     replay_one_trial(case)
+    if (package := case.request.package) is None:
+        if case.request.same_output:
+            learn_output(case, case.ends.good_subject)
+        return _by_building(case, metric)
+    verdict, clues = triage_releases(case, package)
+    if not (package.builds and (triage := verdict.triage) and triage.sources):
+        return verdict
+    try:
+        set_ends(case, triage)
+        return _by_building(case.from_source(clues), metric).but(triage=triage)
+    except Unfinished as unfinished:
+        unfinished.progress.triage = triage
+        raise
+
+
+def _by_building(case: Case, metric: Metric | None) -> Verdict:
     if metric:
         if case.request.mode == "verify":
             raise case.halt("`verify` takes no metric; search the range from its parent instead.", setup_error=True)

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
 
 from bot.inquiry.scopes import ANALYSIS, scope_for
 from bot.record.bisection import Trial, TrialOutcome
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure, moved, passed, shows
+from workers.diagnosis.signature import NO_MESSAGE
 from workers.trial import SKIP_EXIT_CODE, StepResult, TrialResult, TrialScope, reaches_test
 
 StepName = Literal["build", "test"]
@@ -18,6 +20,15 @@ _BUILD_KINDS = ("analysis", "compile", "link", "patch", "fetch")
 _CHANCES = 2
 # A commit whose result cannot be had again in so many trials in a row is not to be relied on.
 _FRUITLESS_REPEATS = 3
+# In words, and as the share of them that two messages have in common.
+_LONG_MESSAGE, _ALIKE = 8, 0.85
+
+
+class Limit(NamedTuple):
+    """A metric's value beyond which a run fails. The sign is 1 where higher is worse."""
+
+    sign: int
+    value: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,11 @@ class Target:
     """How much of the build a trial needs in order to show it; None for all."""
     in_analysis: bool = False
     """It shows in Bazel's analysis, so a commit whose analysis passes is free of it, whatever fails later."""
+    steady: bool = False
+    """The test has never been seen to flake, so one run is enough for the search. The proof still repeats."""
+    limit: Limit | None = None
+    reworded: bool = False
+    """It is sought across releases, between which the wording of an error drifts."""
 
     @property
     def judged_by_test(self) -> bool:
@@ -42,6 +58,8 @@ class Target:
     @property
     def repeatable(self) -> bool:
         """Only steers how often tests are run, so here the kind of error may be a hint."""
+        if self.steady:
+            return False
         likely_build = bool(self.failures) and self.failures[0].kind in _BUILD_KINDS
         return self.has_test and (self.step == "test" or (self.step is None and not likely_build))
 
@@ -80,7 +98,7 @@ class Target:
                 if self.if_moved and moved(seen, wanted):
                     if self.if_moved is Outcome.FAIL:
                         return seen
-                elif shows(seen, wanted):
+                elif shows(seen, wanted) or (self.reworded and _reads_like(seen, wanted)):
                     return seen
         return None
 
@@ -88,6 +106,10 @@ class Target:
         """None if the step failed another way."""
         if step.exit_code == SKIP_EXIT_CODE or step.untested:
             return Outcome.SKIP
+        if step.exit_code == 0 and self.limit:
+            if step.value is None:
+                return Outcome.SKIP
+            return Outcome.FAIL if self.limit.sign * (step.value - self.limit.value) > 0 else Outcome.PASS
         if step.exit_code == 0:
             return Outcome.PASS
         if self.sighting(step.diagnosis):
@@ -97,6 +119,14 @@ class Target:
             if passed(step.diagnosis, self.failures[0]) or (elsewhere and self.if_moved is Outcome.PASS):
                 return Outcome.PASS
         return None
+
+
+def _reads_like(seen: Failure, wanted: Failure) -> bool:
+    """The same message of the same test, wherever it came from; of a long message, nearly all the words."""
+    ours, theirs = seen.message.split(), wanted.message.split()
+    if seen.test != wanted.test or not ours or NO_MESSAGE in (seen.message, wanted.message):
+        return False
+    return ours == theirs or (len(ours) >= _LONG_MESSAGE and SequenceMatcher(None, ours, theirs).ratio() >= _ALIKE)
 
 
 def among(failure: Failure, known: Iterable[Failure]) -> bool:

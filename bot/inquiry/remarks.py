@@ -49,5 +49,5 @@ def _about_the_target(case: Case, verdict: Verdict) -> Iterator[str]:
     searched = (
         case.request.mode == "culprit" and verdict.repository == XLA and not (source and source.subject.dependency)
     )
-    if source and searched and source.subject.xla != case.ends.bad:
+    if source and searched and source.subject.xla not in ("", case.ends.bad):
         yield f"With no log and a bad end that was skipped, the failure sought is that of {source.subject.xla[:10]}."

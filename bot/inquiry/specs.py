@@ -3,6 +3,7 @@
 import shlex
 
 from bot.history.sources import is_private
+from bot.inquiry.prebuilt_recipes import prebuilt_recipe
 from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.request import Request
@@ -36,11 +37,16 @@ def recipe_for(request: Request, environment_name: str, dependency: str | None =
         build_seconds=settings.build_minutes * 60,
         test_seconds=settings.test_minutes * 60,
         log_bytes=int(request.limits.log_mb * 2**20),
+        fail_on=request.fail_on,
+        keeps_output=request.same_output,
     )
 
 
 def recipe_of(bisection: Bisection, subject: Subject) -> Recipe:
     recipe = recipe_for(bisection.request, subject.environment, subject.dependency)
+    recipe = recipe.but(test_variables=dict(subject.variables))
+    if subject.prebuilt:
+        recipe = prebuilt_recipe(bisection, subject, recipe)
     if recipe.metric and recipe.gpus:
         # Numbers compare only on one model of GPU, so the first sample chooses it.
         measured = (trial.result.gpu_model for trial in bisection.trials if trial.result and trial.result.runs)
@@ -56,7 +62,6 @@ def spec_for(
     bisection: Bisection, trial_id: str, subject: Subject, runs: int, scope: TrialScope | None = None
 ) -> TrialSpec:
     request, ends = bisection.request, bisection.history.ends
-    assert ends
     recipe = recipe_of(bisection, subject)
     if scope and scope.step == "test" and (preset := preset_of(request.settings)):
         recipe = recipe.but(test=_unless_widened(bazel_test_command(preset), recipe.test))
@@ -66,28 +71,36 @@ def spec_for(
 
     inner = request.settings.dependencies.get(subject.dependency or "")
     results = [(trial.subject, trial.result) for trial in bisection.trials if trial.result]
-    digests = (result.image_digest for tried, result in results if tried.environment == subject.environment)
+    digests = (result.image_digest for tried, result in results if _image_of(tried) == _image_of(subject))
     # Whether the environment changed under a nightly's last good state can only be learnt by building it anew.
-    checks_environment = request.is_nightly and subject.xla == ends.good
+    checks_environment = bool(request.is_nightly and ends and subject.xla == ends.good)
     first_visit = all((t.subject, t.scope) != (subject, scope) for t in bisection.trials if t.result)
     return TrialSpec(
         id=trial_id,
         bisection=bisection.id,
-        xla=Source(url=ends.upstream, commit=subject.xla, private=is_private(request, ends.upstream)),
+        xla=source(ends.upstream if ends else None, subject.xla),
         consumer=source(request.consumer, subject.tree),
         dependency=source(inner.url if inner else None, subject.dependency_commit),
         patches=tuple(bisection.history.patches[key] for key in subject.patches),
-        submodule=ends.submodule,
+        submodule=ends.submodule if ends and subject.xla else None,
         recipe=recipe,
         runs=runs,
         build_key=build_key(bisection, subject, scope),
         trust=request.trust,
         image_digest=next(filter(None, digests), None),
-        reuse=first_visit and not (bisection.earlier_rounds or checks_environment or recipe.metric),
-        fresh=checks_environment and subject == ends.good_subject,
+        reuse=first_visit
+        and not (bisection.earlier_rounds or checks_environment or recipe.metric or recipe.keeps_output),
+        fresh=checks_environment and ends is not None and subject == ends.good_subject,
         watch=bisection.target.failures[:_MOST_WATCHED] if bisection.target else (),
         scope=scope,
+        prebuilt=subject.prebuilt,
+        files=request.files,
     )
+
+
+def _image_of(subject: Subject) -> object:
+    """Equal for subjects whose trials run in the same image."""
+    return subject.prebuilt if subject.prebuilt and subject.prebuilt.kind == "image" else subject.environment
 
 
 def _unless_widened(probe: str, own_test: str | None) -> str:

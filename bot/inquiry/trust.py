@@ -64,7 +64,7 @@ class Incident:
         numbers = ", ".join(trial.number for trial in self.failed)
         trials = f"trials {numbers}, which were" if len(self.failed) > 1 else f"trial {numbers}, which was"
         lasting = " It has passed nothing since, so look at that machine." if self.lasts else ""
-        commit = self.passed.subject.xla[:10]
+        commit = self.passed.subject.name
         return (
             f"{self.slot} was odd: {commit} failed there, but passed in trial {self.passed.number}. "
             f"It gave that failure in {trials} not believed.{lasting}"

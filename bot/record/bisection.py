@@ -4,6 +4,7 @@ from typing import Literal
 
 from bot.record.history import XLA, History, Line, Subject
 from bot.record.request import Request
+from bot.record.triage import Triage
 from bot.record.verdict import Verdict
 from config.model import Model, Versioned, added
 from workers.diagnosis.model import Diagnosis
@@ -50,7 +51,8 @@ class Trial(Model):
 
     @property
     def built(self) -> bool:
-        return self.result is not None and self.result.build is not None and self.result.reused_from is None
+        """Whether it built from source."""
+        return bool(self.result and self.result.build and not (self.result.reused_from or self.subject.prebuilt))
 
 
 class Progress(Model):
@@ -70,6 +72,8 @@ class Progress(Model):
     seconds_left: float | None = None
     so_far: Verdict | None = None
     """What is already established, while further questions are looked into."""
+    triage: Triage | None = added(None)
+    """What the releases have shown so far."""
 
 
 class Round(Model):
@@ -107,6 +111,10 @@ class Bisection(Versioned):
     def answer(self) -> Verdict | None:
         """The verdict, or what is established while further questions are looked into."""
         return self.verdict or self.progress.so_far
+
+    @property
+    def triage(self) -> Triage | None:
+        return self.verdict.triage if self.verdict else self.progress.triage
 
     @property
     def searched_line(self) -> Line | None:

@@ -4,11 +4,12 @@ from bisect import bisect_right
 from collections.abc import Collection
 from itertools import pairwise
 
+from bot.record.releases import RELEASES, ReleaseHistory
 from config.model import Model, Value, added
 from config.settings import DEFAULT_ENVIRONMENT
 from workers.diagnosis.model import Diagnosis
 from workers.git.repository import Commit
-from workers.trial import Patch
+from workers.trial import Artifact, Patch
 
 XLA = "xla"
 CONSUMER = "consumer"
@@ -19,14 +20,35 @@ class Subject(Value):
     """Exactly what a trial builds."""
 
     xla: str
+    """Empty for something prebuilt."""
     tree: str | None = None
     patches: tuple[str, ...] = ()
     """Keys of `History.patches`, in the order they are applied."""
     environment: str = DEFAULT_ENVIRONMENT
     dependency: str | None = None
     dependency_commit: str | None = None
+    prebuilt: Artifact | None = added(None)
+    variables: tuple[tuple[str, str], ...] = added(())
+    """Environment variables that only the test sees."""
+    surveyed: bool = added(False)
+    """The test runs with XLA's dumps on, and the build is asked for its defaults."""
+
+    @property
+    def is_switched(self) -> bool:
+        """Whether its test runs otherwise than the user's own."""
+        return bool(self.variables) or self.surveyed
+
+    @property
+    def name(self) -> str:
+        """In a few words, for people."""
+        if self.prebuilt is None:
+            return self.xla[:10]
+        switched = "".join(f" with {name}={value}" for name, value in self.variables)
+        return self.prebuilt.name + switched + " with dumps" * self.surveyed
 
     def commit_of(self, repository: str) -> str | None:
+        if repository == RELEASES:
+            return self.prebuilt.version if self.prebuilt else None
         return {XLA: self.xla, CONSUMER: self.tree}.get(repository, self.dependency_commit)
 
 
@@ -104,6 +126,8 @@ class Line(Model):
 
     def moved_to(self, position: int, subject: Subject) -> Subject:
         sha = self.commits[position].sha
+        if self.repository == RELEASES:
+            return subject
         if self.repository == XLA:
             return subject.but(xla=sha)
         return subject.but(tree=sha) if self.repository == CONSUMER else subject.but(dependency_commit=sha)
@@ -218,6 +242,7 @@ class History(Model):
     """Reverts and picks by name, as keys of `patches`; None where one conflicts."""
     dependency_pins: dict[str, DependencyMove] | None = None
     """XLA's own pins at the two ends, moved or not."""
+    releases: ReleaseHistory = added(ReleaseHistory())
     problems: dict[str, Problem] = {}
     """Why something could not be read, by the name of the reading."""
     faults: int = 0

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+from bot.record.releases import PackageQuestion
 from config.model import Value, added
 from config.settings import DEFAULT_ENVIRONMENT, Limits, Repo
 from workers.diagnosis.model import Diagnosis
-from workers.trial import TRUSTED
+from workers.trial import TRUSTED, Attachment
 
 Mode = Literal["culprit", "fix", "verify"]
 
@@ -56,6 +57,14 @@ class Request(Question):
     trust: str = TRUSTED
     merge: str | None = added(None)
     """GitHub's merge of `head` into the PR's base, which is what its workflows test."""
+    package: PackageQuestion | None = added(None)
+    """With one, the search starts among its releases, which then give the range."""
+    files: tuple[Attachment, ...] = added(())
+    fail_on: str | None = added(None)
+    """A test run fails if a line of its output holds this pattern."""
+    same_output: bool = added(False)
+    """A test run fails if its standard output differs from the good end's."""
+    hints: tuple[str, ...] = added(())
 
     @property
     def consumer(self) -> str | None:

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from bot.record.history import XLA, Aftermath, DependencyMove, Subject, Suspect
+from bot.record.triage import Triage
 from config.model import Format1Values, Value, added
 from workers.diagnosis.model import Failure
 from workers.git.repository import Commit
@@ -125,6 +126,7 @@ class Verdict(Finding):
     failing_dependency: DependencyMove | None = None
     """The dependency that the error lies in, if its pin did not move."""
     notes: tuple[str, ...] = ()
+    triage: Triage | None = added(None)
 
 
 def as_verdict(finding: Finding, **changes: object) -> Verdict:

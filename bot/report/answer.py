@@ -1,6 +1,7 @@
 """The answer itself: the commit, the error, and the proof."""
 
 from bot.record.history import CONSUMER, XLA
+from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence, Finding, Verdict
 from bot.report.page import Page, bullets, paragraphs
 from bot.report.style import Plain
@@ -94,7 +95,8 @@ def proof(page: Page, finding: Finding) -> str | None:
     style, repository = page.style, finding.repository
     roles = _roles(finding, newest_first=_is_newest_first(page, finding))
     conditions = [page.conditions(side.subject) if repository != CONSUMER else "" for side in sides]
-    header = ["Proof" if finding.commit else "Seen", "Commit", "Result", *["Built with"] * any(conditions), "Trial"]
+    what = "Release" if repository == RELEASES else "Commit"
+    header = ["Proof" if finding.commit else "Seen", what, "Result", *["Built with"] * any(conditions), "Trial"]
 
     def row(side: Evidence, built_with: str) -> list[str]:
         role = roles[side is finding.bad_side]
@@ -156,6 +158,8 @@ def _roles(finding: Finding, *, newest_first: bool) -> tuple[str, str]:
         return "the commit", "its parent"
     if finding.commit or getattr(finding, "verified", None):
         return "its parent", "the commit"
+    if finding.kind == "range" and finding.repository == RELEASES:
+        return "last good", "first bad"
     if finding.kind == "range":
         return ("after them", "before them") if newest_first else ("before them", "after them")
     return ("newer end", "older end") if newest_first else ("good end", "bad end")

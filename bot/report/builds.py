@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.inquiry.judge import diagnoses_of, steps_of
 from bot.record.bisection import Bisection, Trial, TrialOutcome
 from bot.record.history import CONSUMER, XLA
+from bot.record.releases import RELEASES
 from workers.trial import StepResult
 
 # What pushes a message out of sight: the way to a checkout, and the folders of a long path or of a long `FILE:LINE`.
@@ -77,9 +78,17 @@ def builds_of(bisection: Bisection) -> list[Build]:
     return builds
 
 
+def trial_name(bisection: Bisection, trial: Trial) -> str:
+    """What a trial is about, as plain text."""
+    commit, repository = varied_commit(bisection, trial)
+    return commit if repository == RELEASES else commit[:10]
+
+
 def varied_commit(bisection: Bisection, trial: Trial) -> tuple[str, str]:
     """The commit that a trial is about, and its repository."""
     line, subject = bisection.history.lines.get(CONSUMER), trial.subject
+    if subject.prebuilt:
+        return subject.name, RELEASES
     answer = bisection.answer
     searched = (line and line.ranking) or CONSUMER in (bisection.progress.line, answer and answer.repository)
     at = line.position_of(subject.tree) if line and searched else None

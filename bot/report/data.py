@@ -1,11 +1,14 @@
 """A bisection as JSON. Scripts rely on these keys: add to them, and never remove one."""
 
 from bot.record.bisection import Bisection
+from bot.record.releases import RELEASES
+from bot.record.triage import Triage
 from bot.record.verdict import DependencyFinding, Evidence, Finding, Verdict
 from bot.report.builds import Build, builds_of
 from bot.report.headline import headline
 from bot.report.reproduce import reproduce_command
-from bot.report.words import scope_name
+from bot.report.triage import triage_json
+from bot.report.words import scope_name, scope_of
 from workers.git.repository import Commit
 
 Json = dict[str, object]
@@ -28,6 +31,9 @@ def render_json(bisection: Bisection) -> Json:
         "withdrawn": _finding(withdrawn) if withdrawn else None,
     }
     details = _finding(verdict) | _follow_ups(bisection, verdict) if verdict else {}
+    if package := bisection.request.package:
+        triage = bisection.triage or Triage(package=package.name)
+        details |= triage_json(triage) | {"notes": [*triage.notes, *(verdict.notes if verdict else ())]}
     return summary | details | {"trials": [_trial(bisection, build) for build in builds_of(bisection)]}
 
 
@@ -56,7 +62,7 @@ def _finding(finding: Finding) -> Json:
         "good_side": _side(finding.good_side),
         "bad_side": _side(finding.bad_side),
         "confidence": finding.confidence,
-        "scope": scope_name(finding.scope),
+        "scope": "prebuilt" if finding.repository == RELEASES else scope_name(finding.scope),
         "proven_on": finding.proven_on,
         "differences": list(finding.differences),
         "slowdown": finding.slowdown and finding.slowdown.model_dump(),
@@ -100,13 +106,15 @@ def _trial(bisection: Bisection, build: Build) -> Json:
     trial, result = build.first, build.first.result
     return {
         "id": trial.id,
-        "commit": trial.subject.xla,
+        "commit": trial.subject.xla or None,
         "outcome": build.outcome,
         "error": build.error,
         "built": trial.built,
         "repeat": trial.repeat,
         "doubted": any(visit.doubted for visit in build.visits),
-        "scope": scope_name(trial.scope_run),
+        "scope": scope_of(trial),
+        "release": trial.subject.prebuilt and trial.subject.prebuilt.version,
+        "variables": dict(trial.subject.variables),
         "runs": len(build.runs),
         "values": [run.value for run in build.runs if run.value is not None],
         "seconds": round(build.seconds, 3),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from bot.record.bisection import Bisection
 from bot.record.history import CONSUMER
+from bot.record.releases import RELEASES
 from bot.record.verdict import Verdict
 from bot.report.words import count, repository_name
 from workers.git.repository import Commit
@@ -29,6 +30,8 @@ def verdict_headline(
 ) -> str:
     """A verdict in one line. `name` writes a commit, and `fixing` says that a fix was asked for."""
     commit = verdict.commit or verdict.verified
+    if verdict.repository == RELEASES and verdict.triage and (pair := verdict.triage.releases):
+        return f"It broke between {pair.good.name} and {pair.bad.version}"
     named = f"{repository_name(verdict.repository)} commit {name(commit)}" if commit else ""
     named += " (its proof used different conditions)" if verdict.commit and verdict.differences else ""
     match verdict.kind:
@@ -48,6 +51,8 @@ def verdict_headline(
             return f"Narrowed to {count(len(verdict.candidates), 'commit')}, without proof for any one"
         case "not_reproduced":
             return "Not reproduced: the bad end does not show the failure"
+        case "already_broken" if verdict.repository == RELEASES:
+            return "No good release was found"
         case "already_broken":
             return _already_broken(verdict, fixing)
         case "flaky":

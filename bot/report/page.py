@@ -7,6 +7,7 @@ from functools import cached_property
 
 from bot.record.bisection import Bisection, trial_number
 from bot.record.history import CONSUMER, XLA, Subject, Suspect
+from bot.record.releases import RELEASES
 from bot.report.links import Links
 from bot.report.style import Style
 from bot.report.words import count
@@ -61,6 +62,8 @@ class Page:
 
     def sha(self, sha: str, repository: str = XLA) -> str:
         """A short hash, linked to its commit."""
+        if repository == RELEASES:
+            return self.style.cell(sha)
         address = self.address(repository)
         return self.style.link(self.style.code(sha[:10]), address and f"{address}/commit/{sha}")
 
@@ -80,7 +83,7 @@ class Page:
         """How a subject departs from the head's own tree, patches and environment."""
         ends, patches = self.bisection.history.ends, self.bisection.history.patches
         usual, parts = ends.bad_subject if ends else None, []
-        if ends is None or usual is None:
+        if ends is None or usual is None or subject.prebuilt:
             return ""
         if subject.tree != usual.tree:
             parts.append("base tree" if subject.tree == ends.base else f"tree {str(subject.tree)[:10]}")

@@ -1,6 +1,7 @@
 """One report, from queued through progress to the verdict."""
 
 from bot.record.history import XLA
+from bot.record.releases import RELEASES
 from bot.record.verdict import Verdict
 from bot.report.answer import answer
 from bot.report.builds import Build, builds_of, varied_commit
@@ -8,7 +9,8 @@ from bot.report.follow_ups import follow_ups
 from bot.report.headline import headline, verdict_headline
 from bot.report.page import Page, paragraphs
 from bot.report.reproduce import reproduce_command
-from bot.report.words import count, duration, repository_name, scope_name
+from bot.report.triage import triage_report
+from bot.report.words import count, duration, repository_name, scope_of
 
 _SUSPECTS_SHOWN = 3
 _MOST_ROWS = 150
@@ -23,6 +25,7 @@ def report_parts(page: Page) -> list[str]:
         style.title(headline(bisection, lambda commit: page.sha(commit.sha, repository))),
         _withdrawal(page),
         verdict and answer(page, verdict),
+        _triage(page),
         verdict and _reproduction(page, verdict),
         verdict and follow_ups(page, verdict),
         None if bisection.verdict else _progress(page),
@@ -30,6 +33,12 @@ def report_parts(page: Page) -> list[str]:
         _trials(page),
     ]
     return [part for part in parts if isinstance(part, str) and part]
+
+
+def _triage(page: Page) -> str | None:
+    """Once source builds have begun, they have suspects of their own."""
+    triage = page.bisection.triage
+    return triage_report(page, triage, with_suspects=not page.bisection.builds) if triage else None
 
 
 def _withdrawal(page: Page) -> str | None:
@@ -92,11 +101,13 @@ def _suspects(page: Page) -> str | None:
 
 
 def _trials(page: Page) -> str | None:
-    builds = builds_of(page.bisection)
+    # Dozens of switches change nothing, and those that do are named above.
+    builds = [build for build in builds_of(page.bisection) if not build.first.subject.is_switched]
     if not builds:
         return None
     rows = [_row(page, build) for build in builds[-_MOST_ROWS:]]
-    header = ["Trial", "Commit", "Result", "Scope", "Test runs", "Built with", "Time", "Error"]
+    what = "Release" if all(build.first.subject.prebuilt for build in builds) else "Commit"
+    header = ["Trial", what, "Result", "Scope", "Test runs", "Built with", "Time", "Error"]
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
     table = page.style.table([header[index] for index in used], [[row[index] for index in used] for row in rows])
     return page.style.fold(
@@ -105,16 +116,16 @@ def _trials(page: Page) -> str | None:
 
 
 def _row(page: Page, build: Build) -> list[str]:
-    trial, runs = build.first, build.runs
+    trial, runs, trials = build.first, build.runs, page.bisection.trials
     commit, repository = varied_commit(page.bisection, trial)
     reused = trial.result is not None and trial.result.reused_from is not None
     return [
         page.trial(trial.id),
         page.sha(commit, repository),
         build.outcome + (", doubted" if any(v.doubted for v in build.visits) else " (repeat)" * trial.repeat),
-        scope_name(trial.scope_run) if any(other.scope for other in page.bisection.trials) else "",
+        scope_of(trial) if len({bool(t.subject.prebuilt) for t in trials}) > 1 or any(t.scope for t in trials) else "",
         f"{sum(run.exit_code == 0 for run in runs)} of {len(runs)} passed" if runs else "",
-        page.conditions(trial.subject) if repository == XLA else repository,
+        page.conditions(trial.subject) if repository in (XLA, RELEASES) else repository,
         "reused" if reused else duration(build.seconds) if trial.result else "",
         page.style.cell(build.brief_error) if build.error else "",
     ]

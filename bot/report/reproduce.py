@@ -17,7 +17,7 @@ _WITHOUT_CONFIG = {"url", "upstream", "build", "test", "executor", "image", "gpu
 def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
     request, ends = bisection.request, bisection.history.ends
     failing = verdict.failing_side or verdict.bad_side
-    if ends is None or failing is None or failing.trial is None:
+    if ends is None or failing is None or failing.trial is None or failing.subject.prebuilt:
         return None
     words = _question(bisection, verdict, failing)
     if words[0] == "verify":
@@ -31,6 +31,8 @@ def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
     if request.target and not (verdict.commit and words[0] == "verify"):
         # Without the log, any failure would count.
         lines.append(["--log", "THE_SAME_LOG"])
+    lines += [["--file", name] for name in dict.fromkeys(file.path.partition("/")[0] for file in request.files)]
+    lines += [["--fail-on", request.fail_on]] if request.fail_on else [["--same-output"]] * request.same_output
     return "xla-bisect " + " \\\n  ".join(map(shlex.join, lines + _recipe_flags(bisection)))
 
 
@@ -39,7 +41,7 @@ def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list
     if verdict.repository not in (XLA, CONSUMER) and bisection.request.mode == "fix":
         return ["run", "--bad", failing.subject.xla, "--dependency", verdict.repository]
     ends, line = bisection.history.ends, bisection.history.lines.get(XLA)
-    one_commit = verdict.kind in ("culprit", "confirmed") and not verdict.slowdown
+    one_commit = verdict.kind in ("culprit", "confirmed") and not (verdict.slowdown or bisection.request.same_output)
     if bisection.history.is_adapted(failing.subject) and ends and ends.good and ends.bad:
         # Only the whole range shows the earlier moves that the consumer's tree was adapted to.
         return ["run", "--good", ends.good, "--bad", ends.bad]

@@ -1,7 +1,7 @@
 """A bisection as text for a terminal."""
 
 from bot.record.bisection import Bisection
-from bot.report.builds import varied_commit
+from bot.report.builds import trial_name
 from bot.report.page import Page, paragraphs
 from bot.report.report import report_parts, totals
 from bot.report.style import Plain
@@ -21,7 +21,7 @@ def status_line(bisection: Bisection) -> str:
         return progress.waiting_for or f"Waiting for a worker, in place {progress.place} of the queue"
     left = f"{count(len(progress.candidates), 'commit')} left" if progress.candidates and not progress.so_far else None
     doing = (
-        f"{'testing' if trial.rerun else 'building'} {varied_commit(bisection, trial)[0][:10]}"
+        f"{'testing' if trial.rerun or trial.subject.prebuilt else 'building'} {trial_name(bisection, trial)}"
         for trial in bisection.running
     )
     details = ", ".join(filter(None, (left, *doing, progress.setback)))

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from bot.record.bisection import Trial
 from bot.record.history import XLA
 from bot.record.verdict import Evidence, Slowdown
 from workers.trial import TrialScope
@@ -43,6 +44,10 @@ def size_of(step: Slowdown) -> str:
     return (
         f"{step.size / abs(step.baseline):+.1%}, or {interval}, from {step.baseline:.4g}" if step.baseline else interval
     )
+
+
+def scope_of(trial: Trial) -> str:
+    return "prebuilt" if trial.subject.prebuilt else scope_name(trial.scope_run)
 
 
 def scope_name(scope: TrialScope | None) -> Literal["analysis", "target", "full"]:

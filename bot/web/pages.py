@@ -18,7 +18,7 @@ from bot.report.escape import printable
 from bot.report.links import Links
 from bot.store.redis_store import RedisStore
 from bot.web.access import Gate
-from bot.web.findings import findings
+from bot.web.findings import findings, ladder, triage_findings
 from bot.web.log_view import view_log
 from bot.web.overview import read_overview
 from bot.web.placement import place
@@ -79,13 +79,15 @@ class _Pages:
     def bisection(self, request: Request) -> Response:
         visit = self._visit(request)
         placement = place(visit.bisection)
+        links = Links("..", self._link_secret if visit.link_query else None)
         return render(
             request,
             "bisection",
             **vars(visit),
             github=self._github,
-            findings=findings(visit.bisection, Links("..", self._link_secret if visit.link_query else None)),
-            builds=builds_of(visit.bisection),
+            findings=findings(visit.bisection, links),
+            triage=triage_findings(visit.bisection, links),
+            rungs=ladder(builds_of(visit.bisection)),
             placement=placement,
             panels=range_panels(placement) if placement else [],
             plots=sample_plots(placement) if placement else [],

@@ -29,3 +29,14 @@ def test_bazels_own_installation_is_never_trimmed(tmp_path):
         file.write_bytes(bytes(100))
     trim_caches(tmp_path, 1)
     assert (installed.exists(), cached.exists()) == (True, False)
+
+
+def test_the_environments_of_releases_go_whole_and_only_once_unused(tmp_path):
+    used, unused = (tmp_path / "caches" / name / "prebuilt/environments/a" for name in ("used", "unused"))
+    for environment in (used, unused):
+        environment.mkdir(parents=True)
+        (environment / "library").write_bytes(b"x" * 100)
+    for folder in (unused, unused.parents[1], used.parents[1]):
+        os.utime(folder, (0, 0))
+    trim_caches(tmp_path, 1)
+    assert (used / "library").exists() and not unused.parents[1].exists()

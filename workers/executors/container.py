@@ -20,12 +20,12 @@ from config.errors import UnavailableError, UnfitError, UserError
 from config.settings import Worker
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
 from workers.executors.mounts import bind, inside, workspace_mounts
-from workers.executors.step import KILLED, Backend, Exit, Opened, Step
+from workers.executors.step import KILLED, Backend, Exit, NoSuchArtifact, Opened, Step
 from workers.host.gpus import Gpu
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace, container_user
 from workers.leftovers import SLOT_LABEL, slot_identity
-from workers.system.docker_engine import FAULTS, HostPaths, engine, find_image, remove_containers
+from workers.system.docker_engine import FAULTS, HostPaths, engine, find_image, pull_if_missing, remove_containers
 from workers.trial import TrialSpec
 
 _GPU_LABEL = "xla-bisect.gpu."
@@ -45,6 +45,9 @@ class DockerBackend(Backend):
         with engine() as client:
             # Before the checkout, which such a container could still write to.
             evict_earlier_holders(client, slot.folder, gpus)
+            dated = spec.prebuilt and spec.prebuilt.kind == "image"
+            if dated and not pull_if_missing(client, spec.recipe.image or ""):
+                raise NoSuchArtifact(f"There is no image {spec.recipe.image}")
             image = find_image(client, spec.recipe.image or "", spec.image_digest)
             yield Opened(
                 partial(ContainerExecutor, client, image, spec, slot.folder, gpus=gpus, settings=slot.settings), image

@@ -13,6 +13,8 @@ _ROOT = "/workspace"
 
 def inside(workspace: Workspace, path: Path) -> str:
     special = {workspace.cache: "/cache", workspace.tmp: "/tmp"}
+    if workspace.cache in path.parents:
+        return f"/cache/{path.relative_to(workspace.cache)}"
     return special.get(path) or f"{_ROOT}/{path.relative_to(workspace.root)}"
 
 
@@ -31,6 +33,7 @@ def _git_metadata(workspace: Workspace) -> dict[str, Path]:
     """Lets a build run git in its checkouts. Lists of borrowed objects name host paths, so each gets a stand-in."""
     sources: dict[str, Path] = {}
     no_alternates = workspace.root / "git" / "no-alternates"
+    no_alternates.parent.mkdir(exist_ok=True)
     no_alternates.touch()
     for name, checkout in workspace.checkouts.items():
         borrowed = {f"{_ROOT}/objects/{name}-{index}": folder for index, folder in enumerate(checkout.borrowed)}

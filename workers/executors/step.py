@@ -52,6 +52,10 @@ class Exit:
     interruption: Interruption | None = None
 
 
+class NoSuchArtifact(Exception):
+    """The dated image that a trial is about does not exist, so the trial is a skip."""
+
+
 class Executor(Protocol):
     def run(self, step: Step) -> Exit:
         """Run the step to its end, with its output in `step.log`, and leave nothing running."""

@@ -1,12 +1,13 @@
 """The folders that a slot keeps between trials of one repository and trust level."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from workers.host.checkout import Checkout
 from workers.identity import cache_key, outputs_key, workspace_key
 from workers.system.folders import remove_tree
-from workers.trial import TrialSpec
+from workers.trial import Attachment, TrialSpec
 
 _KEPT_PER_SLOT = 3
 _UNPRIVILEGED_ID = 1000
@@ -27,17 +28,19 @@ class Workspace:
         sources = {"xla": spec.xla, "consumer": spec.consumer, "dependency": spec.dependency}
         self.sources = {name: source for name, source in sources.items() if source}
         self.checkouts = {name: Checkout(self.root / name, self.root / "git" / name) for name in self.sources}
-        self._for_containers = image_digest is not None
+        self.for_containers = image_digest is not None
         self._conditions = outputs_key(spec, image_digest)
 
     @property
     def writable(self) -> list[Path]:
         """What a build may write to, beside the cache."""
-        return [self.out, self.report, self.home, self.tmp, *(checkout.folder for checkout in self.checkouts.values())]
+        own = [checkout.folder for checkout in self.checkouts.values()] or [self.working_folder]
+        return [self.out, self.report, self.home, self.tmp, *own]
 
     @property
     def working_folder(self) -> Path:
-        return self.checkouts.get("consumer", self.checkouts["xla"]).folder
+        checkout = self.checkouts.get("consumer") or self.checkouts.get("xla")
+        return checkout.folder if checkout else self.root / "work"
 
     @property
     def intact(self) -> bool:
@@ -47,7 +50,7 @@ class Workspace:
         """Make the folders ready for a build, and say whether earlier outputs had to go."""
         record = self.root / "conditions"
         cold = fresh or not record.exists() or record.read_bytes() != self._conditions.encode()
-        for folder in (self.report, self.tmp, *((self.out, self.home) if cold else ())):
+        for folder in (self.report, self.tmp, self.root / "work", *((self.out, self.home) if cold else ())):
             remove_tree(folder)
         record.unlink(missing_ok=True)
         for folder in (*self.writable, self.cache):
@@ -59,9 +62,21 @@ class Workspace:
     def mark_ready(self) -> None:
         (self.root / "conditions").write_text(self._conditions)
 
+    def place(self, files: Sequence[Attachment]) -> None:
+        """Put fresh copies into the working folder. Whatever else lies on their way goes first, as it may be a link."""
+        for file in files:
+            path = Path(file.path)
+            for folder in (self.working_folder / parent for parent in reversed(path.parents[:-1])):
+                if folder.is_symlink() or not folder.is_dir():
+                    remove_tree(folder)
+                    self._create(folder)
+            remove_tree(path := self.working_folder / path)
+            path.write_bytes(file.content)
+            path.chmod(0o775 if file.executable else 0o664)
+
     def _create(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        if self._for_containers:
+        if self.for_containers:
             os.chown(folder, *container_user())
             folder.chmod(_SHARED_WITH_GROUP)
 

@@ -11,7 +11,7 @@ from config.errors import OutageError, UnavailableError, UnfitError, UserError
 from config.variables import redact
 from workers.diagnosis import diagnose_text
 from workers.executors import backend
-from workers.executors.step import KILLED
+from workers.executors.step import KILLED, NoSuchArtifact
 from workers.git.repository import Abandoned
 from workers.host.cache import cache_lock, trim_caches
 from workers.host.disk_space import discard, is_full, make_room
@@ -25,7 +25,7 @@ from workers.run.stages import analysed, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
 from workers.run.trial_log import TrialLog
 from workers.run.xla_use import watching_xla
-from workers.trial import Recipe, TrialResult, TrialSpec, Trouble, reaches_test
+from workers.trial import SKIP_EXIT_CODE, Recipe, StepResult, TrialResult, TrialSpec, Trouble, reaches_test
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +52,9 @@ class TrialRun:
             rejected = diagnose_text(rejection.log)
             self._result = self._result.but(rejected=rejected)
             self.log.note(rejection.log, rejected.key)
+        except NoSuchArtifact as absence:
+            self._result = self._result.but(build=StepResult(exit_code=SKIP_EXIT_CODE, seconds=0))
+            self.log.note(f"[{absence}]")
         except Exception as error:
             trouble = _trouble(error, self.spec)
             self._result = self._result.but(trouble=trouble)
@@ -82,12 +85,13 @@ class TrialRun:
                 workspace, building = kept, False
             else:
                 self.slot.workspace, building = workspace, True
-                self.slot.update(holds=None, commit=self.spec.xla.commit)
+                self.slot.update(holds=None, commit=self.spec.xla.commit if self.spec.xla else None)
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
             steps = Steps(self.spec, opened.executor_in(workspace), workspace, self.log, self.cancelled)
             # Only repeats are watched, as one is always made before a failure is called older than the range.
-            ignored_xla = stack.enter_context(watching_xla(recipe, workspace)) if self.spec.again else bool
+            watched = self.spec.again and self.spec.xla
+            ignored_xla = stack.enter_context(watching_xla(recipe, workspace)) if watched else bool
             try:
                 built = not building or self._build(steps)
             finally:
@@ -120,6 +124,7 @@ class TrialRun:
     def _test(self, steps: Steps) -> None:
         for run in steps.tests():
             self._result = self._result.but(runs=(*self._result.runs, run))
+        self._result = self._result.but(survey=steps.survey())
 
     def _answer_from_store(self) -> bool:
         """Take another bisection's result, if there is one. Only a container's conditions are known well enough."""

@@ -11,9 +11,12 @@ from workers.executors.step import Executor, Exit, Step
 from workers.host.disk_watch import DiskWatch
 from workers.host.workspace import Workspace
 from workers.run.bazel import assess
+from workers.run.installing import installer_variables
 from workers.run.metric import read_metric
+from workers.run.surveying import clear_dumps, read_survey
+from workers.run.testing import first_match, full_command, kept_output
 from workers.run.trial_log import TrialLog, read_tail
-from workers.trial import SKIP_EXIT_CODE, TRUSTED, StepResult, TrialSpec, Trouble
+from workers.trial import SKIP_EXIT_CODE, TRUSTED, StepResult, Survey, TrialSpec, Trouble
 
 _METRIC_BYTES = 1 << 20
 CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
@@ -41,6 +44,8 @@ class Steps:
         recipe = self.spec.recipe
         if recipe.build is None:
             return StepResult(exit_code=0, seconds=0)
+        if self.spec.prebuilt:
+            return self._install(recipe.build)
         # With no test command, a build command may well run the test that is asked about.
         tests = not (recipe.test or recipe.bazel) and any(failure.test for failure in self.spec.watch)
         ended, result, disk = self._run("build", recipe.build, recipe.build_seconds, tests=tests)
@@ -55,10 +60,32 @@ class Steps:
             raise Stopped(trouble, result)
         return result
 
+    def _install(self, command: str) -> StepResult:
+        """A release that cannot be installed is skipped by the command. Any other failure is the machine's."""
+        seconds, variables = self.spec.recipe.build_seconds, installer_variables(self.workspace)
+        ended, result, disk = self._run("install", command, seconds, tests=False, variables=variables)
+        if trouble := self._interruption(ended, disk, "installation"):
+            raise Stopped(trouble, result)
+        if result.diagnosis and result.exit_code != SKIP_EXIT_CODE:
+            reason = f"Cannot install {self.spec.name} ({result.diagnosis.key.error[:300]}); check the package index."
+            raise Stopped(Trouble(kind="infrastructure", reason=reason), result)
+        return result
+
+    def survey(self) -> Survey | None:
+        """After the test runs: what they dumped, and what the build says about itself."""
+        recipe = self.spec.recipe
+        if recipe.survey is None:
+            return None
+        self._run("survey", recipe.survey, recipe.test_seconds, tests=False)
+        survey = read_survey(self.workspace.report)
+        clear_dumps(self.workspace.report)
+        return survey
+
     def tests(self) -> Iterator[StepResult]:
         recipe = self.spec.recipe
+        self.workspace.place(self.spec.files)
         for number in range(self.spec.runs if recipe.test else 0):
-            ended, result, disk = self._run(f"test run {number + 1}", recipe.test or "", recipe.test_seconds)
+            ended, result, disk = self._run(f"test run {number + 1}", full_command(recipe), recipe.test_seconds)
             # A test that hangs is a failure that can be bisected.
             trouble = None if ended.interruption == "timeout" else self._interruption(ended, disk, "test")
             if trouble := trouble or _infrastructure(result):
@@ -68,14 +95,21 @@ class Steps:
                 return
 
     def _run(
-        self, title: str, command: str, seconds: float, *, tests: bool = True
+        self,
+        title: str,
+        command: str,
+        seconds: float,
+        *,
+        tests: bool = True,
+        variables: dict[str, str | Path] | None = None,
     ) -> tuple[Exit, StepResult, DiskWatch]:
         if self.cancelled.is_set():
             raise Stopped(CANCELLED)
-        self.log.note(f"[{title} at {self.spec.xla.commit[:10]}]")
+        self.log.note(f"[{title} at {self.spec.name}]")
         recipe, output, started = self.spec.recipe, self.log.step_file, time.monotonic()
         disk = DiskWatch(self.workspace.state, self.workspace.root, self.workspace.cache.parent)
-        step = Step(command, self._variables(), output, seconds, recipe.log_bytes, self.cancelled, disk.look)
+        variables = self._variables() | (variables or {})
+        step = Step(command, variables, output, seconds, recipe.log_bytes, self.cancelled, disk.look)
         ended = self.executor.run(step)
         spent = time.monotonic() - started
         result = self._read(StepResult(exit_code=ended.code, seconds=spent), step, ended, tests=tests)
@@ -87,6 +121,10 @@ class Steps:
     def _read(self, result: StepResult, step: Step, ended: Exit, *, tests: bool) -> StepResult:
         """Add what the step's output says. If it `tests`, an exit code of 0 must be borne out."""
         metric, watch = self.spec.recipe.metric, self.spec.watch
+        if tests and self.spec.recipe.fail_on:
+            result = result.but(matched=first_match(step.log, self.spec.recipe.fail_on))
+        if tests and self.spec.recipe.keeps_output:
+            result = result.but(output=kept_output(self.workspace.report))
         with step.log.open("rb") as stream:
             if ended.interruption == "timeout":
                 return result.but(diagnosis=diagnose(stream, watch=watch, hung_after=step.seconds))
@@ -121,14 +159,14 @@ class Steps:
         spec, workspace = self.spec, self.workspace
         variables: dict[str, str | Path] = {
             **spec.recipe.variables,
-            "XLA_DIR": workspace.checkouts["xla"].folder,
-            "XLA_COMMIT": spec.xla.commit,
             "XLA_BISECT_OUT": workspace.out,
             "XLA_BISECT_CACHE": workspace.cache,
             "XLA_BISECT_REPORT": workspace.report,
             "XLA_BISECT_FRESH": str(int(spec.fresh)),
             "XLA_BISECT_TRUSTED": str(int(spec.trust == TRUSTED)),
         }
+        if spec.xla:
+            variables |= {"XLA_DIR": workspace.checkouts["xla"].folder, "XLA_COMMIT": spec.xla.commit}
         if spec.recipe.bazel:
             variables["XLA_BISECT_SCOPE"] = spec.scope.step if spec.scope else variables.get("XLA_BISECT_SCOPE", "full")
         if spec.scope:

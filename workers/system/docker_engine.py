@@ -39,6 +39,18 @@ def find_image(client: docker.DockerClient, name: str, earlier_digest: str | Non
     raise UnfitError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
 
 
+def pull_if_missing(client: docker.DockerClient, name: str) -> bool:
+    """False if the registry has no such image, as on a day that a series left out."""
+    try:
+        client.images.get(name)
+    except docker.errors.ImageNotFound:
+        try:
+            client.images.pull(name)
+        except docker.errors.NotFound:
+            return False
+    return True
+
+
 def remove_containers(client: docker.DockerClient, label: str) -> None:
     """Remove every container with this label, running or not."""
     for container in client.api.containers(all=True, quiet=True, filters={"label": label}):

@@ -1,0 +1,196 @@
+"""Which release brought the failure in, and which one took it out again?"""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+from bot.inquiry.hunt import Hunt
+from bot.inquiry.learning import commonest_failure
+from bot.inquiry.prebuilt import FIRST_RUNS, Shelf
+from bot.inquiry.proof import prove
+from bot.inquiry.sampling import learn_output, runs_of
+from bot.inquiry.specs import recipe_for
+from bot.record.releases import RELEASES
+from bot.record.triage import Pair, Triage
+from bot.record.verdict import Verdict, as_verdict
+from bot.search.verdict import CLEAN_RUNS
+from config.presets.packages import package_of
+from workers.diagnosis import cannot_start
+from workers.trial import Artifact
+
+# Releases before a bad end that does not fail, which are tried in case the failure came and went.
+_MOST_LOOKED_BACK = 12
+# Runs of a release outside a search. A flaky test needs enough for a pass to mean something.
+_STEADY_RUNS, _FLAKY_RUNS = 2, 12
+
+
+def find_releases(shelf: Shelf) -> Verdict:
+    """A verdict whose `triage` has the last good and the first bad release, if there are such."""
+    good, bad = _ends(shelf)
+    failing = _failing_end(shelf, good, bad)
+    triage = Triage(package=shelf.asked.name)
+    if failing is None:
+        return _not_reproduced(shelf, bad, triage)
+    triage = triage.but(failing=failing, failure=shelf.failures[0])
+    if failing != bad:
+        triage = triage.noting(f"{bad.name} does not show the failure, so the search starts from {failing.version}.")
+    if good is None:
+        good, failing = _walk_back(shelf, failing)
+    if good is None:
+        alone = not shelf.between(None, failing)
+        reason = f"It fails in {failing.name}, and " + (
+            "no earlier release is to be had." if alone else "no earlier release that was tried passes."
+        )
+        return _verdict(Verdict(kind="already_broken", reason=reason), triage)
+    verdict, pair = _search(shelf, [good, *shelf.between(good, failing), failing], "Searching the releases")
+    if verdict.kind == "already_broken":
+        verdict = as_verdict(verdict, reason=f"{good.name} fails the same way; give an earlier --good, or none.")
+    return _verdict(verdict, triage.but(releases=pair, failing=pair.bad) if pair else triage)
+
+
+def _verdict(found: Verdict, triage: Triage) -> Verdict:
+    """A pair of releases names no commit, so at best it is a range."""
+    kind = "range" if triage.releases else "inconclusive" if found.kind == "range" else found.kind
+    return as_verdict(found, kind=kind, repository=RELEASES, commit=None, candidates=(), triage=triage)
+
+
+def _ends(shelf: Shelf) -> tuple[Artifact | None, Artifact]:
+    asked, case = shelf.asked, shelf.case
+    given_bad = asked.bad or (asked.installed and asked.installed.version)
+    good = shelf.named(asked.good, "good") if asked.good else None
+    bad = shelf.named(given_bad, "bad") if given_bad else shelf.releases[-1]
+    if good and not asked.bad and shelf.all.index(bad) <= shelf.all.index(good):
+        bad = shelf.releases[-1]
+    if good and shelf.all.index(bad) <= shelf.all.index(good):
+        problem = "is also the bad end" if good == bad else f"is newer than the bad end, {bad.version}"
+        raise case.halt(f"The good end, {good.name}, {problem}; give an older one, or none.", setup_error=True)
+    learn_output(case, shelf.subject(good) if good else None)
+    return good, bad
+
+
+def _failing_end(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Artifact | None:
+    """The bad end, or else the nearest release before it that shows the failure."""
+    case = shelf.case
+    if metric := recipe_for(case.request, case.request.environment).metric:
+        if good is None:
+            raise case.halt("A metric is compared with the good end's; give --good.", setup_error=True)
+        return bad if shelf.set_limit(good, bad, metric) else None
+    first = bad
+    for artifact in [bad, *shelf.between(good, bad)[::-1][:_MOST_LOOKED_BACK]]:
+        if _fails(shelf, artifact, FIRST_RUNS if artifact == first else 1):
+            return artifact
+        if artifact == first and not runs_of(case, shelf.subject(artifact)):
+            # It cannot be installed, so the one before it stands in for it.
+            first = next(reversed(shelf.between(good, artifact)), artifact)
+        elif good is None:
+            break
+    passed = case.seen(shelf.subject(first), shelf.target).passes
+    return first if passed and _fails(shelf, first, CLEAN_RUNS) else None
+
+
+def _fails(shelf: Shelf, artifact: Artifact, runs: int) -> bool:
+    """With no log, the first failure that is met becomes the target."""
+    case, subject = shelf.case, shelf.subject(artifact)
+    seen = shelf.run(artifact, runs, "Looking for the failure")
+    for run in runs_of(case, subject):
+        if run.diagnosis and cannot_start(run.diagnosis, run.exit_code):
+            raise case.halt(
+                f"The test cannot be run ({run.diagnosis.key.error[:200]}); "
+                "it starts in an empty folder, so give its files with --file.",
+                setup_error=True,
+            )
+    if not shelf.failures and runs_of(case, subject) and (learnt := commonest_failure(case.by_subject[subject])):
+        raise learnt
+    return bool(seen.failures and shelf.run(artifact, FIRST_RUNS, "Looking for the failure").failures)
+
+
+def _not_reproduced(shelf: Shelf, bad: Artifact, triage: Triage) -> Verdict:
+    side = Hunt(shelf.case, shelf.line([bad]), target=shelf.target).track().evidence(0)
+    reason: str | None
+    if not shelf.case.bisection.runs:
+        said = next((t.result.build.diagnosis for t in shelf.case.trials if t.result and t.result.build), None)
+        why = f" ({said.key.error[:300]})" if said else ""
+        reason = f"Neither {bad.name} nor a release before it can be installed here{why}."
+        return _verdict(Verdict(kind="inconclusive", reason=reason), triage)
+    if side and side.failure:
+        reason = f"{bad.name} fails another way ({side.failure.error[:200]})."
+    else:
+        reason = f"The metric is no worse in {bad.name}." if shelf.case.request.settings.metric else None
+    return _verdict(Verdict(kind="not_reproduced", reason=reason, bad_side=side), triage)
+
+
+def _walk_back(shelf: Shelf, failing: Artifact) -> tuple[Artifact | None, Artifact]:
+    """A release that passes, and the oldest that was seen to fail, in steps that double.
+
+    A script only works so far back. If the steps overshoot that, the gap before the last failing release is halved.
+    """
+    older = [failing, *shelf.between(None, failing)[::-1]]
+    steps = sorted({min(2**power, len(older) - 1) for power in range(len(older).bit_length() + 1)} - {0})
+    last_failing, unusable = 0, len(older)
+    while steps or unusable - last_failing > 1:
+        back = steps.pop(0) if steps else (last_failing + unusable) // 2
+        seen = shelf.run(older[back], _runs(shelf), "Looking for a release that passes")
+        if seen.failures:
+            last_failing, unusable = back, unusable if unusable > back else len(older)
+        elif seen.passes:
+            return older[back], older[last_failing]
+        else:
+            unusable = min(unusable, back)
+    return None, older[last_failing]
+
+
+def _runs(shelf: Shelf) -> int:
+    return _STEADY_RUNS if shelf.target.steady else _FLAKY_RUNS
+
+
+def _search(
+    shelf: Shelf, artifacts: Sequence[Artifact], activity: str, prior: Sequence[float] | None = None
+) -> tuple[Verdict, Pair | None]:
+    """The artifacts run from the good end to the bad end. There is a pair only if both its sides were seen."""
+    verdict = prove(Hunt(shelf.case, shelf.line(artifacts), activity, target=shelf.target, prior=prior))
+    good, bad = verdict.good_side, verdict.bad_side
+    if not (verdict.kind in ("culprit", "range") and good and bad and good.passes and bad.failures):
+        return verdict, None
+    versions = [artifact.version for artifact in artifacts]
+    low, high = versions.index(good.commit.sha), versions.index(bad.commit.sha)
+    unjudged = tuple(versions[low + 1 : high])
+    return verdict, Pair(good=artifacts[low], bad=artifacts[high], unjudged=unjudged, proven_on=verdict.proven_on)
+
+
+def narrow_by_nightlies(shelf: Shelf, triage: Triage) -> Triage:
+    """Search the nightlies or the dated images between the two releases, where there are any."""
+    if (pair := triage.releases) is None:
+        return triage
+    finer = shelf.between(pair.good, pair.bad, "nightly") or _images(shelf, pair)
+    if not finer:
+        return triage
+    found = _search(shelf, [pair.good, *finer, pair.bad], "Searching the nightlies")[1]
+    if found is None or (found.good, found.bad) == (pair.good, pair.bad):
+        return triage.noting("The nightlies between the two releases did not narrow it.")
+    return triage.but(nightlies=found)
+
+
+def _images(shelf: Shelf, pair: Pair) -> list[Artifact]:
+    name = shelf.asked.name
+    if not (package_of(shelf.case.request.settings, name).images and pair.good.date and pair.bad.date):
+        return []
+    first, last = date.fromisoformat(pair.good.date), date.fromisoformat(pair.bad.date)
+    days = ((first + timedelta(later)).isoformat() for later in range(1, (last - first).days))
+    return [Artifact(package=name, version=day, kind="image", date=day) for day in days]
+
+
+def find_fixed_release(shelf: Shelf, triage: Triage) -> Triage:
+    """Is it already fixed? If the newest release fails it is not, whatever those before it did."""
+    if triage.failing is None:
+        return triage
+    target, later = shelf.target, shelf.between(triage.failing, None)
+    if not later or shelf.run(later[-1], _runs(shelf), "Trying the newest release").failures:
+        return triage.but(still_fails_in=later[-1] if later else triage.failing)
+    # From the newest back, the failure begins where the fix is lost. Most fixes come soon.
+    line = [*later[::-1], triage.failing]
+    prior = [1 / (len(line) - at) for at in range(1, len(line))]
+    if pair := _search(shelf, line, "Searching for the release that fixes it", prior)[1]:
+        untold = f"The fix may be in {', '.join(pair.unjudged)} already, which could not be judged."
+        return triage.but(fixed_in=pair.good).noting(*[untold] * bool(pair.unjudged))
+    failing = next(each for each in line if shelf.case.seen(shelf.subject(each), target).failures)
+    note = f"The releases after {failing.version} cannot be installed here, or fail another way."
+    return triage.but(still_fails_in=failing).noting(note)

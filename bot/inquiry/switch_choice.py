@@ -1,0 +1,87 @@
+"""Which switches are worth trying in a bad release, from what the two releases and their dumps say."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from bot.record.triage import Switch, Variables
+from workers.trial import Survey
+
+_BACKENDS = ("cpu", "gpu", "tpu")
+# Of each kind, so that a backend with hundreds of flags still takes minutes.
+_MOST_OF_A_KIND = 40
+# Flags that change only what is written down about a compile.
+_ONLY_REPORTS = re.compile(
+    r"_(?:dumps?|dumping|log|logging|debug|profile|profiling|annotate|crash|verify|verification)(?:_|$)"
+)
+_SHORTEST_WORD = 3
+
+
+def candidates(good: Survey | None, bad: Survey, words: Sequence[str]) -> list[Switch]:
+    """Changed defaults, then passes, then features. What is new, or is named by one of `words`, comes first in each."""
+    wanted = {word for text in words for word in _words(text)}
+    chosen: dict[Variables, Switch] = {}
+    for kind in (_changed_defaults(good, bad), _passes(good, bad), _features(good, bad)):
+        ranked = sorted(kind, key=lambda switch: (not wanted & _words(switch.name), not switch.new))
+        for switch in ranked[:_MOST_OF_A_KIND]:
+            chosen.setdefault(switch.variables, switch)
+    return list(chosen.values())
+
+
+def _words(text: str) -> set[str]:
+    found = {word for word in re.findall(r"[a-z0-9]+", text.lower()) if len(word) >= _SHORTEST_WORD}
+    return found - {"xla", "jax", "use", "enable", *_BACKENDS}
+
+
+def _flag(name: str, value: str) -> Variables:
+    return (("XLA_FLAGS", f"--{name}={value.rstrip(',')}"),)
+
+
+def _own_flags(survey: Survey) -> Mapping[str, str]:
+    """Those that can bear on the backend that ran. If that is unknown, any can."""
+    flags = {name: value for name, value in survey.flags.items() if name not in survey.idle_flags}
+    others = tuple(f"xla_{name}_" for name in _BACKENDS if survey.backend and name != survey.backend)
+    return {name: v for name, v in flags.items() if not (name.startswith(others) or _ONLY_REPORTS.search(name))}
+
+
+def _changed_defaults(good: Survey | None, bad: Survey) -> Iterator[Switch]:
+    if good is None:
+        return
+    for name, value in _own_flags(bad).items():
+        if (old := good.flags.get(name, value)) != value:
+            yield Switch(kind="default", name=name, variables=_flag(name, old), forward=_flag(name, value))
+    for name, value in bad.settings.items():
+        if (old := good.settings.get(name, value)) != value and not _ONLY_REPORTS.search(name):
+            back, forward = (((name.upper(), each),) for each in (old, value))
+            yield Switch(kind="default", name=name, variables=back, forward=forward)
+
+
+def _passes(good: Survey | None, bad: Survey) -> Iterator[Switch]:
+    for name in bad.passes:
+        new = good is not None and name not in good.passes
+        yield Switch(kind="pass", name=name, variables=_flag("xla_disable_hlo_passes", name), new=new)
+
+
+def _features(good: Survey | None, bad: Survey) -> Iterator[Switch]:
+    """The flags that every backend shares come first, as they are few."""
+    for name, value in sorted(_own_flags(bad).items(), key=lambda flag: flag[0].startswith(f"xla_{bad.backend}_")):
+        new = good is not None and name not in good.flags
+        if value == "true" or value.endswith(","):
+            yield Switch(kind="feature", name=name, variables=_flag(name, "false" * (value == "true")), new=new)
+        elif name.endswith("_level") and value.isdigit() and int(value):
+            yield Switch(kind="level", name=name, variables=_flag(name, "0"))
+    for name, value in bad.settings.items():
+        if good and good.settings and name not in good.settings and value == "1" and not _ONLY_REPORTS.search(name):
+            yield Switch(kind="feature", name=name, variables=((name.upper(), "0"),), new=True)
+
+
+def breadth(switch: Switch) -> tuple[int, bool]:
+    """Lowest for the cure that changes least.
+
+    An old default restores just what the good release did. A pass or feature that is new was not needed until now. One
+    that both releases use is likelier to be needed, and a pass more so than a feature, which has a flag for a reason.
+    """
+    if switch.kind == "default":
+        return 0, not switch.reproduces
+    if switch.kind == "level":
+        return 3, False
+    return (1, switch.kind != "pass") if switch.new else (2, switch.kind == "pass")

@@ -1,0 +1,65 @@
+"""What was learnt with no source build."""
+
+from typing import Literal
+
+from bot.record.releases import ReleaseSource, ReleaseSuspect
+from config.model import Value
+from workers.diagnosis.model import Failure
+from workers.trial import Artifact
+
+Variables = tuple[tuple[str, str], ...]
+Programs = Literal["same", "different", "none"]
+
+
+class Switch(Value):
+    """A change to the test's environment variables that may cure a release."""
+
+    kind: Literal["default", "pass", "feature", "level"]
+    """A default that changed, set back; a pass or a feature, switched off; or a level, set to 0."""
+    name: str
+    variables: Variables
+    forward: Variables = ()
+    """For a default: what gives the good release the new one."""
+    new: bool = False
+    """The good release did not have it, or did not use it."""
+    passes: int = 0
+    reproduces: bool | None = None
+    """Whether the good release fails with `forward`. None if that was not seen."""
+
+
+class Pair(Value):
+    good: Artifact
+    bad: Artifact
+    unjudged: tuple[str, ...] = ()
+    """The versions between them, which cannot be installed or fail another way."""
+    proven_on: str | None = None
+
+
+class Triage(Value):
+    package: str
+    failing: Artifact | None = None
+    """The earliest artifact of the last failing stretch that was seen."""
+    failure: Failure | None = None
+    releases: Pair | None = None
+    nightlies: Pair | None = None
+    fixed_in: Artifact | None = None
+    still_fails_in: Artifact | None = None
+    switches: tuple[Switch, ...] = ()
+    """Those that cure it, narrowest first."""
+    switches_tried: int | None = None
+    only_timed: bool = False
+    """The test is about speed, so a cure may be fast and wrong."""
+    backend: str | None = None
+    programs: Programs | None = None
+    """How what XLA was given compares between the good and the bad artifact. `none`: the bad one never got so far."""
+    sources: tuple[ReleaseSource, ReleaseSource] | None = None
+    suspects: tuple[ReleaseSuspect, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def pair(self) -> Pair | None:
+        """The narrowest one."""
+        return self.nightlies or self.releases
+
+    def noting(self, *notes: str) -> "Triage":
+        return self.but(notes=(*self.notes, *notes))

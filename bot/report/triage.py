@@ -1,0 +1,164 @@
+"""What the releases and the switches showed."""
+
+import shlex
+
+from bot.record.history import CONSUMER, XLA
+from bot.record.triage import Pair, Switch, Triage, Variables
+from bot.report.page import Page, bullets, paragraphs
+from bot.report.words import count
+
+_SWITCHES_SHOWN, _SUSPECTS_SHOWN = 4, 5
+_PROGRAMS = {
+    "same": "XLA is given the same programs by both releases, so XLA changed and not {package}.",
+    "different": "XLA is given other programs than by the good release, so the change may be in {package} itself.",
+    "none": "The bad release fails before XLA compiles anything, so look in {package} itself first.",
+}
+_ONLY_TIMED = "This test only takes time. A switch can make a program fast and wrong, so check the results too."
+
+
+def as_assignments(variables: Variables) -> str:
+    """As a shell takes them before a command."""
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
+
+
+def triage_report(page: Page, triage: Triage, *, with_suspects: bool) -> str:
+    return paragraphs(
+        [
+            _releases(page, triage),
+            _workarounds(page, triage),
+            triage.programs and _PROGRAMS[triage.programs].format(package=triage.package),
+            _sources(page, triage),
+            _suspects(page, triage) if with_suspects else None,
+            bullets(map(page.style.prose, triage.notes)),
+        ]
+    )
+
+
+def fix_sentence(triage: Triage) -> str | None:
+    if triage.fixed_in:
+        return f"It is fixed in {triage.fixed_in.name}."
+    return f"It is not fixed yet: {triage.still_fails_in.name} has it." if triage.still_fails_in else None
+
+
+def early_findings(triage: Triage) -> list[str]:
+    """One plain line for each thing that is known so far."""
+    pair, best = triage.releases, next(iter(triage.switches), None)
+    found = (
+        pair and f"{pair.good.name} passes, and {pair.bad.version} fails.",
+        best and f"Workaround: {as_assignments(best.variables)}",
+        fix_sentence(triage),
+    )
+    return [text for text in found if text]
+
+
+def _releases(page: Page, triage: Triage) -> str:
+    pairs = (("release", triage.releases), ("nightly", triage.nightlies))
+    lines = [_pair(page, kind, pair) for kind, pair in pairs if pair]
+    return bullets(filter(None, [*lines, page.style.prose(fix_sentence(triage) or "")]))
+
+
+def _pair(page: Page, kind: str, pair: Pair) -> str:
+    good, bad = (page.style.code(each.version) for each in (pair.good, pair.bad))
+    text = f"The last good {kind} is {good}, and the first bad one {bad}."
+    if pair.unjudged:
+        listed = page.style.cell(", ".join(pair.unjudged))
+        return f"{text} Those between them ({listed}) cannot be installed here, or fail another way."
+    return text
+
+
+def _workarounds(page: Page, triage: Triage) -> str | None:
+    style = page.style
+    if triage.switches_tried is None or triage.failing is None:
+        return None
+    release = style.code(triage.failing.name)
+    if not triage.switches:
+        return f"None of the {triage.switches_tried} switches that were tried cures {release}." * bool(
+            triage.switches_tried
+        )
+    best, *others = triage.switches[:_SWITCHES_SHOWN]
+    cures = f"{len(triage.switches)} of the {triage.switches_tried} switches tried"
+    return paragraphs(
+        [
+            f"{style.strong('Workaround')} for {release}:",
+            style.block(as_assignments(best.variables), "text"),
+            f"That {_effect(page, triage, best)}",
+            _ONLY_TIMED if triage.only_timed else None,
+            f"In all, {cures} cure it. The next narrowest:" if others else None,
+            bullets(f"{style.code(as_assignments(each.variables))} {_effect(page, triage, each)}" for each in others),
+        ]
+    )
+
+
+def _effect(page: Page, triage: Triage, switch: Switch) -> str:
+    does = {
+        "default": "sets a changed default back",
+        "pass": "disables a pass" + " that changes nothing in the good release" * switch.new,
+        "feature": "switches a feature off",
+        "level": "lowers a level",
+    }[switch.kind]
+    text = f"{does}, and passed {count(switch.passes, 'run')}."
+    if switch.reproduces is None or triage.releases is None:
+        return text
+    good = page.style.code(triage.releases.good.version)
+    return f"{text} With the new default, {good} {'fails too' if switch.reproduces else 'still passes'}."
+
+
+def _sources(page: Page, triage: Triage) -> str | None:
+    if triage.sources is None:
+        return None
+    good, bad = triage.sources
+    consumer = f"{triage.package} from {page.sha(good.tree, CONSUMER)} to {page.sha(bad.tree, CONSUMER)}"
+    if good.xla == bad.xla:
+        return f"The change lies in {consumer}. Both pin XLA at {page.sha(good.xla)}."
+    return f"The change lies in {consumer}, or in XLA from {page.sha(good.xla)} to {page.sha(bad.xla)}."
+
+
+def _suspects(page: Page, triage: Triage) -> str | None:
+    if not triage.suspects:
+        return None
+    listing = bullets(
+        f"{'XLA' if each.repository == XLA else triage.package} {page.commit(each.commit, each.repository)} "
+        f"({each.probability:.0%}): {page.style.prose('; '.join(each.reasons[:3]) or 'no clue points to it')}"
+        for each in triage.suspects[:_SUSPECTS_SHOWN]
+    )
+    return f"{page.style.strong('Suspects, all unproven')}:\n\n{listing}"
+
+
+def triage_json(triage: Triage) -> dict[str, object]:
+    """Scripts rely on these keys."""
+    releases, nightlies, sources = triage.releases, triage.nightlies, triage.sources
+    return {
+        "package": triage.package,
+        "last_good": releases and releases.good.version,
+        "first_bad": releases and releases.bad.version,
+        "fixed_in": triage.fixed_in and triage.fixed_in.version,
+        "still_fails_in": triage.still_fails_in and triage.still_fails_in.version,
+        "unjudged": list(releases.unjudged) if releases else [],
+        "last_good_nightly": nightlies and nightlies.good.version,
+        "first_bad_nightly": nightlies and nightlies.bad.version,
+        "sources": sources
+        and {end: {CONSUMER: s.tree, XLA: s.xla} for end, s in zip(("good", "bad"), sources, strict=True)},
+        "backend": triage.backend,
+        "programs": triage.programs,
+        "switches": [
+            {
+                "variables": dict(switch.variables),
+                "kind": switch.kind,
+                "name": switch.name,
+                "passes": switch.passes,
+                "reproduces": switch.reproduces,
+                "only_timed": triage.only_timed,
+            }
+            for switch in triage.switches
+        ],
+        "suspects": [
+            {
+                "commit": each.commit.sha,
+                "probability": each.probability,
+                "reasons": list(each.reasons),
+                "repository": each.repository,
+                "title": each.commit.title,
+            }
+            for each in triage.suspects
+        ],
+    }

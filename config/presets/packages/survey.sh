@@ -1,0 +1,14 @@
+# Asks a release about itself. Either answer may be missing, as where the package does not use jax.
+python -c '
+import json, sys, jax
+plain = {name: getattr(value, "value", value) for name, value in jax.config.values.items()}
+settings = {name: str(int(value) if isinstance(value, bool) else value) for name, value in plain.items()
+            if isinstance(value, (bool, int, float, str))}
+json.dump({"settings": settings, "backend": jax.default_backend()}, open(sys.argv[1], "w"))
+' "$XLA_BISECT_REPORT/settings.json" >/dev/null 2>&1
+# XLA answers --help with its flags and their defaults, and then aborts.
+(
+    ulimit -c 0
+    XLA_FLAGS=--help python -c 'import jax; jax.jit(lambda x: x + 1)(1)'
+    exit 0
+) >"$XLA_BISECT_REPORT/flags.txt" 2>&1

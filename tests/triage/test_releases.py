@@ -1,0 +1,102 @@
+import random
+
+import pytest
+
+from benchmarks.scripted import Reply
+from config.settings import Metric
+from tests.triage.shelf import ELSE, FAIL, PASS, broken, found, triage
+
+
+def too_old(number, call):
+    return ELSE if number < 10 else broken(13)(number, call)
+
+
+def reworded(number, call):
+    error = f"{'Xla' if number < 20 else 'Jax'}RuntimeError: INTERNAL: a sort with 17 operands is not supported yet"
+    return Reply(1, error) if number >= 17 else PASS
+
+
+@pytest.mark.parametrize(
+    ("test", "asked", "expected"),
+    [
+        (broken(17, 29), {"good": "1.5", "bad": "1.20"}, ("1.16", "1.17", "1.29")),
+        (broken(17, 29), {"good": "v1.5.0", "bad": "toy-1.20", "slots": 3}, ("1.16", "1.17", "1.29")),
+        (broken(17), {"good": "2025-01-06", "bad": "2025-02-01"}, ("1.16", "1.17", None)),
+        (broken(17), {}, ("1.16", "1.17", None)),
+        (broken(1), {}, ("1.0", "1.1", None)),
+        (broken(17), {"missing": (40, 39)}, ("1.16", "1.17", None)),
+        (broken(17, 18), {"good": "1.14", "bad": "1.20"}, ("1.16", "1.17", "1.18")),
+        (broken(17, 29), {"good": "1.5", "bad": "1.20", "missing": range(33, 41)}, ("1.16", "1.17", "1.29")),
+        (too_old, {}, ("1.12", "1.13", None)),
+        (reworded, {"good": "1.5", "bad": "1.30"}, ("1.16", "1.17", None)),
+    ],
+)
+def test_the_pair_and_the_fix(test, asked, expected):
+    answer = triage(test, **asked)
+    assert found(answer) == expected
+    assert answer["builds"] == 0 and {trial["scope"] for trial in answer["trials"]} == {"prebuilt"}
+    assert answer["proven_on"] and answer["runs"] < 45
+
+
+def test_releases_that_cannot_be_installed_stay_between_the_pair():
+    answer = triage(broken(17), good="1.5", bad="1.20", missing=(16, 17))
+    assert (*found(answer), answer["unjudged"]) == ("1.15", "1.18", None, ["1.16", "1.17"])
+    assert "(1.16, 1.17) cannot be installed here" in answer.text
+
+
+def test_a_failure_in_every_release_gives_no_pair_but_still_the_fix():
+    answer = triage(broken(0, 30), good="1.5", bad="1.20")
+    assert (answer["verdict"], *found(answer)) == ("already_broken", None, None, "1.30")
+
+
+def test_a_failure_that_never_shows_is_looked_for_in_many_runs():
+    answer = triage(broken(99), good="1.5", bad="1.8")
+    assert (answer["verdict"], *found(answer)) == ("not_reproduced", None, None, None)
+    assert sum(trial["runs"] for trial in answer["trials"] if trial["release"] == "1.8") == 30
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flaky_test_gets_the_runs_that_it_needs(seed):
+    chance = random.Random(seed)
+    answer = triage(
+        lambda n, call: FAIL if 7 <= n < 11 and chance.random() < 0.4 else PASS, size=12, good="1.2", bad="1.9"
+    )
+    assert found(answer) == ("1.6", "1.7", "1.11")
+
+
+def test_nightlies_narrow_the_pair():
+    nightlies = [f"1.7.dev202501{day:02}" for day in range(1, 20)]
+
+    def test(number, call):
+        version = call.spec.prebuilt.version
+        return FAIL if number >= 7 and version not in nightlies[:12] else PASS
+
+    answer = triage(test, nightlies=nightlies, good="1.2", bad="1.9")
+    assert found(answer) == ("1.6", "1.7", None)
+    assert (answer["last_good_nightly"], answer["first_bad_nightly"]) == ("1.7.dev20250112", "1.7.dev20250113")
+
+
+def test_a_metric_is_judged_by_a_limit_between_the_ends():
+    noise = random.Random(1)
+
+    def timed(number, call):
+        return Reply(value=(3 if 17 <= number < 25 else 1) + noise.random() / 2)
+
+    answer = triage(timed, good="1.5", bad="1.20", repo={"metric": Metric(key="seconds")})
+    assert found(answer) == ("1.16", "1.17", "1.25")
+    assert triage(timed, good="1.5", bad="1.9", repo={"metric": Metric(key="seconds")})["verdict"] == "not_reproduced"
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ({"good": "1.5.1"}, "no release 1.5.1; the nearest are 1.3, 1.4, 1.5, 1.6, 1.7, 1.8"),
+        ({"good": "last week"}, "neither a release nor a date"),
+        ({"good": "2025-13-01"}, "is no date"),
+        ({"bad": "2020-01-01"}, "had no release by 2020-01-01"),
+        ({"good": "1.9", "bad": "1.3"}, "is newer than the bad end"),
+    ],
+)
+def test_wrong_ends_are_refused_before_any_trial(asked, said):
+    answer = triage(broken(7), **asked)
+    assert said in answer["reason"] and answer.bisection.verdict.setup_error and not answer["trials"]
