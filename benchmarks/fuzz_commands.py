@@ -22,6 +22,7 @@ PIECES = (
     *("env=", "test=", "dependency=", "cuda12", "smoke", "llvm", "32ebd69", "06BBCD1A79", "f" * 40, "openxla/xla@"),
     *("https://example.com/openxla/xla/commit/", "https://example.com/openxla/xla/compare/", "https://", "[x](", "["),
     *(" ", "    ", "\t", "\n", "\r\n", "\n\n", "..", "...", "…", ".", ",", "=", "-", "--", "/", "@", "#", "?", ")"),
+    *("good=", "bad ", "job=", "HEAD", "v1.2", "#17182", "stop", "resume", "thanks", ":pray:", "~", "^", "“"),
     *("`", "```", "~~~", "> ", "- ", "<!--", "-->", "<pre>", "</pre>", "$(", ";", "'", '"', "\x00", "\x1b[", "\u212a"),
 )
 SEEDS = (
@@ -49,7 +50,8 @@ def read(body: str) -> str:
 
 def _check(command: Command) -> None:
     for commit in (command.good, command.bad, command.revision):
-        assert commit is None or re.fullmatch("[0-9a-f]{7,40}", commit), command
+        assert commit is None or re.fullmatch(r"#\d+|[A-Za-z0-9][\w./+~^-]*", commit, re.ASCII), command
+        assert ".." not in (commit or ""), command
     assert command.environment in (DEFAULT_ENVIRONMENT, *REPO.environments), command
     assert command.test in (None, *REPO.tests) and command.dependency in (None, *REPO.dependencies), command
 

@@ -41,6 +41,19 @@ def cancel(store: Store, bisection_id: str, reason: str) -> Bisection:
         return bisection
 
 
+def resume(store: Store, bisection_id: str) -> Bisection:
+    """Go on with a cancelled bisection, keeping its trials. One that is running is left as it is."""
+    with store.lock(bisection_id):
+        bisection = store.load(bisection_id)
+        if bisection.cancelled:
+            bisection.cancelled, bisection.verdict, bisection.finished = False, None, None
+            bisection.progress.activity = "Resuming"
+            store.save(bisection)
+        elif bisection.verdict:
+            raise UserError(f"The bisection {bisection_id} ran to its end; `retry` runs it again.")
+        return bisection
+
+
 def retry(store: Store, bisection_id: str) -> Bisection:
     """Ask the same question again, trusting no earlier trial."""
     with store.lock(bisection_id):

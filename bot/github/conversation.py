@@ -1,6 +1,7 @@
 """Answer a `/bisect` comment. Every step can be repeated, since a crash makes the event come again."""
 
 import logging
+import re
 
 from github.Repository import Repository
 
@@ -10,14 +11,17 @@ from bot.github.commands import Command, MistakeError, parse_command
 from bot.github.comments import keep_comment
 from bot.github.context import Context
 from bot.github.events import Commented
+from bot.github.jobs import FailedJob
+from bot.github.named_job import named_failure
 from bot.github.publisher import Publisher
-from bot.github.pull_request import find_failure, for_pull
+from bot.github.pull_request import find_failure, for_job, for_pull
 from bot.github.quota import spend, turn_away, was_turned_away
 from bot.github.records import Ask, Conversation
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
 from bot.report.headline import headline
 from config.errors import UnavailableError, UserError
+from workers.identity import question_key
 
 logger = logging.getLogger(__name__)
 
@@ -81,12 +85,16 @@ class _Turn:
                     self._status()
                 case "cancel":
                     self._cancel()
+                case "resume":
+                    self._resume()
                 case "retry":
                     self._retry()
                 case "help":
                     self.reply(replies.help_text(self._context.settings.repos[self._event.repo]))
         except (UnavailableError, RefusedError):
             raise
+        except MistakeError as mistake:
+            self.reply(str(mistake))
         except UserError as error:
             self.reply(replies.could_not(str(error)))
 
@@ -96,26 +104,38 @@ class _Turn:
         handled = any(ask.comment == event.comment for ask in self._conversation.asks.values())
         if handled or event.comment < self._conversation.last_cancel:
             return
+        pull, log_mb = self._api.get_pull(event.thread) if event.is_pull else None, self._context.settings.limits.log_mb
+        failure = named_failure(self._api, pull, command.job, log_mb) if command.job else None
         running = self._context.running_on(event.repo, event.thread)
-        if joined := next((bisection for bisection in running if _answers(bisection, command)), None):
+        if joined := next((bisection for bisection in running if _answers(bisection, command, failure)), None):
             self._remember(joined, self._conversation.asks.get(joined.id, Ask(was_open=event.was_open)))
-        elif event.is_pull:
-            self._start_on_pull(command)
-        elif command.mode == "culprit" and command.good is None:
+        elif pull is None and command.mode == "culprit" and command.good is None:
             self.reply(replies.NEEDS_RANGE)
-        else:
-            self._remember(self._context.requests.submit(self._request(command), key=event.identity), Ask())
-
-    def _start_on_pull(self, command: Command) -> None:
-        pull = self._api.get_pull(self._event.thread)
-        if pull.state == "closed" and self._event.was_open:
+        elif pull is None:
+            request = self._request(command)
+            self._submit(for_job(request, failure) if failure else request, Ask())
+        elif pull.state == "closed" and event.was_open:
             self.reply(replies.CLOSED_MEANWHILE)
-            return
-        failure = find_failure(self._api, pull, self._context.settings.limits.log_mb)
-        bisection = self._context.requests.submit(
-            for_pull(self._request(command), pull, failure), key=self._event.identity
-        )
-        self._remember(bisection, Ask(head=pull.head.sha, was_open=pull.state == "open"))
+        else:
+            request = for_pull(self._request(command), pull, failure or find_failure(self._api, pull, log_mb))
+            self._submit(request, Ask(head=pull.head.sha, was_open=pull.state == "open"))
+
+    def _submit(self, request: Request, ask: Ask) -> None:
+        """The same question as a cancelled one goes on with its builds."""
+        for earlier in self._context.bisections_on(self._event.repo, self._event.thread):
+            if earlier.cancelled and question_key(earlier.request) == question_key(request) and self._holds(earlier):
+                self._remember(self._context.requests.resume(earlier.id), ask)
+                return
+        self._remember(self._context.requests.submit(request, key=self._event.identity), ask)
+
+    def _holds(self, earlier: Bisection) -> bool:
+        """Whether its question still means the same commits. XLA's branches and tags are taken to have moved."""
+        request, ends = earlier.request, earlier.history.ends
+        typed = (request.good or ("HEAD" if request.mode == "fix" else ""), request.bad, request.revision)
+        if not all(re.fullmatch("[0-9a-f]+", name) for name in typed if name):
+            return False
+        on_default_branch = ends.head if ends and not request.head else None
+        return not on_default_branch or self._context.consumer(self._event.repo).find("HEAD") == on_default_branch
 
     def _request(self, command: Command) -> Request:
         origin = Origin(kind="comment", thread=self._event.thread, user=self._event.user)
@@ -144,6 +164,18 @@ class _Turn:
             if conversation.asks.get(bisection.id, Ask()).comment < event.comment:
                 self._context.requests.cancel(bisection.id, replies.cancelled_by(event.user))
 
+    def _resume(self) -> None:
+        """Go on with the latest bisection that was cancelled, unless a later comment cancelled it again."""
+        event, asks = self._event, self._conversation.asks
+        if event.comment < self._conversation.last_cancel or any(ask.comment == event.comment for ask in asks.values()):
+            return
+        bisections = self._context.bisections_on(event.repo, event.thread)
+        if cancelled := next((bisection for bisection in bisections if bisection.cancelled), None):
+            self._context.requests.resume(cancelled.id)
+            self._remember(cancelled, asks.get(cancelled.id, Ask()).but(was_open=event.was_open))
+        elif not any(bisection.verdict is None for bisection in bisections):
+            self.reply(replies.NOT_CANCELLED if bisections else replies.NOTHING_YET)
+
     def _retry(self) -> None:
         """Run the latest bisection again. The round is stored first, so a repeated event retries only once."""
         event, conversation = self._event, self._conversation
@@ -165,8 +197,10 @@ class _Turn:
         self._context.records.save(self._conversation, self._event.repo, self._event.thread)
 
 
-def _answers(bisection: Bisection, command: Command) -> bool:
+def _answers(bisection: Bisection, command: Command, failure: FailedJob | None) -> bool:
     """Whether the bisection already answers the command. For a bare `/bisect`, any search for the culprit does."""
+    if failure and failure.job.name != bisection.request.origin.job:
+        return False
     if command == Command():
         return bisection.request.mode == "culprit"
     return command.question == bisection.request.model_dump(include=set(command.question))

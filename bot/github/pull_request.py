@@ -23,30 +23,44 @@ def trust_of(pull: PullRequest) -> str:
     return TRUSTED if source.full_name == pull.base.repo.full_name else f"fork:{source.full_name}"
 
 
+def for_job(request: Request, failure: FailedJob) -> Request:
+    """The request, aimed at a job's failure."""
+    return request.but(origin=request.origin.but(job=failure.job.name, job_url=failure.job.url), target=failure.target)
+
+
 def for_pull(request: Request, pull: PullRequest, failure: FailedJob | None) -> Request:
     """The request, aimed at the PR and at its failed job, if there is one."""
-    origin = request.origin.but(thread=pull.number)
+    request = request.but(origin=request.origin.but(thread=pull.number))
     request = request.but(pr=pull.number, base=pull.base.sha, head=pull.head.sha, trust=trust_of(pull))
     # Workflows test the PR merged into its base, and other CI its head. A fork's log can name any commit as the merge.
     if failure is None or failure.job.log_id:
         logged = failure.merge if failure and request.trust == TRUSTED else None
         request = request.but(merge=logged or pull.merge_commit_sha)
-    if failure:
-        origin = origin.but(job=failure.job.name, job_url=failure.job.url)
-        request = request.but(head=failure.job.sha, target=failure.target)
-    return request.but(origin=origin)
+    return for_job(request, failure).but(head=failure.job.sha) if failure else request
 
 
 def find_failure(api: Repository, pull: PullRequest, log_mb: float) -> FailedJob | None:
+    """The clearest failure among the PR's failed jobs."""
+    return next(iter(LogReader(api, log_mb).causes(failed_on(api, pull))), None)
+
+
+def failed_on(api: Repository, pull: PullRequest) -> list[Job]:
     """What failed at the PR's head, or while CI has no result there, in its latest runs."""
     at_head = _runs(api, head_sha=pull.head.sha)
     # A workflow's jobs are checks too, and show as such while their run is still going.
     found = _failed_in(api, at_head) + _failed_checks(api, pull.head.sha) + _failed_statuses(api, pull.head.sha)
-    jobs = list({job.log_id or job.name: job for job in found}.values())
-    if not jobs:
-        earlier = [run for run in _runs(api, branch=pull.head.ref, event="pull_request") if _belongs(run, pull)]
-        jobs = _failed_in(api, at_head + earlier)
-    return next(iter(LogReader(api, log_mb).causes(jobs)), None)
+    if jobs := list({job.log_id or job.name: job for job in found}.values()):
+        return jobs
+    return _failed_in(api, at_head + _earlier_runs(api, pull))
+
+
+def has_tested(api: Repository, pull: PullRequest, sha: str) -> bool:
+    """Whether the commit is or was the PR's head."""
+    return sha == pull.head.sha or any(run.head_sha == sha for run in _earlier_runs(api, pull))
+
+
+def _earlier_runs(api: Repository, pull: PullRequest) -> list[WorkflowRun]:
+    return [run for run in _runs(api, branch=pull.head.ref, event="pull_request") if _belongs(run, pull)]
 
 
 def _runs(api: Repository, **filters: str) -> list[WorkflowRun]:

@@ -8,13 +8,15 @@ from config.settings import Repo
 _SEE_HELP = "`/bisect help` lists the commands."
 _COMMANDS = {
     "/bisect": "Find the XLA commit that breaks this PR's pin update",
-    "/bisect GOOD..BAD": "Search between two XLA commits",
-    "/bisect verify COMMIT": "Build one commit and its parent",
+    "/bisect JOB": "The same, for the failure of the CI job with this name or address",
+    "/bisect GOOD..BAD": "Search between two XLA commits or tags; `..HEAD` searches from the old pin to XLA's head",
+    "/bisect verify COMMIT": "Build one commit and its parent; `#N` is the commit that landed an XLA pull request",
     "/bisect fix": "Find the later commit that fixes it",
     "/bisect all": "Find the culprit of every failure in the range",
     "/bisect workaround": "Also try the new pin with the culprit reverted, or the fix picked",
     "/bisect status": "Say how far the bisection is",
     "/bisect cancel": "Stop it",
+    "/bisect resume": "Go on with a cancelled one, keeping its builds",
     "/bisect retry": "Run it again without trusting stored trials",
 }
 _FORMS = {
@@ -27,6 +29,7 @@ NEEDS_RANGE = "An issue has no pin update to search; give the XLA commits as `/b
 NOTHING_RUNNING = "No bisection is running here; start one with `/bisect`."
 NOTHING_YET = "There has been no bisection here; start one with `/bisect`."
 STILL_RUNNING = "The bisection is still running; wait for its verdict, or `/bisect cancel` it before a retry."
+NOT_CANCELLED = "No cancelled bisection is left here to go on with; `/bisect retry` runs the latest one again."
 CLOSED_MEANWHILE = "This PR was closed before the bisection could start; ask again with `/bisect` if you still want it."
 
 PULL_CLOSED = "The pull request was closed."
@@ -58,9 +61,19 @@ def too_long(limit: int) -> str:
 
 def not_understood(word: str) -> str:
     return (
-        f"{code(word, 80)} is neither an option nor a commit hash of 7 to 40 digits; "
+        f"{code(word, 80)} is neither an option nor a tag or a commit hash of 7 to 40 digits; "
         f"write `/bisect` or `/bisect GOOD..BAD`. {_SEE_HELP}"
     )
+
+
+def no_such_job(typed: str, failed: list[str]) -> str:
+    """For words that are no option, and that name none of the jobs that failed."""
+    remedy = f"name one of {_names(failed[:20])}" if failed else "give a failed job's address, or leave it out"
+    return f"{code(typed, 200)} is neither an option nor a job that failed here; {remedy}. {_SEE_HELP}"
+
+
+def machine_failed(job: str) -> str:
+    return f"{code(job)} failed because of its machine, which no commit causes; run it again."
 
 
 def contradiction(word: str) -> str:
@@ -95,7 +108,7 @@ def could_not(problem: str) -> str:
 
 
 def cancelled_by(user: str) -> str:
-    return f"Cancelled by {user}."
+    return f"Cancelled by {user}. `/bisect resume` goes on from here."
 
 
 def status(bisections: list[tuple[str, str | None]]) -> str:

@@ -24,6 +24,10 @@ class RequestQueue:
         """End a bisection with `reason`, unless it has finished."""
         return self._wake(lifecycle.cancel(self._store, bisection_id, reason))
 
+    def resume(self, bisection_id: str) -> Bisection:
+        """Go on with a cancelled bisection, keeping its trials."""
+        return self._wake(lifecycle.resume(self._store, bisection_id))
+
     def retry(self, bisection_id: str) -> Bisection:
         """Run a finished bisection again, trusting no earlier trial."""
         return self._wake(lifecycle.retry(self._store, bisection_id))

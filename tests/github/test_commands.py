@@ -79,6 +79,9 @@ def test_talk_quotes_and_code_are_not_commands(body):
         f"<{XLA}/commit/{GOOD}> {XLA}/pull/17182/commits/{BAD}#diff-1",
         f"{XLA}/compare/{GOOD}...{BAD}",
         f"{XLA}/compare/{GOOD}..{BAD}?w=1",
+        f"{GOOD} ..{BAD} 🙏",
+        f"bad = {BAD} good={GOOD}",
+        f"good: {GOOD}, bad {BAD}. Thank you so much!",
         f"[the range]({XLA}/compare/{GOOD}...{BAD})",
     ],
 )
@@ -92,6 +95,24 @@ def test_a_range_is_read_in_every_form_that_people_paste(text):
         ("STATUS", {"action": "status"}),
         ("cancel.", {"action": "cancel"}),
         ("retry please", {"action": "retry"}),
+        ("stop, thanks :pray:", {"action": "cancel"}),
+        ("continue", {"action": "resume"}),
+        ("Jax-v0.4.30..head", {"good": "Jax-v0.4.30", "bad": "HEAD"}),
+        (f"from v1.0 to {BAD}", {"good": "v1.0", "bad": BAD}),
+        ("..HEAD", {"bad": "HEAD"}),
+        ("fix ..release/2.x", {"mode": "fix", "good": "release/2.x"}),
+        ("good=last-good", {"good": "last-good"}),
+        *(
+            (f"verify {pull}", {"mode": "verify", "revision": "#17182"})
+            for pull in ("#17182", "PR 17182", "openxla/xla#17182", f"{XLA}/pull/17182/files")
+        ),
+        ("GPU tests / build (3.10, cuda) all thx", {"job": "GPU tests / build 3.10 cuda", "all_breaks": True}),
+        ('job="fix all" workaround', {"job": "fix all", "workaround": True}),
+        ("typecheck", {"job": "typecheck"}),
+        (
+            f"{GOOD}..{BAD} {XLA}/actions/runs/1/job/2?pr=3",
+            {"good": GOOD, "bad": BAD, "job": f"{XLA}/actions/runs/1/job/2?pr=3"},
+        ),
         ("--help", {"action": "help"}),
         (f"verify openxla/xla@{BAD}", {"mode": "verify", "revision": BAD}),
         (f"verify 29bd19c {GOOD}..{BAD}", {"mode": "verify", "revision": "29bd19c", "good": GOOD, "bad": BAD}),
@@ -114,8 +135,9 @@ def test_words_and_options_fill_the_command(text, fields):
         (f"{GOOD}..", "`/bisect GOOD..BAD`"),
         ("abc12..def34", "7 to 40 digits"),
         (f"{GOOD}..{'f' * 41}", "7 to 40 digits"),
-        (f"{GOOD}..main", "commit hash"),
-        (f"{GOOD}..{BAD}~1", "commit hash"),
+        (f"{GOOD}..--all", "commit hash"),
+        (f"{GOOD}..main@{{1}}", "commit hash"),
+        (f"good={GOOD} {GOOD}..{BAD}", "`/bisect GOOD..BAD`"),
         (f"--upload-pack=x {GOOD}..{BAD}", "neither an option"),
         ("$(id)", "neither an option"),
         ("image=ubuntu", "neither an option"),
@@ -163,7 +185,7 @@ def test_any_spelling_of_any_range_gives_its_two_hashes(good, bad, first, second
 @seed(2)
 @settings(deadline=None, database=None, max_examples=400)
 @given(comments)
-def test_only_hashes_and_configured_names_come_out_of_any_command(text):
+def test_only_names_come_out_of_any_command(text):
     assert read(f"/bisect {text}") in ("command", "mistake")
 
 

@@ -3,7 +3,8 @@ import pytest
 from bot.github import replies
 from bot.history.ends import resolve_ends
 from bot.history.sources import Sources
-from bot.record.history import History
+from bot.record.bisection import Trial
+from bot.record.history import History, Subject
 from bot.record.request import Request
 from config.errors import UnavailableError, UserError
 from demo.github.faults import Fault
@@ -12,6 +13,7 @@ from demo.history import git
 from tests.github.rig import NAME
 from tests.github.world import BAD, ERROR, GOOD, NO_SPACE, OTHER_ERROR
 from workers.diagnosis import diagnose_text
+from workers.trial import TrialResult
 
 
 def test_a_command_gets_a_reaction_a_request_and_one_comment(rig):
@@ -80,7 +82,8 @@ def test_the_same_question_joins_and_another_gets_its_own_bisection(rig):
         ("/bisect status", replies.NOTHING_YET),
         ("/bisect retry", replies.NOTHING_YET),
         ("/bisect cancel", replies.NOTHING_RUNNING),
-        ("/bisect main..HEAD", replies.not_understood("main..HEAD")),
+        ("/bisect resume", replies.NOTHING_YET),
+        ("/bisect main..-x", replies.not_understood("main..-x")),
     ],
     ids=lambda value: value[:20],
 )
@@ -186,6 +189,44 @@ def test_the_pull_request_is_built_as_the_merge_that_its_job_tested(rig, tmp_pat
     assert trees(request) == (git(rig.world.consumer.path, "rev-parse", f"{tested}^"), tested)
     for useless in ("f" * 40, rig.world.merge(rig.world.branch())):
         assert trees(request.but(merge=useless)) == (pull.base, pull.head)
+
+
+def test_a_jobs_name_or_address_says_which_failure_is_meant(rig):
+    pull, other = rig.open_pull(), rig.open_pull(fork="stranger/plugin")
+    jobs = Job("build (cuda, 3.10)", ERROR), Job("build (cpu, 3.10)", OTHER_ERROR), Job("docs", NO_SPACE)
+    rig.repo.add_run("ci.yml", pull.head, *jobs, pull=pull)
+    elsewhere = rig.repo.add_run("ci.yml", other.head, Job("tpu", ERROR), pull=other)
+    address = f"{rig.github.url}/{NAME}/actions/runs/{elsewhere.id}/job/{elsewhere.jobs[0].id}#step:3:1"
+    for text in ("CPU", "CI / build (cpu, 3.10) (pull_request)", address, "rocm", "docs"):
+        rig.say(pull, f"/bisect {text}")
+    asked = [(each.request.origin.job, each.request.target.key.error, each.request.head) for each in rig.bisections()]
+    assert asked == [(jobs[1].name, OTHER_ERROR, pull.head), ("tpu", ERROR, pull.head)]
+    unknown, machine = (comment.body for comment in pull.bot_comments[-2:])
+    assert "`build (cuda, 3.10)`" in unknown and "its machine" in machine
+
+
+@pytest.mark.parametrize("text", ["/bisect resume", "/bisect"])
+def test_a_cancelled_bisection_goes_on_with_its_builds(rig, text):
+    pull, bisection = rig.start()
+    built = Trial(id="a-1", subject=Subject(xla=rig.world.xla[BAD]), slot="a", started=0, result=TrialResult())
+    rig.change(bisection, trials=[built])
+    rig.say(pull, "/bisect stop")
+    assert rig.only().cancelled and "/bisect resume" in pull.bot_comments[0].body
+    rig.say(pull, text)
+    assert (rig.only().state, rig.only().trials, len(pull.bot_comments)) == ("running", [built], 1)
+
+
+def test_a_tag_and_an_xla_pull_request_name_commits(rig, tmp_path):
+    upstream, pull = rig.world.upstream, rig.open_pull()
+    landed = upstream.commit("PR #171: Speed up")
+    newest = upstream.add('Revert "PR #171: Speed up"').commit("PR #1718: Follow #171")
+    git(upstream.path, "tag", "v1.0", rig.world.xla[1])
+    rig.say(pull, "/bisect verify #171 v1.0..HEAD")
+    request = rig.only().request
+    ends = resolve_ends(Sources(request, History(), tmp_path, lambda: None))
+    assert (ends.revision, ends.good, ends.bad) == (landed, rig.world.xla[1], newest)
+    with pytest.raises(UserError, match="#17 has not landed"):
+        resolve_ends(Sources(request.but(revision="#17"), History(), tmp_path, lambda: None))
 
 
 def test_a_failure_that_has_passed_since_is_not_hunted(rig):

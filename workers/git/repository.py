@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import subprocess
 import tempfile
 import threading
@@ -208,14 +209,24 @@ class Repository:
         return None
 
     def resolve(self, revision: str, role: str = "The revision") -> str:
-        """Like `find`, but a bad revision is the user's error. `role` is what the message calls it."""
+        """Like `find`, and `#N` names a pull request. A bad revision is the user's error, which calls it `role`."""
         if found := self.find(revision):
             return found
+        if revision.startswith("#") and revision[1:].isdecimal():
+            return self._landed(int(revision[1:]))
         if len(revision) >= 4 and revision.isalnum() and "\n" in self.run("rev-parse", f"--disambiguate={revision}"):
             raise UserError(f"{role} {revision!r} is ambiguous in {self.name}; give more digits of the hash.")
         raise self.missing_history(
             f"{role} {revision!r} is not a commit of {self.name}", "check the hash, or fetch it first"
         )
+
+    def _landed(self, pull: int) -> str:
+        """The newest commit that landed a pull request. XLA imports those as new commits, so only titles tell."""
+        title = re.compile(rf"^(?:PR #{pull}:|Merge pull request #{pull} )|^(?!Revert).*\(#{pull}\)$")
+        mentions = self.run("log", "--first-parent", "--format=%H %s", "-F", f"--grep=#{pull}", "HEAD", "--")
+        if found := [line[:40] for line in mentions.splitlines() if title.search(line[41:])]:
+            return found[0]
+        raise self.missing_history(f"Pull request #{pull} has not landed in {self.name}", "give a commit's hash")
 
     def merge_base(self, first: str, second: str) -> str | None:
         """The newest common ancestor, or None if the two share no history."""
