@@ -28,6 +28,10 @@ def command(
     config: Config = None,
     state: State = None,
     as_json: JsonOption = False,
+    repo: Annotated[
+        Text, typer.Option(metavar="OWNER/NAME", help="The consumer's name on GitHub and in the config.")
+    ] = None,
+    comment: Annotated[int | None, typer.Option(metavar="N", help="Show the findings on this PR of --repo.")] = None,
 ) -> None:
     """Say what a new pin will break in the consumer, and what to change, without building anything.
 
@@ -36,15 +40,18 @@ def command(
       xla-bisect check --consumer . --upstream ~/xla --base main
       xla-bisect check --consumer . --upstream ~/xla --to HEAD --patch | git apply
     """
+    if comment and not (repo and base):
+        raise UserError("--comment reports on a pull request; give --repo OWNER/NAME and its --base.")
     settings, variables = load_settings(config), variables_for(state)
     address = _address(consumer, "--consumer")
     project = open_source(address, variables.state, [head, *filter(None, [base])], refresh=True)
-    repo = configured_repo(settings, project) or Repo()
+    named = settings.find_repo(repo or "")
+    configured = named[1] if named else configured_repo(settings, project) or Repo()
     # A mirror is told the pin, which may lie on no branch.
-    pinned = find_pin(project, project.resolve(head, "The head"), repo.pin).commit
-    address = _address(upstream, "--upstream") if upstream else repo.upstream
+    pinned = find_pin(project, project.resolve(head, "The head"), configured.pin).commit
+    address = _address(upstream, "--upstream") if upstream else configured.upstream
     xla = open_source(address, variables.state, [pinned] if base else [pinned, to or "HEAD"])
-    forecast = check(project, xla, head, base=base, to=to, settings=repo, limits=settings.limits)
+    forecast = check(project, xla, head, base=base, to=to, settings=configured, limits=settings.limits)
     if as_json:
         print_json(forecast_data(forecast) | ({"patch": forecast.patch.decode(errors="replace")} if patch else {}))
     elif patch:
@@ -53,6 +60,11 @@ def command(
         sys.stdout.buffer.write(forecast.patch)
     else:
         print_text(forecast_text(forecast, terminal_style()))
+    if repo and comment and forecast.old_pin != forecast.new_pin:
+        from bot.github.once import post_forecast
+
+        if posted := post_forecast(variables, repo, comment, forecast, address):
+            tell(f"Posted {posted}")
     raise typer.Exit(int(forecast.is_broken))
 
 

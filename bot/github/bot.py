@@ -13,6 +13,7 @@ from bot.record.request import Request
 from config.errors import UserError
 from config.settings import Settings
 from config.variables import Variables
+from workers.queue.jobs import enqueue
 
 
 class GitHubBot:
@@ -23,6 +24,7 @@ class GitHubBot:
         inbox = Inbox(redis, settings)
         self._publisher = Publisher(self._context)
         self._dispatcher = Dispatcher(self._context, self._publisher, inbox)
+        self._checker = Dispatcher(self._context, self._publisher, self._context.pin_checks)
         self._recovery = Recovery(redis, settings, self._context.account, inbox)
 
     def receive(self) -> None:
@@ -38,6 +40,12 @@ class GitHubBot:
         self._recovery.run_if_due()
         self._dispatcher.run()
         self._publisher.flush()
+        if self._context.pin_checks.due(1):
+            enqueue(self._context.redis, "check")
+
+    def check_pins(self) -> None:
+        """Check the PRs that wait for it. It has a thread of its own, as it reads much history."""
+        self._checker.run()
 
     def complete(self, request: Request) -> Request:
         """Fill in a request that names only its PR."""

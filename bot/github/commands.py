@@ -18,8 +18,11 @@ _COMMAND = re.compile(r"/bisect(?![\w/-]|\.\w)", _FLAGS)
 _IN_BACKTICKS = re.compile(r"(`{1,3})([^`]++)\1[.!]?")
 _LINK = re.compile(r"\[[^\[\]]*+\]\((https?://[^\s()\[]++)\)", _FLAGS)
 _QUOTED_JOB = re.compile(r"""(?:\bjob ?[=:] ?|(?<!\S)(?=["“][^"”]* ))["“'`]([^"”'`]++)["”'`]""", _FLAGS)
+# Thanks with the rest of their sentence, and emoji by name.
 _THANKS = re.compile(
-    r"(?<!\S)\(?(?:many thanks|thanks|thank you|thx|tia|ty|cheers)\b(?:[a-z ,.!@)'-]*+$|[,.!]*+(?= ))|:[a-z_+1-]+:(?!\S)", _FLAGS
+    r"(?<!\S)\(?(?:many thanks|thanks|thank you|thx|tia|ty|cheers)\b"
+    r"(?:[a-z ,.!@)'-]*+$|[,.!]*+(?= ))|:[a-z_+1-]+:(?!\S)",
+    _FLAGS,
 )
 _END = re.compile(r"(?<!\S)(?:--)?(good|bad)(?: is|:)? (?=[^ =])", _FLAGS)
 _JOB_WORD = re.compile(r"[\w/][\w./+()\[\]-]*|https?://\S+|-", _FLAGS)

@@ -13,7 +13,7 @@ def keep_comment(account: Account, thread: Issue, key: str, body: str, known: in
     text = marked(body, key)
     if known and _edit(comment := thread.get_comment(known), text):
         return comment
-    for comment in _own_comments(account, thread, key):
+    for comment in own_comments(account, thread, key):
         if comment.body == text or _edit(comment, text):
             return comment
     return thread.create_comment(text)
@@ -21,13 +21,14 @@ def keep_comment(account: Account, thread: Issue, key: str, body: str, known: in
 
 def remove_copies(account: Account, thread: Issue, key: str, kept: int) -> None:
     """Delete every comment for `key` but `kept`. A post that timed out and was repeated can land after all."""
-    for comment in _own_comments(account, thread, key):
+    for comment in own_comments(account, thread, key):
         if comment.id != kept:
             with unless_refused():
                 comment.delete()
 
 
-def _own_comments(account: Account, thread: Issue, key: str) -> list[IssueComment]:
+def own_comments(account: Account, thread: Issue, key: str) -> list[IssueComment]:
+    """The bot's comments for `key`."""
     return [each for each in thread.get_comments() if has_marker(each.body, key) and account.wrote(each.user)]
 
 

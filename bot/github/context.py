@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from redis import Redis
 
 from bot.github.account import Account
+from bot.github.inbox import Inbox
 from bot.github.lock import holding
 from bot.github.records import NightlyReports, Records
 from bot.queue.requests import RequestQueue
@@ -32,6 +33,7 @@ class Context:
         self.variables = variables
         self.account = Account(variables)
         self.records = Records(redis, settings)
+        self.pin_checks = Inbox(redis, settings, "pin-checks", "check")
         self.store = RedisStore(redis)
         self.requests = self.desk = RequestQueue(redis)
 

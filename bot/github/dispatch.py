@@ -4,15 +4,16 @@ import logging
 import time
 from contextlib import suppress
 
-from bot.github import auto, conversation, nightly, pull_changes
+from bot.github import auto, conversation, nightly, pin_check, pull_changes
 from bot.github.client import RefusedError
 from bot.github.context import PATIENCE_SECONDS, Context
-from bot.github.events import Commented, Envelope, Event, Finished, PullChanged
+from bot.github.events import Commented, Envelope, Event, Finished, PinToCheck, PullChanged
 from bot.github.inbox import Inbox
 from bot.github.lock import BusyError
 from bot.github.publisher import Publisher
 from bot.store.format import UnreadableRecordError
 from config.errors import UnavailableError, UserError, wait_asked
+from config.model import digest
 from workers.queue.connection import OUTAGES
 from workers.queue.jobs import enqueue
 
@@ -34,7 +35,7 @@ class Dispatcher:
         end = time.monotonic() + _TURN_SECONDS
         for identity in self._inbox.due(_TURN_EVENTS):
             if time.monotonic() > end:
-                enqueue(self._context.redis, "receive")
+                enqueue(self._context.redis, self._inbox.job)
                 return
             try:
                 self._take(identity)
@@ -64,7 +65,11 @@ class Dispatcher:
         elif isinstance(event, Commented):
             conversation.answer(context, self._publisher, event)
         elif isinstance(event, PullChanged):
+            if context.settings.repos[event.repo].check_pins and (pin := event.pin_to_check):
+                context.pin_checks.add(pin, digest(pin.identity))
             pull_changes.follow(context, event)
+        elif isinstance(event, PinToCheck):
+            pin_check.check_pull(context, event)
         elif not (event.nightly and nightly.is_on_default_branch(context, event)):
             auto.bisect_failed_pulls(context, event)
         elif event.passed:
@@ -90,4 +95,6 @@ class Dispatcher:
 
 def _lane(event: Event) -> str:
     """The lock under which an event is handled. Events that change the same records share one."""
+    if isinstance(event, PinToCheck):
+        return f"pin:{event.repo}:{event.thread}"
     return f"results:{event.repo}" if isinstance(event, Finished) else f"thread:{event.repo}:{event.thread}"

@@ -18,6 +18,8 @@ from workers.trial import Sha
 logger = logging.getLogger(__name__)
 
 CHECK_NAME = "xla-bisect"
+PIN_CHECK_NAME = "xla-bisect check"
+OWN_CHECKS = (CHECK_NAME, PIN_CHECK_NAME)
 ACTIONS_APP = "github-actions"
 FAILED = ("failure", "timed_out", "error")
 PASSED = "success"
@@ -29,7 +31,6 @@ Order = tuple[float, int, int]
 PULL_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 # A run that someone started may have been given other inputs, such as another XLA commit, than the nightly has.
 NO_NIGHTLY_EVENTS = (*PULL_EVENTS, "workflow_dispatch")
-_PULL_ACTIONS = ("synchronize", "closed")
 _LONGEST_OUTPUT = 140_000
 
 
@@ -52,7 +53,7 @@ class Commented(Value):
 
 
 class PullChanged(Value):
-    """A PR was pushed to or closed. Deliveries come in any order, so the handler asks GitHub for its present state."""
+    """A PR was opened, pushed to or closed. Deliveries come in any order, so the handler asks for its present state."""
 
     kind: Literal["pull"] = "pull"
     repo: str
@@ -62,6 +63,29 @@ class PullChanged(Value):
     @property
     def identity(self) -> str:
         return f"pull:{self.repo}:{self.thread}:{self.change}"
+
+    @property
+    def pin_to_check(self) -> "PinToCheck | None":
+        action, head, _ = self.change.split(":", 2)
+        return (
+            None
+            if action == "closed"
+            else PinToCheck(repo=self.repo, thread=self.thread, head=head, change=self.change)
+        )
+
+
+class PinToCheck(Value):
+    """A PR's new head, which may move the pin. It waits in an inbox of its own, since a check takes seconds."""
+
+    kind: Literal["pin"] = "pin"
+    repo: str
+    thread: int
+    head: str
+    change: str
+
+    @property
+    def identity(self) -> str:
+        return f"pin:{self.repo}:{self.thread}:{self.change}"
 
 
 class Finished(Value):
@@ -95,7 +119,7 @@ class Finished(Value):
         return self.started, self.id, self.attempt
 
 
-Event = Commented | PullChanged | Finished
+Event = Commented | PullChanged | PinToCheck | Finished
 
 
 class Envelope(Value):
@@ -134,7 +158,13 @@ def may_matter(kind: str, action: str | None, repos: Sequence[Repo]) -> bool:
     """Whether a delivery can be of use to one of the repositories, by the little that GitHub lists of it."""
     if kind in ("workflow_run", "check_run", "status"):
         return action in ("completed", None) and any(repo.nightly or repo.auto_bisect for repo in repos)
-    return (kind, action) == ("issue_comment", "created") or (kind == "pull_request" and action in _PULL_ACTIONS)
+    if kind == "pull_request":
+        return any(action in _pull_actions(repo) for repo in repos)
+    return (kind, action) == ("issue_comment", "created")
+
+
+def _pull_actions(repo: Repo) -> tuple[str, ...]:
+    return ("synchronize", "closed", *(("opened", "reopened") if repo.check_pins else ()))
 
 
 def workflow_file(path: str) -> str:
@@ -171,7 +201,7 @@ def _comment(payload: Json, name: str, repo: Repo) -> Event | None:
 
 
 def _pull(payload: Json, name: str, repo: Repo) -> Event | None:
-    if payload["action"] not in _PULL_ACTIONS:
+    if payload["action"] not in _pull_actions(repo):
         return None
     pull = payload["pull_request"]
     change = f"{payload['action']}:{pull['head']['sha']}:{pull.get('updated_at')}"
@@ -195,7 +225,7 @@ def _run(payload: Json, name: str, repo: Repo) -> Event | None:
 
 def _check(payload: Json, name: str, repo: Repo) -> Event | None:
     check = payload["check_run"]
-    if payload["action"] != "completed" or check["name"] == CHECK_NAME:
+    if payload["action"] != "completed" or check["name"] in OWN_CHECKS:
         return None
     # Cloud Build adds its project to the trigger's name, in parentheses.
     nightly = is_nightly(repo, check["name"], check["name"].partition(" (")[0])
@@ -210,6 +240,8 @@ def _check(payload: Json, name: str, repo: Repo) -> Event | None:
 
 
 def _status(payload: Json, name: str, repo: Repo) -> Event | None:
+    if payload["context"] in OWN_CHECKS:
+        return None
     fields = {"kind": "status", "repo": name, "id": payload["id"], "name": payload["context"], "sha": payload["sha"]}
     fields["url"] = payload.get("target_url")
     return _finished(fields, payload["state"], payload["created_at"], is_nightly(repo, payload["context"]), repo)

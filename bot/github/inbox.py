@@ -11,7 +11,6 @@ from config.settings import DAY, Settings
 from workers.queue.connection import key, texts
 from workers.queue.jobs import pending_key
 
-_EVENTS, _DUE, _ATTEMPTS = (key("github", "inbox", part) for part in ("events", "due", "attempts"))
 # How long a delivery's id is remembered: longer than GitHub lists deliveries, so recovery never repeats one.
 _GUID_SECONDS = 8 * DAY
 
@@ -35,7 +34,7 @@ for index, addition in ipairs(cjson.decode(ARGV[1])) do
 end
 return table.concat(outcomes)
 """
-ADD_KEYS = (_EVENTS, _DUE, pending_key("receive"))
+ADD_KEYS = (key("github", "inbox", "events"), key("github", "inbox", "due"), pending_key("receive"))
 
 
 def _guid_key(guid: str) -> str:
@@ -56,17 +55,21 @@ def addition(event: Event, guid: str | None, settings: Settings) -> list[str]:
 
 
 class Inbox:
-    def __init__(self, redis: Redis, settings: Settings) -> None:
+    def __init__(self, redis: Redis, settings: Settings, name: str = "inbox", job: str = "receive") -> None:
+        """`job` is the control worker's job that works through it."""
+        self.job = job
+        self._events, self._due, self._attempts = (key("github", name, part) for part in ("events", "due", "attempts"))
         self._redis = redis
         self._settings = settings
         self._add = redis.register_script(ADD_SCRIPT)
 
     def __len__(self) -> int:
-        return self._redis.zcard(_DUE)
+        return self._redis.zcard(self._due)
 
     def add(self, event: Event, guid: str) -> bool:
         """Store an event. Returns False if it was seen before."""
-        return bool(self._add(ADD_KEYS, [json.dumps([addition(event, guid, self._settings)])])[0] != DUPLICATE)
+        keys = (self._events, self._due, pending_key(self.job))
+        return bool(self._add(keys, [json.dumps([addition(event, guid, self._settings)])])[0] != DUPLICATE)
 
     def has_seen(self, guid: str) -> bool:
         """Whether a delivery with this id has arrived."""
@@ -74,29 +77,29 @@ class Inbox:
 
     def due(self, limit: int) -> list[str]:
         """The identities of the events that may be handled now, oldest first."""
-        return texts(self._redis.zrangebyscore(_DUE, 0, time.time(), 0, limit))
+        return texts(self._redis.zrangebyscore(self._due, 0, time.time(), 0, limit))
 
     def is_due(self, identity: str) -> bool:
         """False once another control worker has handled or postponed the event."""
-        due = self._redis.zscore(_DUE, identity)
+        due = self._redis.zscore(self._due, identity)
         return due is not None and due <= time.time()
 
     def read(self, identity: str) -> Envelope | None:
-        data = self._redis.hget(_EVENTS, identity)
+        data = self._redis.hget(self._events, identity)
         return parse_record(Envelope, data, f"The event {identity}") if data else None
 
     def count_failure(self, identity: str) -> int:
         """Note one more failed attempt, and return how many there have been."""
-        return self._redis.hincrby(_ATTEMPTS, identity)
+        return self._redis.hincrby(self._attempts, identity)
 
     def postpone(self, identity: str, seconds: float) -> None:
         """Let the event wait. Does nothing if it has been removed meanwhile."""
-        self._redis.zadd(_DUE, {identity: time.time() + seconds}, xx=True)
+        self._redis.zadd(self._due, {identity: time.time() + seconds}, xx=True)
 
     def remove(self, identity: str) -> None:
         """Drop an event that is handled, or given up on."""
         with self._redis.pipeline() as transaction:
-            transaction.zrem(_DUE, identity)
-            transaction.hdel(_EVENTS, identity)
-            transaction.hdel(_ATTEMPTS, identity)
+            transaction.zrem(self._due, identity)
+            transaction.hdel(self._events, identity)
+            transaction.hdel(self._attempts, identity)
             transaction.execute()

@@ -1,12 +1,20 @@
 """Post a report without the service, as a job in GitHub Actions does."""
 
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
+from github.Repository import Repository
+
+from bot.check import Forecast
 from bot.github.account import Account
 from bot.github.client import GitHubDownError
 from bot.github.comments import keep_comment
+from bot.github.pin_report import report_forecast
 from config.errors import UserError
 from config.variables import Variables
+
+T = TypeVar("T")
 
 _PAUSES = (1, 4, 15)
 _LONGEST_PAUSE_SECONDS = 120
@@ -14,13 +22,24 @@ _LONGEST_PAUSE_SECONDS = 120
 
 def post_report(variables: Variables, repo: str, number: int, body: str, key: str) -> str:
     """Create the comment for `key` on a PR or issue, or edit the one that is there. Returns its address."""
+    return _patiently(
+        variables, repo, lambda account, api: keep_comment(account, api.get_issue(number), key, body).html_url
+    )
+
+
+def post_forecast(variables: Variables, repo: str, number: int, forecast: Forecast, upstream: str) -> str | None:
+    """Show a check's findings on its PR. Returns the comment's address, if there is one."""
+    return _patiently(variables, repo, lambda account, api: report_forecast(account, api, number, forecast, upstream))
+
+
+def _patiently(variables: Variables, repo: str, write: Callable[[Account, Repository], T]) -> T:
     account = Account(variables)
     if not account.can_write:
         raise UserError("Commenting needs a credential for GitHub; set XLA_BISECT_GITHUB_TOKEN.")
 
-    def post() -> str:
+    def post() -> T:
         with account.repository(repo) as api:
-            return keep_comment(account, api.get_issue(number), key, body).html_url
+            return write(account, api)
 
     for pause in _PAUSES:
         try:

@@ -7,7 +7,7 @@ from github.Repository import Repository
 from github.WorkflowRun import WorkflowRun
 
 from bot.github.client import unless_refused
-from bot.github.events import CANCELLED, CHECK_NAME, FAILED, PASSED
+from bot.github.events import CANCELLED, FAILED, OWN_CHECKS, PASSED
 from bot.github.jobs import FailedJob, Job, LogReader, failures_of_run
 from bot.record.request import Request
 from workers.trial import TRUSTED
@@ -91,12 +91,13 @@ def _failed_in(api: Repository, newest_first: list[WorkflowRun]) -> list[Job]:
 def _failed_checks(api: Repository, sha: str) -> list[Job]:
     with unless_refused():
         checks = [check for check in api.get_commit(sha).get_check_runs() if check.conclusion in FAILED]
-        return [Job.of_check(check) for check in checks if check.name != CHECK_NAME]
+        return [Job.of_check(check) for check in checks if check.name not in OWN_CHECKS]
     return []
 
 
 def _failed_statuses(api: Repository, sha: str) -> list[Job]:
     with unless_refused():
         latest = {status.context: status for status in reversed(list(api.get_commit(sha).get_statuses()))}
-        return [Job.of_status(status, sha) for status in latest.values() if status.state in FAILED]
+        failed = (status for status in latest.values() if status.state in FAILED)
+        return [Job.of_status(status, sha) for status in failed if status.context not in OWN_CHECKS]
     return []

@@ -40,9 +40,13 @@ class ControlWorker:
         self._refused: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
-        """Work on the three control queues, each in its own threads, until `stop`."""
+        """Work on the control queues, each in its own threads, until `stop`."""
         github = {"receive": self._github.receive, "publish": self._github.publish, "tick": self._github.tick}
-        queues = [("control", {"advance": self._advance}), ("github", github)]
+        queues = [
+            ("control", {"advance": self._advance}),
+            ("github", github),
+            ("checks", {"check": self._github.check_pins}),
+        ]
         queues += [("history", {"prepare": self._prepare})] * _HISTORY_THREADS
         threads = [threading.Thread(target=work, args=(self._redis, *queue, stop), daemon=True) for queue in queues]
         for thread in threads:

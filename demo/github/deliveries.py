@@ -89,6 +89,9 @@ class Events:
         before, pull.head = pull.head, head
         return self._pull_changed(pull, {"action": "synchronize", "before": before, "after": head})
 
+    def opened(self, pull: Thread) -> Delivery:
+        return self._pull_changed(pull, {"action": "opened"})
+
     def close(self, pull: Thread) -> Delivery:
         pull.state = "closed"
         return self._pull_changed(pull, {"action": "closed"})

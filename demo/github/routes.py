@@ -12,6 +12,7 @@ from demo.github.site import Site
 from demo.github.state import APP_SLUG, APP_USER, HOOK_ID, Check, Comment, Job, Repo, Run, Thread, Token
 
 LONGEST_COMMENT = 65_536
+_ANNOTATIONS_A_CALL = 50
 _REPO = "/repos/([^/]+/[^/]+)"
 
 Handler = Callable[..., Reply]
@@ -118,6 +119,30 @@ def _permission(site: Site, call: Call, repo: Repo, user: str) -> Reply:
 @_route("GET", rf"{_REPO}/pulls/(\d+)")
 def _pull(site: Site, call: Call, repo: Repo, number: str) -> Reply:
     return Reply(site.shapes.pull(_one([pull for pull in [_thread(repo, number)] if pull.head])), "PullRequest")
+
+
+@_route("GET", rf"{_REPO}/pulls/(\d+)/files")
+def _changed_files(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return site.listing(
+        call, [site.shapes.changed_file(*each) for each in _thread(repo, number).diffs.items()], "DiffEntry"
+    )
+
+
+@_route("GET", rf"{_REPO}/pulls/(\d+)/comments")
+def _review_comments(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    return site.listing(call, _thread(repo, number).review_comments, "PullRequestReviewComment")
+
+
+@_route("POST", rf"{_REPO}/pulls/(\d+)/reviews")
+def _review(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    pull = _thread(repo, number)
+    for comment in call.body["comments"]:
+        hunks = re.findall(r"\+(\d+),(\d+) @@", pull.diffs.get(comment["path"], ""))
+        if not any(comment["line"] - int(first) in range(int(size)) for first, size in hunks):
+            raise Refusal(422, "Line could not be resolved")
+    review = site.shapes.review(pull, call.user, call.body["body"])
+    pull.review_comments += [review | comment for comment in call.body["comments"]]
+    return Reply(review, "PullRequestReview")
 
 
 @_route("GET", rf"{_REPO}/commits/(\w+)/pulls")
@@ -228,7 +253,7 @@ def _checks(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
 
 @_route("POST", f"{_REPO}/check-runs")
 def _add_check(site: Site, call: Call, repo: Repo) -> Reply:
-    if call.user != APP_USER or site.app_permissions.get("checks") != "write":
+    if not call.user.endswith("[bot]") or site.app_permissions.get("checks") != "write":
         raise Refusal(403, "Resource not accessible by integration")
     repo.checks.append(Check(repo, call.body["name"], call.body["head_sha"], None, app=APP_SLUG, status="queued"))
     return Reply(_edit_check(site, call, repo, str(repo.checks[-1].id)).body, "CheckRun", 201)
@@ -237,6 +262,9 @@ def _add_check(site: Site, call: Call, repo: Repo) -> Reply:
 @_route("PATCH", rf"{_REPO}/check-runs/(\d+)")
 def _edit_check(site: Site, call: Call, repo: Repo, number: str) -> Reply:
     check = _check(repo, number)
+    if len(annotations := call.body.get("output", {}).pop("annotations", [])) > _ANNOTATIONS_A_CALL:
+        raise Refusal(422, f"Only {_ANNOTATIONS_A_CALL} items are allowed")
+    check.annotations += annotations
     # Once it is completed, only its text can change.
     for name in call.body.keys() & {"output", "external_id", *("status", "conclusion") * (check.status != "completed")}:
         setattr(check, name, call.body[name])
@@ -257,6 +285,11 @@ def _annotations(site: Site, call: Call, repo: Repo, number: str) -> Reply:
 def _statuses(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
     statuses = [site.shapes.status(status) for status in reversed(repo.statuses) if status.sha == sha]
     return site.listing(call, statuses, "Status")
+
+
+@_route("POST", rf"{_REPO}/statuses/(\w+)")
+def _add_status(site: Site, call: Call, repo: Repo, sha: str) -> Reply:
+    return Reply(site.shapes.status(repo.add_status(call.body["context"], sha, call.body["state"])), "Status", 201)
 
 
 @_route("GET", f"{_REPO}/hooks")

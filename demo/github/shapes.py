@@ -260,6 +260,26 @@ class Shapes:
             "pull_requests": [self.pull(pull) for pull in pulls],
         }
 
+    def changed_file(self, path: str, hunks: str) -> Json:
+        counts = _each("additions deletions changes", 1) | _links(self._url, "blob raw contents")
+        return counts | {"sha": "0" * 40, "filename": path, "status": "modified", "patch": hunks}
+
+    def review(self, pull: Thread, user: str, body: str) -> Json:
+        """The fields of a review, with those that each of its comments has too."""
+        node = self._node(pull.number, f"repos/{pull.repo.name}/pulls/{pull.number}", pull.repo.name)
+        return {
+            **node,
+            **_each("commit_id original_commit_id", pull.head),
+            "_links": _each("self html pull_request", {"href": node["url"]}),
+            "pull_request_url": node["url"],
+            "pull_request_review_id": node["id"],
+            "diff_hunk": "",
+            "user": self.user(user),
+            "author_association": "NONE",
+            "state": "COMMENTED",
+            "body": body,
+        }
+
     def annotation(self, annotation: Json) -> Json:
         return _each("start_column end_column title raw_details", None) | {"blob_href": self._url} | annotation
 

@@ -49,6 +49,9 @@ class Thread:
     test_merge: str | None = None
     """The merge into its base that GitHub makes of an open PR, for workflows to test."""
     comments: list[Comment] = field(default_factory=list)
+    diffs: dict[str, str] = field(default_factory=dict)
+    """The hunks of each file that a PR changes."""
+    review_comments: list[Json] = field(default_factory=list)
     created: float = field(default_factory=time.time)
 
     @property

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.queue.requests import RequestQueue
 from demo.history import History
 from tests.support.bisecting import FIRST_ERROR, TARGET, Bench, workspace
 from tests.support.service import running_service, until
@@ -87,6 +88,9 @@ def test_cancel_keeps_the_range(world):
     answer = service.json("cancel", name)
     assert (answer["state"], answer["verdict"], answer["candidates"]) == ("cancelled", "inconclusive", commits[1:4])
     assert [trial.outcome for trial in service.finished(name).trials] == ["cancelled"]
+    service.json("resume", name)
+    until(lambda: "started" in (service.store.log(f"{name}-2") or ""))
+    assert RequestQueue(service.redis).cancel(name, "Enough.").cancelled
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_the_app_asks_for_exactly_what_the_bot_uses():
 def test_actionlint_accepts_the_workflow():
     actionlint = TOOLS / "actionlint/bin/actionlint"
     require(actionlint.exists(), "actionlint is not installed; run .ci/install")
-    done = subprocess.run([actionlint, DEPLOY / "bisect-workflow.yml"], capture_output=True, text=True)
+    done = subprocess.run([actionlint, *DEPLOY.glob("*-workflow.yml")], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
 

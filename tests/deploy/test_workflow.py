@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from demo.github.state import Job
+from demo.github.state import Job, Token
 from tests.github.world import BAD, CULPRIT, ERROR, PIN, World
 from tests.support.cli import ROOT, environment
 from tests.support.trials import CHECK
@@ -80,3 +80,19 @@ def test_a_search_that_outlasts_the_job_posts_what_it_knows_and_a_stranger_start
     assert "Interrupted" in runner.pull.bot_comments[0].body
     runner.contexts["github.event.comment.user.login"] = "stranger"
     assert "needs write permission" in runner.run("bisect-workflow.yml").stdout
+
+
+def test_a_pin_update_is_checked_with_the_workflows_own_token(github, tmp_path):
+    github.token = "ghs_workflow"
+    github.site.tokens[github.token] = Token("github-actions[bot]")
+    runner = Runner(github, tmp_path)
+    base, head = runner.pull.base, runner.pull.head = runner.world.move_header(["op.cc"])
+    event = {"number": 1, "pull_request.base.sha": base, "pull_request.head.sha": head}
+    runner.contexts |= {f"github.event.{name}": value for name, value in event.items()}
+    done = runner.run("check-workflow.yml")
+    assert done.returncode == 0, done.stderr
+    [check], [comment] = runner.pull.repo.checks, runner.pull.comments
+    assert (check.conclusion, check.annotations[0]["path"]) == (
+        "failure",
+        "op.cc",
+    ) and "xla/hlo/logdet.h" in comment.body

@@ -90,6 +90,7 @@ def test_events_of_no_use_get_200_and_are_not_stored(github, pull, inbox, caplog
     on_a_branch = replace(repo.add_run("nightly.yml", SHA, Job("build")), event="workflow_dispatch", branch="trial")
     useless = [
         Delivery("ping", {"zen": "Keep it simple."}),
+        events.opened(pull),
         events.comment(pull, "Looks good"),
         events.comment(pull, "/bisect", action="edited"),
         events.comment(pull, "/bisect", action="deleted"),

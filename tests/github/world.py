@@ -41,3 +41,13 @@ class World:
         merge = git(path, *who, "commit-tree", "-p", tip, "-p", head, "-m", "Merge", git(path, "merge-tree", tip, head))
         git(path, "update-ref", f"refs/pull/{next(self._serial)}/merge", merge)
         return merge
+
+    def move_header(self, files):
+        """XLA moves a header that `files` include. Returns the consumer's base and the head that updates its pin."""
+        header = {"xla/client/logdet.h": "int LogDet();\n"}
+        old = self.upstream.commit("Add logdet", header)
+        new = self.upstream.commit("Move logdet", {"xla/client/logdet.h": None, "xla/hlo/logdet.h": "int LogDet();\n"})
+        base = self.consumer.commit(
+            "Use logdet", {PIN["file"]: old} | dict.fromkeys(files, '#include "xla/client/logdet.h"\n')
+        )
+        return base, self.consumer.commit("Update the pin", {PIN["file"]: new}, "refs/heads/update", base)

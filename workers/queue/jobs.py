@@ -25,8 +25,9 @@ CONTROL_QUEUES = {
     "receive": "github",
     "publish": "github",
     "tick": "github",
+    "check": "checks",
 }
-"""The queue of each job. There are three, so that neither a long fetch nor a slow GitHub holds up a search."""
+"""The queue of each job. There are several, so that no long fetch or slow GitHub holds up a search or a reply."""
 
 _PENDING_SECONDS = 10
 _FAILED_JOB_SECONDS = 3600
