@@ -1,6 +1,5 @@
 """The real service as a child process, for the demo, the benchmarks and the tests."""
 
-import json
 import os
 import signal
 import socket
@@ -17,6 +16,7 @@ import psutil
 
 from bot.service.embedded_redis import embedded_url
 from bot.store.redis_store import RedisStore
+from config.text import to_toml as to_toml
 from demo.github.server import StandIn
 from workers.queue.connection import connect
 
@@ -32,17 +32,6 @@ def until(condition: Callable[[], T | None], seconds: float = 120) -> T:
             raise TimeoutError(f"Still not true after {seconds} s")
         time.sleep(0.05)
     return result
-
-
-def to_toml(config: Mapping[str, Any]) -> str:
-    def value(item: Any) -> str:
-        if isinstance(item, Mapping):
-            return "{" + ", ".join(f"{json.dumps(key)} = {value(inner)}" for key, inner in item.items()) + "}"
-        if isinstance(item, list | tuple):
-            return f"[{', '.join(map(value, item))}]"
-        return json.dumps(str(item) if isinstance(item, Path) else item)
-
-    return "".join(f"{key} = {value(item)}\n" for key, item in config.items())
 
 
 class Service:

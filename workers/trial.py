@@ -219,6 +219,8 @@ class TrialResult(Versioned, Value):
     """Whether Bazel's analysis passed. None if there was none."""
     widened: bool = added(False)
     """The scope's target is not part of this commit's build, so everything was built."""
+    project_arguments: tuple[str, ...] = added(())
+    """Bazel's options and targets, where a preset read them from the project's tree."""
     ignored_xla: bool = added(False)
     """As far as can be told, the commands never looked at the XLA under trial."""
     survey: Survey | None = added(None)

@@ -1,6 +1,5 @@
 """`xla-bisect init`: write a first config from what a consumer's clone shows."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from bot.cli.local_config import FILE_NAME
 from bot.cli.output import JsonOption, print_json, print_text
 from config.errors import UserError
 from config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
+from config.text import toml_value
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot
 from workers.pins import NoPinError, Pin
@@ -135,10 +135,10 @@ def _inspect(repository: Repository, folder: Path) -> Project:
 
 def _lines(found: Project) -> Iterator[str]:
     yield "# Settings for xla-bisect. Every key is optional; docs/configuration.md describes them all."
-    yield f"[repos.{_toml(found.name)}]"
-    yield f"url = {_toml(found.url)}"
+    yield f"[repos.{toml_value(found.name)}]"
+    yield f"url = {toml_value(found.url)}"
     if found.fork:
-        yield f"upstream = {_toml(found.fork)}  # a fork of XLA, so its history is the one searched"
+        yield f"upstream = {toml_value(found.fork)}  # a fork of XLA, so its history is the one searched"
     yield ""
     yield from _pin_lines(found)
     yield from _build_lines(found)
@@ -151,17 +151,18 @@ def _lines(found: Project) -> Iterator[str]:
 
 def _nightly_lines(found: Project) -> Iterator[str]:
     yield "# Scheduled workflows that build XLA. A failure of one starts a bisection."
-    yield f"nightly = {_toml(found.nightly)}" if found.nightly else '# nightly = ["nightly.yml"]'
+    yield f"nightly = {toml_value(found.nightly)}" if found.nightly else '# nightly = ["nightly.yml"]'
     if pattern := found.nightly_commit_pattern:
         yield f"nightly_commit_pattern = '{pattern}'  # where a job that builds XLA's head names the commit"
     if found.unreadable_nightly:
-        yield f"# Left out: {_toml(found.unreadable_nightly)}. To add a workflow that builds XLA's head, have it print"
+        names = toml_value(found.unreadable_nightly)
+        yield f"# Left out: {names}. To add a workflow that builds XLA's head, have it print"
         yield "# the commit, and set `nightly_commit_pattern` to read it."
 
 
 def _pin_lines(found: Project) -> Iterator[str]:
     if found.pin:
-        yield f"# The XLA pin is in {_toml(found.pin.file)}, and is found without a setting."
+        yield f"# The XLA pin is in {toml_value(found.pin.file)}, and is found without a setting."
     elif not found.is_xla:
         yield "# No XLA pin was found. Name its file, and a pattern with one group around the hash."
         yield """# pin = { file = "versions.txt", pattern = 'xla: ([0-9a-f]{40})' }"""
@@ -179,9 +180,4 @@ def _build_lines(found: Project) -> Iterator[str]:
     hint = 'cd "$XLA_DIR" && bazel build //xla/...'
     if found.workspace:
         hint = f'cd {shlex.quote(found.workspace)} && bazel build --override_repository=xla="$XLA_DIR" //...'
-    yield f"# build = {_toml(hint)}"
-
-
-def _toml(value: object) -> str:
-    """JSON text and lists are TOML too, but for one control character."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    yield f"# build = {toml_value(hint)}"

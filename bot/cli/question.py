@@ -78,7 +78,7 @@ class RunOptions:
             repo=name,
             settings=self._overridden(name, configured),
             limits=settings.limits,
-            origin=Origin(thread=self.comment),
+            origin=self._origin(configured),
             mode=mode,
             base=self.base,
             head=self.head,
@@ -114,6 +114,13 @@ class RunOptions:
             installed=installed,
             installed_extras=extras,
         )
+
+    def _origin(self, configured: Repo | None) -> Origin:
+        if configured is None:
+            return Origin(thread=self.comment)
+        given = vars(self) | {"metric": self.metric or self.metric_key}
+        replaced = tuple(name for name in ("image", "gpus", "build", "test", "metric") if given[name] is not None)
+        return Origin(thread=self.comment, config=str(config_path(self.config)), replaced=replaced)
 
     def _configured(self, settings: Settings) -> tuple[str | None, Repo | None]:
         if self.repo:

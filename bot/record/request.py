@@ -19,6 +19,9 @@ class Origin(Value):
     job: str | None = None
     """The name of the failed CI job, and below, its address."""
     job_url: str | None = None
+    config: str | None = added(None)
+    """For `run`, the absolute path of the file that the settings came from, and below, those that flags replaced."""
+    replaced: tuple[str, ...] = added(())
 
 
 class Question(Value):

@@ -6,7 +6,7 @@ from bot.record.triage import Triage
 from bot.record.verdict import DependencyFinding, Evidence, Finding, Verdict
 from bot.report.builds import Build, builds_of
 from bot.report.headline import headline
-from bot.report.reproduce import reproduce_command
+from bot.report.reproduce import reproduce_command, reproduce_config
 from bot.report.triage import triage_json
 from bot.report.words import scope_name, scope_of
 from workers.git.repository import Commit
@@ -77,6 +77,7 @@ def _follow_ups(bisection: Bisection, verdict: Verdict) -> Json:
         "cause": verdict.cause,
         "notes": list(verdict.notes),
         "reproduce": reproduce_command(bisection, verdict),
+        "reproduce_config": reproduce_config(bisection.request),
         "consumer_changes": list(ends.other_changes) if ends else [],
         "suspects": [suspect.model_dump() for suspect in verdict.suspects],
         "chain": [{"commit": c.commit.sha, "reverted_by": c.reverted_by.sha, "cured": c.cured} for c in verdict.chain],

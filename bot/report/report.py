@@ -8,7 +8,7 @@ from bot.report.builds import Build, builds_of, varied_commit
 from bot.report.follow_ups import follow_ups
 from bot.report.headline import headline, verdict_headline
 from bot.report.page import Page, paragraphs
-from bot.report.reproduce import reproduce_command
+from bot.report.reproduce import reproduce_script
 from bot.report.triage import triage_report
 from bot.report.words import count, duration, repository_name, scope_of
 
@@ -52,7 +52,7 @@ def _withdrawal(page: Page) -> str | None:
 
 
 def _reproduction(page: Page, verdict: Verdict) -> str | None:
-    command = reproduce_command(page.bisection, verdict)
+    command = reproduce_script(page.bisection, verdict)
     return command and f"To reproduce:\n\n{page.style.block(command, 'sh', 8000)}"
 
 

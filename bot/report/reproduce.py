@@ -4,14 +4,50 @@ import shlex
 
 from bot.record.bisection import Bisection
 from bot.record.history import CONSUMER, XLA
+from bot.record.request import Request
 from bot.record.verdict import Evidence, Verdict
-from config.settings import DEFAULT_ENVIRONMENT, Repo
+from bot.report.public import public_settings
+from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Repo
+from config.text import to_toml, toml_value
 from workers.executors import backend
 
-# What flags alone can say, and what has no bearing on a trial.
-_WITHOUT_CONFIG = {"url", "upstream", "build", "test", "executor", "image", "gpus", "metric"} | {
-    "nightly", "nightly_commit_pattern", "auto_bisect", "private", "keep_outputs",
+_CONFIG_NAME = "reproduce.toml"
+# What the command's own words say, and what has no bearing on a trial.
+_NOT_THE_RECIPE = {
+    "url", "upstream", "forks", "private", "full_builds", "packages",
+    "nightly", "nightly_commit_pattern", "auto_bisect", "check_pins",
 }  # fmt: skip
+_FLAGS = ("image", "gpus", "build", "test", "metric")
+
+
+def reproduce_script(bisection: Bisection, verdict: Verdict) -> str | None:
+    """The command, after one that writes its config if the reader cannot have that."""
+    command, config = reproduce_command(bisection, verdict), reproduce_config(bisection.request)
+    return f"cat > {_CONFIG_NAME} <<'END'\n{config}END\n{command}" if command and config else command
+
+
+def reproduce_config(request: Request) -> str | None:
+    """The settings as TOML, without secrets. None if flags can say it all, or the reader has the file."""
+    if _own_config(request):
+        return None
+    values = _settings(request).model_dump(exclude=_NOT_THE_RECIPE, exclude_defaults=True)
+    if values.keys() <= {*_FLAGS, "executor", "keep_outputs"}:
+        return None
+    values["executor"] = request.settings.executor
+    return f"[repos.{toml_value(request.repo or 'OWNER/NAME')}]\n{to_toml(values)}"
+
+
+def _is_local(request: Request) -> bool:
+    return request.origin.kind == "run" and request.origin.thread is None
+
+
+def _own_config(request: Request) -> str | None:
+    """A search that began with a package's releases has settings that the file lacks."""
+    return request.origin.config if _is_local(request) and not request.package else None
+
+
+def _settings(request: Request) -> Repo:
+    return request.settings if _is_local(request) else public_settings(request.settings)
 
 
 def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
@@ -54,25 +90,20 @@ def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list
 
 
 def _recipe_flags(bisection: Bisection) -> list[list[str]]:
-    request, settings = bisection.request, bisection.request.settings
-    if settings.model_dump(exclude=_WITHOUT_CONFIG) != Repo().model_dump(exclude=_WITHOUT_CONFIG) or not (
-        settings.build or settings.test
-    ):
-        flags = {
-            "--config": "xla-bisect.toml",
-            "--repo": request.repo,
-            "--environment": request.environment if request.environment != DEFAULT_ENVIRONMENT else None,
-            "--test-name": request.test,
-        }
-    else:
-        metric = settings.metric
-        flags = {
-            "--image": settings.image if backend(settings.executor).uses_image else None,
-            "--gpus": str(settings.gpus) if settings.gpus else None,
-            "--build": settings.build,
-            "--test": settings.test,
-            "--metric": metric.pattern if metric else None,
-            "--metric-key": metric.key if metric else None,
-            "--worse": metric.worse if metric else None,
-        }
-    return [[flag, value] for flag, value in flags.items() if value]
+    request, settings = bisection.request, _settings(bisection.request)
+    config, metric = _own_config(request) or (reproduce_config(request) and _CONFIG_NAME), settings.metric
+    given = (request.origin.replaced if _own_config(request) else ()) if config else _FLAGS
+    by_setting = {
+        "image": {"--image": settings.image or DEFAULT_IMAGE if backend(settings.executor).uses_image else None},
+        "gpus": {"--gpus": None if settings.gpus is None else str(settings.gpus)},
+        "build": {"--build": settings.build},
+        "test": {"--test": settings.test},
+        "metric": {"--metric": metric.pattern, "--metric-key": metric.key, "--worse": metric.worse} if metric else {},
+    }
+    flags = {
+        "--config": config,
+        "--repo": config and request.repo,
+        "--environment": request.environment if request.environment != DEFAULT_ENVIRONMENT else None,
+        "--test-name": request.test,
+    } | {flag: value for name in given for flag, value in by_setting[name].items()}
+    return [[flag, value] for flag, value in flags.items() if value] + [["--full-builds"]] * settings.full_builds

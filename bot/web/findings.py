@@ -11,7 +11,7 @@ from bot.report.builds import Build
 from bot.report.follow_ups import follow_ups
 from bot.report.links import Links
 from bot.report.page import Page, paragraphs
-from bot.report.reproduce import reproduce_command
+from bot.report.reproduce import reproduce_script
 from bot.report.style import Markdown
 from bot.report.triage import triage_report
 
@@ -35,7 +35,7 @@ def findings(bisection: Bisection, links: Links) -> Findings | None:
     """The answer and what follows it as HTML, or None while there is no answer."""
     if (verdict := bisection.answer) is None:
         return None
-    page, command = Page(bisection, _Unfolded(), links), reproduce_command(bisection, verdict)
+    page, command = Page(bisection, _Unfolded(), links), reproduce_script(bisection, verdict)
     reproduction = command and f"**To reproduce**\n\n{page.style.block(command, 'sh', 8000)}"
     return Findings(_html(answer(page, verdict)), _html(paragraphs([follow_ups(page, verdict), reproduction])))
 

@@ -16,6 +16,7 @@ __all__ = [
     "bazel_test_command",
     "build_command",
     "in_built_environment",
+    "quote_flag",
     "smoke_test_command",
 ]
 
@@ -47,7 +48,7 @@ def build_command(
         "find_owners": _script("driver/owners.awk"),
         "helper": _script(f"projects/{defaults.helper}") if defaults.helper else "",
     }
-    arguments = ["set", "--", *map(_quote_flag, defaults.flags if flags is None else flags)]
+    arguments = ["set", "--", *map(quote_flag, defaults.flags if flags is None else flags)]
     functions = _driver("python", "analysis", "scopes", "hooks")
     project = [_script(f"projects/{defaults.script}")] if defaults.script else []
     return "\n".join([*_assignments(settings), " ".join(arguments), *functions, *project, _script("driver/build.sh")])
@@ -78,10 +79,12 @@ def _driver(*parts: str) -> list[str]:
     return [_script(f"driver/{part}.sh") for part in ("report", "bazel", "overrides", "labels", *parts)]
 
 
-def _quote_flag(flag: str) -> str:
+def quote_flag(flag: str) -> str:
     """Only the checkouts' folders are expanded, since a config cannot know where they will be."""
     pieces = _FOLDER_VARIABLE.split(flag)
-    return "".join(f'"${piece}"' if index % 2 else shlex.quote(piece) for index, piece in enumerate(pieces))
+    return "".join(
+        f'"${piece}"' if index % 2 else shlex.quote(piece) for index, piece in enumerate(pieces) if piece or not flag
+    )
 
 
 def _script(name: str) -> str:

@@ -8,6 +8,7 @@ import pytest
 from config.presets import DEFAULTS, PLUGIN
 from config.settings import Preset
 from tests.bazel.workspaces import XLA, write_files
+from workers.run.stages import project_arguments
 
 MINOR = sys.version_info.minor
 ANALYSIS = {"XLA_BISECT_SCOPE": "analysis"}
@@ -122,6 +123,7 @@ def test_pjrt_artifacts_builds_in_xla_as_its_first_cuda_job_does(slot):
     slot.check_out(XLA, bazelrcs | {".github/workflows/_build.yaml": PJRT_WORKFLOW})
     assert slot.build(ANALYSIS, "pjrt-artifacts", flags=["--jobs=4"]).targets == ["//xla/pjrt/c:gpu_plugin"]
     assert slot.options() == ["--enable_workspace", "--config=cuda_nvcc", "--jobs=4"]
+    assert project_arguments(slot.report) == ("--enable_workspace", "--config=cuda_nvcc", "//xla/pjrt/c:gpu_plugin")
     copied = [(slot.xla / name).read_text() for name in (".bazelrc", "tensorflow.bazelrc", ".bazelversion")]
     assert copied == ["# .bazelrc", "# tensorflow.bazelrc", "7.7.0\n"]
 

@@ -21,7 +21,7 @@ from workers.host.workspace import Workspace
 from workers.identity import result_key
 from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
-from workers.run.stages import analysed, widened
+from workers.run.stages import analysed, project_arguments, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
 from workers.run.trial_log import TrialLog
 from workers.run.xla_use import watching_xla
@@ -97,7 +97,9 @@ class TrialRun:
             finally:
                 if recipe.bazel:
                     self._result = self._result.but(
-                        analysed=analysed(workspace.report), widened=widened(workspace.report)
+                        analysed=analysed(workspace.report),
+                        widened=widened(workspace.report),
+                        project_arguments=project_arguments(workspace.report),
                     )
             if built and (self._result.widened or reaches_test(self.spec.scope)):
                 self._test(steps)

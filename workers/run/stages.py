@@ -1,9 +1,12 @@
-"""How far a preset's build got, by the empty files that it leaves in its report folder."""
+"""How far a preset's build got, by the files that it leaves in its report folder."""
 
 import os
 from pathlib import Path
 
+from workers.system.folders import read_untrusted_tail
+
 WIDENED = "widened"
+_ARGUMENT_BYTES = 6000
 
 
 def analysed(report: Path) -> bool | None:
@@ -14,6 +17,12 @@ def analysed(report: Path) -> bool | None:
 def widened(report: Path) -> bool:
     """Whether the scope's target was missing, so that everything was built."""
     return _marked(report, WIDENED)
+
+
+def project_arguments(report: Path) -> tuple[str, ...]:
+    """The options and targets that the preset read from the project's tree, if it read any."""
+    lines = read_untrusted_tail(report, "arguments", _ARGUMENT_BYTES).splitlines()
+    return (*lines[:-1], *"".join(lines[-1:]).split())
 
 
 def _marked(report: Path, name: str) -> bool:

@@ -5,6 +5,7 @@ recall "$preset" "$targets" "$configure" "$@"
 
 : >"$report/analysing"
 prepare
+[ -z "$options" ] || printf '%s\n' "$options" "$targets" >"$report/arguments"
 [ "$workspace" != xla ] || cd "$XLA_DIR" || exit 1
 configure_workspace
 choose_python
