@@ -5,11 +5,12 @@ commit contains the culprit, and exits 0 elsewhere.
 
 Usage: python -m benchmarks.replay CASES CLONE [--no-peers | --search-only]
 CASES holds one folder for each case, with `log.txt` and a `case.json` that gives `culprit`, `good` and `bad`. It may
-also give the failure's `kind`, and `clues` with the fields of `RunClues`, which only `--search-only` uses.
+also give the failure's `kind`, and `clues` with the fields of `RunClues`, which `--search-only` and the timing use.
 """
 
 import argparse
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -149,6 +150,13 @@ def timed(action: Callable[..., object], *arguments: object, **options: object) 
     return time.perf_counter() - start
 
 
+def cpu_seconds(action: Callable[..., object], *arguments: object, **options: object) -> float:
+    """Those of child processes too. Unlike the clock, they hardly depend on what else the machine does."""
+    start = sum(os.times()[:4])
+    action(*arguments, **options)
+    return sum(os.times()[:4]) - start
+
+
 def overheads(outcome: Outcome, clone: Path) -> list[tuple[float, float]]:
     """The time from one build's end to the next one's start, beside a bare checkout between the same commits."""
     with tempfile.TemporaryDirectory() as folder:
@@ -162,8 +170,8 @@ def overheads(outcome: Outcome, clone: Path) -> list[tuple[float, float]]:
 def ranking_times(case: Case, repository: Repository) -> tuple[float, float]:
     good = repository.resolve(f"{case.bad}~{TIMED_COMMITS}")
     log = ["git", f"--git-dir={repository.git_dir}", "log", "-p", f"{good}..{case.bad}"]
-    bare = timed(subprocess.run, log, stdout=subprocess.DEVNULL, check=True)
-    return timed(rank, repository, good, case.bad, diagnose_file(case.log)), bare
+    bare = cpu_seconds(subprocess.run, log, stdout=subprocess.DEVNULL, check=True)
+    return cpu_seconds(rank, repository, good, case.bad, diagnose_file(case.log), case.clues), bare
 
 
 def print_row(*cells: object) -> None:
@@ -245,7 +253,7 @@ def main() -> None:
         times = [ranking_times(case, repository) for case in blamed]
         ratios = [ranking / log for ranking, log in times]
         print(
-            f"Ranking {TIMED_COMMITS:,} commits: median {median(ranking for ranking, _ in times):.1f} s; against "
+            f"Ranking {TIMED_COMMITS:,} commits: median {median(ranking for ranking, _ in times):.1f} CPU s; against "
             f"`git log -p`, median {median(ratios):.2f} times and at worst {max(ratios):.2f}."
         )
 
