@@ -177,6 +177,7 @@ class Repo(Section):
     nightly: list[str] = []
     nightly_commit_pattern: Pattern | None = None
     auto_bisect: bool = False
+    comment_scripts: str | None = added(None)
     check_pins: bool = added(False)
 
     @property

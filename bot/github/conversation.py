@@ -17,6 +17,7 @@ from bot.github.publisher import Publisher
 from bot.github.pull_request import find_failure, for_job, for_pull
 from bot.github.quota import spend, turn_away, was_turned_away
 from bot.github.records import Ask, Conversation
+from bot.github.scripts import with_script
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
 from bot.report.headline import headline
@@ -104,6 +105,9 @@ class _Turn:
         handled = any(ask.comment == event.comment for ask in self._conversation.asks.values())
         if handled or event.comment < self._conversation.last_cancel:
             return
+        if scripted := with_script(self._request(command), event.body):
+            self._start_scripted(scripted)
+            return
         pull, log_mb = self._api.get_pull(event.thread) if event.is_pull else None, self._context.settings.limits.log_mb
         failure = named_failure(self._api, pull, command.job, log_mb) if command.job else None
         running = self._context.running_on(event.repo, event.thread)
@@ -119,6 +123,14 @@ class _Turn:
         else:
             request = for_pull(self._request(command), pull, failure or find_failure(self._api, pull, log_mb))
             self._submit(request, Ask(head=pull.head.sha, was_open=pull.state == "open"))
+
+    def _start_scripted(self, request: Request) -> None:
+        """It is about releases, so what happens to a pull request does not bear on it."""
+        running = self._context.running_on(self._event.repo, self._event.thread)
+        if joined := next((each for each in running if question_key(each.request) == question_key(request)), None):
+            self._remember(joined, Ask())
+        else:
+            self._submit(request, Ask())
 
     def _submit(self, request: Request, ask: Ask) -> None:
         """The same question as a cancelled one goes on with its builds."""
@@ -202,5 +214,5 @@ def _answers(bisection: Bisection, command: Command, failure: FailedJob | None) 
     if failure and failure.job.name != bisection.request.origin.job:
         return False
     if command == Command():
-        return bisection.request.mode == "culprit"
+        return bisection.request.mode == "culprit" and not bisection.request.package
     return command.question == bisection.request.model_dump(include=set(command.question))

@@ -1,6 +1,7 @@
 """The little that the bot keeps of a delivery. Whatever it has no use for is dropped here."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -32,6 +33,8 @@ PULL_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 # A run that someone started may have been given other inputs, such as another XLA commit, than the nightly has.
 NO_NIGHTLY_EVENTS = (*PULL_EVENTS, "workflow_dispatch")
 _LONGEST_OUTPUT = 140_000
+# As much as GitHub takes.
+_LONGEST_BODY = 65_536
 
 
 class Commented(Value):
@@ -45,6 +48,8 @@ class Commented(Value):
     comment: int
     user: str
     text: str
+    body: str = added("")
+    """The whole comment as it was posted, if it has a code block and its command may name releases."""
 
     @property
     def identity(self) -> str:
@@ -197,7 +202,12 @@ def _comment(payload: Json, name: str, repo: Repo) -> Event | None:
         comment=comment["id"],
         user=user["login"],
         text=text.encode(errors="replace").decode(),
+        body=body[:_LONGEST_BODY].encode(errors="replace").decode() if _may_have_script(text, body) else "",
     )
+
+
+def _may_have_script(command: str, body: str) -> bool:
+    return ("```" in body or "~~~" in body) and bool(re.search(r"\d[.-]\d", command))
 
 
 def _pull(payload: Json, name: str, repo: Repo) -> Event | None:

@@ -52,6 +52,8 @@ def help_text(repo: Repo) -> str:
     rows = "\n".join(f"| `{command}` | {meaning} |" for command, meaning in _COMMANDS.items())
     options = {"env": list(repo.environments), "test": list(repo.tests), "dependency": list(repo.dependencies)}
     choices = [f"Add `{option}=NAME` to choose one of {_names(names)}." for option, names in options.items() if names]
+    if repo.comment_scripts:
+        choices.append("`/bisect 0.6.1..0.6.2` with a `python` code block searches the releases with that script.")
     return "\n\n".join([f"| Command | Meaning |\n| --- | --- |\n{rows}", *choices])
 
 

@@ -15,7 +15,7 @@ _CONFIG_NAME = "reproduce.toml"
 # What the command's own words say, and what has no bearing on a trial.
 _NOT_THE_RECIPE = {
     "url", "upstream", "forks", "private", "full_builds", "packages",
-    "nightly", "nightly_commit_pattern", "auto_bisect", "check_pins",
+    "nightly", "nightly_commit_pattern", "auto_bisect", "check_pins", "comment_scripts",
 }  # fmt: skip
 _FLAGS = ("image", "gpus", "build", "test", "metric")
 

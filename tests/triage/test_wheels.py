@@ -115,5 +115,5 @@ def test_with_no_index_in_reach_the_installed_release_still_gets_its_switches(to
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         env = {"UV_DEFAULT_INDEX": index, "PYTHONPATH": f"{site}:{ROOT}", "PATH": path, "XLA_BISECT_STATE": tmp_path}
         answer = json_of("triage", "--package", "toy", "--test", "python repro.py", cwd=tmp_path, env=env)
-    assert (answer["first_bad"], answer["still_fails_in"]) == (None, "1.2")
+    assert (answer["first_bad"], answer["still_fails_in"]) == (None, None) and "out of reach" in answer["notes"][-1]
     assert [each["variables"] for each in answer["switches"]] == [{"XLA_FLAGS": "--xla_disable_hlo_passes=sum"}]

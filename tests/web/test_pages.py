@@ -5,9 +5,11 @@ import pytest
 from bot.record.history import Subject
 from bot.web.placement import place
 from bot.web.range_picture import range_panels
+from tests.triage.shelf import FAIL, PASS, triage
 from tests.web.records import proven, searching, sha, trial
 from tests.web.site import WITH_TOKEN
 from workers.queue.connection import key
+from workers.trial import Survey
 
 
 def numbered(count):
@@ -105,3 +107,15 @@ def test_a_record_of_a_newer_format_spoils_only_its_own_page(site, redis):
     redis.set(key("bisection", "b1"), '{"format": 3}')
     assert "upgrade xla-bisect" in site.get("/bisections/b1").text
     assert site.get("/").status_code == 200
+
+
+def test_a_triage_shows_its_findings_and_its_trials_by_rung(site):
+    def test(number, call):
+        return FAIL if number >= 2 and not call.spec.recipe.test_variables else PASS
+
+    bisection = triage(test, size=2, good="1.0", surveys={2: Survey(passes=("hoisting",))}).bisection
+    site.store.save(bisection)
+    page = site.get(f"/bisections/{bisection.id}").text
+    assert re.findall(r"<h2>(\w[\w ]*?) <small>", page) == ["Without a build", "Releases", "Switches"]
+    assert "XLA_FLAGS=--xla_disable_hlo_passes=hoisting" in page
+    assert "toy 1.2" in site.get(f"/bisections/{bisection.id}/trials/{bisection.trials[0].id}").text

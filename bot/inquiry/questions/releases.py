@@ -184,6 +184,8 @@ def find_fixed_release(shelf: Shelf, triage: Triage) -> Triage:
         return triage
     target, later = shelf.target, shelf.between(triage.failing, None)
     if not later or shelf.run(later[-1], _runs(shelf), "Trying the newest release").failures:
+        if not later and triage.failing.kind == "installed":
+            return triage.noting("The package index lists no later release, or is out of reach, so none was tried.")
         return triage.but(still_fails_in=later[-1] if later else triage.failing)
     # From the newest back, the failure begins where the fix is lost. Most fixes come soon.
     line = [*later[::-1], triage.failing]
