@@ -8,12 +8,12 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from dataclasses import replace
 
-from bot.check.cpp_text import WORD, included, outline, without_comments
-from bot.check.declarations import DEPRECATED, Declaration, Scope, accessors, declarations, shown
+from bot.check.cpp_text import WORD, included, without_comments
+from bot.check.declarations import DEPRECATED, Declaration, accessors, shown
 from bot.check.headers import Header, reachable
+from bot.check.lookup import Lookup, Symbol, declared_names, names_in, statements_of, stem
 from bot.check.mentions import Mention, Mentions
 from bot.check.model import Finding
 from bot.check.timeline import Timeline
@@ -21,24 +21,7 @@ from workers.git.repository import GitError
 
 _HEADERS = (".h", ".proto")
 _OWN_MACROS = ("XLA_", "TF_", "TSL_", "PJRT_")
-_STATEMENT_END = re.compile(r"[;{}]|\n#")
-# The word in a statement that could be the name that it declares.
-_LOOKS_DECLARED = re.compile(
-    r"(?:class|struct|enum|message|define|using) (?:class |\[\[.*?\]\] |[A-Z_]+\(.*?\) )?(?:[\w:]*::)?(\w+)"
-    r"|[\w>*&] (\w+)(?= ?[(=]|$)|(?:^|[:,] )(\w+)(?=[(,]| =|$)",
-    re.MULTILINE,
-)
-_PARAMETERS = re.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
 _ADVICE = re.compile(r"\b[Uu]se `?([\w:]*(?:[A-Z_]|::)[\w:]*)")
-
-
-@dataclass(frozen=True)
-class _Symbol:
-    """A name in its scope, and the header that declares it."""
-
-    path: str
-    scope: Scope
-    name: str
 
 
 class Symbols:
@@ -46,7 +29,7 @@ class Symbols:
         """`old` and `new` are the names that the consumer includes at each end."""
         self._timeline, self._mentions, self._end = timeline, mentions, timeline.last
         self._old, self._new = reachable(old, timeline, 0), reachable(new, timeline, self._end)
-        self._holders = cache(self._find_holders)
+        self._lookup = Lookup(timeline, self._new)
 
     def findings(self) -> list[Finding]:
         found = [finding for symbol in self._touched() for finding in self._changes(symbol)]
@@ -55,49 +38,41 @@ class Symbols:
         found = [it.but(certain=False) if it.name.rpartition("::")[2] in elsewhere else it for it in found]
         return [*found, *self._deprecations()]
 
-    def _in_file(self, path: str, position: int) -> dict[str, list[Declaration]]:
-        return declarations(self._timeline.text(path, position), proto=path.endswith(".proto"))
-
-    def _declared(self, symbol: _Symbol, position: int) -> list[Declaration]:
-        if _stem(symbol) not in self._timeline.text(symbol.path, position):
-            return []
-        return [it for it in self._in_file(symbol.path, position).get(symbol.name, ()) if it.scope == symbol.scope]
-
-    def _touched(self) -> Iterator[_Symbol]:
+    def _touched(self) -> Iterator[Symbol]:
         """What the consumer may name, and whose declaration is in none of the headers that it reaches any more."""
         timeline, end = self._timeline, self._end
         changed = {path for path in self._old | self._new if timeline.blob(path, 0) != timeline.blob(path, end)}
-        arrived = frozenset[str]().union(*(_statements(timeline.text(path, end)) for path in changed - self._old))
+        arrived = frozenset[str]().union(*(statements_of(timeline.text(path, end)) for path in changed - self._old))
         for path in sorted(changed & self._old):
-            gone = _statements(timeline.text(path, 0)) - _statements(timeline.text(path, end)) - arrived
+            gone = statements_of(timeline.text(path, 0)) - statements_of(timeline.text(path, end)) - arrived
             for name in sorted(self._named_in(gone, path)):
-                found = self._in_file(path, 0).get(name, ())
-                yield from dict.fromkeys(_Symbol(path, it.scope, name) for it in found)
+                found = self._lookup.in_file(path, 0).get(name, ())
+                yield from dict.fromkeys(Symbol(path, it.scope, name) for it in found)
 
     def _named_in(self, statements: Iterable[str], path: str) -> set[str]:
-        names = _names_in(statements)
+        names = names_in(statements)
         if path.endswith(".proto"):
             names.update(*[accessors(name) for name in names])
         return names & self._mentions.words
 
-    def _changes(self, symbol: _Symbol) -> Iterator[Finding]:
-        before = self._declared(symbol, 0)
+    def _changes(self, symbol: Symbol) -> Iterator[Finding]:
+        before = self._lookup.declared(symbol, 0)
         if not self._mentions.of(before[0], is_unique=True):
             return
-        if after := self._at_end(symbol):
+        if after := self._lookup.at_end(symbol):
             yield from self._other_arguments(symbol, before, after)
             return
         # The members of a class that has gone are not worth a finding each.
-        if before[0].is_member and not self._at_end(_Symbol(symbol.path, symbol.scope[:-1], symbol.scope[-1])):
+        if before[0].is_member and not self._lookup.at_end(Symbol(symbol.path, symbol.scope[:-1], symbol.scope[-1])):
             return
         # A macro such as LOG that is not named as XLA's own is now Abseil's.
         if self._is_generated(symbol) or (before[0].text.startswith("#") and not symbol.name.startswith(_OWN_MACROS)):
             return
-        is_unique = not self._holders(symbol.name)
+        is_unique = not self._lookup.holders(symbol.name)
         if not (mentions := self._mentions.of(before[0], is_unique=is_unique)):
             return
         lost, heir = self._follow(symbol)
-        after = self._declared(heir, self._end) if heir else []
+        after = self._lookup.declared(heir, self._end) if heir else []
         for mention in mentions:
             if heir and (heir.scope, heir.name) == (symbol.scope, symbol.name):
                 before = after = []
@@ -110,19 +85,19 @@ class Symbols:
                 replacement=new_name, certain=certain and not self._mentions.is_own(symbol.name)
             )
 
-    def _is_generated(self, symbol: _Symbol) -> bool:
+    def _is_generated(self, symbol: Symbol) -> bool:
         """Whether TableGen now writes it into its header, as it does `createXPass` for `def XPass`."""
         outputs = (name for name in included(self._timeline.text(symbol.path, self._end)) if name.endswith(".h.inc"))
         sources = (Header(name.replace(".h.inc", ".td")).text(self._timeline, self._end) for name in outputs)
         return any(symbol.name.removeprefix("create") in WORD.findall(source) for source in sources)
 
     def _other_arguments(
-        self, symbol: _Symbol, before: list[Declaration], after: list[Declaration]
+        self, symbol: Symbol, before: list[Declaration], after: list[Declaration]
     ) -> Iterator[Finding]:
         """The calls with a number of arguments that it took, and no longer does."""
         if {it.arguments for it in before} <= {it.arguments for it in after}:
             return
-        for mention in self._mentions.of(before[0], is_unique=len(self._holders(symbol.name)) == 1):
+        for mention in self._mentions.of(before[0], is_unique=len(self._lookup.holders(symbol.name)) == 1):
             if (count := mention.arguments) is not None and _takes(before, count) and not _takes(after, count):
                 lost = self._first_without(symbol, 0, lambda found: _takes(found, count))
                 detail = f"no longer takes {count} argument{'s' * (count != 1)}"
@@ -142,55 +117,13 @@ class Symbols:
             after=shown(after),
         )
 
-    @cached_property
-    def _new_code(self) -> dict[str, str]:
-        return {path: self._timeline.text(path, self._end) for path in sorted(self._new)}
-
-    def _find_holders(self, name: str) -> list[str]:
-        """The headers that the consumer reaches at the new pin, and that hold the word outside a comment."""
-        word, field = re.compile(rf"{name}\b(?<!\w{name})"), f" {_stem(_Symbol('.proto', (), name))} = "
-        return [
-            path
-            for path, text in self._new_code.items()
-            if (name in text and word.search(without_comments(text))) or (path.endswith(".proto") and field in text)
-        ]
-
-    def _at_end(self, symbol: _Symbol, depth: int = 0) -> list[Declaration]:
-        """Its declarations in the headers that the consumer reaches at the new pin, those of base classes included."""
-        if found := self._declared(symbol, self._end):
-            return found
-        for path in self._homes(symbol.scope, symbol.name):
-            if found := self._declared(replace(symbol, path=path), self._end):
-                return found
-        if not symbol.scope or depth > 3:
-            return []
-        # It may be inherited, or its class may have become an alias of another.
-        for path in self._homes((), symbol.scope[-1]):
-            for owner in self._declared(_Symbol(path, symbol.scope[:-1], symbol.scope[-1]), self._end):
-                for base in (*owner.bases, *WORD.findall((owner.stands_for or "").partition("<")[0])[-1:]):
-                    for home in self._homes((), base):
-                        for parent in self._in_file(home, self._end).get(base, ()):
-                            if found := self._at_end(_Symbol(home, (*parent.scope, base), symbol.name), depth + 1):
-                                return found
-        return []
-
-    def _homes(self, scope: Scope, name: str) -> Iterator[str]:
-        """The reached headers that seem to declare the name. Only they are worth parsing."""
-        opens = re.compile(rf"(?:class|struct|enum|namespace|message|package) [^;{{]*\b{scope[-1]}\b" if scope else "")
-        for path, text in self._new_code.items():
-            if path.endswith(".proto"):
-                if _stem(_Symbol(path, scope, name)) in text and opens.search(text):
-                    yield path
-            elif name in text and name in _declared_names(text) and opens.search(text):
-                yield path
-
-    def _first_without(self, symbol: _Symbol, start: int, holds: Callable[[list[Declaration]], bool]) -> int | None:
+    def _first_without(self, symbol: Symbol, start: int, holds: Callable[[list[Declaration]], bool]) -> int | None:
         """A position after `start` at which its declarations cease to be as `holds` says, by halving."""
         points = [at for at in self._timeline.change_points([symbol.path], self._end) if at > start]
-        index = bisect_left(points, True, key=lambda at: not holds(self._declared(symbol, at)))
+        index = bisect_left(points, True, key=lambda at: not holds(self._lookup.declared(symbol, at)))
         return points[index] if index < len(points) else None
 
-    def _follow(self, symbol: _Symbol) -> tuple[int | None, _Symbol | None]:
+    def _follow(self, symbol: Symbol) -> tuple[int | None, Symbol | None]:
         """Where the consumer lost it, and what it has become by the new pin, through moves and renames."""
         current, position, renamed_at, moved_at = symbol, 0, None, None
         while lost := self._first_without(current, position, bool):
@@ -203,26 +136,26 @@ class Symbols:
             current, position = heir, lost
         return renamed_at or moved_at, current if current != symbol else None
 
-    def _heir(self, symbol: _Symbol, lost: int) -> _Symbol | None:
+    def _heir(self, symbol: Symbol, lost: int) -> Symbol | None:
         """What the commit put in its place: the same elsewhere, or a new declaration that differs only in its name."""
-        timeline, was = self._timeline, self._declared(symbol, lost - 1)
+        timeline, was = self._timeline, self._lookup.declared(symbol, lost - 1)
         others = [path for path in timeline.changed_at(lost) if path.endswith(_HEADERS) and path != symbol.path]
-        others = [path for path in others if symbol.name in _declared_names(timeline.text(path, lost))]
+        others = [path for path in others if symbol.name in declared_names(timeline.text(path, lost))]
         for path in others:
-            if self._declared(moved := replace(symbol, path=path), lost):
+            if self._lookup.declared(moved := replace(symbol, path=path), lost):
                 return moved
         shapes = {_shape(it) for it in was}
         fitting = set()
         for path in (symbol.path, *others):
-            old = {(it.scope, name) for name, found in self._in_file(path, lost - 1).items() for it in found}
-            for name, found in self._in_file(path, lost).items():
+            old = {(it.scope, name) for name, found in self._lookup.in_file(path, lost - 1).items() for it in found}
+            for name, found in self._lookup.in_file(path, lost).items():
                 new = (it for it in found if (it.scope, name) not in old and _shape(it) in shapes)
                 fitting |= {
-                    _Symbol(path, it.scope, name) for it in new if name == symbol.name or it.scope == symbol.scope
+                    Symbol(path, it.scope, name) for it in new if name == symbol.name or it.scope == symbol.scope
                 }
         if symbol.path.endswith(".proto"):
-            prefix, _, suffix = symbol.name.partition(_stem(symbol))
-            fitting = {it for it in fitting if it.name == prefix + _stem(it) + suffix}
+            prefix, _, suffix = symbol.name.partition(stem(symbol))
+            fitting = {it for it in fitting if it.name == prefix + stem(it) + suffix}
         return fitting.pop() if len(fitting) == 1 else None
 
     def _still_written(self, names: set[str]) -> set[str]:
@@ -239,58 +172,37 @@ class Symbols:
         }
 
     def _deprecations(self) -> Iterator[Finding]:
-        for path, text in self._new_code.items():
+        for path, text in self._lookup.new_code.items():
             if not DEPRECATED.search(text):
                 continue
-            marked = (statement for statement in _statements(text) if DEPRECATED.search(statement))
+            marked = (statement for statement in statements_of(text) if DEPRECATED.search(statement))
             for name in sorted(self._named_in(marked, path)):
-                declared = self._in_file(path, self._end).get(name, ())
-                for symbol in dict.fromkeys(_Symbol(path, it.scope, name) for it in declared if it.is_deprecated):
+                declared = self._lookup.in_file(path, self._end).get(name, ())
+                for symbol in dict.fromkeys(Symbol(path, it.scope, name) for it in declared if it.is_deprecated):
                     yield from self._deprecated_mentions(symbol)
 
-    def _deprecated_mentions(self, symbol: _Symbol) -> Iterator[Finding]:
-        overloads = self._declared(symbol, self._end)
-        for mention in self._mentions.of(overloads[0], is_unique=len(self._holders(symbol.name)) == 1):
+    def _deprecated_mentions(self, symbol: Symbol) -> Iterator[Finding]:
+        overloads = self._lookup.declared(symbol, self._end)
+        for mention in self._mentions.of(overloads[0], is_unique=len(self._lookup.holders(symbol.name)) == 1):
             meant = [it for it in overloads if mention.arguments is None or it.takes(mention.arguments)]
             if meant and all(it.is_deprecated for it in meant):
-                was_so = any(it.is_deprecated for it in self._declared(symbol, 0))
+                was_so = any(it.is_deprecated for it in self._lookup.declared(symbol, 0))
                 marked = None if was_so else self._marked_at(symbol)
                 advice = _advised(meant)
                 detail = f"is deprecated; use `{advice}`" if advice else "is deprecated"
                 yield self._finding(mention, marked, detail, [], meant).but(kind="deprecated", replacement=advice)
 
-    def _marked_at(self, symbol: _Symbol) -> int | None:
+    def _marked_at(self, symbol: Symbol) -> int | None:
         """Looks only for the mark's statement, since parsing each version of a header is too slow for a warning."""
         timeline = self._timeline
 
         def is_marked(position: int) -> bool:
-            marked = (it for it in _statements(timeline.text(symbol.path, position)) if DEPRECATED.search(it))
+            marked = (it for it in statements_of(timeline.text(symbol.path, position)) if DEPRECATED.search(it))
             return symbol.name in self._named_in(marked, symbol.path)
 
         points = timeline.change_points([symbol.path], self._end)
         index = bisect_left(points, True, key=is_marked)
         return points[index] if index < len(points) else None
-
-
-@lru_cache(1024)
-def _statements(text: str) -> frozenset[str]:
-    return frozenset(" ".join(statement.split()) for statement in _STATEMENT_END.split(outline(text)))
-
-
-@lru_cache(1024)
-def _declared_names(text: str) -> frozenset[str]:
-    return frozenset(_names_in(_statements(text)))
-
-
-def _names_in(statements: Iterable[str]) -> set[str]:
-    """The words that could be the names that the statements declare."""
-    return {"".join(groups) for groups in _LOOKS_DECLARED.findall(_PARAMETERS.sub("()", "\n".join(statements)))}
-
-
-def _stem(symbol: _Symbol) -> str:
-    """The word that stands for it in its file. A proto has a field where C++ has several methods."""
-    is_proto = symbol.path.endswith(".proto")
-    return re.sub(r"^(?:set|mutable|add|has|clear)_|_size$", "", symbol.name) if is_proto else symbol.name
 
 
 def _shape(declaration: Declaration) -> str:
@@ -310,6 +222,6 @@ def _advised(overloads: list[Declaration]) -> str | None:
     return advice[1] if advice else overloads[0].stands_for
 
 
-def _spelt(heir: _Symbol, symbol: _Symbol, mention: Mention) -> str:
+def _spelt(heir: Symbol, symbol: Symbol, mention: Mention) -> str:
     """The new name, qualified as the old one was if it is in the same scope."""
     return "::".join((*(mention.qualifier if heir.scope == symbol.scope else heir.scope), heir.name))

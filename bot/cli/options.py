@@ -23,7 +23,7 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML [d
 State = Annotated[Path | None, Option(metavar="DIR", help="The state folder [default: XLA_BISECT_STATE].")]
 FindFix = Annotated[bool, Option("--find-fix", help="Find the later commit at which the failure is gone.")]
 AllBreaks = Annotated[bool, Option("--all", help="Find the culprit of every failure that is met.")]
-Workaround = Annotated[bool, Option("--workaround", help="Try the bad pin with the culprit reverted or a fix picked.")]
+Workaround = Annotated[bool, Option("--workaround", help="Find a patch with which the bad pin passes.")]
 Dependency = Annotated[Text, Option(metavar="NAME", help="Search this dependency of XLA for the fix.")]
 Environment = Annotated[str, Option(metavar="NAME", help="One of the config's environments.")]
 TestName = Annotated[Text, Option(metavar="NAME", help="One of the config's named tests.")]

@@ -71,7 +71,9 @@ def _changes(page: Page, verdict: Verdict) -> str | None:
     sides = ((sign, text) for change in changes for sign, text in (("-", change.before), ("+", change.after)))
     diff = "\n".join(f"{sign} {line}" for sign, text in sides for line in (text or "").splitlines())
     listing = bullets(f"{style.code(change.name)} {_with_code(page, change.detail)}" for change in changes)
-    return paragraphs(["What it changes:", listing, diff and style.block(diff, "diff")])
+    return paragraphs(
+        ["What it changes:", listing, diff and "Declared before (-) and after (+):", diff and style.block(diff, "diff")]
+    )
 
 
 def _with_code(page: Page, sentence: str) -> str:

@@ -53,10 +53,12 @@ def _explained(case: Case, findings: Iterable[Finding]) -> list[Failure]:
 def mention_other_failures(case: Case, verdict: Verdict) -> Verdict:
     if (line := case.history.lines.get(VERIFY if case.request.mode == "verify" else verdict.repository)) is None:
         return verdict
-    explained = _explained(case, filter(None, (verdict, verdict.partial_fix, *verdict.breaks)))
+    findings = list(filter(None, (verdict, verdict.partial_fix, *verdict.breaks)))
+    explained, proven = _explained(case, findings), [finding.commit.sha for finding in findings if finding.commit]
     others: list[Failure] = []
     for _, failure in failures_met(Track(case, line, case.target())):
-        if len(others) < _MOST_BREAKS and not among(failure, (*explained, *others)):
+        is_new = not among(failure, (*explained, *others)) and not _is_foreseen(case, failure, proven)
+        if is_new and len(others) < _MOST_BREAKS:
             others.append(failure)
     return as_verdict(verdict, other_failures=tuple(others))
 
@@ -126,16 +128,16 @@ def _search_new(case: Case, line: Line, tried: Line, breaks: list[_Break], undon
     """Search for a failure that was met on `tried`, which is `line` with the culprits `undone`."""
     explained = _known(case, breaks)
     for position, failure in failures_met(Track(case, tried, case.target())):
-        if position and not among(failure, explained) and not _is_foreseen(case, line, failure, breaks):
+        if position and not among(failure, explained) and not _is_foreseen(case, failure, _proven(breaks)):
             finding = _search(case, _undoing(case, line, undone, failure), failure, position)
             breaks.append(_Break(failure, position, finding, frozenset(undone)))
             return True
     return False
 
 
-def _is_foreseen(case: Case, line: Line, failure: Failure, breaks: Sequence[_Break]) -> bool:
+def _is_foreseen(case: Case, failure: Failure, proven: Sequence[str]) -> bool:
     """Whether it only names what a proven culprit took away, or what the head's tree uses before XLA has it."""
-    settled = (found for found in foreseen_breaks(case, line) if found.commit in (None, *_proven(breaks)))
+    settled = (found for found in case.history.foreseen or () if found.commit in (None, *proven))
     return any(is_named(name, failure) for found in settled for name in found.names)
 
 
