@@ -46,8 +46,11 @@ def pull_if_missing(client: docker.DockerClient, name: str) -> bool:
     except docker.errors.ImageNotFound:
         try:
             client.images.pull(name)
-        except docker.errors.NotFound:
-            return False
+        except docker.errors.APIError as error:
+            # Some engines report a missing tag as a fault of their own.
+            if isinstance(error, docker.errors.NotFound) or "manifest unknown" in str(error.explanation):
+                return False
+            raise
     return True
 
 
