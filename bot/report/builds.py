@@ -50,6 +50,8 @@ class Build:
             result = visit.result
             if found := diagnoses_of(visit) or (result and result.rejected and [result.rejected]):
                 return found[0].key.error
+            if visit.subject.prebuilt and result and result.build and result.build.diagnosis and not result.trouble:
+                return result.build.diagnosis.key.error
             if untested := next(
                 (step.untested for _, step in (steps_of(result) if result else ()) if step.untested), None
             ):

@@ -47,7 +47,8 @@ def test_triage_with_no_clone_judges_by_standard_output_alone(toy):
     answer = json_of("triage", "--package", "toy", *ends, "--test", "python repro.py", "--same-output", **toy)
     assert [answer[key] for key in ("last_good", "first_bad", "fixed_in", "builds")] == ["1.1", "1.2", "1.4", 0]
     assert answer["error"] == "Line 1 of the output is '5', not '4'" and answer["suspects"] == []
-    assert {t["outcome"] for t in answer["trials"] if t["release"] == "1.3"} == {"skipped"}
+    [skipped] = [trial for trial in answer["trials"] if trial["release"] == "1.3"]
+    assert skipped["outcome"] == "skipped" and skipped["error"].startswith("Cannot install: Because absent")
     assert any("for lack of the sources" in note for note in answer["notes"])
 
 

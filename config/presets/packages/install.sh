@@ -52,7 +52,7 @@ install_with() {
 install_with_any() {
     downloads=--no-python-downloads
     install_with python3 "$@"
-    grep -qE 'Python|ABI|wheels' "$log" || return 0
+    grep -v '^Using ' "$log" | grep -qE 'Python|interpreter|ABI|wheels ' || return 0
     # uv does not look into pyenv's versions, and their shims work only for the chosen one.
     for each in $pythons; do
         for folder in "${PYENV_ROOT:-$HOME/.pyenv}/versions/$each".*; do
