@@ -2,7 +2,7 @@
 
 from benchmarks.scripted import Reply, run_scripted
 from bot.record.history import History
-from bot.record.releases import PackageQuestion, ReleaseHistory
+from bot.record.releases import PackageQuestion
 from bot.record.request import Request
 from config.settings import Limits, Repo
 from tests.support.bisecting import Answer
@@ -13,7 +13,7 @@ PASS, SKIP = Reply(), Reply(125, "Cannot install: no wheel")
 FAIL, ELSE = Reply(1, "ValueError: wrong sum"), Reply(1, "AttributeError: no shard_map")
 
 
-def triage(test, *, size=40, missing=(), surveys=None, nightlies=(), slots=1, repo=None, request=None, **asked):
+def triage(test, *, size=40, missing=(), surveys=None, nightlies=(), slots=1, repo=None, history=None, **asked):
     """Releases 1.0 to 1.`size`, a day apart. `test` is a function of the release's number and of the call."""
     artifacts = [
         Artifact(package="toy", version=f"1.{n}", date=f"2025-{1 + n // 28:02}-{1 + n % 28:02}")
@@ -32,8 +32,10 @@ def triage(test, *, size=40, missing=(), surveys=None, nightlies=(), slots=1, re
 
     settings = Repo(executor="local", test="python repro.py", **repo or {})
     package = PackageQuestion(name="toy", **asked)
-    asking = Request(settings=settings, limits=Limits(backoff_seconds=0), package=package, **request or {})
-    bisection = run_scripted(asking, History(releases=ReleaseHistory(artifacts=artifacts)), script, slots=slots)
+    asking = Request(settings=settings, limits=Limits(backoff_seconds=0), package=package)
+    read = history or History()
+    read.releases.artifacts = artifacts
+    bisection = run_scripted(asking, read, script, slots=slots)
     check_replay(bisection)
     return Answer(bisection)
 

@@ -2,7 +2,9 @@ import random
 
 import pytest
 
-from benchmarks.scripted import Reply
+from benchmarks.scripted import Reply, sha
+from bot.record.history import History, Problem
+from bot.record.releases import ReleaseHistory, ReleaseSource
 from config.settings import Metric
 from tests.triage.shelf import ELSE, FAIL, PASS, broken, found, triage
 
@@ -100,3 +102,15 @@ def test_a_metric_is_judged_by_a_limit_between_the_ends():
 def test_wrong_ends_are_refused_before_any_trial(asked, said):
     answer = triage(broken(7), **asked)
     assert said in answer["reason"] and answer.bisection.verdict.setup_error and not answer["trials"]
+
+
+def test_what_the_releases_showed_stands_when_source_builds_cannot_start():
+    unread = ("the pins", "the diffs of XLA", "the diffs of the consumer", "the patches of the releases")
+    sources = {f"1.{n}": ReleaseSource(tree=sha(n), xla=sha(n)) for n in (1, 2)}
+    history = History(
+        releases=ReleaseHistory(sources=sources, defaults={version: {} for version in sources}),
+        problems={name: Problem(reason="The clone lacks the pin.", setup_error=True) for name in unread},
+    )
+    answer = triage(broken(2, 3), size=3, good="1.0", bad="1.2", builds=True, history=history, repo={"url": "/toy"})
+    assert (answer["verdict"], *found(answer)) == ("inconclusive", "1.1", "1.2", "1.3")
+    assert "The clone lacks the pin." in answer.text and "the first bad one 1.2" in answer.text
