@@ -5,9 +5,9 @@ Each HEAD is a commit of the consumer, whose pin is moved 1,000 commits on. The 
 """
 
 import argparse
+import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from workers.git.repository import Repository
@@ -16,12 +16,14 @@ from workers.pins import find_pin
 COMMITS, RUNS = 1000, 3
 
 
-def seconds(*command: object) -> float:
-    start = time.perf_counter()
+def seconds(*command: object) -> tuple[float, float]:
+    """On the clock, and of the processor with all its children. Other load moves the second much less."""
+    start = os.times()
     done = subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL)
     if done.returncode not in (0, 1):
         sys.exit(done.returncode)
-    return time.perf_counter() - start
+    end = os.times()
+    return end.elapsed - start.elapsed, sum(end[2:4]) - sum(start[2:4])
 
 
 def main() -> None:
@@ -36,9 +38,10 @@ def main() -> None:
         new = xla.run("rev-list", "--first-parent", "--reverse", f"{old}..HEAD").split()[COMMITS - 1]
         log = ("git", "-C", options.xla, "log", "-p", f"{old}..{new}")
         check = (sys.executable, "-m", "bot", "check", "--consumer", options.consumer, "--upstream", options.xla)
-        runs = [(seconds(*log), seconds(*check, "--head", head, "--to", new)) for _ in range(RUNS)]
-        plain, ours = map(min, zip(*runs, strict=True))
-        print(f"{head}: git log -p {plain:.2f} s, check {ours:.2f} s, {ours / plain:.2f} times", flush=True)
+        runs = [(*seconds(*log), *seconds(*check, "--head", head, "--to", new)) for _ in range(RUNS)]
+        best = list(map(min, zip(*runs, strict=True)))
+        for kind, plain, ours in zip(("clock", "processor"), best[:2], best[2:], strict=True):
+            print(f"{head}, {kind}: git log -p {plain:.2f} s, check {ours:.2f} s, {ours / plain:.2f} times", flush=True)
 
 
 if __name__ == "__main__":
