@@ -33,14 +33,14 @@ class Worse(StrEnum):
 
 @dataclass
 class RunOptions:
-    upstream: Annotated[Text, Option(metavar="PATH|URL", help="XLA's repository [default: openxla/xla].")] = None
+    upstream: Annotated[Text, Option(metavar="PATH|URL", help="XLA; builds default to openxla/xla.")] = None
     good: Good = None
     bad: Bad = None
     consumer: Annotated[Text, Option(metavar="PATH|URL", help="The project that pins XLA.")] = None
     base: Annotated[Text, Option(metavar="REV", help="The consumer before the pin update.")] = None
     head: Annotated[Text, Option(metavar="REV", help="The consumer after it.")] = None
     build: Annotated[Text, Option(metavar="CMD", help="A shell command; exit 0 passes, 125 skips.")] = None
-    test: Annotated[Text, Option(metavar="CMD", help="Like --build, but it may flake and is run again.")] = None
+    test: Annotated[Text, Option(metavar="CMD", help="A shell command that may flake, so is run again.")] = None
     log: Log = None
     image: Annotated[Text, Option(metavar="NAME", help="Run trials in containers of this image.")] = None
     gpus: Annotated[int | None, Option(min=0, metavar="N", help="GPUs for each trial.")] = None
