@@ -14,6 +14,7 @@ from bot.cli.init_nightlies import scheduled_builds
 from bot.cli.local_config import FILE_NAME
 from bot.cli.output import JsonOption, print_json, print_text
 from config.errors import UserError
+from config.presets import DEFAULTS
 from config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
 from config.text import toml_value
 from workers.git.repository import Repository
@@ -23,21 +24,6 @@ from workers.pins.absence import is_xla_itself
 from workers.pins.find import pin_in
 from workers.pins.remotes import remote_name, remote_url
 from workers.pins.starlark import BazelFiles
-
-# What each preset builds, and the settings that its user is most likely to need.
-_CAPABILITIES = '# variables.CUDA_COMPUTE_CAPABILITIES = "sm_80"  # one GPU architecture builds faster than all'
-_PYTORCH = '# variables.PYTORCH_DIR = "/src/pytorch"  # a built source tree in the image, if python3 has none'
-_TARGET = '# target = "//your:target"  # to build something else'
-_ABOUT: dict[Preset, tuple[str, ...]] = {
-    "xla": ("builds the CUDA plugin with Bazel", _TARGET),
-    "bazel-consumer": ("builds with Bazel, and with XLA overridden", _TARGET),
-    "jax": ('builds the CUDA wheels and installs them for the test; "jax-cpu" builds jaxlib alone', _CAPABILITIES),
-    "pytorch-xla": ("builds _XLAC.so", _PYTORCH),
-    "pytorch-xla-cuda": ('builds _XLAC.so and the CUDA plugin; "bazel-consumer" builds the plugin alone', _PYTORCH),
-    "pjrt-artifacts": ("builds the plugin as the workflow's CUDA job does",),
-    "elixir-xla": ("builds xla_extension as the Makefile does", '# variables.XLA_TARGET = "cpu"  # in place of cuda12'),
-    "zml": ("builds //...; the GPU plugin is a download, which no pin of this project changes",),
-}
 
 
 @dataclass(frozen=True)
@@ -170,10 +156,10 @@ def _pin_lines(found: Project) -> Iterator[str]:
 
 def _build_lines(found: Project) -> Iterator[str]:
     if found.preset:
-        about, *hints = _ABOUT[found.preset]
+        about, hints = DEFAULTS[found.preset].about, DEFAULTS[found.preset].hints
         yield f'preset = "{found.preset}"  # {about}'
         if found.preset == "bazel-consumer" and not found.has_cuda_config:
-            hints = ['target = "//..."', "flags = []  # .bazelrc has no `cuda` config, which is the default"]
+            hints = ('target = "//..."', "flags = []  # .bazelrc has no `cuda` config, which is the default")
         yield from hints
         return
     yield "# The build runs in this project's checkout, with the patched XLA to try in $XLA_DIR."

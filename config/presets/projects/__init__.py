@@ -1,6 +1,6 @@
 """Each preset as a description over the one driver. What depends on a project's tree is in its script here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from config.settings import Preset
@@ -39,18 +39,50 @@ class Defaults:
     before_test: str | None = None
     """A script that comes before every test command."""
     tests_need_gpu: bool = False
+    about: str = field(kw_only=True)
+    """What it builds, as the comment that `init` writes beside its name."""
+    hints: tuple[str, ...] = ()
+    """Lines that `init` writes below that: the settings that its user is most likely to need."""
 
 
-_JAX = Defaults("", script="jax.sh", helper="jax_environment.py", before_test="jax-test.sh")
+_CAPABILITIES = '# variables.CUDA_COMPUTE_CAPABILITIES = "sm_80"  # one GPU architecture builds faster than all'
+_PYTORCH = '# variables.PYTORCH_DIR = "/src/pytorch"  # a built source tree in the image, if python3 has none'
+_TARGET = '# target = "//your:target"  # to build something else'
+_JAX = Defaults(
+    "", script="jax.sh", helper="jax_environment.py", before_test="jax-test.sh", about="builds jaxlib alone"
+)
 
 DEFAULTS: dict[Preset, Defaults] = {
-    "xla": Defaults(PLUGIN, configure=_CONFIGURE_XLA, workspace="xla"),
-    "bazel-consumer": Defaults(f"@xla{PLUGIN}", flags=("--config=cuda",)),
-    "jax": replace(_JAX, tests_need_gpu=True),
+    "xla": Defaults(
+        PLUGIN, configure=_CONFIGURE_XLA, workspace="xla", about="builds the CUDA plugin with Bazel", hints=(_TARGET,)
+    ),
+    "bazel-consumer": Defaults(
+        f"@xla{PLUGIN}", flags=("--config=cuda",), about="builds with Bazel, and with XLA overridden", hints=(_TARGET,)
+    ),
+    "jax": replace(
+        _JAX,
+        tests_need_gpu=True,
+        about='builds the CUDA wheels and installs them for the test; "jax-cpu" builds jaxlib alone',
+        hints=(_CAPABILITIES,),
+    ),
     "jax-cpu": _JAX,
-    "pytorch-xla": Defaults("//:_XLAC.so", script="pytorch-xla.sh"),
-    "pytorch-xla-cuda": Defaults(f"//:_XLAC.so @xla{PLUGIN}", flags=("--config=cuda",), script="pytorch-xla.sh"),
-    "pjrt-artifacts": Defaults("", workspace="xla", script="pjrt-artifacts.sh"),
-    "elixir-xla": Defaults("//xla/extension:xla_extension", workspace="xla", script="elixir-xla.sh"),
-    "zml": Defaults("//..."),
+    "pytorch-xla": Defaults("//:_XLAC.so", script="pytorch-xla.sh", about="builds _XLAC.so", hints=(_PYTORCH,)),
+    "pytorch-xla-cuda": Defaults(
+        f"//:_XLAC.so @xla{PLUGIN}",
+        flags=("--config=cuda",),
+        script="pytorch-xla.sh",
+        about='builds _XLAC.so and the CUDA plugin; "bazel-consumer" builds the plugin alone',
+        hints=(_PYTORCH,),
+    ),
+    "pjrt-artifacts": Defaults(
+        "", workspace="xla", script="pjrt-artifacts.sh", about="builds the plugin as the workflow's CUDA job does"
+    ),
+    "elixir-xla": Defaults(
+        "//xla/extension:xla_extension",
+        workspace="xla",
+        script="elixir-xla.sh",
+        about="builds xla_extension as the Makefile does",
+        hints=('# variables.XLA_TARGET = "cpu"  # in place of cuda12',),
+    ),
+    "zml": Defaults("//...", about="builds //...; the GPU plugin is a download, which no pin of this project changes"),
 }
