@@ -13,7 +13,7 @@ _COMMANDS = {
     "/bisect verify COMMIT": "Build one commit and its parent; `#N` is the commit that landed an XLA pull request",
     "/bisect fix": "Find the later commit that fixes it",
     "/bisect all": "Find the culprit of every failure in the range",
-    "/bisect workaround": "Also try the new pin with the culprit reverted, or the fix picked",
+    "/bisect workaround": "Also try a patch that adapts this project, then picking the fix or reverting the culprit",
     "/bisect status": "Say how far the bisection is",
     "/bisect cancel": "Stop it",
     "/bisect resume": "Go on with a cancelled one, keeping its builds",
