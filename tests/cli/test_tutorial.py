@@ -19,6 +19,8 @@ def test_the_tutorial_shows_real_output(tmp_path):
     tutorial.main(folder := tmp_path / "tutorial")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = environment(PATH=path, LC_ALL="C", COLUMNS=120, XLA_BISECT_STATE=tmp_path / "state")
+    # Under `make test` the tutorial's make would be a nested one, which prints extra lines.
+    env = {name: value for name, value in env.items() if not name.startswith(("MAKE", "MFLAGS"))}
 
     def run(match):
         done = subprocess.run(
