@@ -104,14 +104,20 @@ class SlotPlanner:
             return NeedsTrials(progress.but(activity="Waiting to try again", setback=trouble.reason), keep=keep)
         orders: list[Order] = []
         refusal = None
+        free = {status.name for status in self._offer.free}
+        unused = [s.name for s in self._idle if s.name in free and all(order.slot != s.name for order in wanted)]
         for order in (*wanted, *self._checks()):
             if trouble := self._setbacks.exhausted(order.subject):
                 return Halted(progress, trouble.reason)
             if spent := spent_budget(self._case.bisection, sum(not o.rerun for o in orders), build=not order.rerun):
                 refusal = spent
             # A slot that is another bisection's turn may still finish with what is warm on it, but start nothing new.
-            elif order.rerun or order.repeat or any(order.slot == status.name for status in self._offer.free):
+            elif order.rerun or order.repeat or order.slot in free:
                 orders.append(order)
+            elif unused:
+                orders.append(replace(order, slot=unused.pop(0)))
+            else:
+                wants_more = True
         if not orders and not keep:
             # A spent budget ends the search only now, as a trial that is under way might have settled it.
             if refusal:
