@@ -17,6 +17,9 @@ def needs_full_builds(case: Case, verdict: Verdict) -> bool:
             return False
         if verdict.kind == "already_broken":
             return True
+    if verdict.kind == "fix" and scope.step not in ("analysis", "test"):
+        # A fix calls a pin good, and the error may only have moved to a target outside the scope.
+        return True
     if failing:
         # One side had to be built in full, so the commit creates or moves the narrow target.
         return verdict.commit is not None and any(t.scope != t.scope_run for t in _trials_of(case, verdict))

@@ -156,3 +156,8 @@ def test_all_looks_behind_an_analysis_break_with_a_full_build():
         ("Change 9", "target"),
     ]
     assert [at for at, scope in answer.tried("scope") if scope == "full"] == [12, 12], "one look behind each break"
+
+
+def test_an_error_that_moves_out_of_the_scope_is_not_fixed():
+    build = bazel(part={0: COMPILE, 5: None}, rest={5: COMPILE.replace("gpu", "gpu2"), 10: None})
+    assert bisect(12, build=build, log=COMPILE, repo=PRESET, mode="fix").named == ("fix", 10)
