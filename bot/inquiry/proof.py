@@ -1,5 +1,6 @@
 """From a boundary to a proof: a change that lasts to the bad end, seen twice under the same conditions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.inquiry.conditions import under_same_conditions
@@ -21,7 +22,7 @@ def prove(hunt: Hunt) -> Verdict:
         at for at in reversed(track.visited) if at and hunt.line.change_at(at).sha in hunt.case.history.fates
     )
     finding = next(filter(None, (_after_cure(hunt, at) for at in found_before)), None) or hunt.run()
-    while (at := _position_of(track, finding)) and (later := _after_cure(hunt, at)):
+    while (blamed := _blamed(track, finding)) and (later := _after_cure(hunt, blamed[-1], blamed[:-1])):
         finding = later
     seen = [track.best(at)[1] for at in track.visited]
     if finding.kind in ("range", "not_reproduced") and not any(each.failures for each in seen):
@@ -30,7 +31,12 @@ def prove(hunt: Hunt) -> Verdict:
         return verdict
     if finding.kind == "range" and not any(each.passes for each in seen):
         finding = as_verdict(finding, reason="No commit was seen to pass, so there may be no such commit at all.")
-    return as_verdict(proof_of(hunt, finding), chain=_chain(track, finding))
+    verdict = as_verdict(proof_of(hunt, finding), chain=_chain(track, finding))
+    if unjudged := [at for at in undoers(track, verdict) if not _fails_from(track, at)]:
+        undoer = track.line.commits[unjudged[0]].sha[:10]
+        note = f"{undoer} undoes it and could not be judged, so this commit may not be what breaks the bad end."
+        return as_verdict(verdict, notes=(*verdict.notes, note))
+    return verdict
 
 
 def proof_of(hunt: Hunt, finding: Finding) -> Finding:
@@ -52,17 +58,36 @@ def _position_of(track: Track, finding: Finding) -> int | None:
     return track.line.position_of(finding.bad_side.commit.sha) if finding.commit and finding.bad_side else None
 
 
-def _undoers(track: Track, at: int) -> list[int]:
+def _blamed(track: Track, finding: Finding) -> range:
+    """The positions that may have brought the target in. The last one was seen to fail."""
+    if at := _position_of(track, finding):
+        return range(at, at + 1)
+    good, bad = finding.good_side, finding.bad_side
+    if finding.kind != "range" or not (good and good.passes and bad and bad.failures):
+        return range(0)
+    low, high = (track.line.position_of(side.commit.sha) or 0 for side in (good, bad))
+    return range(low + 1, high + 1)
+
+
+def _fails_from(track: Track, first: int) -> bool:
+    return any(track.best(at)[1].failures for at in track.visited if at >= first)
+
+
+def _undoers(track: Track, at: int, hidden: Sequence[int] = ()) -> list[int]:
     line = track.line
     by_diff = map(line.position_of, track.case.fate(line, at, track.best(at)[1].failure).undone_by)
-    return sorted({position for position in (line.reverts.get(at), *by_diff) if position and position <= track.end})
+    by_message = map(line.reverts.get, (at, *hidden))
+    return sorted({position for position in (*by_message, *by_diff) if position and at < position <= track.end})
 
 
-def _after_cure(hunt: Hunt, at: int) -> Finding | None:
-    """The finding beyond a commit that undoes the one at `at` and no longer fails. None if the failure lasts."""
+def _after_cure(hunt: Hunt, at: int, hidden: Sequence[int] = ()) -> Finding | None:
+    """The finding beyond a commit that undoes the one at `at` and no longer fails. None if the failure lasts.
+
+    `hidden` are the positions just before `at` that cannot be judged, and so may be to blame in its place.
+    """
     line, track = hunt.line, hunt.track()
     failing, seen = track.best(at)
-    for undone_at in _undoers(track, at) if seen.failures else ():
+    for undone_at in _undoers(track, at, hidden) if seen.failures else ():
         # On this line of two, a boundary means that the undoing commit is free of the failure.
         pair = line_of((track.next_subject(undone_at), failing), (line.commits[undone_at], line.commits[at]), line)
         check = Hunt(hunt.case, pair, "Checking that the failure outlasts a revert", target=hunt.target).run()
@@ -75,7 +100,8 @@ def _after_cure(hunt: Hunt, at: int) -> Finding | None:
             )
         if undone_at < line.size:
             later = replace(hunt, start=undone_at, activity="Searching after a revert").run()
-            if later.kind not in ("already_broken", "flaky"):
+            # A cured commit does not explain the flake that is left after its cure.
+            if later.kind not in ("already_broken", "flaky") or (later.kind == "flaky" and check.commit):
                 return later
     return None
 
@@ -102,11 +128,13 @@ def _chain(track: Track, finding: Finding) -> tuple[ChainLink, ...]:
     return tuple(
         ChainLink(commit=commits[at], reverted_by=commits[undone_at], cured=commits[at] != finding.commit)
         for at, undone_at in sorted(track.line.reverts.items())
-        if commits[at] == finding.commit or (at in track.visited and _brings_in(track, at))
+        if (_fails_from(track, undone_at) if commits[at] == finding.commit else _brings_in(track, at))
     )
 
 
 def _brings_in(track: Track, at: int) -> bool:
+    if at not in track.visited:
+        return False
     parent, commit = track.best(at - 1)[1], track.best(at)[1]
     # A single failure of a test may be a flake.
     return parent.passes > 0 and not parent.failures and commit.failures > track.target.repeatable

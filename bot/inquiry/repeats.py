@@ -136,6 +136,8 @@ def _doubtful(track: Track, finding: Finding) -> list[int]:
     high = track.end + 1
     if finding.kind == "range" and finding.good_side and finding.bad_side and finding.bad_side.failures:
         low, high = (track.position_near(side.commit.sha) or 0 for side in (finding.good_side, finding.bad_side))
+        # A good end that failed another way is in the way too.
+        low -= not finding.good_side.passes
     built = (p for p in seen if any(trial.built for trial in track.case.by_subject.get(track.best(p)[0], ())))
     blocking = [
         position

@@ -69,3 +69,9 @@ def test_one_pin_update_among_other_commits_costs_no_build_of_those(bench):
     assert answer.named == ("culprit", bench.commits[5]) and {trial["tree"] for trial in answer["trials"]} == {
         commits[-1]
     }
+
+
+def test_a_culprit_that_a_later_update_rolls_back_is_passed_over(bench):
+    bench.xla(16, {6: {"bug": ""}, 10: {"bug": None}, 15: {"bug": ""}})
+    _, options = consumer(bench, [0, 4, 8, 12, 16])
+    assert bench.run(build=BUILD, **options).named == ("culprit", bench.commits[15])

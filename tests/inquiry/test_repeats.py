@@ -146,3 +146,35 @@ def test_mixed_hazards_name_no_innocent_commit():
     assert all(commit in (None, hazards.culprit) for commit, hazards in zip(named, drawn, strict=True))
     findable = [commit is not None for commit, hazards in zip(named, drawn, strict=True) if hazards.findable]
     assert sum(findable) >= 0.9 * len(findable)
+
+
+def test_a_range_that_is_reverted_does_not_explain_the_bad_end():
+    answer = bisect(20, build={2: ELSE, 3: FAIL, 13: PASS, 18: FAIL}, log=TARGET, reverts={3: 13})
+    assert answer.named == ("culprit", 18)
+
+
+def test_a_revert_that_cannot_be_judged_is_not_said_to_have_failed():
+    answer = bisect(12, build={3: FAIL, 12: ELSE}, log=TARGET, reverts={3: 12})
+    assert "may not be what breaks the bad end" in answer.text
+    assert "did not cure" not in answer.text
+
+
+@pytest.mark.parametrize("seed", [1104, 1513])
+def test_a_cured_commit_is_not_blamed_for_the_flake_that_remains(seed):
+    assert bisection_of(mixed(seed)).verdict.kind == "flaky"
+
+
+def test_verify_tries_a_parent_again_that_failed_another_way():
+    accidents = [ELSE]
+
+    def build(call):
+        return FAIL if call.at >= 7 else accidents.pop() if accidents else PASS
+
+    assert bisect(12, build=build, log=TARGET, revision=7).named == ("confirmed", 7)
+
+
+def test_verify_looks_past_a_test_that_always_failed():
+    always = "FAILED t.py::test_b - ValueError: y"
+    before = Reply(1, f"t.py::test_b FAILED\nt.py::test_dot PASSED\n{always}")
+    after = Reply(1, f"t.py::test_b FAILED\nt.py::test_dot FAILED\n{always}\n{WRONG_SUM.text}")
+    assert bisect(12, test={0: before, 7: after}, revision=7).named == ("confirmed", 7)

@@ -9,7 +9,7 @@ from bot.inquiry.adapting import xla_hunt
 from bot.inquiry.case import Case
 from bot.inquiry.commands import require_command
 from bot.inquiry.hunt import Hunt, compare
-from bot.inquiry.proof import prove
+from bot.inquiry.proof import prove, undoers
 from bot.inquiry.questions.consumer import consumer_hunt, consumer_line
 from bot.inquiry.signals import NewTarget
 from bot.record.history import XLA, Line, PatchFailure, PinnedState
@@ -63,7 +63,7 @@ def _settled(case: Case, hunt: Hunt) -> Verdict:
     """A hunt's verdict, once neither a wrong command nor a test that always failed stands in its way."""
     require_command(hunt.track())
     verdict = prove(hunt)
-    if verdict.kind == "already_broken" and (newer := _newer_failures(case, verdict)):
+    if verdict.kind == "already_broken" and (newer := newer_failures(case, verdict)):
         raise NewTarget(newer)
     return verdict
 
@@ -89,12 +89,15 @@ def _inside_an_update(case: Case, consumer: Line, line: Line) -> Verdict | None:
         return None
     first, last = min(updates[at].start for at in landed), max(updates[at].stop for at in landed)
     verdict = prove(Hunt(case, line, "Searching inside the pin update", XLA, start=first - 1, end=last - 1))
+    if any(at >= last for at in undoers(Hunt(case, line).track(), verdict)):
+        # A later update brings in a revert, and only a search of the whole range can go on past it.
+        return None
     if verdict.kind in ("culprit", "range") and found.commit:
         return as_verdict(verdict, notes=(f"The consumer took it in with its pin update {found.commit.sha[:10]}.",))
     return verdict if verdict.kind == "culprit" else _settled(case, hunt)
 
 
-def _newer_failures(case: Case, verdict: Verdict) -> Diagnosis | None:
+def newer_failures(case: Case, verdict: Finding) -> Diagnosis | None:
     """The target's tests that the good end was seen to pass. One that always failed must not hide them."""
     logs = case.logs(verdict.good_side)
     return case.part_of_target(lambda failure: any(passed(log, failure) for log in logs))

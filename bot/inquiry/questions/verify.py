@@ -5,7 +5,7 @@ from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt, visit
 from bot.inquiry.judge import among
 from bot.inquiry.proof import proof_of
-from bot.inquiry.questions.culprit import xla_line
+from bot.inquiry.questions.culprit import newer_failures, xla_line
 from bot.inquiry.signals import NewTarget
 from bot.record.history import XLA, Suspect
 from bot.record.verdict import Verdict, as_verdict
@@ -25,6 +25,8 @@ def verify(case: Case) -> Verdict:
         shown = case.printed(finding.bad_side)
         if newer := case.part_of_target(lambda failure: among(failure, shown) and not among(failure, older)):
             raise NewTarget(newer)
+    if finding.kind == "already_broken" and (newer := newer_failures(case, finding)):
+        raise NewTarget(newer)
     finding = proof_of(hunt, finding)
     if finding.commit:
         return as_verdict(finding, kind="confirmed")
