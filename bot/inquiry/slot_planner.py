@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bot.inquiry.retries import Setbacks, spent_budget
+from bot.inquiry.retries import Setbacks, spent_budget, trouble_of
 from bot.inquiry.signals import Halted, NeedsTrials, Order, Unfinished
 from bot.inquiry.specs import build_key, recipe_of
 from bot.inquiry.track import Track
-from bot.inquiry.trust import Incident
-from bot.record.bisection import Progress
+from bot.inquiry.trust import Incident, weigh
+from bot.record.bisection import Bisection, Progress
 from bot.record.history import XLA, Subject
 from bot.search import Probe, SearchSlot
 from workers.host.gpus import suitable
@@ -142,16 +142,9 @@ class SlotPlanner:
     def _checks(self) -> Iterator[Order]:
         """Give each odd slot the subject that is known to pass, to see whether it has recovered."""
         for slot, incident in self._odd.items():
-            if slot in self._offered and not self._given_up(incident):
+            if slot in self._offered and not _given_up(self._case.bisection, incident):
                 known, runs = incident.passed, _CHECK_RUNS * (incident.stage == "test")
                 yield Order(slot, known.subject, runs, rerun=False, scope=known.scope, repeat=True)
-
-    def _given_up(self, incident: Incident) -> bool:
-        since = self._case.trials[self._case.trials.index(incident.failed[0]) :]
-        checks = sum(
-            (t.slot, t.subject) == (incident.slot, incident.passed.subject) and t.result is not None for t in since
-        )
-        return self._case.request.limits.retry_pause(checks) is None
 
     def _cannot_go_on(self, progress: Progress) -> Halted | None:
         if trouble := self._setbacks.setup_error:
@@ -161,7 +154,7 @@ class SlotPlanner:
         if not self._able and unfit and (present or not self._offer.everyone):
             return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
         odd = [self._odd.get(status.name) for status in self._able]
-        if odd and all(incident and self._given_up(incident) for incident in odd):
+        if odd and all(incident and _given_up(self._case.bisection, incident) for incident in odd):
             said = " ".join(incident.description for incident in odd[:_MOST_NAMED] if incident)
             return Halted(progress, f"No machine is left that can be trusted; repair one, then ask again. {said}")
         if not self._idle and not self._busy:
@@ -180,3 +173,18 @@ class SlotPlanner:
             return self._offer.pause
         lacks = [status.lacks(self._need) for status in self._offer.everyone]
         return f"No worker {next(filter(None, lacks), 'is running; start `xla-bisect worker`')}."
+
+
+def shunned_slots(bisection: Bisection) -> set[str]:
+    """The slots that were found unfit, or that kept failing what is known to pass."""
+    odd = weigh([t for t in bisection.trials if not t.distrusted], bisection.resumed_after).odd_slots
+    unfit = {trial.slot for trial in bisection.trials if trouble_of(trial, "unfit")}
+    return unfit | {slot for slot, incident in odd.items() if _given_up(bisection, incident)}
+
+
+def _given_up(bisection: Bisection, incident: Incident) -> bool:
+    since = bisection.trials[bisection.trials.index(incident.failed[0]) :]
+    checks = sum(
+        (t.slot, t.subject) == (incident.slot, incident.passed.subject) and t.result is not None for t in since
+    )
+    return bisection.request.limits.retry_pause(checks) is None

@@ -20,6 +20,8 @@ class Ticket(Value):
     nightly: bool
     created: float
     need: Need
+    shuns: tuple[str, ...] = ()
+    """Slots that it will not use. Were its turn spent on one, it would never get another."""
 
 
 class Claim(Value):
@@ -47,6 +49,7 @@ def allot(
     # Slots without GPUs go first, so that GPUs are left for the trials that need them.
     for slot in sorted(free, key=lambda slot: len(slot.gpus)):
         takers = [ticket for ticket in in_turn(tickets, claims, served) if not slot.lacks(ticket.need)]
+        takers.sort(key=lambda ticket: slot.name in ticket.shuns)
         if takers:
             allotted[slot.name] = takers[0].bisection
             claims.append(Claim(bisection=takers[0].bisection, repo=takers[0].repo))

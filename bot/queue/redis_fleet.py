@@ -9,6 +9,7 @@ from redis.utils import str_if_bytes
 from bot.coordinator.fleet import LOST
 from bot.inquiry.offer import Offer
 from bot.inquiry.retries import met_outage, seconds_spent, trouble_of
+from bot.inquiry.slot_planner import shunned_slots
 from bot.queue.fair_share import Claim, Ticket, allot, in_turn
 from bot.record.bisection import Bisection, Trial
 from config.errors import OutageError
@@ -191,4 +192,5 @@ def _ticket(bisection: Bisection, need: Need) -> Ticket:
         nightly=request.is_nightly,
         created=bisection.created,
         need=plain,
+        shuns=tuple(shunned_slots(bisection)),
     )

@@ -10,7 +10,7 @@ from bot.report.comment import render_comment
 from workers.host.gpus import Gpu
 from workers.host.slot import SlotStatus
 from workers.queue.channel import WorkerEnd
-from workers.trial import Need
+from workers.trial import Need, TrialResult, Trouble
 
 H100, T4 = (Gpu(uuid=f"GPU-{model}", model=f"NVIDIA {model}", minor=0) for model in ("H100", "T4"))
 
@@ -87,3 +87,14 @@ def test_a_gpu_is_left_for_the_trial_that_needs_one():
     slots = [SlotStatus(name="gpu", gpus=(T4,)), SlotStatus(name="cpu")]
     tickets = [ticket("plain", "a", 1), ticket("cuda", "b", 2, gpus=1)]
     assert allot(slots, tickets, [], {}) == {"cpu": "plain", "gpu": "cuda"}
+
+
+def test_a_turn_is_not_spent_on_a_slot_that_the_bisection_found_unfit(threaded):
+    first = queue(threaded)
+    announce(threaded, "a")
+    bisection = step(threaded, first)
+    bisection.trials[0].result = TrialResult(trouble=Trouble(kind="unfit", reason="It lacks the path."))
+    threaded.fleet.settle(bisection, bisection.trials, Need(executor="local"))
+    assert [each.shuns for each in threaded.fleet._tickets()] == [("a",)]
+    tickets = [ticket("first", "x", 0).but(shuns=("a",)), ticket("second", "y", 1)]
+    assert allot([SlotStatus(name="a"), SlotStatus(name="b")], tickets, [], {}) == {"a": "second", "b": "first"}
