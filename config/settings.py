@@ -8,10 +8,12 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from config.model import Format1Values, Model, added
+from config.variables import SECRETS
 
 DEFAULT_UPSTREAM = "https://github.com/openxla/xla"
 DEFAULT_IMAGE = "xla-bisect-builder"
 DEFAULT_ENVIRONMENT = "default"
+DEFAULT_KEPT_MB, MOST_KEPT_MB = 32, 256
 DAY = 24 * 3600
 _LONGEST_PAUSE_SECONDS = 300
 _UNLIMITED = 1e7
@@ -52,10 +54,37 @@ def _requirement(text: str) -> str:
     return text
 
 
+def _mount(text: str) -> str:
+    source, _, rest = text.partition(":")
+    target, _, mode = rest.partition(":")
+    if not source or not target.startswith("/") or mode not in ("", "ro", "rw") or "," in text:
+        raise ValueError("is no mount; write it like /data:/data or /data:/data:ro, with no comma")
+    if re.fullmatch(r"/*|/(tmp|cache)/*|/workspace(/.*)?", target):
+        raise ValueError(f"would hide {target}, which the trial needs; mount it at another path")
+    return text
+
+
+def _secret(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("is no variable's name; give only the name here, and set its value where the worker runs")
+    if name in SECRETS:
+        raise ValueError("is one of the bot's own secrets, which no build gets; use a variable of another name")
+    return name
+
+
+def _srun_option(text: str) -> str:
+    if not re.match(r"--[a-z]|-[A-Za-z]", text) or re.match(r"[^= ]+ ", text):
+        raise ValueError("is no single option of srun; write each like --partition=gpu")
+    return text
+
+
 Pattern = Annotated[str, AfterValidator(_one_group)]
 Address = Annotated[str, AfterValidator(_address)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 RepoName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*/[A-Za-z0-9._-]+$")]
+Mount = Annotated[str, AfterValidator(_mount)]
+SecretName = Annotated[str, AfterValidator(_secret)]
+SrunOption = Annotated[str, AfterValidator(_srun_option)]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_capped)]
 Most = Annotated[int, Field(ge=1), BeforeValidator(_capped)]
@@ -63,7 +92,8 @@ Seconds = Annotated[float, Field(ge=0, le=_UNLIMITED)]
 Preset = Literal[
     "xla", "bazel-consumer", "jax", "jax-cpu", "pytorch-xla", "pytorch-xla-cuda", "pjrt-artifacts", "elixir-xla", "zml"
 ]
-Executor = Literal["docker", "local"]
+Executor = Literal["docker", "local", "slurm"]
+StoredExecutor = Annotated[Executor, Format1Values(("docker", "local"))]
 GpuMode = Literal["auto", "runtime", "cdi", "devices"]
 
 
@@ -140,6 +170,14 @@ class Package(Section):
     gpu_preset: Preset | None = None
 
 
+class Slurm(Section):
+    """Further options of `srun` for each step, and what runs an image on the nodes."""
+
+    build: tuple[SrunOption, ...] = ()
+    test: tuple[SrunOption, ...] = ()
+    container: Literal["apptainer", "pyxis"] | None = None
+
+
 class Repo(Section):
     url: Address | None = None
     upstream: Address = DEFAULT_UPSTREAM
@@ -163,12 +201,16 @@ class Repo(Section):
     build_minutes: Positive = 240
     test_minutes: Positive = 30
 
-    executor: Executor = "docker"
+    executor: StoredExecutor = "docker"
+    slurm: Slurm = added(Slurm())
     image: str | None = None
     variables: dict[str, str] = {}
     gpus: Count | None = None
     gpu_model: str | None = None
     network: bool = True
+    mounts: list[Mount] = added([])
+    untrusted_mounts: bool = added(False)
+    secrets: list[SecretName] = added([])
     environments: dict[Name, Environment] = {}
     axes: dict[Name, list[Name]] = {}
     dependencies: dict[Name, DependencyRecipe] = {}
@@ -205,6 +247,7 @@ class Limits(Section):
     earlier_pins: Count = 6
     range_commits: Most = 50_000
     log_mb: Positive = 1024
+    kept_mb: Annotated[float, Field(ge=0, le=MOST_KEPT_MB)] = added(DEFAULT_KEPT_MB)
     requests_per_hour: Most = 30
     wait_hours: Positive = 24
     attempts: Most = 5
@@ -245,8 +288,10 @@ class Worker(Section):
     gpu_mode: GpuMode = "auto"
     driver_dir: str | None = None
     memory_gb: Positive | None = None
+    cpus: Positive | None = None
     processes: Annotated[int, Field(ge=16)] = 16384
     cache_gb: Positive = 200
+    state_gb: Positive | None = None
 
 
 class Service(Section):

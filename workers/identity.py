@@ -14,11 +14,15 @@ _NOT_THE_QUESTION = {"limits", "origin"}
 _NOT_THE_RESULT = {
     "format", "id", "bisection", "build_key", "runs", "reuse", "fresh", "again", "watch", "image_digest",
     "xla", "consumer", "dependency", "submodule", "patches", "recipe", "trust",
+    "image_source", "on_nodes", "avoided_nodes",
 }  # fmt: skip
-_NOT_THE_COMMANDS = {"executor", "image", "gpu_model", "bazel", "build_seconds", "test_seconds", "log_bytes"}
+_NOT_THE_COMMANDS = {
+    "executor", "slurm", "image", "gpu_model", "bazel", "build_seconds", "test_seconds", "log_bytes", "kept_bytes",
+}  # fmt: skip
 # What only the test sees, and what a build may use without its outputs changing.
 _NOT_THE_OUTPUTS = _NOT_THE_COMMANDS | {
     "test", "metric", "test_variables", "fail_on", "keeps_output", "survey", "gpus", "network", "keep_outputs",
+    "secrets",
 }  # fmt: skip
 # The parts of a subject that only its test sees.
 _NOT_THE_BUILD = {"variables", "surveyed"}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, StringConstraints
 
 from config.model import Value, Versioned, added, digest
-from config.settings import Address, Executor, Metric
+from config.settings import DEFAULT_KEPT_MB, Address, Metric, Mount, SecretName, Slurm, StoredExecutor
 from workers.diagnosis.model import Diagnosis, Failure
 
 Sha = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
@@ -68,7 +68,7 @@ class Artifact(Value):
 class Need(Value):
     """What a slot must have."""
 
-    executor: Executor = "local"
+    executor: StoredExecutor = "local"
     gpus: int = 0
     gpu_model: str | None = None
 
@@ -96,6 +96,11 @@ class Recipe(Need):
     keeps_output: bool = added(False)
     survey: str | None = added(None)
     """A command that asks the build about itself. With one, XLA also dumps its passes during the test."""
+    slurm: Slurm = added(Slurm())
+    mounts: tuple[Mount, ...] = added(())
+    secrets: tuple[SecretName, ...] = added(())
+    """The names of variables whose values the worker reads on its own machine."""
+    kept_bytes: int = added(DEFAULT_KEPT_MB << 20)
 
 
 class TrialScope(Value):
@@ -111,6 +116,13 @@ class TrialScope(Value):
 def reaches_test(scope: TrialScope | None) -> bool:
     """Whether a build of this scope makes what a test needs."""
     return scope is None or scope.step == "test"
+
+
+class Nodes(Value):
+    """The nodes of a cluster for each step. Elsewhere a trial's slot says which machine it had."""
+
+    build: tuple[str, ...] = ()
+    test: tuple[str, ...] = ()
 
 
 class TrialSpec(Versioned, Value):
@@ -143,6 +155,12 @@ class TrialSpec(Versioned, Value):
     """It checks an earlier trial, so it builds even if the slot holds its build."""
     prebuilt: Artifact | None = added(None)
     files: tuple[Attachment, ...] = added(())
+    image_source: str | None = added(None)
+    """Where a worker that lacks the image with `image_digest` gets exactly that one."""
+    on_nodes: Nodes = added(Nodes())
+    """Where its steps should run, to compare with earlier ones. Nodes that are out of service are not waited for."""
+    avoided_nodes: tuple[str, ...] = added(())
+    """Nodes whose results were odd. They are used only if no others will do."""
 
     @property
     def name(self) -> str:
@@ -224,3 +242,10 @@ class TrialResult(Versioned, Value):
     ignored_xla: bool = added(False)
     """As far as can be told, the commands never looked at the XLA under trial."""
     survey: Survey | None = added(None)
+    image_source: str | None = added(None)
+    nodes: Nodes = added(Nodes())
+    """Where its steps ran. All its test runs had the same nodes."""
+    gpu_seconds: float = added(0)
+    """How long it held GPUs, times their number."""
+    waited_seconds: float = added(0)
+    """The wait for a GPU or in a cluster's queue, which no other count of seconds includes."""

@@ -12,7 +12,7 @@ from config.recipes import build_of, environment_of, preset_of, test_of
 from workers.executors import backend
 from workers.identity import held_build_key
 from workers.run.stages import WIDENED
-from workers.trial import Recipe, Source, TrialScope, TrialSpec
+from workers.trial import TRUSTED, Recipe, Source, TrialScope, TrialSpec
 
 _MOST_WATCHED = 20
 
@@ -22,6 +22,7 @@ def recipe_for(request: Request, environment_name: str, dependency: str | None =
     environment, test = environment_of(settings, environment_name), test_of(settings, request.test)
     inner = settings.dependencies.get(dependency or "")
     bazel = preset_of(settings) is not None and not (inner and inner.build)
+    trusted = request.trust == TRUSTED
     return Recipe(
         build=(inner and inner.build) or build_of(settings, inner.bazel_repository if inner else None),
         test=(inner and inner.test) or (test.command if test else None),
@@ -39,6 +40,10 @@ def recipe_for(request: Request, environment_name: str, dependency: str | None =
         log_bytes=int(request.limits.log_mb * 2**20),
         fail_on=request.fail_on,
         keeps_output=request.same_output,
+        slurm=settings.slurm,
+        mounts=tuple(settings.mounts) if trusted or settings.untrusted_mounts else (),
+        secrets=tuple(settings.secrets) if trusted else (),
+        kept_bytes=int(request.limits.kept_mb * 2**20),
     )
 
 

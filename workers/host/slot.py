@@ -39,6 +39,9 @@ class SlotStatus(Value):
     draining: bool = False
     engine_down: bool = False
     disk_full: bool = False
+    runs_slurm: bool = False
+    waiting: str | None = None
+    """What its trial is waiting for, as the words after "Waiting"."""
 
     def lacks(self, need: Need) -> str | None:
         """What keeps it from a trial, as the words after "No worker"."""
