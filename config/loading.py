@@ -146,10 +146,17 @@ def _anchored(repo: Repo, folder: Path) -> Repo:
         upstream=address(repo.upstream),
         forks=[address(fork) for fork in repo.forks],
         fixups=[fixup.but(patch=str(_absolute(fixup.patch, folder))) for fixup in repo.fixups],
+        mounts=[absolute_mount(mount, folder) for mount in repo.mounts],
         dependencies={name: recipe.but(url=address(recipe.url)) for name, recipe in repo.dependencies.items()},
     )
     # Defaults stay unset, so that callers can still tell what the file said.
     return repo.but(**{key: getattr(anchored, key) for key in repo.model_fields_set})
+
+
+def absolute_mount(mount: str, folder: Path) -> str:
+    """Links are not followed, as the path may be meant for another machine."""
+    source, colon, rest = mount.partition(":")
+    return os.path.normpath(folder / os.path.expanduser(source)) + colon + rest if source else mount  # noqa: PTH111
 
 
 def _absolute(path: str, folder: Path) -> Path:

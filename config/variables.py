@@ -1,14 +1,16 @@
 """Secrets and addresses, which come from environment variables and never from the config file."""
 
+import mmap
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from config.errors import UserError
+from config.errors import UnfitError, UserError
 
 PREFIX = "XLA_BISECT_"
 PUBLIC_API = "https://api.github.com"
@@ -35,6 +37,9 @@ _GITHUB_TOKEN = r"\b(?:gh[pousr]_[A-Za-z0-9_.-]{20,}|github_pat_[A-Za-z0-9_]{20,
 _URL_PASSWORD = r"(?<=://)[^\s/@:]{0,100}:[^\s/@]{1,500}(?=@)"
 # Hiding a shorter value would garble ordinary words.
 _SHORTEST_SECRET = 8
+# The config's `secrets`: their variables, and every value that this process has read for them, longest first.
+_trial_secret_names: set[str] = set()
+_trial_secret_values: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,55 @@ def without(names: tuple[str, ...]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in names}
 
 
+def without_secrets() -> dict[str, str]:
+    """This process's environment as a build may see it."""
+    return without((*SECRETS, *_trial_secret_names))
+
+
+def guard_secrets(names: Iterable[str]) -> None:
+    """From now on, hide these secrets in all output, and keep them from builds that are not given them."""
+    for name in names:
+        with suppress(UnfitError):
+            read_secret(name)
+
+
+def read_secret(name: str) -> str:
+    """The value of one of the config's `secrets`: the variable NAME, or else the file that NAME_FILE names."""
+    _trial_secret_names.update((name, f"{name}_FILE"))
+    value, file = os.environ.get(name, ""), os.environ.get(f"{name}_FILE")
+    try:
+        value = value or (Path(file).read_text(errors="surrogateescape").strip() if file else "")
+    except OSError as error:
+        raise UnfitError(
+            f"Cannot read the secret {name} from {file} ({error.strerror}); correct {name}_FILE."
+        ) from None
+    if not value:
+        raise UnfitError(f"The secret {name} is not set where the trial runs; set {name} or {name}_FILE there.")
+    if len(value) < _SHORTEST_SECRET:
+        raise UnfitError(f"The secret {name} is too short to be hidden in logs; use {_SHORTEST_SECRET} characters.")
+    # Tools also print a part alone: a line of a key, the password of a URL, or the value of a header.
+    parts = {value, *value.splitlines(), *re.findall(r"[^:/@]+(?=@)|[^\s=]+(?==*$)", value)}
+    known = {*_trial_secret_values, *(part for part in parts if len(part) >= _SHORTEST_SECRET)}
+    _trial_secret_values[:] = sorted(known, key=len, reverse=True)
+    return value
+
+
+def mask_secrets(data: bytes) -> bytes:
+    """The data with the config's secrets overwritten. Its length stays, so that a binary file remains readable."""
+    for secret in map(os.fsencode, _trial_secret_values):
+        data = data.replace(secret, b"*" * len(secret))
+    return data
+
+
+def mask_secrets_in(path: Path) -> None:
+    """The same in place, for a file of any size."""
+    if _trial_secret_values and path.stat().st_size:
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+            for secret in map(os.fsencode, _trial_secret_values):
+                for found in re.finditer(re.escape(secret), content):
+                    content[found.start() : found.end()] = b"*" * len(secret)
+
+
 def forget_control_secrets() -> None:
     """Starts this program anew if it has any, since /proc shows the environment that a process began with."""
     if any(name in os.environ for name in CONTROL_SECRETS):
@@ -106,4 +160,6 @@ def redact(text: str) -> str:
         secret = os.environ.get(name, "")
         if len(secret) >= _SHORTEST_SECRET and not name.endswith(("_URL", "_FILE")):
             text = text.replace(secret, "***")
+    for secret in _trial_secret_values:
+        text = text.replace(secret, "***")
     return re.sub(f"{_GITHUB_TOKEN}|{_URL_PASSWORD}", "***", text)

@@ -16,7 +16,6 @@ from redis import Redis, RedisError
 from config.errors import UnavailableError
 from config.settings import Settings
 from config.variables import Variables
-from workers.executors import backend
 from workers.host.disk_space import is_full, make_room
 from workers.host.gpus import find_gpus
 from workers.host.slot import Slot, free_slots, open_slot
@@ -41,7 +40,7 @@ def run_build_worker(
     redis: Redis, settings: Settings, variables: Variables, drain: threading.Event, abort: threading.Event
 ) -> None:
     """Work until `drain`, finishing the trial in hand unless `abort` follows."""
-    with open_slot(variables.state, settings.worker, find_gpus()) as slot:
+    with open_slot(variables.state, settings.worker, find_gpus(), [*settings.repos.values()]) as slot:
         _BuildWorker(redis, settings, variables, slot, drain, abort).run()
 
 
@@ -67,10 +66,15 @@ class _BuildWorker:
         self._announcing = threading.Lock()
         self._idle = threading.Lock()
         host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])
-        local = not settings.repos or not all(backend(repo.executor).uses_image for repo in settings.repos.values())
+        executors = {repo.executor for repo in settings.repos.values()}
         # A new name for each process, so that nothing sent to a dead one is taken for its successor's.
         name = f"{host}-{slot.folder.name}-{secrets.token_hex(2)}"
-        slot.update(name=name, runs_locally=local, public_key=self._channel.public_key)
+        slot.update(
+            name=name,
+            runs_locally=not executors or "local" in executors,
+            runs_slurm=slot.status.runs_slurm and (not executors or "slurm" in executors),
+            public_key=self._channel.public_key,
+        )
 
     def run(self) -> None:
         name = self._slot.status.name
@@ -190,7 +194,7 @@ class _BuildWorker:
         self._slot.update(engine_down=engine_down, disk_full=is_full(self._slot))
         if self._idle.acquire(blocking=False):
             try:
-                if not engine_down:
+                if not engine_down or self._slot.status.runs_slurm:
                     self._slot.sweep_if_needed()
                 make_room(self._slot)
             finally:

@@ -72,6 +72,11 @@ class Need(Value):
     gpus: int = 0
     gpu_model: str | None = None
 
+    @property
+    def own_gpus(self) -> int:
+        """How many GPUs the slot's own machine must have. A cluster gives its own."""
+        return 0 if self.executor == "slurm" else self.gpus
+
 
 class Recipe(Need):
     """The commands of a trial and the environment they run in."""
@@ -101,6 +106,11 @@ class Recipe(Need):
     secrets: tuple[SecretName, ...] = added(())
     """The names of variables whose values the worker reads on its own machine."""
     kept_bytes: int = added(DEFAULT_KEPT_MB << 20)
+
+    @property
+    def build_is_test(self) -> bool:
+        """With no test command, a build command of the user's may well run the test."""
+        return not (self.test or self.bazel)
 
 
 class TrialScope(Value):

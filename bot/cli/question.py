@@ -18,7 +18,7 @@ from bot.cli.output import JsonOption
 from bot.coordinator.package_requests import about_package, parse_package
 from bot.record.request import Mode, Origin, Request
 from config.errors import UserError
-from config.loading import config_path, load_settings
+from config.loading import absolute_mount, config_path, load_settings
 from config.presets.packages import package_of
 from config.recipes import consumer_url
 from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_UPSTREAM, Package, Repo, Settings
@@ -67,6 +67,9 @@ class RunOptions:
     fail_on: options.FailOn = None
     same_output: options.SameOutput = False
     hint: options.Hints = None
+    mount: Annotated[
+        list[str] | None, Option(metavar="HOST:PATH[:ro]", help="Show a host folder in the container. Repeatable.")
+    ] = None
 
     def request(self, mode: Mode, *, builds: bool = True, **more: Any) -> tuple[Request, Settings]:
         if not (self.build or self.test or self.image):
@@ -181,7 +184,8 @@ class RunOptions:
             "gpus": self.gpus,
             "keep_outputs": self.keep_outputs or None,
             "full_builds": self.full_builds or None,
-            "executor": "docker" if self.image else None,
+            "executor": "docker" if self.image and values.get("executor") != "slurm" else None,
+            "mounts": self.mount and [*values.get("mounts", ()), *(absolute_mount(m, Path.cwd()) for m in self.mount)],
         }
         if self.metric or self.metric_key:
             values["metric"] = {"pattern": self.metric, "key": self.metric_key, "worse": self.worse.value}
@@ -193,5 +197,5 @@ class RunOptions:
             return Repo.model_validate(values)
         except ValidationError as error:
             problem = error.errors()[0]
-            option = {"url": "consumer"}.get(str(problem["loc"][0]), problem["loc"][0])
+            option = {"url": "consumer", "mounts": "mount"}.get(str(problem["loc"][0]), problem["loc"][0])
             raise UserError(f"--{option} {problem['msg'].removeprefix('Value error, ')}.") from None

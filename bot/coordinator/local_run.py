@@ -14,6 +14,7 @@ from bot.record.bisection import Bisection
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
 from config.settings import Settings
+from config.variables import guard_secrets
 from workers.executors import backend
 from workers.host.gpus import find_gpus, require_gpus
 from workers.host.slot import open_slot
@@ -41,9 +42,10 @@ def run_locally(
 ) -> Bisection:
     recipe = recipe_for(request, request.environment)
     wants_gpus = recipe.gpus or any(environment.gpus for environment in request.settings.environments.values())
+    guard_secrets(name for repo in settings.repos.values() for name in repo.secrets)
     gpus = find_gpus() if wants_gpus else []
-    require_gpus(gpus, recipe.gpus, recipe.gpu_model)
-    backend(recipe.executor).check(recipe.image)
+    require_gpus(gpus, recipe.own_gpus, recipe.gpu_model)
+    backend(recipe.executor).check()
     store = FolderStore(state)
     with ExitStack() as stack:
         slots = [stack.enter_context(open_slot(state, settings.worker, gpus)) for _ in range(jobs)]

@@ -14,7 +14,6 @@ from workers.git.repository import Repository
 from workers.host.gpus import describe_need, find_gpus, require_gpus
 from workers.host.slot import open_slot
 from workers.run.runner import TrialRun
-from workers.system.docker_engine import engine, find_image
 from workers.trial import Patch, Recipe, Source, TrialResult, TrialScope, TrialSpec
 
 _COUNT_GPUS = (
@@ -57,10 +56,7 @@ def current_pin(request: Request, variables: Variables) -> tuple[Commits, str]:
 
 def check_environment(recipe: Recipe, settings: Settings, variables: Variables) -> str:
     """Runs a command on an empty commit, with the GPUs that a trial would get."""
-    if recipe.image:
-        with engine() as client:
-            find_image(client, recipe.image)
-    require_gpus(find_gpus(), recipe.gpus, recipe.gpu_model)
+    require_gpus(find_gpus(), recipe.own_gpus, recipe.gpu_model)
     probe = recipe.but(build=_COUNT_GPUS if recipe.gpus else "true", bazel=False)
     result = _run(Commits(_empty_commit(variables.state)), probe, None, settings, variables)
     where = f"in a container of {recipe.image}" if recipe.image else "on this machine"

@@ -89,8 +89,8 @@ def test_a_range_past_the_limit(world, tmp_path):
 
 
 def test_a_missing_image(world, tmp_path, docker_client):
-    line = refusal(*RANGE.format(**world).split(), "--image", "xla-bisect-nonesuch:1", "--state", tmp_path)
-    assert "xla-bisect-nonesuch:1 is not on this machine" in line and "docker pull" in line
+    line = refusal(*RANGE.format(**world).split(), "--image", "xla-bisect-builder:nonesuch", "--state", tmp_path)
+    assert "xla-bisect-builder:nonesuch is not on this machine" in line and "docker pull" in line
 
 
 def test_docker_down(world, tmp_path):

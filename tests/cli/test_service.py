@@ -17,7 +17,7 @@ def world(tmp_path_factory, shared_github, shell_image):
     local = places | {"executor": "local"}
     repos = {
         "acme/plugin": places | {"build": f"[ -e /.dockerenv ] || exit 125; {FIRST_ERROR}", "image": shell_image},
-        "acme/imageless": places | {"build": "true", "image": "xla-bisect-nonesuch:1"},
+        "acme/imageless": places | {"build": "true", "image": "xla-bisect-builder:nonesuch"},
         "acme/local": local | {"build": f"[ -e {bench.folder}/mended ] || {{ {FIRST_ERROR}; }}"},
         "acme/slow": local | {"build": "echo started; sleep 600"},
     }
@@ -56,7 +56,7 @@ def test_a_pull_request_that_leaves_the_pin_alone_is_told_so(world, shared_githu
 
 def test_a_missing_image_is_reported_on_the_pull_request(world, shared_github):
     body = final_comment(world, shared_github, "acme/imageless", world.update["base"], world.update["head"])
-    assert "is not on this machine; build it or run `docker pull xla-bisect-nonesuch:1`" in body
+    assert "is not on this machine; build it or run `docker pull xla-bisect-builder:nonesuch`" in body
 
 
 def test_submit_takes_a_pull_request(world, shared_github):

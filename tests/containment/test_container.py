@@ -55,7 +55,7 @@ def test_its_network_can_be_off(seen):
 
 
 def test_only_its_own_folders_are_writable(seen):
-    assert seen["writable"] == ["/cache", *(f"/workspace/{name}" for name in ("home", "out", "report", "xla"))]
+    assert seen["writable"] == ["/cache", *(f"/workspace/{name}" for name in ("home", "kept", "out", "report", "xla"))]
 
 
 @pytest.fixture(scope="module")

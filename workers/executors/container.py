@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +18,20 @@ from docker.types import LogConfig
 from config.errors import UnavailableError, UnfitError, UserError
 from config.settings import Worker
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
-from workers.executors.mounts import bind, inside, workspace_mounts
+from workers.executors.mounts import bind, host_binds, inside, variables_inside, workspace_mounts
 from workers.executors.step import KILLED, Backend, Exit, NoSuchArtifact, Opened, Step
 from workers.host.gpus import Gpu
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace, container_user
 from workers.leftovers import SLOT_LABEL, slot_identity
-from workers.system.docker_engine import FAULTS, HostPaths, engine, find_image, pull_if_missing, remove_containers
+from workers.system.docker_engine import FAULTS, HostPaths, NoSuchImage, engine, image_for_trial, remove_containers
 from workers.trial import TrialSpec
 
 _GPU_LABEL = "xla-bisect.gpu."
 _NO_GPU_SUPPORT = re.compile("could not select device driver|GPU vendor|CDI|nvidia", re.I)
 _TOOLKIT_REFUSES = re.compile(r"nvidia-container-cli: .*")
+_MISSING_TAG = re.compile("manifest unknown|not found")
+_MISSING_SOURCE = re.compile("bind source path does not exist: (.*)")
 _MEMORY_SHARE = 0.9
 _EXIT_SECONDS = 8
 _CLOCK_DRIFT = 1.001
@@ -40,23 +41,30 @@ class DockerBackend(Backend):
     uses_image = True
 
     @contextmanager
-    def open(self, spec: TrialSpec, slot: Slot, gpus: Sequence[Gpu]) -> Iterator[Opened]:
+    def open(self, spec: TrialSpec, slot: Slot, cancelled: threading.Event) -> Iterator[Opened]:
         slot.needs_sweep = True
         with engine() as client:
             # Before the checkout, which such a container could still write to.
-            evict_earlier_holders(client, slot.folder, gpus)
-            dated = spec.prebuilt and spec.prebuilt.kind == "image"
-            if dated and not pull_if_missing(client, spec.recipe.image or ""):
-                raise NoSuchArtifact(f"There is no image {spec.recipe.image}")
-            image = find_image(client, spec.recipe.image or "", spec.image_digest)
-            yield Opened(
-                partial(ContainerExecutor, client, image, spec, slot.folder, gpus=gpus, settings=slot.settings), image
-            )
+            evict_earlier_holders(client, slot.folder, ())
+            try:
+                with slot.waiting(f"for the image {spec.recipe.image}"):
+                    image, source = image_for_trial(
+                        client, spec.recipe.image or "", spec.image_digest, spec.image_source, cancelled
+                    )
+            except NoSuchImage as absence:
+                if spec.prebuilt and spec.prebuilt.kind == "image" and _MISSING_TAG.search(str(absence)):
+                    raise NoSuchArtifact(f"There is no image {spec.recipe.image}") from None
+                raise
 
-    def check(self, image: str | None = None) -> str:
+            def executor_in(workspace: Workspace, gpus: Sequence[Gpu]) -> ContainerExecutor:
+                if gpus:
+                    evict_earlier_holders(client, slot.folder, gpus)
+                return ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
+
+            yield Opened(executor_in, image, source, repeatable=not spec.recipe.mounts)
+
+    def check(self) -> str:
         with engine() as client:
-            if image:
-                find_image(client, image)
             return f"engine {client.version()['Version']}"
 
 
@@ -93,6 +101,7 @@ class ContainerExecutor:
         self._modes = modes_to_try(settings)
         self._network = spec.recipe.network
         self._host = HostPaths(client)
+        self._mounts = [bind(str(at), to, writable=writable) for at, to, writable in host_binds(spec.recipe.mounts)]
         self._labels = _claims(slot, gpus) | {"xla-bisect.trial": spec.id}
 
     def run(self, step: Step) -> Exit:
@@ -101,6 +110,9 @@ class ContainerExecutor:
             try:
                 return self._run_attached(step, attachment)
             except docker.errors.APIError as error:
+                missing = _MISSING_SOURCE.search(str(error.explanation))
+                if missing and any(mount["Source"] == missing[1] for mount in self._mounts):
+                    raise UnfitError(f"This machine has no {missing[1]}; create it, or correct `mounts`.") from None
                 if not (self._gpus and _NO_GPU_SUPPORT.search(str(error.explanation))):
                     raise
                 # The toolkit is there and has its own reason, such as a driver that is too old for the image.
@@ -157,7 +169,7 @@ class ContainerExecutor:
             "command": [],
             "working_dir": inside(self._workspace, self._workspace.working_folder),
             "environment": self._environment(step, with_driver=bool(driver)),
-            "mounts": workspace_mounts(self._workspace, self._host) + driver,
+            "mounts": workspace_mounts(self._workspace, self._host) + driver + self._mounts,
             "labels": self._labels,
             **self._as_the_workers_user(),
             "cap_drop": ["ALL"],
@@ -184,10 +196,7 @@ class ContainerExecutor:
         )
 
     def _environment(self, step: Step, *, with_driver: bool) -> dict[str, str]:
-        given = {"HOME": self._workspace.home, "USER": "builder", **step.variables}
-        env = {name: inside(self._workspace, to) if isinstance(to, Path) else to for name, to in given.items()}
-        # The checkouts belong to the worker's user, which git would otherwise refuse.
-        env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"} | env
+        env = variables_inside(self._workspace, step.variables)
         if with_driver:
             defaults = self._client.images.get(self._image).attrs["Config"].get("Env") or []
             paths = (dict(entry.split("=", 1) for entry in defaults) | env).get("LD_LIBRARY_PATH")

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from config.errors import UnfitError
-from config.variables import SECRETS, without
+from config.variables import without_secrets
+from workers.executors.mounts import refuse_mounts
 from workers.executors.step import KILLED, Backend, Exit, Opened, Step
 from workers.host.gpus import Gpu
 from workers.host.slot import Slot
@@ -22,23 +23,25 @@ _SIGNAL_BASE = 128
 
 class LocalBackend(Backend):
     @contextmanager
-    def open(self, spec: TrialSpec, slot: Slot, gpus: Sequence[Gpu]) -> Iterator[Opened]:
+    def open(self, spec: TrialSpec, slot: Slot, cancelled: threading.Event) -> Iterator[Opened]:
         if not slot.status.runs_locally:
             raise UnfitError('This worker runs trials only in containers; set `executor = "local"` in its config.')
+        refuse_mounts(spec)
         try:
-            yield Opened(lambda workspace: LocalExecutor(slot.folder, workspace, gpus))
+            yield Opened(partial(LocalExecutor, slot.folder, hides_gpus=bool(spec.recipe.gpus)))
         finally:
             end_processes(slot.folder)
 
-    def check(self, image: str | None = None) -> str:
+    def check(self) -> str:
         return "this machine"
 
 
 class LocalExecutor:
-    def __init__(self, slot: Path, workspace: Workspace, gpus: Sequence[Gpu]) -> None:
+    def __init__(self, slot: Path, workspace: Workspace, gpus: Sequence[Gpu], *, hides_gpus: bool = False) -> None:
+        """With `hides_gpus`, a step that is lent none sees none, and cannot disturb another trial's test."""
         self._folder, self._tag = workspace.working_folder, partial(tag_process, slot)
-        self._env = without(SECRETS) | {SLOT_VARIABLE: str(slot), "PWD": str(self._folder)}
-        if gpus:
+        self._env = without_secrets() | {SLOT_VARIABLE: str(slot), "PWD": str(self._folder)}
+        if gpus or hides_gpus:
             self._env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in gpus)
 
     def run(self, step: Step) -> Exit:

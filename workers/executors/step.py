@@ -29,6 +29,7 @@ class Step:
     log_bytes: int
     cancelled: threading.Event
     on_look: Callable[[], None] = lambda: None
+    is_test: bool = False
 
     def supervise(self, wait_for_exit: Callable[[float], bool]) -> Interruption | None:
         """Wait for the command to exit, or say why it must be stopped."""
@@ -50,6 +51,9 @@ class Step:
 class Exit:
     code: int
     interruption: Interruption | None = None
+    waited: float = 0
+    """Seconds in a cluster's queue."""
+    nodes: tuple[str, ...] = ()
 
 
 class NoSuchArtifact(Exception):
@@ -64,8 +68,12 @@ class Executor(Protocol):
 class Opened(NamedTuple):
     """A backend that is ready for one trial."""
 
-    executor_in: Callable[[Workspace], Executor]
+    executor_in: Callable[[Workspace, Sequence[Gpu]], Executor]
+    """Takes the GPUs that are lent to the steps which it will run."""
     image_digest: str | None = None
+    image_source: str | None = None
+    repeatable: bool = False
+    """The image settles all that a step sees, so the result may answer for another bisection."""
 
 
 class Backend(ABC):
@@ -74,9 +82,9 @@ class Backend(ABC):
     uses_image = False
 
     @abstractmethod
-    def open(self, spec: TrialSpec, slot: Slot, gpus: Sequence[Gpu]) -> AbstractContextManager[Opened]:
+    def open(self, spec: TrialSpec, slot: Slot, cancelled: threading.Event) -> AbstractContextManager[Opened]:
         """Get ready for a trial, and on leaving, end whatever it left running."""
 
     @abstractmethod
-    def check(self, image: str | None = None) -> str:
+    def check(self) -> str:
         """Say what trials would run on, or raise an error with the remedy."""

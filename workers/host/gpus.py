@@ -116,7 +116,7 @@ def borrow(gpus: Sequence[Gpu], count: int, state: Path, cancelled: threading.Ev
                 yield taken
                 return
         # Holding none while waiting keeps two trials from each holding half.
-        cancelled.wait(0.2)
+        cancelled.wait(0.05)
 
 
 def _lock(gpu: Gpu, state: Path, held: ExitStack) -> bool:

@@ -1,17 +1,18 @@
 """A place for one trial at a time, which keeps its last checkout and build."""
 
 import itertools
+import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from config.model import Value
-from config.settings import Worker
-from config.variables import SECRETS, without
+from config.settings import Repo, Worker
+from config.variables import guard_secrets, without_secrets
 from workers.host.gpus import Gpu, describe_need, suitable
 from workers.host.workspace import Workspace
 from workers.leftovers import choosing_slots, held_if_free, sweep
@@ -21,6 +22,7 @@ from workers.trial import Need
 
 LEAST_FREE_BYTES = 64 << 20
 _ONLY_CONTAINERS = 'runs trials outside containers; give one the config that says `executor = "local"`'
+_NO_SLURM = 'submits to Slurm; start one on a login node, with the config that says `executor = "slurm"`'
 _NO_ENGINE = "can reach its Docker engine; start Docker, or give the worker access to it"
 
 
@@ -45,9 +47,13 @@ class SlotStatus(Value):
 
     def lacks(self, need: Need) -> str | None:
         """What keeps it from a trial, as the words after "No worker"."""
-        if len(suitable(self.gpus, need.gpu_model)) < need.gpus:
+        if len(suitable(self.gpus, need.gpu_model)) < need.own_gpus:
             return f"has {describe_need(need.gpus, need.gpu_model)}; start `xla-bisect worker` on a machine that does"
-        unable = {"local": not self.runs_locally and _ONLY_CONTAINERS, "docker": self.engine_down and _NO_ENGINE}
+        unable = {
+            "local": not self.runs_locally and _ONLY_CONTAINERS,
+            "docker": self.engine_down and _NO_ENGINE,
+            "slurm": not self.runs_slurm and _NO_SLURM,
+        }
         if reason := unable.get(need.executor):
             return reason
         if self.disk_full:
@@ -63,27 +69,39 @@ class Slot:
     status: SlotStatus
     workspace: Workspace | None = None
     needs_sweep: bool = True
-    """A container may be left, as when the engine was out of reach."""
+    """A container or a job may be left, as when the engine or Slurm was out of reach."""
+    repos: Sequence[Repo] = ()
+    """The worker's own config, which limits what a trial may ask for."""
     _updating: threading.Lock = field(default_factory=threading.Lock)
 
     def update(self, **changes: Any) -> None:
         with self._updating:
             self.status = self.status.but(**changes)
 
+    @contextmanager
+    def waiting(self, what: str | None) -> Iterator[None]:
+        self.update(waiting=what)
+        try:
+            yield
+        finally:
+            self.update(waiting=None)
+
     def sweep_if_needed(self) -> None:
         self.needs_sweep = self.needs_sweep and not sweep(self.folder)
 
 
 @contextmanager
-def open_slot(state: Path, settings: Worker, gpus: list[Gpu]) -> Iterator[Slot]:
+def open_slot(state: Path, settings: Worker, gpus: list[Gpu], repos: Sequence[Repo] = ()) -> Iterator[Slot]:
     """The first slot of the state folder that no process holds."""
+    guard_secrets(name for repo in repos for name in repo.secrets)
     state.mkdir(parents=True, exist_ok=True, mode=0o700)
     with ExitStack() as held:
         with choosing_slots(state):
             folder = next(folder for folder in _folders(state) if _take(folder, held))
-        guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without(SECRETS))
+        guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without_secrets())
         held.callback(guard.dismiss)
-        slot = Slot(folder, state, settings, SlotStatus(name=f"slot-{folder.name}", gpus=tuple(gpus)))
+        status = SlotStatus(name=f"slot-{folder.name}", gpus=tuple(gpus), runs_slurm=bool(shutil.which("srun")))
+        slot = Slot(folder, state, settings, status, repos=repos)
         slot.sweep_if_needed()
         held.callback(slot.sweep_if_needed)
         yield slot

@@ -25,17 +25,19 @@ class Workspace:
         self.root = slot / "workspaces" / workspace_key(spec)
         self.cache = state / "caches" / cache_key(spec, image_digest)
         self.out, self.report, self.home, self.tmp = (self.root / name for name in ("out", "report", "home", "tmp"))
+        self.kept = self.root / "kept"
         sources = {"xla": spec.xla, "consumer": spec.consumer, "dependency": spec.dependency}
         self.sources = {name: source for name, source in sources.items() if source}
         self.checkouts = {name: Checkout(self.root / name, self.root / "git" / name) for name in self.sources}
         self.for_containers = image_digest is not None
+        self._for_docker = spec.recipe.executor == "docker"
         self._conditions = outputs_key(spec, image_digest)
 
     @property
     def writable(self) -> list[Path]:
         """What a build may write to, beside the cache."""
         own = [checkout.folder for checkout in self.checkouts.values()] or [self.working_folder]
-        return [self.out, self.report, self.home, self.tmp, *own]
+        return [self.out, self.report, self.home, self.tmp, self.kept, *own]
 
     @property
     def working_folder(self) -> Path:
@@ -76,7 +78,7 @@ class Workspace:
 
     def _create(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        if self.for_containers:
+        if self._for_docker:
             os.chown(folder, *container_user())
             folder.chmod(_SHARED_WITH_GROUP)
 

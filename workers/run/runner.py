@@ -3,24 +3,26 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from config.errors import OutageError, UnavailableError, UnfitError, UserError
 from config.variables import redact
 from workers.diagnosis import diagnose_text
 from workers.executors import backend
-from workers.executors.step import KILLED, NoSuchArtifact
+from workers.executors.step import KILLED, NoSuchArtifact, Opened
 from workers.git.repository import Abandoned
 from workers.host.cache import cache_lock, trim_caches
 from workers.host.disk_space import discard, is_full, make_room
-from workers.host.gpus import borrow, require_gpus
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
 from workers.identity import result_key
 from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
+from workers.run.gpu_loan import GpuLoan
+from workers.run.grants import require_granted, secrets_of
 from workers.run.stages import analysed, project_arguments, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
 from workers.run.trial_log import TrialLog
@@ -56,7 +58,7 @@ class TrialRun:
             self._result = self._result.but(build=StepResult(exit_code=SKIP_EXIT_CODE, seconds=0))
             self.log.note(f"[{absence}]")
         except Exception as error:
-            trouble = _trouble(error, self.spec)
+            trouble = _trouble(error, self.spec, cancelled=self.cancelled.is_set())
             self._result = self._result.but(trouble=trouble)
             with suppress(OSError):
                 self.log.close()
@@ -64,18 +66,18 @@ class TrialRun:
             self.log.note(f"[stopped: {trouble.reason}]")
         finally:
             self.slot.update(trial=None)
-        return self._result.but(
-            error_line=self._result.error_line or self.log.error_line, seconds=time.monotonic() - started
-        )
+        seconds = time.monotonic() - started - self._result.waited_seconds
+        return self._result.but(error_line=self._result.error_line or self.log.error_line, seconds=seconds)
 
     def _run(self) -> None:
         recipe = self.spec.recipe
         with ExitStack() as stack:
-            offered = require_gpus(self.slot.status.gpus, recipe.gpus, recipe.gpu_model)
-            gpus = stack.enter_context(borrow(offered, recipe.gpus, self.slot.state, self.cancelled))
-            opened = stack.enter_context(backend(recipe.executor).open(self.spec, self.slot, gpus))
-            self._result = self._result.but(gpu_model=gpus[0].model if gpus else None, image_digest=opened.image_digest)
-            if self._answer_from_store():
+            require_granted(self.spec, self.slot.repos)
+            secrets = secrets_of(self.spec)
+            loan = GpuLoan(self.slot, recipe.own_gpus, recipe.gpu_model, self.cancelled)
+            opened = stack.enter_context(backend(recipe.executor).open(self.spec, self.slot, self.cancelled))
+            self._result = self._result.but(image_digest=opened.image_digest, image_source=opened.image_source)
+            if any(self._answer_from_store(self._reuse_key(opened, model)) for model in loan.models):
                 return
             workspace = Workspace(self.slot.folder, self.slot.state, self.spec, opened.image_digest)
             stack.enter_context(cache_lock(workspace.cache))
@@ -88,12 +90,15 @@ class TrialRun:
                 self.slot.update(holds=None, commit=self.spec.xla.commit if self.spec.xla else None)
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
-            steps = Steps(self.spec, opened.executor_in(workspace), workspace, self.log, self.cancelled)
+            steps = Steps(self.spec, opened.executor_in(workspace, ()), workspace, self.log, self.cancelled, secrets)
+            stack.callback(self._note_conditions, opened, steps, loan)
+            lent = partial(self._gpus_lent, opened, steps, loan)
             # Only repeats are watched, as one is always made before a failure is called older than the range.
             watched = self.spec.again and self.spec.xla
             ignored_xla = stack.enter_context(watching_xla(recipe, workspace)) if watched else bool
             try:
-                built = not building or self._build(steps)
+                with lent() if building and steps.build_is_test else nullcontext():
+                    built = not building or self._build(steps)
             finally:
                 if recipe.bazel:
                     self._result = self._result.but(
@@ -102,8 +107,26 @@ class TrialRun:
                         project_arguments=project_arguments(workspace.report),
                     )
             if built and (self._result.widened or reaches_test(self.spec.scope)):
-                self._test(steps)
+                # The GPUs stay for all the runs, so that they compare.
+                with lent() if recipe.test and self.spec.runs else nullcontext():
+                    self._test(steps)
             self._result = self._result.but(ignored_xla=ignored_xla())
+
+    @contextmanager
+    def _gpus_lent(self, opened: Opened, steps: Steps, loan: GpuLoan) -> Iterator[None]:
+        with loan.held() as gpus:
+            steps.executor = opened.executor_in(steps.workspace, gpus)
+            yield
+
+    def _note_conditions(self, opened: Opened, steps: Steps, loan: GpuLoan) -> None:
+        recipe, model = self.spec.recipe, loan.models[0]
+        self._result = self._result.but(
+            gpu_model=model if recipe.own_gpus or not recipe.gpus else recipe.gpu_model,
+            reuse_key=self._reuse_key(opened, model),
+            nodes=steps.nodes,
+            gpu_seconds=loan.held_seconds if recipe.own_gpus else steps.test_seconds * recipe.gpus,
+            waited_seconds=loan.waited_seconds + steps.waited_seconds,
+        )
 
     def _give_back_room(self) -> None:
         if self.slot.workspace and is_full(self.slot):
@@ -128,19 +151,19 @@ class TrialRun:
             self._result = self._result.but(runs=(*self._result.runs, run))
         self._result = self._result.but(survey=steps.survey())
 
-    def _answer_from_store(self) -> bool:
-        """Take another bisection's result, if there is one. Only a container's conditions are known well enough."""
-        spec, image = self.spec, self._result.image_digest
-        if image is None:
-            return False
-        key = result_key(spec, image, self._result.gpu_model)
-        self._result = self._result.but(reuse_key=key)
-        stored = self.recall(key) if spec.reuse else None
+    def _reuse_key(self, opened: Opened, gpu_model: str | None) -> str | None:
+        known = opened.repeatable and opened.image_digest
+        return result_key(self.spec, known, gpu_model) if known else None
+
+    def _answer_from_store(self, key: str | None) -> bool:
+        """Take another bisection's result, if there is one."""
+        spec = self.spec
+        stored = self.recall(key) if key and spec.reuse else None
         if stored is None or stored.build is None or not _within_limits(stored, spec.recipe):
             return False
         if spec.runs and (stored.widened or reaches_test(spec.scope)) and not (stored.runs or stored.build.exit_code):
             return False
-        self._result = stored
+        self._result = stored.but(image_source=self._result.image_source, gpu_seconds=0, waited_seconds=0)
         self.log.note(f"[the result of trial {stored.reused_from} was reused]")
         return True
 
@@ -152,17 +175,17 @@ def _within_limits(stored: TrialResult, recipe: Recipe) -> bool:
     return all((step.exit_code == KILLED) == (step.seconds >= limit) for step, limit in steps if step)
 
 
-def _trouble(error: Exception, spec: TrialSpec) -> Trouble:
+def _trouble(error: Exception, spec: TrialSpec, *, cancelled: bool) -> Trouble:
     if isinstance(error, Stopped):
         return error.trouble
-    if isinstance(error, Abandoned):
+    if isinstance(error, Abandoned) or (cancelled and isinstance(error, UnavailableError)):
         return CANCELLED
     if isinstance(error, UnfitError):
-        return Trouble(kind="unfit", reason=str(error))
+        return Trouble(kind="unfit", reason=redact(str(error)))
     if isinstance(error, UnavailableError):
-        return Trouble(kind="infrastructure", reason=str(error), outage=isinstance(error, OutageError))
+        return Trouble(kind="infrastructure", reason=redact(str(error)), outage=isinstance(error, OutageError))
     if isinstance(error, UserError):
-        return Trouble(kind="setup", reason=str(error))
+        return Trouble(kind="setup", reason=redact(str(error)))
     if not isinstance(error, OSError):
         logger.exception("The trial %s failed in the worker", spec.id, extra={"bisection": spec.bisection})
     return Trouble(kind="infrastructure", reason=redact(f"The worker failed ({error}); check its disk and its log."))

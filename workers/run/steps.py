@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from config.variables import mask_secrets_in
 from workers.diagnosis import diagnose, shows, untested
 from workers.executors.step import Executor, Exit, Step
 from workers.host.disk_watch import DiskWatch
@@ -16,7 +17,7 @@ from workers.run.metric import read_metric
 from workers.run.surveying import clear_dumps, read_survey
 from workers.run.testing import first_match, full_command, kept_output
 from workers.run.trial_log import TrialLog, read_tail
-from workers.trial import SKIP_EXIT_CODE, TRUSTED, StepResult, Survey, TrialSpec, Trouble
+from workers.trial import SKIP_EXIT_CODE, TRUSTED, Nodes, StepResult, Survey, TrialSpec, Trouble
 
 _METRIC_BYTES = 1 << 20
 CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
@@ -38,7 +39,16 @@ class Steps:
     workspace: Workspace
     log: TrialLog
     cancelled: threading.Event
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     actions: int | None = None
+    nodes: Nodes = field(default_factory=Nodes)
+    waited_seconds: float = 0
+    test_seconds: float = 0
+
+    @property
+    def build_is_test(self) -> bool:
+        """Whether the build gets what a test would. It asked for GPUs, and no other step could use them."""
+        return bool(self.spec.recipe.gpus and self.spec.recipe.build_is_test and not self.spec.prebuilt)
 
     def build(self) -> StepResult:
         recipe = self.spec.recipe
@@ -46,8 +56,7 @@ class Steps:
             return StepResult(exit_code=0, seconds=0)
         if self.spec.prebuilt:
             return self._install(recipe.build)
-        # With no test command, a build command may well run the test that is asked about.
-        tests = not (recipe.test or recipe.bazel) and any(failure.test for failure in self.spec.watch)
+        tests = recipe.build_is_test and any(failure.test for failure in self.spec.watch)
         ended, result, disk = self._run("build", recipe.build, recipe.build_seconds, tests=tests)
         # A build that hangs says nothing of its commit, unless it had printed the sought error by then.
         if ended.interruption == "timeout" and self._is_sought(result):
@@ -62,7 +71,7 @@ class Steps:
 
     def _install(self, command: str) -> StepResult:
         """A release that cannot be installed is skipped by the command. Any other failure is the machine's."""
-        seconds, variables = self.spec.recipe.build_seconds, installer_variables(self.workspace)
+        seconds, variables = self.spec.recipe.build_seconds, installer_variables(self.workspace, self.spec.trust)
         ended, result, disk = self._run("install", command, seconds, tests=False, variables=variables)
         if trouble := self._interruption(ended, disk, "installation"):
             raise Stopped(trouble, result)
@@ -108,14 +117,23 @@ class Steps:
         self.log.note(f"[{title} at {self.spec.name}]")
         recipe, output, started = self.spec.recipe, self.log.step_file, time.monotonic()
         disk = DiskWatch(self.workspace.state, self.workspace.root, self.workspace.cache.parent)
-        variables = self._variables() | (variables or {})
-        step = Step(command, variables, output, seconds, recipe.log_bytes, self.cancelled, disk.look)
+        variables = {**self._variables(), **(variables or {}), **self.secrets}
+        builds = title in ("build", "install")
+        is_test = not builds or self.build_is_test
+        step = Step(command, variables, output, seconds, recipe.log_bytes, self.cancelled, disk.look, is_test)
         ended = self.executor.run(step)
-        spent = time.monotonic() - started
+        spent = time.monotonic() - started - ended.waited
+        self.waited_seconds += ended.waited
+        self.test_seconds += spent * is_test
+        if ended.nodes:
+            self.nodes = self.nodes.but(build=ended.nodes) if builds else self.nodes.but(test=ended.nodes)
+        # Before anything reads the output, as a reader may cut a secret in two and keep one half.
+        mask_secrets_in(output)
         result = self._read(StepResult(exit_code=ended.code, seconds=spent), step, ended, tests=tests)
         self.log.keep_step(result.diagnosis.key if result.diagnosis else None)
         doubt = f", but {result.untested}" if result.untested else ""
-        self.log.note(f"[{title}: {ended.interruption or f'exit {ended.code}'} after {spent:.1f} s{doubt}]")
+        where = f" on {', '.join(ended.nodes)}" if ended.nodes else ""
+        self.log.note(f"[{title}: {ended.interruption or f'exit {ended.code}'} after {spent:.1f} s{where}{doubt}]")
         return ended, result, disk
 
     def _read(self, result: StepResult, step: Step, ended: Exit, *, tests: bool) -> StepResult:
@@ -162,6 +180,7 @@ class Steps:
             "XLA_BISECT_OUT": workspace.out,
             "XLA_BISECT_CACHE": workspace.cache,
             "XLA_BISECT_REPORT": workspace.report,
+            "XLA_BISECT_KEEP": workspace.kept,
             "XLA_BISECT_FRESH": str(int(spec.fresh)),
             "XLA_BISECT_TRUSTED": str(int(spec.trust == TRUSTED)),
         }

@@ -1,6 +1,7 @@
 """Reach the Docker engine, and turn its errors into ours."""
 
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -8,10 +9,18 @@ from pathlib import Path
 import docker
 import docker.errors
 import requests
+from docker.models.images import Image
+from docker.utils import parse_repository_tag
 
 from config.errors import UnavailableError, UnfitError, UserError
+from config.settings import DEFAULT_IMAGE
 
 FAULTS = (docker.errors.DockerException, requests.RequestException)
+_NO_SUCH_IMAGE = re.compile("manifest unknown|not found|denied|unauthorized|no basic auth|invalid reference", re.I)
+
+
+class NoSuchImage(UnfitError):
+    """The registry lacks the image, or does not let this machine have it."""
 
 
 @contextmanager
@@ -31,27 +40,56 @@ def engine() -> Iterator[docker.DockerClient]:
 def find_image(client: docker.DockerClient, name: str, earlier_digest: str | None = None) -> str:
     """The id of the image to use. Tags float, so the one that earlier trials used is preferred."""
     for reference in filter(None, (earlier_digest, name)):
-        try:
-            return str(client.images.get(reference).id)
-        except docker.errors.APIError as error:
-            if not (isinstance(error, docker.errors.ImageNotFound) or "invalid reference" in str(error.explanation)):
-                raise
-    raise UnfitError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
+        if image := _local_image(client, reference):
+            return str(image.id)
+    raise _missing(name)
 
 
-def pull_if_missing(client: docker.DockerClient, name: str) -> bool:
-    """False if the registry has no such image, as on a day that a series left out."""
+def image_for_trial(
+    client: docker.DockerClient, name: str, digest: str | None, source: str | None, cancelled: threading.Event
+) -> tuple[str, str | None]:
+    """The id of a trial's image, pulled if it is missing, and the reference by which another machine gets the same.
+
+    `digest` and `source` are those of the bisection's earlier trials. An image that was built by hand has no source.
+    """
+    image = _local_image(client, digest) or _local_image(client, source or name)
+    if image is None:
+        # The default image is built from this project's Dockerfile, and is in no registry.
+        if name.partition(":")[0] == DEFAULT_IMAGE and not source:
+            raise _missing(name)
+        _pull(client, source or name, cancelled)
+        image = client.images.get(source or name)
+    repository = parse_repository_tag(name)[0].removeprefix("docker.io/").removeprefix("library/")
+    sources = (each for each in image.attrs.get("RepoDigests") or () if each.startswith(f"{repository}@"))
+    return str(image.id), source or next(sources, None)
+
+
+def _local_image(client: docker.DockerClient, reference: str | None) -> Image | None:
     try:
-        client.images.get(name)
-    except docker.errors.ImageNotFound:
-        try:
-            client.images.pull(name)
-        except docker.errors.APIError as error:
-            # Some engines report a missing tag as a fault of their own.
-            if isinstance(error, docker.errors.NotFound) or "manifest unknown" in str(error.explanation):
-                return False
+        return client.images.get(reference) if reference else None
+    except docker.errors.APIError as error:
+        if not (isinstance(error, docker.errors.ImageNotFound) or "invalid reference" in str(error.explanation)):
             raise
-    return True
+    return None
+
+
+def _missing(name: str) -> UnfitError:
+    return UnfitError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
+
+
+def _pull(client: docker.DockerClient, reference: str, cancelled: threading.Event) -> None:
+    words = ""
+    try:
+        for news in client.api.pull(reference, stream=True, decode=True):
+            if cancelled.is_set():
+                raise UnavailableError("The pull was cancelled.")
+            words = news.get("error", words)
+    except docker.errors.APIError as error:
+        words = str(error.explanation)
+    if _NO_SUCH_IMAGE.search(words):
+        raise NoSuchImage(f"Cannot pull the image {reference} ({words}); correct its name, or run `docker login`.")
+    if words:
+        raise UnavailableError(f"Cannot pull the image {reference} ({words}); check the registry, or build it here.")
 
 
 def remove_containers(client: docker.DockerClient, label: str) -> None:
