@@ -70,8 +70,9 @@ class _Progress:
         if self._live or bisection.verdict:
             return
         if bisection.trials or bisection.progress.waiting_for or bisection.progress.place:
-            # Trials of releases take seconds, so a line for each that ends is enough.
-            brief = bisection.running and all(trial.subject.prebuilt for trial in bisection.running)
+            # Trials of releases take seconds, so a line for each that ends is enough, unless they have to wait.
+            quick = (trial.subject.prebuilt and not bisection.progress.wait_of(trial) for trial in bisection.running)
+            brief = bisection.running and all(quick)
             if status != before and not brief:
                 self._say(status)
         elif self._first_line is None and (bisection.history.ends or _needs_network(bisection.request)):

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from bot.coordinator.fleet import Fleet
 from bot.coordinator.lifecycle import BUG, finish, stopped_short
+from bot.coordinator.waits import current_waits
 from bot.inquiry.case import Case
 from bot.inquiry.inquire import inquire
 from bot.inquiry.judge import label
 from bot.inquiry.outputs import judged
 from bot.inquiry.signals import Halted, NeedsHistory, NeedsTrials, Order
 from bot.inquiry.specs import spec_for
-from bot.record.bisection import Bisection, Progress, Trial
+from bot.record.bisection import Bisection, Progress, Trial, Wait
 from bot.store.base import Store
 from workers.trial import Need, TrialResult, TrialSpec
 
@@ -34,7 +35,9 @@ def advance(store: Store, fleet: Fleet, bisection_id: str) -> Advanced:
         ended = _collect(fleet, bisection)
         step = _Step(fleet, bisection)
         if undecided:
+            waits = _waits(fleet, bisection)
             step.take()
+            bisection.progress.waits = {} if bisection.verdict else waits
         step.label_trials()
         if changed := bisection.model_dump_json() != before:
             store.save(bisection)
@@ -59,6 +62,11 @@ def _collect(fleet: Fleet, bisection: Bisection) -> list[Trial]:
             trial.result, trial.finished = judged(result, bisection), time.time()
             ended.append(trial)
     return ended
+
+
+def _waits(fleet: Fleet, bisection: Bisection) -> dict[str, Wait]:
+    slots = fleet.offer(bisection, Need()).everyone if bisection.running else ()
+    return current_waits(bisection.running, slots, bisection.progress.waits, time.time())
 
 
 class _Step:

@@ -55,6 +55,16 @@ class Trial(Model):
         return bool(self.result and self.result.build and not (self.result.reused_from or self.subject.prebuilt))
 
 
+class Wait(Model):
+    """A running trial's wait for a GPU, or in a cluster's queue."""
+
+    words: str
+    """Those after "waiting". They may quote Slurm."""
+    since: float
+    shown: bool = False
+    """It has lasted long enough to tell of."""
+
+
 class Progress(Model):
     activity: str = "Reading the history"
     line: str | None = None
@@ -74,6 +84,13 @@ class Progress(Model):
     """What is already established, while further questions are looked into."""
     triage: Triage | None = added(None)
     """What the releases have shown so far."""
+    waits: dict[str, Wait] = added({})
+    """By trial."""
+
+    def wait_of(self, trial: Trial) -> str | None:
+        """What a trial is waiting for, as the words after "waiting", once that is worth telling."""
+        wait = self.waits.get(trial.id)
+        return wait.words if wait and wait.shown else None
 
 
 class Round(Model):

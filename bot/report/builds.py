@@ -7,7 +7,7 @@ from bot.inquiry.judge import diagnoses_of, steps_of
 from bot.record.bisection import Bisection, Trial, TrialOutcome
 from bot.record.history import CONSUMER, XLA
 from bot.record.releases import RELEASES
-from workers.trial import StepResult
+from workers.trial import Nodes, StepResult
 
 # What pushes a message out of sight: the way to a checkout, and the folders of a long path or of a long `FILE:LINE`.
 _FOLDERS = re.compile(
@@ -33,6 +33,15 @@ class Build:
     @property
     def seconds(self) -> float:
         return sum(visit.result.seconds for visit in self.visits if visit.result)
+
+    @property
+    def nodes(self) -> Nodes:
+        """The nodes of a cluster that any of its trials had."""
+        used = [visit.result.nodes for visit in self.visits if visit.result]
+        return Nodes(
+            build=tuple(dict.fromkeys(node for nodes in used for node in nodes.build)),
+            test=tuple(dict.fromkeys(node for nodes in used for node in nodes.test)),
+        )
 
     @property
     def outcome(self) -> TrialOutcome:

@@ -2,6 +2,7 @@
 
 from bot.record.bisection import Bisection
 from bot.record.releases import RELEASES
+from bot.record.time_spent import time_spent
 from bot.record.triage import Triage
 from bot.record.verdict import DependencyFinding, Evidence, Finding, Verdict
 from bot.report.builds import Build, builds_of
@@ -26,6 +27,7 @@ def render_json(bisection: Bisection) -> Json:
         "candidates": [line.change_at(position).sha for position in progress.candidates] if line else [],
         "builds": bisection.builds,
         "runs": bisection.runs,
+        **time_spent(bisection.trials)._asdict(),
         "headline": headline(bisection),
         "waiting_for": progress.waiting_for,
         "withdrawn": _finding(withdrawn) if withdrawn else None,
@@ -119,7 +121,10 @@ def _trial(bisection: Bisection, build: Build) -> Json:
         "runs": len(build.runs),
         "values": [run.value for run in build.runs if run.value is not None],
         "seconds": round(build.seconds, 3),
+        **time_spent(build.visits)._asdict(),
+        "waiting": bisection.progress.wait_of(build.visits[-1]),
         "slot": trial.slot,
+        "nodes": build.nodes.model_dump(mode="json"),
         "tree": trial.subject.tree,
         "patches": [bisection.history.patches[key].name for key in trial.subject.patches],
         "environment": trial.subject.environment,

@@ -10,7 +10,7 @@ from bot.report.headline import headline, verdict_headline
 from bot.report.page import Page, paragraphs
 from bot.report.reproduce import reproduce_script
 from bot.report.triage import triage_report
-from bot.report.words import count, duration, repository_name, scope_of
+from bot.report.words import count, duration, repository_name, scope_of, time_split, wait_sentences
 
 _SUSPECTS_SHOWN = 3
 _MOST_ROWS = 150
@@ -79,6 +79,7 @@ def _progress(page: Page) -> str:
     else:
         names = [page.sha(*varied_commit(bisection, trial)) for trial in bisection.running]
         sentences.append(style.prose(progress.activity) + (f": now trying {', '.join(names[:8])}." if names else "."))
+    sentences += map(style.prose, wait_sentences(bisection))
     if progress.setback:
         sentences.append(style.prose(progress.setback))
     if progress.seconds_left and not progress.waiting_for:
@@ -136,6 +137,7 @@ def totals(page: Page) -> str:
     parts = [count(bisection.builds, "build"), bisection.runs and count(bisection.runs, "test run")]
     if bisection.finished:
         parts.append(duration(bisection.finished - (bisection.started or bisection.created)))
+    parts.append(time_split(bisection.trials) or "")
     if bisection.verdict and (span := range_sentence(page)):
         parts.insert(0, span)
     name = page.style.link(page.style.code(bisection.id), page.links.bisection(bisection.id) if page.links else None)

@@ -1,6 +1,6 @@
 """A bisection as text for a terminal."""
 
-from bot.record.bisection import Bisection
+from bot.record.bisection import Bisection, Trial
 from bot.report.builds import trial_name
 from bot.report.page import Page, paragraphs
 from bot.report.report import report_parts, totals
@@ -20,9 +20,13 @@ def status_line(bisection: Bisection) -> str:
     if progress.waiting_for or progress.place:
         return progress.waiting_for or f"Waiting for a worker, in place {progress.place} of the queue"
     left = f"{count(len(progress.candidates), 'commit')} left" if progress.candidates and not progress.so_far else None
-    doing = (
-        f"{'testing' if trial.rerun or trial.subject.prebuilt else 'building'} {trial_name(bisection, trial)}"
-        for trial in bisection.running
-    )
+    doing = (_doing(bisection, trial) for trial in bisection.running)
     details = ", ".join(filter(None, (left, *doing, progress.setback)))
     return f"{progress.activity}: {details}" if details else progress.activity
+
+
+def _doing(bisection: Bisection, trial: Trial) -> str:
+    name = trial_name(bisection, trial)
+    if words := bisection.progress.wait_of(trial):
+        return f"{name} is waiting {Plain().code(words)}"
+    return f"{'testing' if trial.rerun or trial.subject.prebuilt else 'building'} {name}"

@@ -1,9 +1,12 @@
 """Small pieces of wording that the reports share."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Literal
 
-from bot.record.bisection import Trial
+from bot.record.bisection import Bisection, Trial
 from bot.record.history import XLA
+from bot.record.time_spent import time_spent
 from bot.record.verdict import Evidence, Slowdown
 from workers.trial import TrialScope
 
@@ -18,6 +21,27 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def time_split(trials: Iterable[Trial]) -> str | None:
+    """Such as "build time 2.5 h, GPU time 4 min". None where no GPU was used."""
+    spent = time_spent(trials)
+    if not spent.gpu_seconds:
+        return None
+    waited = f", {duration(spent.waited_seconds)} of waiting" if spent.waited_seconds >= 1 else ""
+    return f"build time {duration(spent.build_seconds)}, GPU time {duration(spent.gpu_seconds)}{waited}"
+
+
+def wait_sentences(bisection: Bisection) -> list[str]:
+    """One for each thing that trials wait for, such as "Trial 3 is waiting for a GPU." They may quote Slurm."""
+    numbers: dict[str, list[str]] = defaultdict(list)
+    for trial in bisection.running:
+        if words := bisection.progress.wait_of(trial):
+            numbers[words].append(trial.number)
+    return [
+        f"Trials {', '.join(others)} and {last} are waiting {words}." if others else f"Trial {last} is waiting {words}."
+        for words, (*others, last) in numbers.items()
+    ]
 
 
 def repository_name(repository: str) -> str:

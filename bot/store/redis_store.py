@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from redis import Redis
+from redis.client import Pipeline
 from redis.exceptions import LockError
 from redis.lock import Lock
 from redis.utils import str_if_bytes
 
 from bot.record.bisection import Bisection
+from bot.record.time_spent import TimeSpent, time_spent
 from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
 from config.errors import UnavailableError
@@ -21,7 +23,7 @@ from workers.queue.connection import key, texts
 from workers.trial import TrialResult
 
 _BY_CREATION, _BY_FINISH, _ACTIVE = key("bisections"), key("finished"), key("active")
-_UNPUBLISHED, _TOTALS = key("unpublished"), key("totals")
+_UNPUBLISHED, _TOTALS, _MILLISECONDS = key("unpublished"), key("totals"), key("milliseconds")
 # How long a record's lock lasts, and so how long a killed holder keeps others out.
 _LOCK_SECONDS = 10
 _DELETE_IF_UNCHANGED = (
@@ -59,11 +61,21 @@ class RedisStore(Store):
                 batch.hincrby(_TOTALS, f"verdict:{bisection.verdict.kind}")
                 batch.hincrby(_TOTALS, "builds", bisection.builds)
                 batch.hincrby(_TOTALS, "runs", bisection.runs)
+            if bisection.trials:
+                self._count_time(bisection, batch)
             if request.repo and request.origin.thread:
                 batch.zadd(_thread_key(request.repo, request.origin.thread), {name: bisection.created})
             if request.reports_to_github:
                 batch.hset(_UNPUBLISHED, name, uuid.uuid4().hex)
             batch.execute()
+
+    def _count_time(self, bisection: Bisection, batch: Pipeline) -> None:
+        """Add to the totals what the record has gained since it was last saved, so that each trial counts once."""
+        counted, spent = key("counted", bisection.id), time_spent(bisection.trials_of_all_rounds)
+        for name, seconds, before in zip(spent._fields, spent, self._redis.hmget(counted, spent._fields), strict=True):
+            if (more := round(seconds * 1000) - int(before or 0)) > 0:
+                batch.hincrby(counted, name, more)
+                batch.hincrby(_MILLISECONDS, name, more)
 
     @contextmanager
     def lock(self, bisection_id: str) -> Iterator[None]:
@@ -96,6 +108,10 @@ class RedisStore(Store):
     def totals(self) -> dict[str, int]:
         """Over all finished bisections: `builds`, `runs`, and `verdict:KIND`."""
         return {str_if_bytes(name): int(total) for name, total in self._redis.hgetall(_TOTALS).items()}
+
+    def total_time(self) -> TimeSpent:
+        """Over all trials that have ended, those of deleted records included."""
+        return TimeSpent(*(int(total or 0) / 1000 for total in self._redis.hmget(_MILLISECONDS, TimeSpent._fields)))
 
     def active_ids(self) -> list[str]:
         """The bisections that have no verdict yet, or still have a trial running."""
@@ -137,6 +153,7 @@ class RedisStore(Store):
         name, request = bisection.id, bisection.request
         with self._redis.pipeline() as batch:
             batch.delete(key("bisection", name), key("summary", name), *(log_key(t.id) for t in bisection.trials))
+            batch.delete(key("counted", name))
             batch.hdel(_UNPUBLISHED, name)
             for index in (_BY_CREATION, _BY_FINISH, _thread_key(request.repo or "", request.origin.thread or 0)):
                 batch.zrem(index, name)

@@ -63,6 +63,13 @@ class _ServiceCollector(Collector):
         yield CounterMetricFamily("xla_bisect_builds", "Builds of finished bisections", totals.get("builds", 0))
         yield CounterMetricFamily("xla_bisect_test_runs", "Test runs of finished bisections", totals.get("runs", 0))
 
+        spent = self._store.total_time()
+        yield CounterMetricFamily("xla_bisect_build_seconds", "Time that trials spent building", spent.build_seconds)
+        yield CounterMetricFamily("xla_bisect_gpu_seconds", "Time that trials held each GPU", spent.gpu_seconds)
+        yield CounterMetricFamily(
+            "xla_bisect_waited_seconds", "Time that trials waited for a GPU or in Slurm's queue", spent.waited_seconds
+        )
+
 
 def _gauge(name: str, meaning: str, value: int) -> Metric:
     return GaugeMetricFamily(f"xla_bisect_{name}", meaning, value)

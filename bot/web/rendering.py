@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from bot.report.escape import printable
 from bot.report.headline import headline, verdict_headline
 from bot.report.page import web_address, worth_listing
-from bot.report.words import count, duration
+from bot.report.words import count, duration, time_split, wait_sentences
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -63,6 +63,8 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "moment": _moment,
     "duration": duration,
+    "time_split": time_split,
+    "wait_sentences": wait_sentences,
     "chance": _chance,
     "counted": count,
     "web_address": web_address,

@@ -36,5 +36,17 @@ def test_metrics_count_what_is_in_redis_and_name_nothing(site):
         ("waiting_reports",): 3,
         ("verdicts_total", "culprit"): 1,
         ("builds_total",): 2,
+        ("build_seconds_total",): 800,
     }
     assert "acme" not in text and "builder" not in text
+
+
+def test_each_trials_time_counts_once_even_if_it_ends_after_the_verdict(site):
+    bisection = proven(trials=[trial(0, "passed", gpu_seconds=1.5, waited_seconds=4), trial(2, "running")])
+    site.store.save(bisection)
+    bisection.trials[1:] = [trial(2, "cancelled", gpu_seconds=2), trial(3, "failed", gpu_seconds=9, reused_from="a-1")]
+    site.store.save(bisection)
+    site.store.save(bisection)
+    lines = set(site.get("/metrics", {}).text.splitlines())
+    totals = {"build": 800.0, "gpu": 3.5, "waited": 4.0}
+    assert {f"xla_bisect_{name}_seconds_total {total}" for name, total in totals.items()} <= lines

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from bot.record.bisection import Wait
 from bot.record.history import Subject
 from bot.web.placement import place
 from bot.web.range_picture import range_panels
@@ -9,7 +10,7 @@ from tests.triage.shelf import FAIL, PASS, triage
 from tests.web.records import proven, searching, sha, trial
 from tests.web.site import WITH_TOKEN
 from workers.queue.connection import key
-from workers.trial import Survey
+from workers.trial import Nodes, Survey
 
 
 def numbered(count):
@@ -119,3 +120,15 @@ def test_a_triage_shows_its_findings_and_its_trials_by_rung(site):
     assert re.findall(r"<h2>(\w[\w ]*?) <small>", page) == ["Without a build", "Releases", "Switches"]
     assert "XLA_FLAGS=--xla_disable_hlo_passes=hoisting" in page
     assert "toy 1.2" in site.get(f"/bisections/{bisection.id}/trials/{bisection.trials[0].id}").text
+
+
+def test_the_pages_give_waits_as_text_and_gpu_time_and_nodes(site):
+    done = trial(0, "passed", gpu_seconds=20, nodes=Nodes(build=("cpu1",), test=("gpu1", "gpu2")))
+    bisection = searching(trials=[done, trial(3, "running")])
+    bisection.progress.waits = {"t3": Wait(words="in Slurm's queue (<b>)", since=0, shown=True)}
+    site.store.save(bisection)
+    for path in ("/", "/bisections/b1", "/bisections/b1/trials/t3"):
+        assert "aiting in Slurm&#39;s queue (&lt;b&gt;)." in site.get(path).text
+    whole, one = (site.get(f"/bisections/b1{path}").text for path in ("", "/trials/t0"))
+    assert all("build time 7 min, GPU time 20 s" in text for text in (whole, one))
+    assert "Built on<dd>cpu1" in one and "Tested on<dd>gpu1, gpu2" in one
