@@ -124,7 +124,12 @@ class _BuildWorker:
     def _report(self, waybill: str, run: TrialRun, result: TrialResult) -> None:
         spec = run.spec
         pending = PendingResult(
-            waybill=waybill, trial=spec.id, bisection=spec.bisection, result=result, log=run.log.compressed()
+            waybill=waybill,
+            trial=spec.id,
+            bisection=spec.bisection,
+            result=result,
+            log=run.log.compressed(),
+            files=run.files,
         )
         pending.keep(self._slot.folder)
         ending = result.trouble.reason if result.trouble else "it ran to its end"

@@ -14,6 +14,7 @@ Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,80}$")]
 
 TRUSTED = "trusted"
 SKIP_EXIT_CODE = 125
+NO_DISK_FOR_FILES = "the disk did not take them; make room, or lower `limits.kept_mb`"
 
 
 class Patch(Value):
@@ -226,6 +227,13 @@ class Trouble(Value):
     """Nothing was built, as a host that works at other times is down."""
 
 
+class KeptFiles(Value):
+    """How many of the files in `$XLA_BISECT_KEEP` are in the trial's archive. Its log says why the others are not."""
+
+    files: int = 0
+    left_out: int = 0
+
+
 class TrialResult(Versioned, Value):
     rejected: Diagnosis | None = None
     """A patch did not apply, so nothing was built."""
@@ -252,6 +260,7 @@ class TrialResult(Versioned, Value):
     ignored_xla: bool = added(False)
     """As far as can be told, the commands never looked at the XLA under trial."""
     survey: Survey | None = added(None)
+    kept: KeptFiles = added(KeptFiles())
     image_source: str | None = added(None)
     nodes: Nodes = added(Nodes())
     """Where its steps ran. All its test runs had the same nodes."""
@@ -259,3 +268,8 @@ class TrialResult(Versioned, Value):
     """How long it held GPUs, times their number."""
     waited_seconds: float = added(0)
     """The wait for a GPU or in a cluster's queue, which no other count of seconds includes."""
+
+    def without_files(self, reason: str) -> tuple["TrialResult", str]:
+        """The result once its archive could not be stored, and the line that tells its log why."""
+        kept = KeptFiles(left_out=self.kept.files + self.kept.left_out)
+        return self.but(kept=kept), f"[the kept files are lost: {reason}]\n"

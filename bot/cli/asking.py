@@ -65,7 +65,7 @@ def ask(question: RunOptions, request: Request, settings: Settings) -> None:
     if bisection.trials and not question.json:
         tell(f"`xla-bisect logs {bisection.id}{f' --state {state}' if question.state else ''}` prints the logs.\n")
     try:
-        conclude(bisection, as_json=question.json)
+        conclude(bisection, as_json=question.json, state=question.state and state)
     finally:
         _post(bisection, variables)
 

@@ -7,7 +7,7 @@ from typer import Argument
 from bot.cli.options import Id, State, variables_for
 from bot.cli.output import JsonOption, print_result
 from bot.cli.queue import records
-from bot.record.bisection import Trial
+from bot.record.bisection import Bisection, Trial
 from config.errors import UserError
 
 _NO_LOG = "There is no log: it has expired, or its worker sent none."
@@ -21,14 +21,19 @@ def command(
 ) -> None:
     """Print the logs of a bisection's trials."""
     with records(variables_for(state), id) as store:
-        trials = store.load(id).trials_of_all_rounds
-        chosen = [each for each in trials if trial is None or _is_named(each, trial)]
-        if trial and not chosen:
-            raise UserError(f"The bisection {id} has no trial {trial!r}; `xla-bisect show {id}` lists them.")
+        bisection = store.load(id)
+        chosen = trials_named(bisection, trial) if trial else bisection.trials_of_all_rounds
         logs = [(each, store.log_of(each)) for each in chosen]
     entries = [{"trial": t.id, "commit": t.subject.xla, "outcome": t.outcome, "log": log} for t, log in logs]
     text = "\n".join(f"==> Trial {t.number} at {t.subject.name}: {t.outcome}\n{log or _NO_LOG}" for t, log in logs)
     print_result({"id": id, "logs": entries}, text or "No trial has started.", as_json=json)
+
+
+def trials_named(bisection: Bisection, name: str) -> list[Trial]:
+    """The trials with this id, number or commit. It is the user's error if there is none."""
+    if found := [trial for trial in bisection.trials_of_all_rounds if _is_named(trial, name)]:
+        return found
+    raise UserError(f"The bisection {bisection.id} has no trial {name!r}; `xla-bisect show {bisection.id}` lists them.")
 
 
 def _is_named(trial: Trial, name: str) -> bool:

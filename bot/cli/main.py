@@ -10,7 +10,7 @@ from bot.cli.interrupts import exit_on_ctrl_c
 
 COMMANDS = (
     "triage", "run", "verify", "check", "suspects", "diagnose", "pin",
-    "submit", "list", "show", "logs", "cancel", "resume", "retry",
+    "submit", "list", "show", "logs", "files", "cancel", "resume", "retry",
     "serve", "worker", "init", "doctor",
 )  # fmt: skip
 BAD_INPUT = 2

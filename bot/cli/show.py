@@ -26,7 +26,7 @@ def command(
     if patch:
         _print_patch(bisection)
     else:
-        print_bisection(bisection, as_json=json)
+        print_bisection(bisection, as_json=json, state=state)
 
 
 def _print_patch(bisection: Bisection) -> None:

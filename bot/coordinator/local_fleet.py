@@ -11,7 +11,7 @@ from bot.store.folder_store import FolderStore
 from workers.host.slot import Slot
 from workers.run.runner import TrialRun
 from workers.system.folders import write_atomically
-from workers.trial import Need, TrialResult, TrialSpec
+from workers.trial import NO_DISK_FOR_FILES, Need, TrialResult, TrialSpec
 
 
 class LocalFleet:
@@ -61,7 +61,13 @@ class LocalFleet:
 
     def _work(self, run: TrialRun) -> None:
         result = run.run()
-        # On a full disk the result is worth more than its log.
+        # On a full disk the result is worth more than its files and its log.
+        try:
+            if run.files:
+                write_atomically(self._store.files_path(run.spec.id), run.files)
+        except OSError:
+            result, note = result.without_files(NO_DISK_FOR_FILES)
+            run.log.note(note)
         with suppress(OSError):
             write_atomically(self._store.log_path(run.spec.id), run.log.compressed())
         self._results[run.spec.id] = result

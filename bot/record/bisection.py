@@ -8,7 +8,7 @@ from bot.record.triage import Triage
 from bot.record.verdict import Verdict
 from config.model import Model, Versioned, added
 from workers.diagnosis.model import Diagnosis
-from workers.trial import TrialResult, TrialScope
+from workers.trial import KeptFiles, TrialResult, TrialScope
 
 TrialOutcome = Literal["running", "passed", "failed", "flaky", "skipped", "error", "cancelled"]
 State = Literal["queued", "running", "finished", "cancelled"]
@@ -48,6 +48,10 @@ class Trial(Model):
     @property
     def number(self) -> str:
         return trial_number(self.id)
+
+    @property
+    def kept(self) -> KeptFiles:
+        return self.result.kept if self.result else KeptFiles()
 
     @property
     def built(self) -> bool:

@@ -11,6 +11,7 @@ from bot.report.reproduce import reproduce_command, reproduce_config
 from bot.report.triage import triage_json
 from bot.report.words import scope_name, scope_of
 from workers.git.repository import Commit
+from workers.trial import KeptFiles
 
 Json = dict[str, object]
 
@@ -123,6 +124,7 @@ def _trial(bisection: Bisection, build: Build) -> Json:
         "seconds": round(build.seconds, 3),
         **time_spent(build.visits)._asdict(),
         "waiting": bisection.progress.wait_of(build.visits[-1]),
+        "kept": {visit.id: visit.kept.model_dump() for visit in build.visits if visit.kept != KeptFiles()},
         "slot": trial.slot,
         "nodes": build.nodes.model_dump(mode="json"),
         "tree": trial.subject.tree,

@@ -1,6 +1,10 @@
 """A bisection as text for a terminal."""
 
+import shlex
+from pathlib import Path
+
 from bot.record.bisection import Bisection, Trial
+from bot.record.kept_files import side_trials
 from bot.report.builds import trial_name
 from bot.report.page import Page, paragraphs
 from bot.report.report import report_parts, totals
@@ -8,10 +12,20 @@ from bot.report.style import Plain
 from bot.report.words import count
 
 
-def render_text(bisection: Bisection, style: Plain | None = None) -> str:
-    """The whole report, as plain text."""
+def render_text(bisection: Bisection, style: Plain | None = None, state: Path | None = None) -> str:
+    """The whole report, as plain text. `state` is the `--state` that further commands need."""
     page = Page(bisection, style or Plain())
-    return paragraphs([*report_parts(page), totals(page)])
+    return paragraphs([*report_parts(page), _kept_files(bisection, state), totals(page)])
+
+
+def _kept_files(bisection: Bisection, state: Path | None) -> str | None:
+    if not (sides := side_trials(bisection)):
+        return None
+    command = shlex.join(
+        ["xla-bisect", "files", bisection.id, "--to", "DIR", *(["--state", str(state)] if state else [])]
+    )
+    counts = " and ".join(f"{count(trial.kept.files, 'file')} of the {side} side" for side, trial in sides.items())
+    return f"`{command}` gets what the trials kept: {counts}."
 
 
 def status_line(bisection: Bisection) -> str:

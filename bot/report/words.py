@@ -44,6 +44,21 @@ def wait_sentences(bisection: Bisection) -> list[str]:
     ]
 
 
+def why_no_files(bisection: Bisection, trial: Trial) -> str:
+    """Why the store has no files of a trial, with the remedy."""
+    name, result = f"trial {trial.number}", trial.result
+    if result is None:
+        return f"The files of {name} are stored when it ends; wait for that."
+    if result.kept.files:
+        return (
+            f"The files of {name} are gone: they last for `service.log_days` while there is room, and once there "
+            "is a verdict the service keeps only the proof's; run the bisection again for new ones."
+        )
+    if result.kept.left_out:
+        return f"All files of {name} were left out; `xla-bisect logs {bisection.id} {trial.number}` says why."
+    return f"No file was kept by {name}; have the build or the test write to $XLA_BISECT_KEEP."
+
+
 def repository_name(repository: str) -> str:
     return "XLA" if repository == XLA else repository
 

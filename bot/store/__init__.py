@@ -1,1 +1,1 @@
-"""Keeps records, logs and reusable results, in Redis or in a folder. Knows the record and nothing above it."""
+"""Keeps records, logs, kept files and reusable results, in Redis or in a folder. Knows nothing above the record."""

@@ -72,8 +72,29 @@ class Store(ABC):
         original = trial.result.reused_from if trial.result else None
         return (original and self.log(original)) or self.log(trial.id)
 
+    def files(self, trial_id: str) -> bytes | None:
+        """The zip archive of the files that a trial kept, while it is stored."""
+        return None
+
+    def stores_files(self, trial_id: str) -> bool:
+        """Whether `files` would find them, without reading them."""
+        return False
+
+    def files_of(self, trial: Trial) -> bytes | None:
+        """A trial's kept files. For a reused result they are those of the original trial."""
+        return self.files(_maker(trial)) if trial.kept.files else None
+
+    def has_files(self, trial: Trial) -> bool:
+        """Whether `files_of` would find them."""
+        return bool(trial.kept.files) and self.stores_files(_maker(trial))
+
     def load(self, bisection_id: str) -> Bisection:
         """Like `find`, but an unknown id is the user's error."""
         if bisection := self.find(bisection_id):
             return bisection
         raise UserError(f"There is no bisection {bisection_id!r}; `xla-bisect list` shows the ids.")
+
+
+def _maker(trial: Trial) -> str:
+    """The id of the trial that really ran."""
+    return (trial.result and trial.result.reused_from) or trial.id

@@ -18,6 +18,7 @@ class FolderStore(Store):
     def __init__(self, state: Path) -> None:
         self._records = state / "bisections"
         self._logs = state / "logs"
+        self._kept = state / "kept"
         self._results = state / "results"
 
     def find(self, bisection_id: str) -> Bisection | None:
@@ -48,6 +49,18 @@ class FolderStore(Store):
         path = self.log_path(trial_id)
         return gzip.decompress(path.read_bytes()).decode() if path.exists() else None
 
+    def files_path(self, trial_id: str) -> Path:
+        """Where the archive of a trial's kept files is stored."""
+        return self._kept / f"{trial_id}.zip"
+
+    def files(self, trial_id: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self.files_path(trial_id).read_bytes()
+        return None
+
+    def stores_files(self, trial_id: str) -> bool:
+        return self.files_path(trial_id).exists()
+
     def remember(self, reuse_key: str, result: TrialResult | None) -> None:
         path = self._results / f"{reuse_key}.json"
         if result is None:
@@ -62,8 +75,8 @@ class FolderStore(Store):
         return None
 
     def prune(self, retention: Service) -> None:
-        """Delete old logs, results and records. A record that this version cannot read stays."""
-        for path in _older_than(retention.log_days, self._logs, self._results):
+        """Delete old logs, kept files, results and records. A record that this version cannot read stays."""
+        for path in _older_than(retention.log_days, self._kept, self._logs, self._results):
             path.unlink(missing_ok=True)
         for path in _older_than(retention.record_days, self._records):
             with suppress(UnreadableRecordError):

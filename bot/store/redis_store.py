@@ -13,12 +13,13 @@ from redis.lock import Lock
 from redis.utils import str_if_bytes
 
 from bot.record.bisection import Bisection
+from bot.record.kept_files import needless_files
 from bot.record.time_spent import TimeSpent, time_spent
 from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
 from config.errors import UnavailableError
 from config.settings import DAY, Service
-from workers.queue.channel import log_key, stored_result_key
+from workers.queue.channel import files_key, log_key, stored_result_key
 from workers.queue.connection import key, texts
 from workers.trial import TrialResult
 
@@ -63,6 +64,8 @@ class RedisStore(Store):
                 batch.hincrby(_TOTALS, "runs", bisection.runs)
             if bisection.trials:
                 self._count_time(bisection, batch)
+            if needless := needless_files(bisection):
+                batch.unlink(*(files_key(trial.id) for trial in needless))
             if request.repo and request.origin.thread:
                 batch.zadd(_thread_key(request.repo, request.origin.thread), {name: bisection.created})
             if request.reports_to_github:
@@ -134,6 +137,13 @@ class RedisStore(Store):
         data = self._redis.get(log_key(trial_id))
         return gzip.decompress(data).decode() if isinstance(data, bytes) else None
 
+    def files(self, trial_id: str) -> bytes | None:
+        data = self._redis.get(files_key(trial_id))
+        return data if isinstance(data, bytes) else None
+
+    def stores_files(self, trial_id: str) -> bool:
+        return bool(self._redis.exists(files_key(trial_id)))
+
     def remember(self, reuse_key: str, result: TrialResult | None) -> None:
         if result is None:
             self._redis.delete(stored_result_key(reuse_key))
@@ -142,7 +152,7 @@ class RedisStore(Store):
             self._redis.set(stored_result_key(reuse_key), result.model_dump_json(), ex=lifetime)
 
     def prune(self) -> None:
-        """Drop the records that finished longer ago than they are kept. Logs expire by themselves."""
+        """Drop the records that finished longer ago than they are kept. Logs and kept files expire by themselves."""
         cutoff = time.time() - self._retention.record_days * DAY
         for name in texts(self._redis.zrangebyscore(_BY_FINISH, "-inf", cutoff)):
             with suppress(UnreadableRecordError), self.lock(name):
@@ -153,7 +163,7 @@ class RedisStore(Store):
         name, request = bisection.id, bisection.request
         with self._redis.pipeline() as batch:
             batch.delete(key("bisection", name), key("summary", name), *(log_key(t.id) for t in bisection.trials))
-            batch.delete(key("counted", name))
+            batch.delete(key("counted", name), *(files_key(t.id) for t in bisection.trials))
             batch.hdel(_UNPUBLISHED, name)
             for index in (_BY_CREATION, _BY_FINISH, _thread_key(request.repo or "", request.origin.thread or 0)):
                 batch.zrem(index, name)

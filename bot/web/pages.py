@@ -1,7 +1,7 @@
 """The routes of the status pages."""
 
 from dataclasses import dataclass
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, quote
 
 from redis import Redis
 from starlette.exceptions import HTTPException
@@ -13,9 +13,11 @@ from starlette.staticfiles import StaticFiles
 from bot.github.webhook import read_body
 from bot.queue.redis_fleet import RedisFleet
 from bot.record.bisection import Bisection, Trial
+from bot.record.kept_files import side_trials
 from bot.report.builds import Build, builds_of
 from bot.report.escape import printable
 from bot.report.links import Links
+from bot.report.words import why_no_files
 from bot.store.redis_store import RedisStore
 from bot.web.access import Gate
 from bot.web.findings import findings, ladder, triage_findings
@@ -46,6 +48,7 @@ def page_routes(redis: Redis, settings: Settings, variables: Variables) -> list[
         Route("/bisections/{bisection}", pages.bisection),
         Route("/bisections/{bisection}/trials/{trial}", pages.trial),
         Route("/bisections/{bisection}/trials/{trial}/log", pages.plain_log),
+        Route("/bisections/{bisection}/trials/{trial}/files", pages.files),
         # The form posts to the page that showed it, so there is no return address to check.
         Route("/", pages.log_in, methods=["POST"]),
         Route("/bisections/{rest:path}", pages.log_in, methods=["POST"]),
@@ -87,6 +90,7 @@ class _Pages:
             github=self._github,
             findings=findings(visit.bisection, links),
             triage=triage_findings(visit.bisection, links),
+            sides={side: t for side, t in side_trials(visit.bisection).items() if self._store.has_files(t)},
             rungs=ladder(builds_of(visit.bisection)),
             placement=placement,
             panels=range_panels(placement) if placement else [],
@@ -98,14 +102,31 @@ class _Pages:
         trial = _find_trial(visit.bisection, request.path_params["trial"])
         text, error_line = self._store.log_of(trial), trial.result.error_line if trial.result else None
         log = view_log(text, error_line, _number(request, "from")) if text else None
-        placement = place(visit.bisection)
-        return render(request, "trial", **vars(visit), trial=trial, build=Build([trial]), log=log, placement=placement)
+        return render(
+            request,
+            "trial",
+            **vars(visit),
+            trial=trial,
+            build=Build([trial]),
+            log=log,
+            placement=place(visit.bisection),
+            has_files=self._store.has_files(trial),
+        )
 
     def plain_log(self, request: Request) -> Response:
         text = self._store.log_of(_find_trial(self._visit(request).bisection, request.path_params["trial"]))
         if text is None:
             raise HTTPException(404, "This trial has no stored log.")
         return PlainTextResponse(printable(text), headers=HEADERS)
+
+    def files(self, request: Request) -> Response:
+        bisection = self._visit(request).bisection
+        trial = _find_trial(bisection, request.path_params["trial"])
+        if (archive := self._store.files_of(trial)) is None:
+            raise HTTPException(404, why_no_files(bisection, trial))
+        # A build wrote them, so no browser may show them as a page of this site.
+        saved = {"Content-Disposition": f'attachment; filename="{quote(trial.id)}.zip"'}
+        return Response(archive, headers=HEADERS | saved, media_type="application/zip")
 
     async def log_in(self, request: Request) -> Response:
         if (body := await read_body(request, _LARGEST_LOGIN)) is None:

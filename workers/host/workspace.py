@@ -64,6 +64,11 @@ class Workspace:
     def mark_ready(self) -> None:
         (self.root / "conditions").write_text(self._conditions)
 
+    def empty_kept(self) -> None:
+        """Make the folder of kept files anew, whatever a build left in it or in its place."""
+        remove_tree(self.kept)
+        self._create(self.kept)
+
     def place(self, files: Sequence[Attachment]) -> None:
         """Put fresh copies into the working folder. Whatever else lies on their way goes first, as it may be a link."""
         for file in files:

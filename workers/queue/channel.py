@@ -12,7 +12,7 @@ from typing import cast
 
 from nacl.public import PrivateKey, PublicKey, SealedBox
 from pydantic import ValidationError
-from redis import Redis
+from redis import Redis, RedisError
 
 from config.settings import DAY, Service
 from workers.host.slot import SlotStatus
@@ -24,6 +24,8 @@ _SLOTS, _WATCHED_SINCE = key("slots"), key("watched-since")
 # How long a result waits for the coordinator, which deletes it once taken. It must outlast any outage.
 _UNCLAIMED_SECONDS = 14 * DAY
 _TOKEN_SECONDS = 600
+# Kept files may fill Redis up to this part of its `maxmemory`. The rest is for results and records.
+_MOST_FILLED = 0.75
 _UNREADABLE = Trouble(kind="unfit", reason="The bot cannot read a worker's result; run the same version on both.")
 
 
@@ -34,6 +36,10 @@ def beat_seconds(service: Service) -> float:
 
 def log_key(trial_id: str) -> str:
     return key("log", trial_id)
+
+
+def files_key(trial_id: str) -> str:
+    return key("files", trial_id)
 
 
 def stored_result_key(reuse_key: str) -> str:
@@ -169,7 +175,22 @@ class WorkerEnd(_End):
 
     def put_log(self, trial_id: str, compressed: bytes) -> None:
         """Store a trial's log, or the part of it so far."""
-        self._redis.set(log_key(trial_id), compressed, ex=max(1, int(self._service.log_days * DAY)))
+        self._put_for_log_days(log_key(trial_id), compressed)
+
+    def put_files(self, trial_id: str, archive: bytes) -> bool:
+        """Store a trial's kept files if Redis has room to spare, and return whether it had.
+
+        No error is raised, since trying again could hold up the trial's result for ever, as on a slow link.
+        """
+        with suppress(RedisError):
+            memory = self._redis.info("memory")
+            if not memory.get("maxmemory") or memory["used_memory"] + len(archive) < memory["maxmemory"] * _MOST_FILLED:
+                self._put_for_log_days(files_key(trial_id), archive)
+                return True
+        return False
+
+    def _put_for_log_days(self, name: str, content: bytes) -> None:
+        self._redis.set(name, content, ex=max(1, int(self._service.log_days * DAY)))
 
     def has_result(self, waybill: str) -> bool:
         """Whether the coordinator has the trial's result, or no longer waits for it."""

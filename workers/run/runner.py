@@ -23,6 +23,7 @@ from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
 from workers.run.gpu_loan import GpuLoan
 from workers.run.grants import require_granted, secrets_of
+from workers.run.kept_files import Packing
 from workers.run.stages import analysed, project_arguments, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
 from workers.run.trial_log import TrialLog
@@ -43,6 +44,8 @@ class TrialRun:
 
     def __post_init__(self) -> None:
         self.log = TrialLog(self.slot.folder / "step.log")
+        self.files = b""
+        """Once it has ended, the zip archive of the files that it kept, if there are any."""
         self._result = TrialResult()
 
     def run(self) -> TrialResult:
@@ -90,6 +93,8 @@ class TrialRun:
                 self.slot.update(holds=None, commit=self.spec.xla.commit if self.spec.xla else None)
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
                 stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
+            workspace.empty_kept()
+            stack.callback(self._keep_files, workspace)
             steps = Steps(self.spec, opened.executor_in(workspace, ()), workspace, self.log, self.cancelled, secrets)
             stack.callback(self._note_conditions, opened, steps, loan)
             lent = partial(self._gpus_lent, opened, steps, loan)
@@ -127,6 +132,15 @@ class TrialRun:
             gpu_seconds=loan.held_seconds if recipe.own_gpus else steps.test_seconds * recipe.gpus,
             waited_seconds=loan.waited_seconds + steps.waited_seconds,
         )
+
+    def _keep_files(self, workspace: Workspace) -> None:
+        if self.spec.recipe.kept_bytes and not self.cancelled.is_set():
+            packing = Packing(workspace.kept, self.spec.recipe)
+            self.files, self._result = packing.archive, self._result.but(kept=packing.counts)
+            self.log.note(packing.notes)
+        # The folder has no cap, and its secrets are not masked.
+        with suppress(OSError):
+            workspace.empty_kept()
 
     def _give_back_room(self) -> None:
         if self.slot.workspace and is_full(self.slot):

@@ -46,8 +46,13 @@ def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file, so that a reader sees the old content or the new, even after a crash or on a full disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        # What was written would keep the disk full.
+        partial.unlink(missing_ok=True)
+        raise
     partial.replace(path)
