@@ -19,7 +19,7 @@ def needless_files(bisection: Bisection) -> list[Trial]:
         return []
     findings = (verdict, verdict.partial_fix, *verdict.breaks, *(found.inner for found in verdict.dependencies))
     needed = {trial.id for finding in findings if finding for trial in side_trials(bisection, finding).values()}
-    return [trial for trial in bisection.trials_of_all_rounds if trial.kept.files and trial.id not in needed]
+    return [trial for trial in bisection.trials_of_all_rounds if trial.id not in needed]
 
 
 def _trial_with_files(bisection: Bisection, side: Evidence) -> Trial | None:
