@@ -20,7 +20,7 @@ from bot.store.base import Store, Summary
 from workers.diagnosis import Diagnosis, Failure, diagnose_text
 from workers.git.repository import Commit
 from workers.host.slot import SlotStatus
-from workers.trial import SKIP_EXIT_CODE, Need, StepResult, Survey, TrialResult, TrialSpec, Trouble, reaches_test
+from workers.trial import SKIP_EXIT_CODE, Need, Nodes, StepResult, Survey, TrialResult, TrialSpec, Trouble, reaches_test
 
 _MOST_STEPS = 5000
 
@@ -37,6 +37,7 @@ class Call:
     """How many builds have started on any slot, this one included; and below, how many test runs."""
     runs: int
     spec: TrialSpec
+    nodes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Reply:
 
 
 Script = Callable[[Call], Reply]
+# A cluster's scheduler: the nodes that a step of a trial gets.
+Scheduler = Callable[[Literal["build", "test"], TrialSpec], tuple[str, ...]]
 
 
 def sha(number: int) -> str:
@@ -75,10 +78,13 @@ class ScriptedFleet:
 
     script: Script
     slots: dict[str, SlotStatus]
+    scheduler: Scheduler | None = None
     calls: Counter[str] = field(default_factory=Counter)
     _running: dict[str, tuple[str, TrialSpec]] = field(default_factory=dict)
     _ended: dict[str, TrialResult] = field(default_factory=dict)
     _builds: dict[str, Reply] = field(default_factory=dict)
+    _nodes: tuple[str, ...] = ()
+    """Those of the step that is running."""
 
     def poll(self, trial: Trial) -> TrialResult | None:
         return self._ended.pop(trial.id, None)
@@ -106,14 +112,18 @@ class ScriptedFleet:
     def _run(self, slot: str, spec: TrialSpec) -> TrialResult:
         result = TrialResult()
         if self.slots[slot].holds != spec.build_key or spec.again:
+            self._nodes = self.scheduler("build", spec) if self.scheduler else ()
             self._builds[slot], build = self._step("build", slot, spec)
-            result = result.but(build=build, trouble=self._builds[slot].trouble)
+            result = result.but(build=build, trouble=self._builds[slot].trouble, nodes=Nodes(build=self._nodes))
             self.slots[slot] = self.slots[slot].but(
                 holds=None if build.exit_code else spec.build_key, commit=spec.xla.commit if spec.xla else None
             )
         built = self._builds[slot]
         result = result.but(analysed=built.analysed, widened=built.widened)
         testable = spec.recipe.test and not built.code and (built.widened or reaches_test(spec.scope))
+        if testable and spec.runs and self.scheduler:
+            self._nodes = self.scheduler("test", spec)
+            result = result.but(nodes=result.nodes.but(test=self._nodes))
         for _ in range(spec.runs if testable else 0):
             reply, run = self._step("test", slot, spec)
             result = result.but(trouble=reply.trouble) if reply.trouble else result.but(runs=(*result.runs, run))
@@ -125,7 +135,7 @@ class ScriptedFleet:
     def _step(self, step: Literal["build", "test"], slot: str, spec: TrialSpec) -> tuple[Reply, StepResult]:
         self.calls[step] += 1
         at, index = number_of(spec.xla.commit) if spec.xla else -1, list(self.slots).index(slot)
-        reply = self.script(Call(step, at, index, self.calls["build"], self.calls["test"], spec))
+        reply = self.script(Call(step, at, index, self.calls["build"], self.calls["test"], spec, self._nodes))
         diagnosis = _diagnosis(reply.text, reply.code, spec.watch) if reply.code else None
         return reply, StepResult(
             exit_code=reply.code, seconds=0, diagnosis=diagnosis, value=reply.value, untested=reply.untested
@@ -194,12 +204,16 @@ def run_scripted(
     script: Script,
     *,
     slots: int = 1,
+    scheduler: Scheduler | None = None,
     watch: Callable[[Bisection], None] | None = None,
 ) -> Bisection:
     """A whole bisection. `watch` sees the record after each step."""
     bisection = Bisection(id="scripted", request=request, created=0, history=history, target=request.target)
     names = [f"slot-{number + 1}" for number in range(slots)]
-    store, fleet = _OneRecord(bisection), ScriptedFleet(script, {name: SlotStatus(name=name) for name in names})
+    store, fleet = (
+        _OneRecord(bisection),
+        ScriptedFleet(script, {name: SlotStatus(name=name) for name in names}, scheduler),
+    )
     for _ in range(_MOST_STEPS):
         if advance(store, fleet, bisection.id).needs_history:
             _read_history(bisection)

@@ -118,7 +118,9 @@ class _Step:
         number = len(bisection.trials_of_all_rounds) + 1
         trial = Trial(id=f"{bisection.id}-{number}", subject=order.subject, slot=order.slot, started=time.time())
         trial.rerun, trial.scope, trial.repeat = order.rerun, order.scope, order.repeat
+        trial.on_nodes, trial.avoided_nodes = order.on_nodes, order.avoided_nodes
         spec = spec_for(bisection, trial.id, order.subject, order.runs, order.scope)
+        spec = spec.but(on_nodes=order.on_nodes, avoided_nodes=order.avoided_nodes)
         self.starting.append((order.slot, spec.but(reuse=False, again=not order.rerun) if order.repeat else spec))
         bisection.trials.append(trial)
         bisection.started = bisection.started or trial.started

@@ -12,6 +12,7 @@ from bot.history.fates import fate_of
 from bot.history.lines import VERIFY, rank_line
 from bot.history.sources import Sources
 from bot.inquiry.judge import Seen, Target, diagnoses_of, judge
+from bot.inquiry.machines import MeasuringNodes
 from bot.inquiry.offer import Offer
 from bot.inquiry.signals import Halted, NeedsHistory, Unfinished
 from bot.inquiry.specs import recipe_for
@@ -37,11 +38,11 @@ class Case:
         self.offer = offer
         self.now = now
         self.trials = [trial for trial in bisection.trials if not trial.distrusted]
-        # A switch that helps only now and then says nothing against the machine.
-        before, plain = self.trials[: bisection.resumed_after], [t for t in self.trials if not t.subject.variables]
-        self.trust = weigh(plain, sum(not trial.subject.variables for trial in before))
+        self.trust = weigh(bisection)
+        self.measuring = MeasuringNodes.of(self.trials[len(self.trust.stale) :])
         self.doubted = self.trust.doubted
-        self.trusted = [trial for trial in self.trials if trial.id not in self.doubted]
+        set_aside = self.doubted | self.measuring.astray
+        self.trusted = [trial for trial in self.trials if trial.id not in set_aside]
         self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
         for trial in self.trusted:
             self.by_subject[trial.subject].append(trial)

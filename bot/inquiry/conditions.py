@@ -2,7 +2,10 @@
 
 from bot.inquiry.case import Case
 from bot.inquiry.hunt import Hunt
+from bot.inquiry.judge import StepName
+from bot.inquiry.machines import compared_on, nodes_of
 from bot.inquiry.track import line_of
+from bot.record.bisection import Trial
 from bot.record.history import CONSUMER, XLA, Line, Subject
 from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence, Finding, Verdict, as_verdict
@@ -65,11 +68,19 @@ def _follows_conditions(repeated: Finding, good: Evidence, bad: Evidence, line: 
     return as_verdict(repeated, kind="already_broken", cause="consumer", good_side=passing, bad_side=failing)
 
 
-def differences_between(case: Case, line: Line, good: Evidence, bad: Evidence) -> tuple[str, ...]:
-    results = {trial.id: trial.result for trial in case.trials}
+def _on_same_nodes(case: Case, good: Evidence, bad: Evidence, step: StepName) -> tuple[Trial, Trial] | None:
+    """A trial of each side on the same nodes of a cluster, wherever the search first met the two."""
+    passing, failing = ({compared_on(t, step): t for t in case.by_subject.get(s.subject, ())} for s in (good, bad))
+    return next(((trial, failing[on]) for on, trial in passing.items() if on.nodes and on in failing), None)
 
-    def conditions(side: Evidence) -> dict[str, str]:
-        subject, result = side.subject, results.get(side.trial or "")
+
+def differences_between(case: Case, line: Line, good: Evidence, bad: Evidence) -> tuple[str, ...]:
+    step: StepName = "test" if bad.repeated else "build"
+    by_id = {trial.id: trial for trial in case.trials}
+    trials = _on_same_nodes(case, good, bad, step) or (by_id.get(good.trial or ""), by_id.get(bad.trial or ""))
+
+    def conditions(side: Evidence, trial: Trial | None) -> dict[str, str]:
+        subject, result = side.subject, trial.result if trial else None
         patches = (f"{case.history.patches[key].name} ({key[:6]})" for key in subject.patches)
         return {
             "XLA commit": subject.xla[:10] if line.repository != XLA else "",
@@ -77,9 +88,10 @@ def differences_between(case: Case, line: Line, good: Evidence, bad: Evidence) -
             "patches": ", ".join(patches) or "none",
             "image": ((result and result.image_digest) or "")[:19],
             "GPU": (result and result.gpu_model) or "",
+            "nodes": "+".join(nodes_of(trial, step)) if trial else "",
         }
 
-    passing, failing = conditions(good), conditions(bad)
+    passing, failing = conditions(good, trials[0]), conditions(bad, trials[1])
     return tuple(
         f"{name}: {passing[name]} where it passed, {failing[name]} where it failed"
         for name in passing

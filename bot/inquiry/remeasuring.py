@@ -1,10 +1,11 @@
-"""Check a step in a metric by measuring its sides again in turn, on one slot: after, before, and after once more.
+"""Check a step in a metric by measuring its sides again in turn, on one machine: after, before, and after once more.
 
 A machine that drifts makes whatever was measured last look slower. It cannot do so for both the first and the last.
 """
 
 from dataclasses import dataclass, field
 
+from bot.inquiry.machines import Machine, machine_of
 from bot.inquiry.signals import Unfinished
 from bot.inquiry.slot_planner import SlotPlanner
 from bot.inquiry.track import Track
@@ -27,29 +28,29 @@ class Remeasured:
     first: int = 0
     """The index of the first trial that is still believed."""
     drifted: list[str] = field(default_factory=list)
-    """The slot of each repeat that discredited earlier trials."""
+    """The machine of each repeat that discredited earlier trials."""
     checked: dict[Span, str | None] = field(default_factory=dict)
-    """For each step checked since, the slot on which it held, or None."""
-    pending: dict[str, tuple[int, Trial]] = field(default_factory=dict)
-    """For each slot, the repeat that may be the side before a step, with its position."""
+    """For each step checked since, the machine on which it held, or None."""
+    pending: dict[Machine, tuple[int, Trial]] = field(default_factory=dict)
+    """For each machine, the repeat that may be the side before a step, with its position."""
 
 
 def remeasured(track: Track, sign: int) -> Remeasured:
     found = Remeasured()
+    astray = track.case.measuring.astray
     for index, trial in enumerate(track.case.trials):
-        if not (
-            trial.repeat and len(_values([trial], sign)) >= _FEWEST_SAMPLES and (at := track.positions(trial.subject))
-        ):
+        is_batch = trial.repeat and trial.id not in astray and len(_values([trial], sign)) >= _FEWEST_SAMPLES
+        if not (is_batch and (at := track.positions(trial.subject))):
             continue
-        before, earlier = found.pending.pop(trial.slot, (None, trial))
+        before, earlier = found.pending.pop(machine := _machine(trial), (None, trial))
         if before is None or before >= at[0]:
-            found.pending[trial.slot] = at[0], trial
-        elif _holds(track.case.trials[found.first : index], earlier, trial, sign):
-            found.checked[before, at[0]] = trial.slot
+            found.pending[machine] = at[0], trial
+        elif _holds([t for t in track.case.trials[found.first : index] if t.id not in astray], earlier, trial, sign):
+            found.checked[before, at[0]] = machine.name
         elif any(found.checked.values()):
             found.checked[before, at[0]] = None
         else:
-            found = Remeasured(index + 1, [*found.drifted, trial.slot])
+            found = Remeasured(index + 1, [*found.drifted, machine.name])
     return found
 
 
@@ -57,12 +58,16 @@ def _holds(trials: list[Trial], before: Trial, after: Trial, sign: int) -> bool:
     searched = [
         _values([t for t in trials if t.subject == side.subject and not t.repeat], sign) for side in (before, after)
     ]
-    first = _values([trial for trial in trials if (trial.subject, trial.slot) == (after.subject, after.slot)], sign)
+    first = _values([t for t in trials if (t.subject, _machine(t)) == (after.subject, _machine(after))], sign)
     if not (first and all(searched)):
         return False
     least = _LEAST_SHARE * compare(*searched).size
     changes = (compare(_values([before], sign), slower) for slower in (first, _values([after], sign)))
     return all(change.p_value <= _SIGNIFICANT and change.size >= least for change in changes)
+
+
+def _machine(trial: Trial) -> Machine:
+    return machine_of(trial, "test")
 
 
 def _values(trials: list[Trial], sign: int) -> tuple[float, ...]:
@@ -73,9 +78,12 @@ def _values(trials: list[Trial], sign: int) -> tuple[float, ...]:
 def measure_again(track: Track, found: Remeasured, shift: Shift) -> Unfinished:
     """What to raise for the next of a step's three measurements."""
     before, after = (track.best(position)[0] for position in (shift.before, shift.after))
-    measured = {trial.slot for trial in track.case.by_subject[after] if _values([trial], 1)}
-    begun = {slot for slot, (position, _) in found.pending.items() if position == shift.before} & measured
-    slot = max(SlotPlanner(track, after).within_reach, key=lambda name: (name in begun, name in measured), default=None)
-    subject = before if slot in measured - begun else after
+    measured = {_machine(trial) for trial in track.case.by_subject[after] if _values([trial], 1)}
+    begun = {machine for machine, (position, _) in found.pending.items() if position == shift.before} & measured
+    reachable = SlotPlanner(track, after).within_reach(measured)
+    machine = max(reachable, key=lambda each: (each in begun, each in measured), default=None)
+    subject = before if machine in measured - begun else after
     runs = max(BATCH, len(_values([trial for trial in track.case.by_subject[subject] if not trial.repeat], 1)))
-    return SlotPlanner(track, subject).repeat(slot, runs, Progress(activity="Measuring both sides again"), anew=False)
+    return SlotPlanner(track, subject).repeat(
+        machine, runs, Progress(activity="Measuring both sides again"), step="test"
+    )

@@ -5,9 +5,11 @@ A repeat that disagrees needs no handling here: `trust` then doubts the earlier 
 
 import math
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from bot.inquiry.case import Case
-from bot.inquiry.judge import Target, judge
+from bot.inquiry.judge import StepName, Target, judge
+from bot.inquiry.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, compared_on, last_step, machine_of
 from bot.inquiry.signals import Unfinished
 from bot.inquiry.slot_planner import SlotPlanner
 from bot.inquiry.track import Track, line_of
@@ -57,15 +59,17 @@ class _Rates:
 
 @dataclass(frozen=True)
 class _Standing:
-    """How far one slot has got with the steps."""
+    """How far one machine has got with the steps."""
 
     made: int = 0
     weight: float = 0
     runs: int = 0
+    since: float = 0
+    """When the last step ended. A cluster's nodes serve several slots at once, and steps that overlap have no order."""
 
 
 def repeat_proof(track: Track, finding: Finding, activity: Progress, *, spare: bool) -> Finding:
-    """Have one slot see the commit fail, its parent pass and the commit fail again, with no stored result.
+    """Have one machine see the commit fail, its parent pass and the commit fail again, with no stored result.
 
     With `spare`, a trial that this leaves over is spent on the commit once more.
     """
@@ -74,34 +78,39 @@ def repeat_proof(track: Track, finding: Finding, activity: Progress, *, spare: b
         return finding
     sides, rates = {"F": bad.subject, "P": good.subject}, _Rates.of(good, bad)
     steps = _PROOF if bad.repeated else _steps_for_a_build(track)
-    standings: dict[str, _Standing] = {}
-    for trial in fresh_trials(case):
-        now = standings.get(trial.slot, _Standing())
-        if now.made < len(steps) and trial.subject == sides[step := steps[now.made]]:
+    deciding: StepName = "test" if bad.repeated else "build"
+    trials = [trial for trial in fresh_trials(case) if trial.subject in sides.values()]
+    standings: dict[Machine, _Standing] = {}
+    for trial in trials:
+        now = standings.get(machine := compared_on(trial, deciding), _Standing())
+        if now.made < len(steps) and trial.subject == sides[step := steps[now.made]] and trial.started >= now.since:
             seen = judge([trial], track.target)
             weight = now.weight + rates.weight(step, seen.passes, seen.failures)
             runs = now.runs + seen.passes + seen.failures
-            standings[trial.slot] = (
-                _Standing(now.made + 1) if weight > rates.needed else _Standing(now.made, weight, runs)
-            )
+            made = _Standing(now.made + 1, since=(trial.finished or 0) if machine.nodes else 0)
+            standings[machine] = made if weight > rates.needed else replace(now, weight=weight, runs=runs)
     pair = Track(case, line_of([good.subject, bad.subject], [good.commit, bad.commit], track.line), track.target)
-    if done := next((slot for slot, standing in standings.items() if standing.made == len(steps)), None):
+    if done := next((machine for machine, standing in standings.items() if standing.made == len(steps)), None):
         planner, spent = SlotPlanner(pair, bad.subject), sum(t.repeat and bool(t.result) for t in case.trials)
         affordable = case.bisection.builds < case.request.limits.builds
-        if spare and affordable and not bad.repeated and spent < _PLAIN_TRIALS and done in planner.within_reach:
-            raise planner.repeat(done, 1, activity, anew=True)
-        return finding.but(proven_on=done)
+        if spare and affordable and not bad.repeated and spent < _PLAIN_TRIALS and done in planner.within_reach([done]):
+            raise planner.repeat(done, 1, activity, step=deciding)
+        return finding.but(proven_on=done.name)
     if any(standing.runs > _MOST_RUNS_OF_A_STEP for standing in standings.values()):
         return as_verdict(
             finding, kind="range", commit=None, reason="The difference did not show again when both sides were rerun."
         )
-    reachable = SlotPlanner(pair, bad.subject).within_reach
-    slot = max(reachable, key=lambda name: (standings.get(name, _Standing()).made, name in standings), default=None)
-    standing = standings.get(slot or "", _Standing())
+    # A cluster may not give the nodes that a repeat asks for. The proof then goes on where that repeat landed.
+    landed = (compared_on(trial, deciding) for trial in trials if trial.repeat)
+    stays = [machine for machine, _ in groupby(machine for machine in landed if machine.nodes)]
+    if len(stays) > MOST_MOVES:
+        reason = f"It could not be proven, as the cluster kept giving its repeats other nodes; {SAME_NODES_REMEDY}."
+        return as_verdict(finding, kind="range", commit=None, reason=reason)
+    reachable = SlotPlanner(pair, bad.subject).within_reach(stays[-1:] or standings)
+    best = max(reachable, key=lambda each: (standings.get(each, _Standing()).made, each in standings), default=None)
+    standing = standings.get(best or Machine(), _Standing())
     step = steps[standing.made]
-    raise SlotPlanner(pair, sides[step]).repeat(
-        slot, rates.runs_for(step, standing.weight), activity, anew=not bad.repeated
-    )
+    raise SlotPlanner(pair, sides[step]).repeat(best, rates.runs_for(step, standing.weight), activity, step=deciding)
 
 
 def _steps_for_a_build(track: Track) -> str:
@@ -111,8 +120,8 @@ def _steps_for_a_build(track: Track) -> str:
 
 def fresh_trials(case: Case) -> list[Trial]:
     """The trusted trials that really ran, and did so since the last interruption."""
-    trials = case.trials[case.bisection.resumed_after :]
-    return [t for t in trials if t.result and not t.result.reused_from and t.id not in case.doubted]
+    trials, set_aside = case.trials[case.bisection.resumed_after :], case.doubted | case.measuring.astray
+    return [t for t in trials if t.result and not t.result.reused_from and t.id not in set_aside]
 
 
 def check_doubtful(track: Track, finding: Finding) -> None:
@@ -121,7 +130,7 @@ def check_doubtful(track: Track, finding: Finding) -> None:
         subject = track.best(position)[0]
         built = [trial for trial in track.case.by_subject[subject] if trial.result and not trial.rerun]
         if sum(judge([trial], track.target).trial is not None for trial in built) < 2:
-            raise try_again(track.case, track.target, subject, "Checking a failure again", avoid=built[0].slot)
+            raise try_again(track.case, track.target, subject, "Checking a failure again", after=built[0])
 
 
 def _doubtful(track: Track, finding: Finding) -> list[int]:
@@ -147,12 +156,13 @@ def _doubtful(track: Track, finding: Finding) -> list[int]:
     return [*failing * (len(failing) == 1), *blocking[:1], *blocking[-1:]]
 
 
-def try_again(case: Case, target: Target, subject: Subject, activity: str, *, avoid: str | None = None) -> Unfinished:
-    """What to raise to have a subject built anew, on another slot than `avoid` if there is one."""
+def try_again(case: Case, target: Target, subject: Subject, activity: str, *, after: Trial | None = None) -> Unfinished:
+    """What to raise to have a subject built anew, on another machine than the trial that it comes `after`, if any."""
     alone = Track(case, line_of([subject], [Commit(sha=subject.xla)]), target)
     planner = SlotPlanner(alone, subject)
-    slot = max(planner.within_reach, key=lambda name: name != avoid, default=None)
-    return planner.repeat(slot, _FEWEST_RUNS, Progress(activity=activity), anew=True)
+    avoided = machine_of(after, last_step(after)) if after else Machine()
+    slot = max(planner.within_reach(), key=lambda machine: machine != avoided, default=None)
+    return planner.repeat(slot, _FEWEST_RUNS, Progress(activity=activity), step=None, avoid=avoided.nodes)
 
 
 def replay_one_trial(case: Case) -> None:

@@ -34,6 +34,10 @@ def trouble_of(trial: Trial, *kinds: str) -> Trouble | None:
     return trouble if trouble and trouble.kind in kinds else None
 
 
+def unfit_slots(trials: Sequence[Trial]) -> dict[str, Trouble]:
+    return {trial.slot: trouble for trial in trials if (trouble := trouble_of(trial, "unfit"))}
+
+
 def met_outage(trial: Trial) -> bool:
     return bool(trial.result and trial.result.trouble and trial.result.trouble.outage)
 
@@ -61,7 +65,7 @@ class Setbacks:
 
     @property
     def unfit_slots(self) -> dict[str, Trouble]:
-        return {trial.slot: trouble for trial in self._ended if (trouble := trouble_of(trial, "unfit"))}
+        return unfit_slots(self._ended)
 
     @property
     def troubled_slot(self) -> str | None:

@@ -7,7 +7,7 @@ from bot.history.sources import Sources
 from bot.record.bisection import Progress
 from bot.record.history import Subject
 from workers.diagnosis import Diagnosis
-from workers.trial import Need, TrialScope
+from workers.trial import Need, Nodes, TrialScope
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Order:
     rerun: bool
     scope: TrialScope | None = None
     repeat: bool = False
+    on_nodes: Nodes = field(default_factory=Nodes)
+    avoided_nodes: tuple[str, ...] = ()
 
 
 @dataclass

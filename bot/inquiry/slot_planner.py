@@ -1,20 +1,23 @@
 """The slots that one search may use, and the orders that its probes become."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from bot.inquiry.retries import Setbacks, spent_budget, trouble_of
+from bot.inquiry.judge import StepName
+from bot.inquiry.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, machine_of, nodes_of
+from bot.inquiry.retries import Setbacks, spent_budget, unfit_slots
 from bot.inquiry.signals import Halted, NeedsTrials, Order, Unfinished
 from bot.inquiry.specs import build_key, recipe_of
 from bot.inquiry.track import Track
 from bot.inquiry.trust import Incident, weigh
-from bot.record.bisection import Bisection, Progress
+from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import XLA, Subject
 from bot.search import Probe, SearchSlot
 from workers.host.gpus import suitable
 from workers.host.slot import SlotStatus
+from workers.trial import Nodes, TrialScope
 
-# Test runs of a trial that checks a slot.
+# Test runs of a trial that checks a machine.
 _CHECK_RUNS = 4
 _MOST_NAMED = 3
 
@@ -38,8 +41,10 @@ class SlotPlanner:
         self._able = [status for status in self._able if status.name == only] or self._able
         self._busy = [t for t in self._case.trials if not t.result and not t.stopping and track.positions(t.subject)]
         self._offered = {status.name for status in (*self._offer.free, *self._offer.reruns_only)}
-        self._odd = self._case.trust.odd_slots
-        idle = [status for status in self._able if status.name in self._offered and status.name not in self._odd]
+        self._odd = self._case.trust.odd
+        self._sound = [status for status in self._able if Machine(status.name) not in self._odd]
+        self._odd_nodes = {node for machine in self._odd for node in machine.nodes}
+        idle = [status for status in self._sound if status.name in self._offered]
         # After a fault, another machine is the better bet.
         idle = [status for status in idle if status.name != self._setbacks.troubled_slot] or idle
         idle.sort(key=lambda status: (self._held(status) is None, len(status.gpus)))
@@ -58,11 +63,14 @@ class SlotPlanner:
     def _held(self, status: SlotStatus) -> int | None:
         """The position whose build the slot still holds, so that its test can run again with no build."""
         last = next((trial for trial in reversed(self._case.trials) if trial.slot == status.name), None)
-        if last is None or status.holds != build_key(self._case.bisection, last.subject, self._track.target.scope):
+        if last is None or not self._holds(status, last.subject, self._track.target.scope):
             return None
         return next(
             (p for p in self._track.positions(last.subject) if self._track.next_subject(p) == last.subject), None
         )
+
+    def _holds(self, status: SlotStatus, subject: Subject, scope: TrialScope | None) -> bool:
+        return status.holds == build_key(self._case.bisection, subject, scope)
 
     def _describe(self, status: SlotStatus) -> SearchSlot:
         if (held := self._held(status)) is not None:
@@ -79,25 +87,52 @@ class SlotPlanner:
         # If every idle slot gets work, one more probably would too, so the bisection queues for it.
         return self._needs(list(map(self._order, probes)), keep, progress, wants_more=len(probes) == len(self._idle))
 
-    @property
-    def within_reach(self) -> list[str]:
-        """The slots that a repeat can use now, or as soon as a trial of this bisection has left them."""
-        own = {trial.slot for trial in self._case.bisection.running}
-        return [s.name for s in self._able if s.name in self._offered | own and s.name not in self._odd]
+    def within_reach(self, known: Iterable[Machine] = ()) -> list[Machine]:
+        """The machines that a repeat can use now, or as soon as a trial of this bisection has left them.
 
-    def repeat(self, slot: str | None, runs: int, progress: Progress, *, anew: bool) -> Unfinished:
-        """What the inquiry raises to have `example` tried again on one of `within_reach`; `anew` forces a build."""
+        These are the nodes among `known`, which any slot can ask for. If there are none, they are slots.
+        """
+        nodes = [machine for machine in known if machine.nodes and self._odd_nodes.isdisjoint(machine.nodes)]
+        return nodes or [Machine(status.name) for status in self._reachable]
+
+    @property
+    def _reachable(self) -> list[SlotStatus]:
+        own = {trial.slot for trial in self._case.bisection.running}
+        return [status for status in self._sound if status.name in self._offered | own]
+
+    def repeat(
+        self,
+        machine: Machine | None,
+        runs: int,
+        progress: Progress,
+        *,
+        step: StepName | None,
+        avoid: tuple[str, ...] = (),
+    ) -> Unfinished:
+        """What the inquiry raises to have `example` tried again on one of `within_reach`, and off the nodes to `avoid`.
+
+        Only where the `step` that matters is the test will a build that a slot still holds do.
+        """
         keep = {trial.id for trial in self._busy}
-        status = next((status for status in self._able if status.name == slot and slot in self._offered), None)
-        if keep or status is None:
-            return self._needs([], keep, progress, wants_more=not keep and slot is None)
+        slots = (status for status in self._reachable if machine and (machine.nodes or machine.slot == status.name))
+        status = self._warmest(slots, self._example, self._track.target.scope)
+        if keep or not (machine and status and status.name in self._offered):
+            return self._needs([], keep, progress, wants_more=not keep and status is None)
         order = self._order_on(status, self._example, runs)
-        return self._needs(
-            [replace(order, repeat=True, rerun=order.rerun and not anew)], keep, progress, wants_more=False
-        )
+        order = replace(order, repeat=True, rerun=order.rerun and step == "test")
+        if machine.nodes and step:
+            order = replace(order, on_nodes=machine.wish(step))
+        elif avoid:
+            order = replace(order, on_nodes=Nodes(), avoided_nodes=tuple(sorted({*order.avoided_nodes, *avoid})))
+        return self._needs([order], keep, progress, wants_more=False)
+
+    def _warmest(self, slots: Iterable[SlotStatus], subject: Subject, scope: TrialScope | None) -> SlotStatus | None:
+        return max(slots, key=lambda s: (self._holds(s, subject, scope), s.name in self._offered), default=None)
 
     def _needs(self, wanted: list[Order], keep: set[str], progress: Progress, *, wants_more: bool) -> Unfinished:
-        keep |= {trial.id for trial in self._case.bisection.running if trial.repeat and trial.slot in self._odd}
+        keep |= {
+            trial.id for trial in self._case.bisection.running if any(_checks(trial, i) for i in self._odd.values())
+        }
         if halted := self._cannot_go_on(progress):
             return halted
         if self._case.now < self._setbacks.resume_at and (trouble := self._setbacks.latest):
@@ -105,8 +140,10 @@ class SlotPlanner:
         orders: list[Order] = []
         refusal = None
         free = {status.name for status in self._offer.free}
+        checks = list(self._checks())
+        wanted = [*(order for order in wanted if all(order.slot != check.slot for check in checks)), *checks]
         unused = [s.name for s in self._idle if s.name in free and all(order.slot != s.name for order in wanted)]
-        for order in (*wanted, *self._checks()):
+        for order in wanted:
             if trouble := self._setbacks.exhausted(order.subject):
                 return Halted(progress, trouble.reason)
             if spent := spent_budget(self._case.bisection, sum(not o.rerun for o in orders), build=not order.rerun):
@@ -136,15 +173,33 @@ class SlotPlanner:
 
     def _order_on(self, status: SlotStatus, subject: Subject, runs: int) -> Order:
         target = self._track.target
-        held = status.holds == build_key(self._case.bisection, subject, target.scope)
-        return Order(status.name, subject, runs if target.judged_by_test else 0, rerun=held, scope=target.scope)
+        measuring = self._case.measuring.nodes
+        return Order(
+            status.name,
+            subject,
+            runs if target.judged_by_test else 0,
+            rerun=self._holds(status, subject, target.scope),
+            scope=target.scope,
+            on_nodes=Nodes(test=measuring if self._odd_nodes.isdisjoint(measuring) else ()),
+            avoided_nodes=tuple(sorted(self._odd_nodes)),
+        )
 
     def _checks(self) -> Iterator[Order]:
-        """Give each odd slot the subject that is known to pass, to see whether it has recovered."""
-        for slot, incident in self._odd.items():
-            if slot in self._offered and not _given_up(self._case.bisection, incident):
-                known, runs = incident.passed, _CHECK_RUNS * (incident.stage == "test")
-                yield Order(slot, known.subject, runs, rerun=False, scope=known.scope, repeat=True)
+        """Give each odd machine the subject that is known to pass, to see whether it has recovered."""
+        bisection, spare = self._case.bisection, [status for status in self._sound if status.name in self._offered]
+        for machine, incident in self._odd.items():
+            if _given_up(bisection, incident) or any(_checks(trial, incident) for trial in bisection.running):
+                continue
+            known, runs = incident.passed, _CHECK_RUNS * (incident.stage == "test")
+            order = Order(machine.slot, known.subject, runs, rerun=False, scope=known.scope, repeat=True)
+            if machine.slot in self._offered:
+                yield order
+            elif machine.nodes and (status := self._warmest(spare, known.subject, known.scope)):
+                spare.remove(status)
+                held = incident.step == "test" and self._holds(status, known.subject, known.scope)
+                others = tuple(sorted(self._odd_nodes.difference(machine.nodes)))
+                wish = machine.wish(incident.step)
+                yield replace(order, slot=status.name, rerun=held, on_nodes=wish, avoided_nodes=others)
 
     def _cannot_go_on(self, progress: Progress) -> Halted | None:
         if trouble := self._setbacks.setup_error:
@@ -153,7 +208,10 @@ class SlotPlanner:
         present = [unfit[status.name] for status in self._offer.everyone if status.name in unfit]
         if not self._able and unfit and (present or not self._offer.everyone):
             return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
-        odd = [self._odd.get(status.name) for status in self._able]
+        if self._case.measuring.moves > MOST_MOVES:
+            return Halted(progress, f"The cluster kept giving the measurements other nodes; {SAME_NODES_REMEDY}.")
+        unavoidable = [machine for machine, incident in self._odd.items() if _unavoidable(self._case.trials, incident)]
+        odd = [self._odd.get(machine) for machine in unavoidable or (Machine(status.name) for status in self._able)]
         if odd and all(incident and _given_up(self._case.bisection, incident) for incident in odd):
             said = " ".join(incident.description for incident in odd[:_MOST_NAMED] if incident)
             return Halted(progress, f"No machine is left that can be trusted; repair one, then ask again. {said}")
@@ -177,14 +235,27 @@ class SlotPlanner:
 
 def shunned_slots(bisection: Bisection) -> set[str]:
     """The slots that were found unfit, or that kept failing what is known to pass."""
-    odd = weigh([t for t in bisection.trials if not t.distrusted], bisection.resumed_after).odd_slots
-    unfit = {trial.slot for trial in bisection.trials if trouble_of(trial, "unfit")}
-    return unfit | {slot for slot, incident in odd.items() if _given_up(bisection, incident)}
+    odd = (machine.slot for machine, incident in weigh(bisection).odd.items() if _given_up(bisection, incident))
+    return {*unfit_slots(bisection.trials), *filter(None, odd)}
+
+
+def _checks(trial: Trial, incident: Incident) -> bool:
+    """Whether the trial is a repeat that was sent to the odd machine."""
+    machine = incident.machine
+    return trial.repeat and (
+        trial.on_nodes == machine.wish(incident.step) if machine.nodes else trial.slot == machine.slot
+    )
+
+
+def _unavoidable(trials: Sequence[Trial], incident: Incident) -> bool:
+    """Whether the cluster has no other nodes, as the last trial that was to avoid the odd ones got them."""
+    nodes = incident.machine.nodes
+    got = [nodes_of(trial, incident.step) for trial in trials if nodes and {*nodes} <= {*trial.avoided_nodes}]
+    return next(filter(None, reversed(got)), None) == nodes
 
 
 def _given_up(bisection: Bisection, incident: Incident) -> bool:
     since = bisection.trials[bisection.trials.index(incident.failed[0]) :]
-    checks = sum(
-        (t.slot, t.subject) == (incident.slot, incident.passed.subject) and t.result is not None for t in since
-    )
+    known = (trial for trial in since if trial.result and trial.subject == incident.passed.subject)
+    checks = sum(machine_of(trial, incident.step) == incident.machine or _checks(trial, incident) for trial in known)
     return bisection.request.limits.retry_pause(checks) is None

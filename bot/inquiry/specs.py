@@ -12,7 +12,7 @@ from config.recipes import build_of, environment_of, preset_of, test_of
 from workers.executors import backend
 from workers.identity import held_build_key
 from workers.run.stages import WIDENED
-from workers.trial import TRUSTED, Recipe, Source, TrialScope, TrialSpec
+from workers.trial import TRUSTED, Recipe, Source, TrialResult, TrialScope, TrialSpec
 
 _MOST_WATCHED = 20
 
@@ -76,7 +76,8 @@ def spec_for(
 
     inner = request.settings.dependencies.get(subject.dependency or "")
     results = [(trial.subject, trial.result) for trial in bisection.trials if trial.result]
-    digests = (result.image_digest for tried, result in results if _image_of(tried) == _image_of(subject))
+    in_image = (result for tried, result in results if result.image_digest and _image_of(tried) == _image_of(subject))
+    first_in_image = next(in_image, TrialResult())
     # Whether the environment changed under a nightly's last good state can only be learnt by building it anew.
     checks_environment = bool(request.is_nightly and ends and subject.xla == ends.good)
     first_visit = all((t.subject, t.scope) != (subject, scope) for t in bisection.trials if t.result)
@@ -92,7 +93,8 @@ def spec_for(
         runs=runs,
         build_key=build_key(bisection, subject, scope),
         trust=request.trust,
-        image_digest=next(filter(None, digests), None),
+        image_digest=first_in_image.image_digest,
+        image_source=first_in_image.image_source,
         reuse=first_visit
         and not (bisection.earlier_rounds or checks_environment or recipe.metric or recipe.keeps_output),
         fresh=checks_environment and ends is not None and subject == ends.good_subject,

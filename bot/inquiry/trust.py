@@ -1,7 +1,7 @@
 """Which trials to stop believing, because another trial of the same subject came out the other way.
 
 A failure can come from the machine or from chance, and a pass cannot. So where a subject both failed and passed, the
-failure is in doubt, and with it every like failure that its slot gave since and until it passed something.
+failure is in doubt, and with it every like failure that its machine gave since and until it passed something.
 """
 
 import math
@@ -11,15 +11,16 @@ from itertools import groupby, takewhile
 from typing import Literal
 
 from bot.inquiry.judge import StepName, among, steps_of
+from bot.inquiry.machines import Machine, machine_of
 from bot.inquiry.scopes import ANALYSIS
-from bot.record.bisection import Trial
+from bot.record.bisection import Bisection, Trial
 from bot.record.history import Subject
 from workers.diagnosis import Failure
 from workers.trial import SKIP_EXIT_CODE, TrialScope
 
 # A test counts as flaky once so many trials each saw it both pass and fail. One such trial may have met a change.
 _MIXED_TRIALS = 2
-# A flaky test's failures are doubted only if they would fall on one slot and one time this rarely by chance.
+# A flaky test's failures are doubted only if they would fall on one machine and one time this rarely by chance.
 _CHANCE = 1e-3
 # A test's failures were a fluke once it has passed so many runs since, and this many times the runs that one took.
 _RUNS_AFTER_A_FLUKE = 60
@@ -37,11 +38,8 @@ class _Visit:
     work: Work
     passes: int
     failures: tuple[Failure, ...]
-
-    @property
-    def machine(self) -> str | None:
-        """None for a stored result, which says nothing about the slot that looked it up."""
-        return None if self.trial.result and self.trial.result.reused_from else self.trial.slot
+    machine: Machine | None
+    """None for a stored result, which says nothing about the slot that looked it up."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,15 @@ class Incident:
     failed: tuple[Trial, ...]
     passed: Trial
     lasts: bool = False
-    """The slot has passed nothing since."""
+    """The machine has passed nothing since."""
 
     @property
-    def slot(self) -> str:
-        return self.failed[-1].slot
+    def step(self) -> StepName:
+        return _step_of(self.stage)
+
+    @property
+    def machine(self) -> Machine:
+        return machine_of(self.failed[-1], self.step)
 
     @property
     def description(self) -> str:
@@ -66,7 +68,7 @@ class Incident:
         lasting = " It has passed nothing since, so look at that machine." if self.lasts else ""
         commit = self.passed.subject.name
         return (
-            f"{self.slot} was odd: {commit} failed there, but passed in trial {self.passed.number}. "
+            f"{self.machine.name} was odd: {commit} failed there, but passed in trial {self.passed.number}. "
             f"It gave that failure in {trials} not believed.{lasting}"
         )
 
@@ -82,13 +84,17 @@ class Trust:
         return {trial.id for trial in (*self.stale, *(t for incident in self.incidents for t in incident.failed))}
 
     @property
-    def odd_slots(self) -> dict[str, Incident]:
-        """The slots that must pass something before their failures count again."""
-        return {incident.slot: incident for incident in self.incidents if incident.lasts}
+    def odd(self) -> dict[Machine, Incident]:
+        """The machines that must pass something before their failures count again."""
+        return {incident.machine: incident for incident in self.incidents if incident.lasts}
 
 
-def weigh(trials: Sequence[Trial], resumed_after: int = 0) -> Trust:
-    """`trials` are in the order of their start, and the first `resumed_after` came before an interruption."""
+def weigh(bisection: Bisection) -> Trust:
+    """What the record's trials say against each other."""
+    counted = [trial for trial in bisection.trials if not trial.distrusted]
+    # A switch that helps only now and then says nothing against the machine.
+    trials = [trial for trial in counted if not trial.subject.variables]
+    resumed_after = sum(not trial.subject.variables for trial in counted[: bisection.resumed_after])
     flaky = sum(bool(visit.passes and visit.failures) for visit in _visits(trials, "test")) >= _MIXED_TRIALS
     stale = trials[:resumed_after] if _changed(trials[:resumed_after], trials[resumed_after:], flaky) else ()
     analyses, builds, tests = (_visits(trials[len(stale) :], stage) for stage in ("analysis", "build", "test"))
@@ -99,6 +105,10 @@ def weigh(trials: Sequence[Trial], resumed_after: int = 0) -> Trust:
     ]
     doubted = Trust(incidents).doubted
     return Trust([*incidents, *_flukes([visit for visit in tests if visit.trial.id not in doubted])], stale)
+
+
+def _step_of(stage: Stage) -> StepName:
+    return "test" if stage == "test" else "build"
 
 
 def _visits(trials: Sequence[Trial], stage: Stage) -> list[_Visit]:
@@ -115,12 +125,13 @@ def _visits(trials: Sequence[Trial], stage: Stage) -> list[_Visit]:
         failures = tuple(end.diagnosis.key for end in ended if end.diagnosis and end.exit_code != SKIP_EXIT_CODE)
         if passes or failures:
             work = trial.subject, ANALYSIS if stage == "analysis" else trial.scope_run
-            visits.append(_Visit(trial, work, passes, failures))
+            machine = None if result.reused_from else machine_of(trial, _step_of(stage))
+            visits.append(_Visit(trial, work, passes, failures, machine))
     return visits
 
 
 def _contradicted(visits: Sequence[_Visit], stage: Stage, flaky: bool = False) -> Iterator[Incident]:
-    """For each slot's unbroken streak of failures, an incident for each of its errors that a pass contradicts."""
+    """For each machine's unbroken streak of failures, an incident for each of its errors that a pass contradicts."""
     passed = {visit.work: visit.trial for visit in visits if visit.passes and not visit.failures}
     for machine in dict.fromkeys(visit.machine for visit in visits):
         own = [visit for visit in visits if visit.machine == machine]

@@ -8,7 +8,7 @@ from bot.record.triage import Triage
 from bot.record.verdict import Verdict
 from config.model import Model, Versioned, added
 from workers.diagnosis.model import Diagnosis
-from workers.trial import KeptFiles, TrialResult, TrialScope
+from workers.trial import KeptFiles, Nodes, TrialResult, TrialScope
 
 TrialOutcome = Literal["running", "passed", "failed", "flaky", "skipped", "error", "cancelled"]
 State = Literal["queued", "running", "finished", "cancelled"]
@@ -39,6 +39,9 @@ class Trial(Model):
     """It was made to check earlier trials, not to narrow the range."""
     doubted: bool = added(False)
     """Later trials contradict it, as last judged."""
+    on_nodes: Nodes = added(Nodes())
+    avoided_nodes: tuple[str, ...] = added(())
+    """What it asked of a cluster. Its result says which nodes it got."""
 
     @property
     def scope_run(self) -> TrialScope | None:

@@ -59,7 +59,7 @@ class Finding(Value):
     """For a fix that only moves the error: what fails after it."""
     slowdown: Slowdown | None = None
     proven_on: str | None = added(None)
-    """The slot that saw the failing side, the passing side and the failing side again."""
+    """The slot, or a cluster's nodes, that saw the failing side, the passing side and the failing side again."""
 
     @property
     def scope(self) -> TrialScope | None:

@@ -35,6 +35,7 @@ def bisect(
     reverts=None,
     rollbacks=None,
     slots=1,
+    scheduler=None,
     repo=None,
     limits=None,
     **asked,
@@ -49,7 +50,7 @@ def bisect(
     limits = Limits(backoff_seconds=0, **limits or {})
     request = Request(settings=settings, limits=limits, target=log and diagnose_text(log), **asked)
     history = scripted_history(request, size, pointing_at(size, suspect) if suspect else (), reverts, rollbacks)
-    bisection = run_scripted(request, history, lambda call: steps[call.step](call), slots=slots)
+    bisection = run_scripted(request, history, lambda call: steps[call.step](call), slots=slots, scheduler=scheduler)
     check_replay(bisection)
     return ScriptedAnswer(bisection)
 
