@@ -193,13 +193,12 @@ def _candidates(page: Page, verdict: Verdict) -> str | None:
 
 def _possible(page: Page, verdict: Verdict, candidates: tuple[str, ...]) -> str:
     repository = verdict.repository
-    why = (
-        "Commits here do not build, or fail another way, so it is one of"
-        if verdict.kind == "range"
-        else "Still possible:"
-    )
+    good, bad = verdict.good_side, verdict.bad_side
+    only_unproven = len(candidates) == 1 and good and good.passes and bad and bad.failures
+    hidden = verdict.kind == "range" and not only_unproven
+    why = "Commits here do not build, or fail another way, so it is one of" if hidden else "Still possible:"
     if len(candidates) <= _MOST_LISTED:
         listing = bullets(page.commit(page.known(sha), repository) for sha in candidates)
-        return f"{why}{' these:' * (verdict.kind == 'range')}\n\n{listing}"
+        return f"{why}{' these:' * hidden}\n\n{listing}"
     first, last = (page.sha(sha, repository) for sha in (candidates[0], candidates[-1]))
     return f"{why} the {count(len(candidates), 'commit')} from {first} to {last}."

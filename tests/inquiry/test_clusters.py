@@ -72,6 +72,7 @@ def test_nodes_that_never_repeat_give_a_range_of_one_commit(step):
     numbers = count(1)
     answer = bisect(12, scheduler=lambda *_: (f"cloud{next(numbers)}",), **{step: {7: FAILURES[step]}})
     assert (answer.named, answer.candidates) == (("range", None), [7]) and "--nodelist" in answer.text
+    assert "do not build" not in answer.text
     assert answer["differences"][0].startswith("nodes: cloud") and len(answer["trials"]) < 20
 
 
