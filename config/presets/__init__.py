@@ -76,7 +76,7 @@ def _assignments(settings: dict[str, str]) -> list[str]:
 
 def _driver(*parts: str) -> list[str]:
     """The functions that both steps use, followed by a step's own parts."""
-    return [_script(f"driver/{part}.sh") for part in ("report", "bazel", "overrides", "labels", *parts)]
+    return [_script(f"driver/{part}.sh") for part in ("report", "bazel", "share", "overrides", "labels", *parts)]
 
 
 def quote_flag(flag: str) -> str:

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.bazel.builder import BAZEL, ensure_builder, launcher, require_bazel
+from tests.bazel.http_cache import http_cache
 from tests.bazel.slot import STAND_IN, Slot
 from tests.bazel.workspaces import XLA
 
@@ -33,3 +34,9 @@ def stand_in_slot(tmp_path):
 def slot(warm_slot):
     warm_slot.check_out(XLA)
     return warm_slot
+
+
+@pytest.fixture
+def server():
+    with http_cache() as running:
+        yield running

@@ -1,8 +1,6 @@
 """The presets' build command with real Bazel on this machine, as the local executor runs it."""
 
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -11,36 +9,6 @@ from tests.bazel.workspaces import CLEAN_ACTIONS, CONFIGURE, REMOVED_FLAG, WORKS
 from workers.run.bazel import Assessment
 
 ARCHIVE_RULE = 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")\n'
-
-
-@pytest.fixture
-def server():
-    """Answers every download with `status`, and records uploads."""
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def do_GET(self):
-            self.answer(self.server.status)
-
-        def do_PUT(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.server.uploads.append(self.path)
-            self.answer(200)
-
-        def log_message(self, *_):
-            pass
-
-        def answer(self, status):
-            self.send_response(status)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.status, running.uploads, running.url = 404, [], f"http://127.0.0.1:{running.server_port}"
-        threading.Thread(target=running.serve_forever, daemon=True).start()
-        yield running
-        running.shutdown()
 
 
 def test_the_xla_preset_builds_a_plugin_and_uploads_only_when_trusted(slot, server):

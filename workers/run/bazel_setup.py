@@ -8,6 +8,7 @@ STOPS = {
     "no-configure": "The `configure` command cannot be started{}; correct it, or add its program to the image.",
     "bad-configure": "The `configure` command rejects its arguments{}; correct them in the config.",
     "bad-flags": "Bazel rejected its command line{}; correct `flags` or `target` in the config.",
+    "bad-header": "The remote cache's key cannot be used{}; set it on the worker as in `x-api-key=KEY`.",
     "no-targets": (
         "Bazel would not build what `target` names{}, so a broken commit could pass; "
         "correct it, or add `--build_tag_filters=` to `flags` if a tag filter drops it."

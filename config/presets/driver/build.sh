@@ -1,5 +1,6 @@
 # The build step. The preset's settings are above, and Bazel's flags are in "$@".
 command -v bazel >/dev/null || stop no-bazel "no bazel in $PATH"
+check_remote_header
 rm -f "$XLA_BISECT_OUT/build-events.json"
 recall "$preset" "$targets" "$configure" "$@"
 
@@ -19,6 +20,7 @@ analyse
 check_analysis
 : >"$report/analysed"
 passed analysed
+tell_share
 
 scope=${XLA_BISECT_SCOPE:-full}
 case $scope in

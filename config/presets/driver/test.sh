@@ -9,6 +9,7 @@ for name in CUDA_VISIBLE_DEVICES LD_LIBRARY_PATH XLA_FLAGS; do
     ! printenv "$name" >/dev/null || set -- "$@" "--test_env=$name"
 done
 
+tell_share
 shut_down_on_exit
 run_bazel test --nocache_test_results --test_output=errors --keep_going "$@" -- $tests
 status=$?
