@@ -11,7 +11,6 @@ from typing import Any
 
 import docker
 import docker.errors
-import psutil
 from docker.models.containers import Container
 from docker.types import LogConfig
 
@@ -21,6 +20,7 @@ from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes
 from workers.executors.mounts import bind, host_binds, inside, variables_inside, workspace_mounts
 from workers.executors.step import KILLED, Backend, Exit, NoSuchArtifact, Opened, Step
 from workers.host.gpus import Gpu
+from workers.host.share import share_of
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace, container_user
 from workers.leftovers import SLOT_LABEL, slot_identity
@@ -32,7 +32,7 @@ _NO_GPU_SUPPORT = re.compile("could not select device driver|GPU vendor|CDI|nvid
 _TOOLKIT_REFUSES = re.compile(r"nvidia-container-cli: .*")
 _MISSING_TAG = re.compile("manifest unknown|not found")
 _MISSING_SOURCE = re.compile("bind source path does not exist: (.*)")
-_MEMORY_SHARE = 0.9
+_CPU_PERIOD_MICROSECONDS = 100_000
 _EXIT_SECONDS = 8
 _CLOCK_DRIFT = 1.001
 
@@ -161,14 +161,14 @@ class ContainerExecutor:
         return Exit(code, "out of memory" if code and state["OOMKilled"] else None)
 
     def _options(self, step: Step, attachment: Attachment) -> dict[str, Any]:
-        memory = self._settings.memory_gb
-        memory_bytes = int(memory * 2**30 if memory else psutil.virtual_memory().total * _MEMORY_SHARE)
+        share = share_of(self._workspace.state, self._settings)
+        memory_bytes = share.memory_bytes
         driver = [bind(str(source), target) for target, source in attachment.read_only.items()]
         return attachment.options | {
             "entrypoint": ["sh", "-c", step.command],
             "command": [],
             "working_dir": inside(self._workspace, self._workspace.working_folder),
-            "environment": self._environment(step, with_driver=bool(driver)),
+            "environment": share.variables | self._environment(step, with_driver=bool(driver)),
             "mounts": workspace_mounts(self._workspace, self._host) + driver + self._mounts,
             "labels": self._labels,
             **self._as_the_workers_user(),
@@ -176,6 +176,9 @@ class ContainerExecutor:
             "security_opt": ["no-new-privileges"],
             "mem_limit": memory_bytes,
             "memswap_limit": memory_bytes,
+            # An engine that cannot limit CPUs, as a rootless one often cannot, ignores a quota. It refuses `nano_cpus`.
+            "cpu_period": _CPU_PERIOD_MICROSECONDS,
+            "cpu_quota": round(share.cpus * _CPU_PERIOD_MICROSECONDS),
             "pids_limit": self._settings.processes,
             "shm_size": memory_bytes // 2,
             "network_mode": None if self._network else "none",

@@ -8,10 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from config.errors import UnfitError
+from config.settings import Worker
 from config.variables import without_secrets
 from workers.executors.mounts import refuse_mounts
 from workers.executors.step import KILLED, Backend, Exit, Opened, Step
 from workers.host.gpus import Gpu
+from workers.host.share import share_of
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
 from workers.leftovers import SLOT_VARIABLE, end_processes, tag_process
@@ -28,7 +30,7 @@ class LocalBackend(Backend):
             raise UnfitError('This worker runs trials only in containers; set `executor = "local"` in its config.')
         refuse_mounts(spec)
         try:
-            yield Opened(partial(LocalExecutor, slot.folder, hides_gpus=bool(spec.recipe.gpus)))
+            yield Opened(partial(LocalExecutor, slot.folder, hides_gpus=bool(spec.recipe.gpus), settings=slot.settings))
         finally:
             end_processes(slot.folder)
 
@@ -37,15 +39,24 @@ class LocalBackend(Backend):
 
 
 class LocalExecutor:
-    def __init__(self, slot: Path, workspace: Workspace, gpus: Sequence[Gpu], *, hides_gpus: bool = False) -> None:
+    def __init__(
+        self,
+        slot: Path,
+        workspace: Workspace,
+        gpus: Sequence[Gpu],
+        *,
+        hides_gpus: bool = False,
+        settings: Worker | None = None,
+    ) -> None:
         """With `hides_gpus`, a step that is lent none sees none, and cannot disturb another trial's test."""
         self._folder, self._tag = workspace.working_folder, partial(tag_process, slot)
+        self._share = partial(share_of, workspace.state, settings or Worker())
         self._env = without_secrets() | {SLOT_VARIABLE: str(slot), "PWD": str(self._folder)}
         if gpus or hides_gpus:
             self._env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in gpus)
 
     def run(self, step: Step) -> Exit:
-        env = self._env | {name: str(value) for name, value in step.variables.items()}
+        env = self._env | self._share().variables | {name: str(value) for name, value in step.variables.items()}
         with step.log.open("wb") as log:
             process = GuardedProcess(
                 ["sh", "-c", step.command],
