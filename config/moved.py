@@ -58,6 +58,7 @@ NAMES = {
     "bot.suspects.places": {"trace_message": "bot.suspects.sources:follow"},
     "workers.diagnosis.finding": {"Finding": "LogFinding"},
     "workers.diagnosis.lines": {"Line": "LogLine", "Page": "LogPage"},
+    "workers.host.cache": _now_in("workers.host.disk_space", "trim_caches"),
     "workers.patches.unified": {"Section": "FileDiff"},
     "workers.pins.archives": {"Origin": "ArchiveOrigin"},
     "workers.queue.outbox": {"Parcel": "PendingResult", "settle_estate": "flush_outbox"},

@@ -16,6 +16,7 @@ from bot.store.folder_store import FolderStore
 from config.settings import Settings
 from config.variables import guard_secrets
 from workers.executors import backend
+from workers.host.disposable import keeping_files_of
 from workers.host.gpus import find_gpus, require_gpus
 from workers.host.slot import open_slot
 
@@ -51,6 +52,7 @@ def run_locally(
         slots = [stack.enter_context(open_slot(state, settings.worker, gpus)) for _ in range(jobs)]
         store.prune(settings.service)
         bisection = resume_or_start(store, request, state, stack, resume=resume, fetch_token=fetch_token, say=say)
+        stack.enter_context(keeping_files_of(state, bisection.id))
         fleet = LocalFleet(slots, store, fetch_token)
         stack.callback(fleet.halt)
         try:

@@ -1,7 +1,7 @@
 import os
 
 from tests.support.trials import open_trials
-from workers.host.cache import trim_caches
+from workers.host.disk_space import trim_caches
 
 
 def test_the_least_recently_used_files_go_once_the_caches_pass_their_cap(tmp_path):

@@ -1,70 +1,92 @@
-"""Keep the shared build caches under their size cap."""
+"""What slots share on disk: the lock that says a thing is in use, when it was last used, and a cache's files."""
 
 import os
-import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from config.presets.packages import CACHE_FOLDER, UNUSED_DAYS
-from config.settings import DAY
-from workers.system.folders import remove_tree
+from config.presets.packages import CACHE_FOLDER
 from workers.system.locks import locked
 
-# Trimming below the cap spares the next trials another round.
-_TRIM_TO = 0.9
 # How deep trimming looks. The walk recurses, and a build can nest folders without end.
 _DEEPEST = 100
-# Folders that are never trimmed, since Bazel refuses to start from an installation that lacks a file. So
-# does a release's environment, which goes as a whole once it has been unused for long.
+# Folders that are never trimmed file by file, since Bazel refuses to start from an installation that lacks one. So
+# does a release's environment.
 _INSTALLED = ("bazel", "bazelisk", CACHE_FOLDER)
+_FOLDER_ONLY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def cache_lock(cache: Path, *, to_delete: bool = False) -> AbstractContextManager[bool]:
-    """The lock that trials share while they use a cache. Its file lies where no build can reach it."""
-    return locked(cache.parent.with_name("cache-locks") / cache.name, wait=not to_delete, shared=not to_delete)
+@contextmanager
+def cache_lock(cache: Path, *, to_delete: bool = False) -> Iterator[bool]:
+    """The lock that trials share while they use a cache, a workspace or an image file. It also records the use."""
+    lock = _lock_file(cache)
+    if to_delete:
+        is_new = not lock.exists()
+        with locked(lock, wait=False) as unused:
+            if is_new and unused:
+                # Making the lock file is no use of the thing.
+                os.utime(lock, (_changed(cache),) * 2)
+            yield unused
+        return
+    with locked(lock, shared=True):
+        _stamp(lock)
+        try:
+            yield True
+        finally:
+            _stamp(lock)
 
 
-def trim_caches(state: Path, cap_bytes: float) -> None:
-    """Delete the least recently used files. Bazel's own collector runs only in an idle server, which we never leave."""
-    with locked(state / "caches.lock", wait=False) as taken:
-        if not taken or not (root := state / "caches").is_dir():
-            return
-        _drop_unused_releases(root)
-        files = sorted((_last_use(status), status.st_size, path) for path, _, status in _files(root))
-        excess = sum(size for _, size, _ in files) - cap_bytes
-        if excess <= 0:
-            return
-        excess += cap_bytes * (1 - _TRIM_TO)
-        doomed = set()
-        for _, size, path in files:
-            if excess > 0:
-                doomed.add(path)
-                excess -= size
-        # By descriptor, since a running build could swap a folder for a link between the two walks.
-        for path, folder, _ in _files(root):
-            if path in doomed:
+def last_use(path: Path) -> float:
+    """When a trial last took or left the `cache_lock` of a path; with no lock file, when the path last changed."""
+    return _changed(_lock_file(path)) or _changed(path)
+
+
+def note_loss(cache: Path) -> None:
+    """Say that a cache loses something which a finished build may need, such as its environment."""
+    with suppress(OSError):
+        _loss_file(cache).touch()
+
+
+def last_loss(cache: Path) -> float:
+    return _changed(_loss_file(cache))
+
+
+def cached_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """The files of one cache that can go singly. Bazel's own collector runs only in an idle server, which we end."""
+    with suppress(OSError):
+        for folder, children, names, descriptor in os.fwalk(root):
+            depth = len(Path(folder).relative_to(root).parts)
+            children[:] = [name for name in children if depth < _DEEPEST and (depth or name not in _INSTALLED)]
+            for name in names:
                 with suppress(OSError):
-                    os.unlink(path.name, dir_fd=folder)
+                    yield Path(folder, name), os.lstat(name, dir_fd=descriptor)
 
 
-def _drop_unused_releases(root: Path) -> None:
-    """A trial drops single environments. This frees the caches in which no trial runs any more."""
-    for folder in root.glob(f"*/{CACHE_FOLDER}"):
-        with suppress(OSError), cache_lock(folder.parent, to_delete=True) as idle:
-            used = max(path.lstat().st_mtime for path in (folder, *folder.glob("environments/*")))
-            if idle and time.time() - used > UNUSED_DAYS * DAY:
-                remove_tree(folder)
+def unlink_cached(root: Path, file: Path) -> None:
+    """Delete one of `cached_files`. By descriptor, since a running build could have swapped a folder for a link."""
+    with ExitStack() as stack:
+        folder = None
+        for name in (str(root), *file.relative_to(root).parent.parts):
+            folder = os.open(name, _FOLDER_ONLY, dir_fd=folder)
+            stack.callback(os.close, folder)
+        os.unlink(file.name, dir_fd=folder)
 
 
-def _last_use(status: os.stat_result) -> float:
-    return max(status.st_mtime, status.st_atime)
+def _lock_file(path: Path) -> Path:
+    """It lies where no build can reach it, and is never deleted, since another process may be waiting for it."""
+    return path.parent.with_name("cache-locks") / path.name
 
 
-def _files(root: Path) -> Iterator[tuple[Path, int, os.stat_result]]:
-    for folder, children, names, descriptor in os.fwalk(root):
-        depth = len(Path(folder).relative_to(root).parts)
-        children[:] = [name for name in children if depth <= _DEEPEST and not (depth == 1 and name in _INSTALLED)]
-        for name in names:
-            with suppress(OSError):
-                yield Path(folder, name), descriptor, os.lstat(name, dir_fd=descriptor)
+def _loss_file(cache: Path) -> Path:
+    return _lock_file(cache).with_suffix(".lost")
+
+
+def _stamp(path: Path) -> None:
+    with suppress(OSError):
+        os.utime(path)
+
+
+def _changed(path: Path) -> float:
+    with suppress(OSError):
+        return path.lstat().st_mtime
+    return 0

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from workers.host.cache import last_loss
 from workers.host.checkout import Checkout
 from workers.identity import cache_key, outputs_key, workspace_key
 from workers.system.folders import remove_tree
 from workers.trial import Attachment, TrialSpec
 
-_KEPT_PER_SLOT = 3
 _UNPRIVILEGED_ID = 1000
 _SHARED_WITH_GROUP = 0o2775
 
@@ -32,6 +32,7 @@ class Workspace:
         self.for_containers = image_digest is not None
         self._for_docker = spec.recipe.executor == "docker"
         self._conditions = outputs_key(spec, image_digest)
+        self._last_loss = last_loss(self.cache)
 
     @property
     def writable(self) -> list[Path]:
@@ -46,7 +47,9 @@ class Workspace:
 
     @property
     def intact(self) -> bool:
-        return all(folder.is_dir() for folder in (*self.writable, self.cache))
+        """Whether all that its last build made is still there."""
+        present = all(folder.is_dir() for folder in (*self.writable, self.cache))
+        return present and last_loss(self.cache) == self._last_loss
 
     def open(self, *, fresh: bool) -> bool:
         """Make the folders ready for a build, and say whether earlier outputs had to go."""
@@ -57,8 +60,7 @@ class Workspace:
         record.unlink(missing_ok=True)
         for folder in (*self.writable, self.cache):
             self._create(folder)
-        self.root.touch()
-        self._drop_least_used()
+        self._last_loss = last_loss(self.cache)
         return cold
 
     def mark_ready(self) -> None:
@@ -86,8 +88,3 @@ class Workspace:
         if self._for_docker:
             os.chown(folder, *container_user())
             folder.chmod(_SHARED_WITH_GROUP)
-
-    def _drop_least_used(self) -> None:
-        by_use = sorted(self.root.parent.iterdir(), key=lambda folder: folder.stat().st_mtime, reverse=True)
-        for folder in by_use[_KEPT_PER_SLOT:]:
-            remove_tree(folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from config.presets.packages import CACHE_FOLDER
+from config.presets.packages import CACHE_FOLDER, DOWNLOADS_FOLDER
 from config.variables import redact
 from workers.host.workspace import Workspace
 from workers.indexes import configured_indexes
@@ -27,6 +27,6 @@ def installer_variables(workspace: Workspace, trust: str) -> dict[str, str | Pat
     lent = Path(shutil.copy(find_uv_bin(), workspace.report / "uv"))
     return variables | {
         "XLA_BISECT_UV": lent,
-        "UV_CACHE_DIR": workspace.cache / CACHE_FOLDER / "uv",
+        "UV_CACHE_DIR": workspace.cache / DOWNLOADS_FOLDER,
         "UV_PYTHON_INSTALL_DIR": workspace.cache / CACHE_FOLDER / "pythons",
     }

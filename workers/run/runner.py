@@ -14,8 +14,7 @@ from workers.diagnosis import diagnose_text
 from workers.executors import backend
 from workers.executors.step import KILLED, NoSuchArtifact, Opened
 from workers.git.repository import Abandoned
-from workers.host.cache import cache_lock, trim_caches
-from workers.host.disk_space import discard, is_full, make_room
+from workers.host.disk_space import discard, is_full, make_room, occupying
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
 from workers.identity import result_key
@@ -83,7 +82,7 @@ class TrialRun:
             if any(self._answer_from_store(self._reuse_key(opened, model)) for model in loan.models):
                 return
             workspace = Workspace(self.slot.folder, self.slot.state, self.spec, opened.image_digest)
-            stack.enter_context(cache_lock(workspace.cache))
+            stack.enter_context(occupying(self.slot, workspace))
             kept = self.slot.workspace
             holds = self.slot.status.holds == self.spec.build_key and not self.spec.again
             if kept and kept.intact and kept.cache == workspace.cache and holds:
@@ -92,7 +91,6 @@ class TrialRun:
                 self.slot.workspace, building = workspace, True
                 self.slot.update(holds=None, commit=self.spec.xla.commit if self.spec.xla else None)
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
-                stack.callback(trim_caches, self.slot.state, self.slot.settings.cache_gb * 2**30)
             workspace.empty_kept()
             stack.callback(self._keep_files, workspace)
             steps = Steps(self.spec, opened.executor_in(workspace, ()), workspace, self.log, self.cancelled, secrets)

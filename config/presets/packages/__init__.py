@@ -9,8 +9,9 @@ from config.settings import Package, Repo
 
 CACHE_FOLDER = "prebuilt"
 """Within a cache: the environments, and in a container uv's own cache."""
+DOWNLOADS_FOLDER = f"{CACHE_FOLDER}/uv"
 UNUSED_DAYS = 14
-"""After so long an environment is removed."""
+"""After so long the worker removes an environment."""
 KNOWN = {
     "jax": Package(
         url="https://github.com/jax-ml/jax",
@@ -45,7 +46,6 @@ def install_command(requirements: Sequence[str], *, before: str | None, python: 
         "before": before or "",
         "pythons": " ".join(f"3.{python + later}" for later in range(_PYTHONS_TRIED)),
         "index": index or "",
-        "unused_days": str(UNUSED_DAYS),
     }
     assignments = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
     arguments = shlex.join(["set", "--", *requirements])

@@ -4,7 +4,6 @@ if "$environment/bin/python" -c '' 2>/dev/null; then
     exit 0
 fi
 mkdir -p "${environment%/*}"
-find "${environment%/*}" -mindepth 1 -maxdepth 1 -mtime "+$unused_days" -exec rm -rf {} +
 rm -rf "$environment"
 # It is made aside and moved into place, since slots share the cache and a trial can be killed.
 scratch=$(mktemp -d "$environment.XXXXXX") || exit 1
