@@ -96,6 +96,8 @@ services:
     environment:
       <<: *addresses
       XLA_BISECT_FETCH_TOKEN: ${XLA_BISECT_FETCH_TOKEN:-}
+      # Trials get it only where the config lists it in `secrets`. Add their other secrets here.
+      REMOTE_CACHE_HEADER: ${REMOTE_CACHE_HEADER:-}
     group_add:
       - ${DOCKER_GID:?run ./configure first}
     volumes:

@@ -63,6 +63,13 @@ def test_configure_gives_an_apps_key_to_the_control_worker_alone(docker_client, 
     assert trusted == {"/etc/xla-bisect/ca.pem"} and (stack.folder / "settings/ca.pem").read_text() == "authorities"
 
 
+def test_configure_gives_a_remote_caches_key_to_the_build_workers_alone(docker_client, tmp_path):
+    stack = Stack(tmp_path)
+    stack.configure(REPO, XLA_BISECT_GITHUB_TOKEN="token", REMOTE_CACHE_HEADER="x-api-key=abc")
+    services = yaml.safe_load(stack.compose("config"))["services"]
+    assert [name for name, service in services.items() if "x-api-key=abc" in str(service)] == ["worker"]
+
+
 def test_configure_never_replaces_secrets(docker_client, tmp_path):
     stack = Stack(tmp_path)
     stack.configure(REPO, XLA_BISECT_GITHUB_TOKEN="first")
