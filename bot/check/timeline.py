@@ -1,45 +1,42 @@
-"""XLA's files at every commit between two pins, from one pass over the log."""
+"""XLA's files at every commit between two pins, from one pass over their differences."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
+from itertools import pairwise
 
-from config.errors import UserError
+from workers.git.ranges import commits_between
 from workers.git.repository import Repository
 from workers.git.snapshot import FOLDER, SUBMODULE, Snapshot
 
 _RAW = ("-r", "-z", "--raw", "--no-renames", "--no-abbrev")
+_NO_FILE = ("000000", FOLDER, SUBMODULE)
 _TEXTS_KEPT = 2048
-Change = tuple[str, str | None, str | None]
-"""A path, and its blob before and after."""
 
 
 class Timeline:
     """Position 0 is the old pin and `last` the new one. A pin that moves back, or to another branch, undoes commits."""
 
     def __init__(self, xla: Repository, read: Callable[[str], bytes], old: str, new: str, limit: int) -> None:
+        if (fork := xla.merge_base(old, new)) is None:
+            raise xla.missing_history(f"{old[:10]} and {new[:10]} share no history", "give two commits of XLA")
+        back, onward = ([commit.sha for commit in commits_between(xla, fork, end, limit)] for end in (old, new))
+        # A new pin that the old one took in by a merge is not on the way back, so it is a step of its own.
+        added = onward[1:] or ([new] if back[0] != new else [])
         self.xla = xla
-        self.commits = [old]
-        self.causes = [old]
+        self.commits = [*reversed(back), *added]
+        self.causes = [old, *reversed(back[1:]), *added]
         """For each position, the commit that makes the difference from the position before."""
+        self.last = len(self.commits) - 1
         self._changed: list[list[str]] = [[]]
         self._versions: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
         self._text = lru_cache(_TEXTS_KEPT)(lambda blob: read(blob).decode(errors="replace"))
         self.renames = cache(self._renames)
-        if (fork := xla.merge_base(old, new)) is None:
-            raise xla.missing_history(f"{old[:10]} and {new[:10]} share no history", "give two commits of XLA")
         for path, entry in Snapshot(xla, old).entries.items():
-            if entry.mode not in (FOLDER, SUBMODULE):
+            if entry.mode not in _NO_FILE:
                 self._versions[path].append((0, entry.object_id))
-        for commit, parent, changes in self._log(fork, old, limit):
-            self._step(parent, commit, [(path, after, before) for path, before, after in changes])
-        for commit, parent, changes in reversed(self._log(fork, new, limit)):
-            # The log's changes are against the first parent, which is not the old pin if that came in by a merge.
-            self._step(commit, commit, changes if parent == self.commits[-1] else self._changes_to(commit))
-        if self.commits[-1] != new:
-            self._step(new, new, self._changes_to(new))
-        self.last = len(self.commits) - 1
+        self._read_changes()
 
     def blob(self, path: str, position: int) -> str | None:
         """The id of a file's content, or None if there is no such file."""
@@ -83,34 +80,14 @@ class Timeline:
         fields = rows.split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
-    def _step(self, state: str, cause: str, changes: list[Change]) -> None:
-        for path, _, after in changes:
-            self._versions[path].append((len(self.commits), after))
-        self._changed.append([path for path, _, _ in changes])
-        self.commits.append(state)
-        self.causes.append(cause)
-
-    def _changes_to(self, commit: str) -> list[Change]:
-        fields = iter(self.xla.run("diff-tree", *_RAW, self.commits[-1], commit).split("\0"))
-        return [_change(field, fields) for field in fields if field]
-
-    def _log(self, older: str, newer: str, limit: int) -> list[tuple[str, str, list[Change]]]:
-        """Newest first: each commit, its first parent and its changes."""
-        span = ("--first-parent", f"--max-count={limit + 1}", f"{older}..{newer}", "--")
-        if int(self.xla.run("rev-list", "--count", *span)) > limit:
-            raise UserError(f"The range holds over {limit:,} commits; narrow it, or raise `limits.range_commits`.")
-        fields = iter(self.xla.run("log", "--diff-merges=first-parent", "--format=%H %P", *_RAW, *span).split("\0"))
-        commits: list[tuple[str, str, list[Change]]] = []
-        for field in fields:
-            if field.lstrip("\n").startswith(":"):
-                commits[-1][2].append(_change(field, fields))
-            elif hashes := field.split():
-                commits.append((hashes[0], hashes[:2][-1], []))
-        return commits
-
-
-def _change(details: str, fields: Iterator[str]) -> Change:
-    """Reads one row of `git diff --raw -z`. Its path is the next field."""
-    old_mode, new_mode, before, after, _ = details.lstrip("\n:").split()
-    no_file = ("000000", SUBMODULE)
-    return next(fields), None if old_mode in no_file else before, None if new_mode in no_file else after
+    def _read_changes(self) -> None:
+        """Git answers each pair of commits with the first one's hash, and then two fields for each file."""
+        pairs = "".join(f"{after} {before}\n" for before, after in pairwise(self.commits))
+        fields = iter(self.xla.run("diff-tree", "--stdin", "--always", *_RAW, stdin=pairs.encode()).split("\0"))
+        for field in filter(None, fields):
+            if field.startswith(":"):
+                _, mode, _, blob, _ = field.split()
+                self._changed[-1].append(path := next(fields))
+                self._versions[path].append((len(self._changed) - 1, None if mode in _NO_FILE else blob))
+            else:
+                self._changed.append([])
