@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
 from bot.check.cpp_text import STRING, outline
 
+_CPP = Language(tree_sitter_cpp.language())
 DEPRECATED = re.compile(r"\[\[deprecated|ABSL_DEPRECATE")
 # Macros that stand where the grammar allows no name.
 _DEPRECATING_MACRO = re.compile(rf"ABSL_DEPRECATE\w*(\((?:\s*{STRING.pattern})*\s*\))?")
@@ -56,7 +57,7 @@ def declarations(text: str, *, proto: bool = False) -> dict[str, list[Declaratio
         found = _in_proto(code)
     else:
         code = _DEPRECATING_MACRO.sub(lambda macro: f"[[deprecated{(macro[1] or '').replace('()', '')}]]", code)
-        found = _within(Parser(_language()).parse(_ANNOTATION.sub("", code).encode()).root_node, (), is_member=False)
+        found = _within(Parser(_CPP).parse(_ANNOTATION.sub("", code).encode()).root_node, (), is_member=False)
     by_name: dict[str, list[Declaration]] = {}
     for declaration in found:
         by_name.setdefault(declaration.name, []).append(declaration)
@@ -71,11 +72,6 @@ def shown(overloads: list[Declaration]) -> str | None:
 def accessors(field: str) -> list[str]:
     """The C++ methods that protoc makes for a field."""
     return [pattern.format(field) for pattern in _ACCESSORS]
-
-
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_cpp.language())
 
 
 def _text(node: Node | None, until: Node | None = None) -> str:

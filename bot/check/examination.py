@@ -45,16 +45,8 @@ class Examination:
         """The headers, labels, flags and patches that are broken at a position."""
         for use in self.unmet(position):
             lost, replacement = self._lost(use.need, position), self._replacement(use.need, position)
-            yield Finding(
-                kind=_kind(use),
-                name=use.name,
-                file=use.file,
-                line=use.line,
-                commit=self.timeline.causes[lost] if lost else None,
-                replacement=replacement and spelt_like(use, replacement),
-                certain=self.is_certain(use, position),
-                detail=use.need.fate(self.timeline, position, lost, replacement),
-            )
+            detail = use.need.fate(self.timeline, position, lost, replacement)
+            yield self._finding(use, lost, replacement, detail).but(certain=self.is_certain(use, position))
 
     def deprecations(self) -> Iterator[Finding]:
         """The headers, targets and flags in use that are marked as deprecated at the new pin."""
@@ -63,26 +55,28 @@ class Examination:
         marked = {need: self._marked_at(need) for need in needs if need.is_deprecated(timeline, end)}
         for use in self.consumer.uses:
             if use.need in marked:
-                replacement, position = self._replacement(use.need, end), marked[use.need]
-                yield Finding(
-                    kind="deprecated",
-                    name=use.name,
-                    file=use.file,
-                    line=use.line,
-                    commit=timeline.causes[position] if position else None,
-                    replacement=replacement and spelt_like(use, replacement),
-                    detail=f"is deprecated; use `{replacement.name}`" if replacement else "is deprecated",
-                )
+                replacement = self._replacement(use.need, end)
+                detail = f"is deprecated; use `{replacement.name}`" if replacement else "is deprecated"
+                yield self._finding(use, marked[use.need], replacement, detail).but(kind="deprecated")
+
+    def _finding(self, use: Use, since: int | None, replacement: Need | None, detail: str) -> Finding:
+        return Finding(
+            kind=_kind(use),
+            name=use.name,
+            file=use.file,
+            line=use.line,
+            commit=self.timeline.causes[since] if since else None,
+            replacement=replacement and spelt_like(use, replacement),
+            detail=detail,
+        )
 
     def symbols(self, formerly_included: Collection[str] = ()) -> list[Finding]:
         """The findings about C++ names at the new pin. `formerly_included` are headers that the update dropped."""
         headers = {use.need for use in self.consumer.uses if isinstance(use.need, Header)}
         if not headers:
             return []
-        names = {header.name for header in headers}
-        heirs = (
-            self._replacement(it, self.timeline.last) for it in headers if not self._is_met(it, self.timeline.last)
-        )
+        names, end = {header.name for header in headers}, self.timeline.last
+        heirs = (self._replacement(it, end) for it in headers if not self._is_met(it, end))
         new = names | {heir.name for heir in heirs if heir}
         return Symbols(self.timeline, Mentions(self.consumer.code), names.union(formerly_included), new).findings()
 
@@ -125,10 +119,6 @@ class Examination:
                 ):
                     points.add(at := later[0])
         return points
-
-    def over(self, timeline: Timeline) -> "Examination":
-        """The same tree, held against another range."""
-        return Examination(self.consumer, timeline)
 
     def _gaps(self, need: Need) -> list[tuple[int, int]]:
         """From where to where it is unmet. There are none for a need that is never met, which says nothing."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from posixpath import basename
 
 from bot.check.cpp_text import included, without_comments, without_directives
 from bot.check.need import Need
@@ -88,7 +89,7 @@ class Header(Need):
         if (_ONLY_ALIASES.sub("", rest) if aliases else rest.strip()) or code.count("#define") > 1:
             return None
         names = [name for name in included(code) if "/" in name]
-        namesakes = [name for name in names if _file_name(name) == _file_name(self.include)]
+        namesakes = [name for name in names if basename(name) == basename(self.include)]
         return next((Header(found[0]) for found in (names, namesakes) if len(found) == 1), None)
 
     def _taken_instead(self, timeline: Timeline, position: int) -> "Header | None":
@@ -124,10 +125,6 @@ def _imports(proto: str) -> list[str]:
 def _earlier_copy(timeline: Timeline, path: str, position: int) -> str | None:
     """A move in two commits: the file was copied under the same name, and only now deleted."""
     lines = set(timeline.text(path, position - 1).splitlines())
-    namesakes = (new for new in timeline.added(1, position) if _file_name(new) == _file_name(path))
+    namesakes = (new for new in timeline.added(1, position) if basename(new) == basename(path))
     copies = [new for new in namesakes if len(lines & set(timeline.text(new, position).splitlines())) > len(lines) / 2]
     return copies[0] if len(copies) == 1 else None
-
-
-def _file_name(path: str) -> str:
-    return path.rpartition("/")[2]

@@ -29,10 +29,8 @@ class Target(Need):
             return cls(within, label[1:])
         if not (found := LABEL.fullmatch(label)):
             return None
-        repository, package = (
-            found["repository"] or ("tsl" if f"{within}/".startswith(TSL) else "xla"),
-            found["package"],
-        )
+        repository = found["repository"] or ("tsl" if f"{within}/".startswith(TSL) else "xla")
+        package = found["package"]
         folder = (_ROOTS[repository] + package).rstrip("/") if repository in _ROOTS else f"@{repository}//{package}"
         return cls(folder, found["target"] or posixpath.basename(package))
 
@@ -77,11 +75,11 @@ class Target(Need):
         if not timeline.first(self.builds, position):
             return True
         # A macro or a loop may declare it. Then it was never seen, or its name is still spelt out somewhere.
-        macros = (
-            [timeline.text(path, lost) for path in timeline.changed_at(lost) if path.endswith(".bzl")] if lost else []
-        )
+        if lost is None:
+            return False
+        macros = [timeline.text(path, lost) for path in timeline.changed_at(lost) if path.endswith(".bzl")]
         spelt = re.compile(rf'^[^#\n]*":?{re.escape(self.target)}"', re.MULTILINE)
-        return lost is not None and not any(map(spelt.search, (self._build(timeline, position), *macros)))
+        return not any(map(spelt.search, (self._build(timeline, position), *macros)))
 
     def successor(self, timeline: Timeline, position: int) -> "Target | None":
         if timeline.blob(self.file, position - 1):
@@ -134,17 +132,16 @@ class Target(Need):
 
     def _new_owner(self, rule: Rule, timeline: Timeline, position: int) -> "Target | None":
         """The target that now lists its first file, wherever that went."""
-        for file in rule.files[:1]:
-            path: str | None = posixpath.join(self.package, file)
-            if path and not timeline.blob(path, position):
-                header = Header.at(path).successor(timeline, position) if timeline.blob(path, position - 1) else None
-                path = timeline.first(header.paths, position) if header else None
-            if path:
-                place = Target.of_file(path, timeline, position)
-                names = owners(place._build(timeline, position), place.target)
-                if names and (self.target in names or len(names) == 1):
-                    return Target(place.package, self.target if self.target in names else names[0])
-        return None
+        path = posixpath.join(self.package, rule.files[0]) if rule.files else None
+        if path and not timeline.blob(path, position):
+            header = Header.at(path).successor(timeline, position) if timeline.blob(path, position - 1) else None
+            path = timeline.first(header.paths, position) if header else None
+        if not path:
+            return None
+        place = Target.of_file(path, timeline, position)
+        names = owners(place._build(timeline, position), place.target)
+        names = [self.target] if self.target in names else names
+        return Target(place.package, names[0]) if len(names) == 1 else None
 
     def _namesake(self, timeline: Timeline, position: int) -> "Target | None":
         """The one target of the same name that the commit added elsewhere."""

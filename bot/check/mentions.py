@@ -86,11 +86,11 @@ class Mentions:
         if mention.receiver is not None:
             if _COMMON_MEMBERS.fullmatch(mention.name):
                 return False
-            # `buffer->Copy` means that of PjRtBuffer, even if the consumer has a Copy of its own.
-            if declaration.is_member and len(mention.receiver) > 2 and scope[-1].lower().endswith(mention.receiver):
-                return is_unique or mention.file in self._files.get(scope[-1], ())
             # The file names the class, or no other class could be meant.
             fits = declaration.is_member and (is_unique or mention.file in self._files.get(scope[-1], ()))
+            # `buffer->Copy` means that of PjRtBuffer, even if the consumer has a Copy of its own.
+            if fits and len(mention.receiver) > 2 and scope[-1].lower().endswith(mention.receiver):
+                return True
         else:
             fits = not scope or scope[-1] in self._inside(mention.file)
         return fits and not self.is_own(mention.name)

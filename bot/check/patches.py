@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from bot.check.need import Need, lost_at
+from bot.check.need import Need
 from bot.check.timeline import Timeline
 from workers.patches import PatchRejected, apply_patches, touched_paths
 from workers.patches.unified import Diff
@@ -51,7 +51,7 @@ class Applies(Need):
         if self._has_landed(timeline, position) or (lost and self._has_landed(timeline, lost)):
             return "has landed upstream, so drop it"
         for path in sorted(touched_paths(self.patch)):
-            if gone := not timeline.blob(path, position) and lost_at(_File(path), timeline, position):
+            if gone := timeline.deleted_at(path, position):
                 moved = timeline.moved_to(path, gone)
                 return f"no longer applies: `{path}` " + (f"moved to `{moved}`" if moved else "was removed")
         return "no longer applies" if lost else "does not apply"
@@ -69,22 +69,6 @@ class Applies(Need):
             if after not in text or (before in text and before not in after):
                 return False
         return bool(hunks and text)
-
-
-@dataclass(frozen=True)
-class _File(Need):
-    path: str
-
-    @property
-    def name(self) -> str:
-        return self.path
-
-    @property
-    def paths(self) -> tuple[str, ...]:
-        return (self.path,)
-
-    def is_met(self, timeline: Timeline, position: int) -> bool:
-        return timeline.blob(self.path, position) is not None
 
 
 def _squeezed(text: bytes) -> bytes:

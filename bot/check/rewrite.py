@@ -5,6 +5,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 
 from bot.check.labels import Loaded
 from bot.check.model import Edit
@@ -23,22 +24,17 @@ def spelt_like(use: Use, replacement: Need) -> str:
 
 def edits_for(consumer: Consumer, replacements: Mapping[Use, Need]) -> list[Edit]:
     """The edits that put each replacement in the place of its use, in the order of files and lines."""
-    by_file = defaultdict(list)
-    for use in sorted(replacements, key=lambda use: (use.file, use.line)):
-        by_file[use.file].append(use)
-    return [edit for path, uses in by_file.items() for edit in _edits_in(consumer, path, uses, replacements)]
+    by_file = groupby(sorted(replacements, key=lambda use: (use.file, use.line)), lambda use: use.file)
+    return [edit for path, uses in by_file for edit in _edits_in(consumer, path, list(uses), replacements)]
 
 
 def patch_of(consumer: Consumer, edits: Iterable[Edit]) -> bytes:
-    """The edits as a unified diff, for `git apply` or `patch -p1`."""
-    by_file = defaultdict(list)
-    for edit in edits:
-        by_file[edit.file].append(edit)
+    """What `edits_for` gave, as a unified diff, for `git apply` or `patch -p1`."""
     diff = []
-    for path, changes in by_file.items():
+    for path, changes in groupby(edits, lambda edit: edit.file):
         before = _lines(consumer, path)
         after = list(before)
-        for edit in reversed(changes):
+        for edit in reversed(list(changes)):
             after[edit.line - 1 : edit.last_line] = io.StringIO(edit.text, newline="\n")
         end = "\t" if " " in path else ""
         diff.append(f"diff --git a/{path} b/{path}\n")

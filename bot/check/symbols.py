@@ -5,7 +5,6 @@ with one of the consumer's words has gone.
 """
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -118,10 +117,8 @@ class Symbols:
         )
 
     def _first_without(self, symbol: Symbol, start: int, holds: Callable[[list[Declaration]], bool]) -> int | None:
-        """A position after `start` at which its declarations cease to be as `holds` says, by halving."""
-        points = [at for at in self._timeline.change_points([symbol.path], self._end) if at > start]
-        index = bisect_left(points, True, key=lambda at: not holds(self._lookup.declared(symbol, at)))
-        return points[index] if index < len(points) else None
+        """A position after `start` at which its declarations cease to be as `holds` says."""
+        return self._timeline.first_change(symbol.path, start, lambda at: not holds(self._lookup.declared(symbol, at)))
 
     def _follow(self, symbol: Symbol) -> tuple[int | None, Symbol | None]:
         """Where the consumer lost it, and what it has become by the new pin, through moves and renames."""
@@ -172,37 +169,30 @@ class Symbols:
         }
 
     def _deprecations(self) -> Iterator[Finding]:
-        for path, text in self._lookup.new_code.items():
-            if not DEPRECATED.search(text):
-                continue
-            marked = (statement for statement in statements_of(text) if DEPRECATED.search(statement))
-            for name in sorted(self._named_in(marked, path)):
+        for path in (path for path, text in self._lookup.new_code.items() if DEPRECATED.search(text)):
+            for name in sorted(self._marked_names(path, self._end)):
                 declared = self._lookup.in_file(path, self._end).get(name, ())
                 for symbol in dict.fromkeys(Symbol(path, it.scope, name) for it in declared if it.is_deprecated):
                     yield from self._deprecated_mentions(symbol)
+
+    def _marked_at(self, symbol: Symbol) -> int | None:
+        if any(it.is_deprecated for it in self._lookup.declared(symbol, 0)):
+            return None
+        path = symbol.path
+        return self._timeline.first_change(path, 0, lambda at: symbol.name in self._marked_names(path, at))
 
     def _deprecated_mentions(self, symbol: Symbol) -> Iterator[Finding]:
         overloads = self._lookup.declared(symbol, self._end)
         for mention in self._mentions.of(overloads[0], is_unique=len(self._lookup.holders(symbol.name)) == 1):
             meant = [it for it in overloads if mention.arguments is None or it.takes(mention.arguments)]
             if meant and all(it.is_deprecated for it in meant):
-                was_so = any(it.is_deprecated for it in self._lookup.declared(symbol, 0))
-                marked = None if was_so else self._marked_at(symbol)
-                advice = _advised(meant)
+                marked, advice = self._marked_at(symbol), _advised(meant)
                 detail = f"is deprecated; use `{advice}`" if advice else "is deprecated"
                 yield self._finding(mention, marked, detail, [], meant).but(kind="deprecated", replacement=advice)
 
-    def _marked_at(self, symbol: Symbol) -> int | None:
-        """Looks only for the mark's statement, since parsing each version of a header is too slow for a warning."""
-        timeline = self._timeline
-
-        def is_marked(position: int) -> bool:
-            marked = (it for it in statements_of(timeline.text(symbol.path, position)) if DEPRECATED.search(it))
-            return symbol.name in self._named_in(marked, symbol.path)
-
-        points = timeline.change_points([symbol.path], self._end)
-        index = bisect_left(points, True, key=is_marked)
-        return points[index] if index < len(points) else None
+    def _marked_names(self, path: str, position: int) -> set[str]:
+        """The consumer's words that a header marks as deprecated. Parsing each version is too slow for a warning."""
+        return self._named_in(filter(DEPRECATED.search, statements_of(self._timeline.text(path, position))), path)
 
 
 def _shape(declaration: Declaration) -> str:

@@ -1,6 +1,6 @@
 """XLA's files at every commit between two pins, from one pass over their differences."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
@@ -60,6 +60,17 @@ class Timeline:
     def change_points(self, paths: Iterable[str], end: int) -> list[int]:
         """The positions up to `end` at which one of `paths` changes, in order."""
         return sorted({at for path in paths for at, _ in self._versions.get(path, ()) if 0 < at <= end})
+
+    def first_change(self, path: str, after: int, holds: Callable[[int], bool]) -> int | None:
+        """The change of a file from which on `holds` is true, found by halving."""
+        points = [at for at in self.change_points([path], self.last) if at > after]
+        index = bisect_left(points, True, key=holds)
+        return points[index] if index < len(points) else None
+
+    def deleted_at(self, path: str, position: int) -> int | None:
+        """Where a file that is missing at `position` was deleted. None if it is there, or never was."""
+        points = [] if self.blob(path, position) else self.change_points([path], position)
+        return next((at for at in reversed(points) if self.blob(path, at - 1)), None)
 
     def added(self, first: int, last: int) -> list[str]:
         """The files that are new at one of the positions from `first` to `last`, and still there at `last`."""

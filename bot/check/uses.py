@@ -136,9 +136,8 @@ def _labels(consumer: Consumer, path: str, tree: ast.Module) -> Iterator[Use]:
                     yield Use(target, label, path, line, group=group if label == node.value else None)
         elif not (isinstance(node, ast.BinOp) and isinstance(node.left, ast.Constant)):
             # Lists that are joined with + are one list. A string that is joined or formatted is only part of a label.
-            joins = isinstance(node, ast.List | ast.BinOp)
             group = (group or (node.lineno, node.col_offset)) if isinstance(node, ast.List | ast.BinOp) else None
-            waiting += [(child, group if joins else None) for child in ast.iter_child_nodes(node)]
+            waiting += [(child, group) for child in ast.iter_child_nodes(node)]
 
 
 def _loads(snapshot: Snapshot, path: str, call: ast.Call) -> Iterator[Use]:

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 
+from bot.check.examination import Examination
 from bot.check.explain import changes_named_by, is_named
 from bot.check.forecast import examining, timeline_of
 from bot.check.model import Finding
+from bot.check.timeline import Timeline
 from bot.history.foresight import adapting_patch
 from bot.history.sources import Sources
 from bot.record.history import ApiChange, Ends, Subject
@@ -20,8 +22,8 @@ def api_changes(sources: Sources, ends: Ends, failing: Subject, failure: Failure
     parent = xla.find(f"{commit}^") or commit
     changes: dict[str, ApiChange] = {}
     # This only explains, so a tree that cannot be read costs no more than the explanation.
-    with suppress(UserError):
-        findings = _in_consumer(sources, ends, failing.tree, parent, commit) if failing.tree else []
+    with suppress(UserError), timeline_of(xla, parent, commit) as step:
+        findings = _in_consumer(sources, ends, failing.tree, step) if failing.tree else []
         named = [it for it in findings if is_named(it.name, failure)]
         for it in named + [it for it in findings if it.certain]:
             change = ApiChange(name=it.name, detail=it.detail, before=it.before, after=it.after, in_consumer=True)
@@ -30,20 +32,18 @@ def api_changes(sources: Sources, ends: Ends, failing: Subject, failure: Failure
             sources.consumer.read(str(failing.tree), file.partition(":")[0].removeprefix("./"))
             for file in failure.files[:1]
         )
-        with timeline_of(xla, parent, commit) as timeline:
-            for change in changes_named_by(failure, timeline):
-                changes.setdefault(change.name.rpartition("::")[2], change.but(in_consumer=in_consumer))
+        for change in changes_named_by(failure, step):
+            changes.setdefault(change.name.rpartition("::")[2], change.but(in_consumer=in_consumer))
     return tuple(changes.values())[:_MOST_CHANGES]
 
 
-def _in_consumer(sources: Sources, ends: Ends, tree: str, parent: str, commit: str) -> list[Finding]:
+def _in_consumer(sources: Sources, ends: Ends, tree: str, step: Timeline) -> list[Finding]:
     """Replacements are followed up to the bad pin. Symbols are compared across the commit alone, which is quicker."""
-    xla, settings = sources.xla, sources.request.settings
+    xla, parent, commit = sources.xla, step.commits[0], step.commits[-1]
     last = ends.bad if ends.bad and xla.is_ancestor(commit, ends.bad) else commit
-    with examining(sources.consumer, [tree], xla, parent, last, settings) as [whole]:
+    with examining(sources.consumer, [tree], xla, parent, last, sources.request.settings) as [whole]:
         found = [it for it in whole.findings(whole.timeline.last) if it.commit == commit]
-        with timeline_of(xla, parent, commit) as timeline:
-            return found + [it for it in whole.over(timeline).symbols() if it.kind == "symbol"]
+        return found + [it for it in Examination(whole.consumer, step).symbols() if it.kind == "symbol"]
 
 
 def keep_adaptation(sources: Sources, ends: Ends, bad: Subject, culprit: str) -> str:
