@@ -157,16 +157,11 @@ class Symbols:
 
     def _still_written(self, names: set[str]) -> set[str]:
         """Those of the names that any header of XLA still holds at the new pin, or anything that generates one."""
-        timeline, files = self._timeline, list[str]()
-        if names:
-            words = [part for name in sorted(names) for part in ("-e", name)]
-            globbing = timeline.xla.with_env(GIT_LITERAL_PATHSPECS="0")
-            with suppress(GitError):
-                found = globbing.run("grep", "-lzwF", *words, timeline.commits[-1], "--", "*.h", "*.proto", "*.td")
-                files = [name.partition(":")[2] for name in found.split("\0") if name]
-        return names & {
-            word for path in files for word in WORD.findall(without_comments(timeline.text(path, self._end)))
-        }
+        timeline, words = self._timeline, set[str]()
+        with suppress(GitError):
+            for path in dict(timeline.xla.grep(timeline.commits[-1], names, "-w", globs=("*.h", "*.proto", "*.td"))):
+                words.update(WORD.findall(without_comments(timeline.text(path, self._end))))
+        return names & words
 
     def _deprecations(self) -> Iterator[Finding]:
         for path in (path for path, text in self._lookup.new_code.items() if DEPRECATED.search(text)):

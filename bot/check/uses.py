@@ -13,7 +13,7 @@ from bot.check.headers import Header
 from bot.check.labels import LABEL, Loaded, Target
 from bot.check.need import Use
 from bot.check.patches import Applies
-from workers.git.repository import GitError, Repository
+from workers.git.repository import Repository
 from workers.git.snapshot import MIB, Snapshot
 from workers.patches import touched_paths
 from workers.pins import Pin, load_patches
@@ -55,7 +55,9 @@ def read_consumer(repository: Repository, tree: str, pin: Pin | None, only: Coll
     consumer = Consumer(snapshot)
     paths = [path for path in (snapshot.entries if only is None else only) if snapshot.is_file(path)]
     sources = [path for path in paths if path.endswith(_CPP)]
-    others = [path for path in (_marked(repository, tree) if only is None else paths) if _is_build_or_script(path)]
+    # Git finds the files that may name a label or a flag, so that the others are never loaded.
+    marked = dict(repository.grep(tree, _MARKS, "--text")) if only is None else paths
+    others = [path for path in marked if _is_build_or_script(path)]
     snapshot.fetch([*sources, *others])
     for path in sources:
         if path not in snapshot.oversized:
@@ -68,17 +70,6 @@ def read_consumer(repository: Repository, tree: str, pin: Pin | None, only: Coll
     if pin:
         _add_patches(consumer, pin)
     return consumer
-
-
-def _marked(repository: Repository, tree: str) -> list[str]:
-    """The files that may name a label or a flag. Git finds them, so that the others are never loaded."""
-    try:
-        found = repository.run("grep", "-lzF", *(part for mark in _MARKS for part in ("-e", mark)), tree)
-    except GitError as error:
-        if error.status != 1:
-            raise
-        return []
-    return [name.removeprefix(f"{tree}:") for name in found.split("\0") if name]
 
 
 def _is_bazel(path: str) -> bool:

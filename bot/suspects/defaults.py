@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -37,26 +38,17 @@ class Flip:
         return f"sets the default of {self.name}{old} to {self.new[:60]} in {self.path}"
 
 
-def _defaults(path: str, source: str) -> dict[str, str]:
+def _defaults(path: str, content: bytes) -> dict[str, str]:
     values: dict[str, list[str]] = defaultdict(list)
-    for name, value in (_PYTHON_DEFAULT if path.endswith(".py") else _CPP_DEFAULT).findall(source):
+    for name, value in (_PYTHON_DEFAULT if path.endswith(".py") else _CPP_DEFAULT).findall(
+        content.decode(errors="replace")
+    ):
         values[name].append("".join(value.split()).removeprefix("DebugOptions::"))
     return {name: "+".join(parts) for name, parts in values.items()}
 
 
-def _versions(span: Span, path: str, commits: list[str]) -> Iterator[str | None]:
-    """The file's text at each commit, from one call of git. None where it is absent."""
-    queries = "".join(f"{commit}:{path}\n" for commit in commits).encode()
-    output, position = span.repository.raw("cat-file", "--batch=%(objectsize)", stdin=queries), 0
-    for _ in commits:
-        start = output.index(b"\n", position) + 1
-        size = output[position : start - 1]
-        position = start + int(size) + 1 if size.isdigit() else start
-        yield output[start:position].decode(errors="replace") if size.isdigit() else None
-
-
 def _flips_in(span: Span, path: str, commits: list[str]) -> Iterator[Flip]:
-    texts = _versions(span, path, [span.older, *commits])
+    texts = span.repository.read_each([f"{commit}:{path}" for commit in (span.older, *commits)])
     states = [(sha, _defaults(path, text)) for sha, text in zip(["", *commits], texts, strict=True) if text is not None]
     steps = [(sha, old, new) for (_, old), (sha, new) in pairwise(states) if old != new]
     settled: set[str] = set()
@@ -78,8 +70,6 @@ def read_flips(span: Span, paths: Paths) -> list[Flip]:
     flips: list[Flip] = []
     for path, changes in paths.changes.items():
         if DECLARES_SETTINGS.search(path) and not is_test(path):
-            try:
+            with suppress(GitError):  # a partial clone lacks its content
                 flips += _flips_in(span, path, [change.sha for change in changes])
-            except GitError:  # a partial clone lacks its content
-                continue
     return flips

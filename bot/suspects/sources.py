@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from posixpath import basename
 
 from bot.suspects.backends import backend_in
@@ -22,17 +23,10 @@ _MOST_CLASSES = 4
 def _holders(span: Span, texts: Iterable[str], within: tuple[str, ...]) -> dict[str, Counter[str]]:
     """For each text, how often each file holds it, from one search of the tree."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
-    searched = [part for text in texts for part in ("-e", text)]
-    repository = span.repository.with_env(GIT_LITERAL_PATHSPECS="0")
-    try:
-        output = (
-            repository.run("grep", "-z", "-o", "-I", "-F", *searched, span.failing, "--", *within) if searched else ""
-        )
-    except GitError:  # nothing found
-        return found
-    for path, text in re.findall(r"^[0-9a-f]+:([^\0]+)\0(.*)", output, re.MULTILINE):
-        if not is_test(path):
-            found[text][path] += 1
+    with suppress(GitError):  # a partial clone lacks the content
+        for path, text in span.repository.grep(span.failing, texts, "-I", globs=within):
+            if not is_test(path):
+                found[text][path] += 1
     return found
 
 

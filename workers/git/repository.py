@@ -7,9 +7,9 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import IO, Any, TypedDict, Unpack, cast
 
@@ -228,14 +228,24 @@ class Repository:
             return found[0]
         raise self.missing_history(f"Pull request #{pull} has not landed in {self.name}", "give a commit's hash")
 
-    def merge_base(self, first: str, second: str) -> str | None:
-        """The newest common ancestor, or None if the two share no history."""
+    def _if_found(self, *args: str) -> str | None:
+        """Like `run`, for a command that exits 1 when it finds nothing."""
         try:
-            return self.run("merge-base", first, second)
+            return self.run(*args)
         except GitError as error:
             if error.status == 1:
                 return None
             raise
+
+    def merge_base(self, first: str, second: str) -> str | None:
+        """The newest common ancestor, or None if the two share no history."""
+        return self._if_found("merge-base", first, second)
+
+    def grep(self, commit: str, texts: Iterable[str], *flags: str, globs: Sequence[str] = ()) -> list[tuple[str, str]]:
+        """A path and a text for each time that one of `texts` stands in a commit's files, or in those that fit."""
+        words, globbing = [part for text in texts for part in ("-e", text)], self.with_env(GIT_LITERAL_PATHSPECS="0")
+        found = words and globbing._if_found("grep", "-zoF", *flags, *words, commit, "--", *globs)
+        return re.findall(rf"^{re.escape(commit)}:([^\0]+)\0(.*)", found or "", re.MULTILINE)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         """Whether `newer` descends from `older`, or is the same commit."""
@@ -246,6 +256,13 @@ class Repository:
         with suppress(GitError):
             return self.raw("cat-file", "blob", f"{commit}:{path}")
         return None
+
+    def read_each(self, names: Sequence[str]) -> Iterator[bytes | None]:
+        """The contents of objects, by id or as COMMIT:PATH, from one call of git. None for one that is not there."""
+        queries = "".join(f"{name}\n" for name in names).encode()
+        output = BytesIO(self.raw("cat-file", "--batch=%(objectsize)", stdin=queries) if names else b"")
+        for size in map(bytes.strip, output):
+            yield output.read(int(size) + 1)[:-1] if size.isdigit() else None
 
     def diff(self, before: str, after: str) -> bytes:
         """The patch from one commit or tree to another."""

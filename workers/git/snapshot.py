@@ -34,7 +34,7 @@ class Snapshot:
         self.oversized: set[str] = set()
         self._file_bytes = file_bytes
         self._remaining = TOTAL_BYTES
-        self._contents: dict[str, bytes] = {}
+        self._contents: dict[str, bytes | None] = {}
 
     @property
     def place(self) -> str:
@@ -57,11 +57,8 @@ class Snapshot:
                 f"The files to read in {self.place} pass the limit of {TOTAL_BYTES // MIB} MiB; "
                 "name the pin's file with `pin` in the config, or use fewer patches."
             )
-        output, start = self._batch("--batch", list(sizes)), 0
-        for path, size in sizes.items():
-            start = output.index(b"\n", start) + 1
-            self._contents[path] = output[start : start + size]
-            start += size + 1
+        contents = self.repository.read_each([self.entries[path].object_id for path in sizes])
+        self._contents.update(zip(sizes, contents, strict=True))
 
     def read(self, path: str) -> bytes | None:
         """A file's content, or None if there is no such file. One past the size limit is refused."""
@@ -78,15 +75,14 @@ class Snapshot:
         return content.decode(json.detect_encoding(content), errors="replace").replace("\r\n", "\n")
 
     def _sizes(self, paths: list[str]) -> dict[str, int]:
-        sizes = self._batch("--batch-check=%(objectsize)", paths).splitlines()
+        names = "".join(f"{self.entries[path].object_id}\n" for path in paths).encode()
+        sizes = (
+            self.repository.run("cat-file", "--batch-check=%(objectsize)", stdin=names).splitlines() if names else []
+        )
         for path, size in zip(paths, sizes, strict=True):
             if not size.isdigit():
                 raise UserError(f"The content of {path} is missing from {self.place}; use a complete clone.")
         return dict(zip(paths, map(int, sizes), strict=True))
-
-    def _batch(self, option: str, paths: list[str]) -> bytes:
-        names = "".join(f"{self.entries[path].object_id}\n" for path in paths)
-        return self.repository.raw("cat-file", option, stdin=names.encode()) if paths else b""
 
 
 def _list(repository: Repository, commit: str, only: Sequence[str]) -> dict[str, Entry]:
