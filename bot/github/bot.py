@@ -2,7 +2,7 @@
 
 from redis import Redis
 
-from bot.github.client import RefusedError
+from bot.github.client import GONE, unless_refused
 from bot.github.context import Context
 from bot.github.dispatch import Dispatcher
 from bot.github.inbox import Inbox
@@ -51,17 +51,13 @@ class GitHubBot:
         """Fill in a request that names only its PR."""
         if request.repo is None or request.pr is None:
             return request
-        try:
-            with self._context.account.repository(request.repo) as api:
-                pull = api.get_pull(request.pr).complete()
-                failure = None if request.target else find_failure(api, pull, request.limits.log_mb)
-                return for_pull(request, pull, failure)
-        except RefusedError as error:
-            if not error.gone:
-                raise
-            raise UserError(
-                f"{request.repo} has no pull request {request.pr} that the bot can see; check the number and the token."
-            ) from None
+        with unless_refused(*GONE), self._context.account.repository(request.repo) as api:
+            pull = api.get_pull(request.pr).complete()
+            failure = None if request.target else find_failure(api, pull, request.limits.log_mb)
+            return for_pull(request, pull, failure)
+        raise UserError(
+            f"{request.repo} has no pull request {request.pr} that the bot can see; check the number and the token."
+        )
 
     def fetch_token(self, repo: str) -> str | None:
         """As an App, a token that can only read this repository's contents, with 20 minutes or more to live."""

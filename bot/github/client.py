@@ -13,6 +13,7 @@ from config.errors import OutageError, UserError
 from config.variables import redact
 
 TIMEOUT_SECONDS = 15
+GONE = (404, 410)
 # The version of GitHub's API to ask for. Later ones drop fields of pull requests that the bot reads.
 _API_VERSION = "2022-11-28"
 _UNSTATED_LIMIT_SECONDS = 60
@@ -42,7 +43,7 @@ class RefusedError(UserError):
     @property
     def gone(self) -> bool:
         """The thing does not exist, or the bot may not know that it does."""
-        return self.status in (404, 410)
+        return self.status in GONE
 
     @property
     def denied(self) -> bool:
@@ -91,13 +92,13 @@ def explained() -> Iterator[None]:
 
 
 @contextmanager
-def unless_refused() -> Iterator[None]:
-    """Leave the block if GitHub refuses a call that the bot can do without. A bad credential still raises."""
+def unless_refused(*statuses: int) -> Iterator[None]:
+    """Leave the block if GitHub refuses a call, with one of `statuses` if any are given. A bad credential raises."""
     try:
         with explained():
             yield
     except RefusedError as error:
-        if error.status == 401:
+        if error.status == 401 or (statuses and error.status not in statuses):
             raise
 
 

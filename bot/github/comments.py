@@ -4,7 +4,7 @@ from github.Issue import Issue
 from github.IssueComment import IssueComment
 
 from bot.github.account import Account
-from bot.github.client import RefusedError, explained, unless_refused
+from bot.github.client import GONE, unless_refused
 from bot.github.marker import has_marker, marked
 
 
@@ -34,11 +34,7 @@ def own_comments(account: Account, thread: Issue, key: str) -> list[IssueComment
 
 def _edit(comment: IssueComment, text: str) -> bool:
     """Returns False if the comment has been deleted."""
-    try:
-        with explained():
-            comment.edit(text)
-    except RefusedError as error:
-        if error.gone:
-            return False
-        raise
-    return True
+    with unless_refused(*GONE):
+        comment.edit(text)
+        return True
+    return False

@@ -11,7 +11,7 @@ import requests
 from github.Repository import Repository
 from github.Requester import Requester
 
-from bot.github.client import TIMEOUT_SECONDS, GitHubDownError, explained, unless_refused
+from bot.github.client import GONE, TIMEOUT_SECONDS, GitHubDownError, explained, unless_refused
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def job_log(api: Repository, job: int, limit_mb: float) -> Iterator[BinaryIO | N
 def _download(address: str, file: BinaryIO, limit: int) -> bool:
     # The link is signed and leads to another host, which gets no credential: not even one from ~/.netrc.
     with explained(), requests.get(address, stream=True, timeout=TIMEOUT_SECONDS, auth=Requester.noopAuth) as reply:
-        if reply.status_code in (404, 410):
+        if reply.status_code in GONE:
             return False
         if not reply.ok:
             raise GitHubDownError(f"answered {reply.status_code} for a job's log")

@@ -8,7 +8,7 @@ from github.Repository import Repository
 
 from bot.check import Edit, Finding, Forecast
 from bot.github.account import Account
-from bot.github.client import RefusedError, explained, unless_refused
+from bot.github.client import unless_refused
 from bot.github.comments import keep_comment, own_comments
 from bot.github.events import PIN_CHECK_NAME
 from bot.github.marker import has_marker, marked
@@ -47,23 +47,16 @@ def _conclude(
     api: Repository, head: str, conclusion: str, output: dict[str, Any], annotations: list[dict[str, Any]]
 ) -> None:
     """A new check run takes the place of an earlier one. A personal token can make none, so it sets a status."""
-    batches = [
-        annotations[start : start + _ANNOTATIONS_A_CALL] for start in range(0, len(annotations), _ANNOTATIONS_A_CALL)
-    ]
-    outputs = [output | {"annotations": batch} for batch in batches] or [output]
-    try:
-        with explained():
-            check = api.create_check_run(
-                PIN_CHECK_NAME, head, status="completed", conclusion=conclusion, output=outputs[0]
-            )
-    except RefusedError as error:
-        if error.status not in (403, 404):
-            raise
+    starts, check = range(0, len(annotations), _ANNOTATIONS_A_CALL), None
+    first, *rest = [output | {"annotations": annotations[at : at + _ANNOTATIONS_A_CALL]} for at in starts] or [output]
+    with unless_refused(403, 404):
+        check = api.create_check_run(PIN_CHECK_NAME, head, status="completed", conclusion=conclusion, output=first)
+    if check is None:
         with unless_refused():
             state = "failure" if conclusion == "failure" else "success"
             api.get_commit(head).create_status(state, description=output["title"], context=PIN_CHECK_NAME)
         return
-    for more in outputs[1:]:
+    for more in rest:
         check.edit(output=more)
 
 

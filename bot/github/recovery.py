@@ -16,7 +16,7 @@ from github.Requester import Requester
 from redis import Redis, RedisError
 
 from bot.github.account import Account
-from bot.github.client import GitHubDownError, RefusedError, get_page
+from bot.github.client import GONE, GitHubDownError, RefusedError, get_page, unless_refused
 from bot.github.events import Json, MalformedError, may_matter, read_event
 from bot.github.hooks import WEBHOOK_PATH as WEBHOOK_PATH
 from bot.github.hooks import own_hooks as own_hooks
@@ -159,14 +159,9 @@ class Recovery:
             self._pause(_AFTER_FAULT_SECONDS)
 
     def _fetch(self, missed: _Missed) -> None:
-        try:
+        with unless_refused(*GONE), suppress(MalformedError):
             with self._client(missed.repo) as requester:
                 _, full = requester.requestJsonAndCheck("GET", missed.path)
-        except RefusedError as error:
-            if error.gone:
-                return
-            raise
-        with suppress(MalformedError):
             event = read_event(full["event"], full["request"]["payload"], self._settings)
             if event and self._inbox.add(event, full["guid"]):
                 logger.info("Recovered the missed delivery of %s", event.identity)
