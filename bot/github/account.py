@@ -72,10 +72,8 @@ class Account:
     def has_moved(self, repo: str) -> bool:
         """As an App, whether GitHub redirects the repository's name. PyGithub would follow that without a word."""
         signature = Auth.AppAuth(self._variables.app_id or "", self._variables.app_key).token
-        url, headers = (
-            f"{self._variables.github_url}/repos/{repo}/installation",
-            {"Authorization": f"Bearer {signature}"},
-        )
+        url = f"{self._variables.github_url}/repos/{repo}/installation"
+        headers = {"Authorization": f"Bearer {signature}"}
         with explained():
             reply = requests.get(
                 url, headers=headers, auth=Requester.noopAuth, allow_redirects=False, timeout=TIMEOUT_SECONDS

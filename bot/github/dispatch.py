@@ -7,7 +7,7 @@ from contextlib import suppress
 from bot.github import auto, conversation, nightly, pin_check, pull_changes
 from bot.github.client import RefusedError
 from bot.github.context import PATIENCE_SECONDS, Context
-from bot.github.events import Commented, Envelope, Event, Finished, PinToCheck, PullChanged
+from bot.github.events import Commented, Envelope, Event, Finished, PullChanged
 from bot.github.inbox import Inbox
 from bot.github.lock import BusyError
 from bot.github.publisher import Publisher
@@ -64,12 +64,12 @@ class Dispatcher:
             logger.warning("Dropped %s, whose repository has left the config", event.identity)
         elif isinstance(event, Commented):
             conversation.answer(context, self._publisher, event)
-        elif isinstance(event, PullChanged):
-            if context.settings.repos[event.repo].check_pins and (pin := event.pin_to_check):
-                context.pin_checks.add(pin, digest(pin.identity))
-            pull_changes.follow(context, event)
-        elif isinstance(event, PinToCheck):
+        elif isinstance(event, PullChanged) and event.kind == "pin":
             pin_check.check_pull(context, event)
+        elif isinstance(event, PullChanged):
+            if context.settings.repos[event.repo].check_pins and not event.change.startswith("closed:"):
+                context.pin_checks.add(pin := event.but(kind="pin"), digest(pin.identity))
+            pull_changes.follow(context, event)
         elif not (event.nightly and nightly.is_on_default_branch(context, event)):
             auto.bisect_failed_pulls(context, event)
         elif event.passed:
@@ -83,9 +83,8 @@ class Dispatcher:
         # An operator can still grant a permission, or renew a token.
         may_pass = isinstance(error, UnavailableError) or (isinstance(error, RefusedError) and error.denied)
         patient = may_pass and time.time() - envelope.received < PATIENCE_SECONDS
-        if (
-            pause := self._context.settings.limits.retry_pause(failures, patient=patient, asked=wait_asked(error))
-        ) is not None:
+        pause = self._context.settings.limits.retry_pause(failures, patient=patient, asked=wait_asked(error))
+        if pause is not None:
             logger.warning("%s must wait: %s", identity, error, exc_info=unforeseen)
             self._inbox.postpone(identity, pause)
         else:
@@ -95,6 +94,6 @@ class Dispatcher:
 
 def _lane(event: Event) -> str:
     """The lock under which an event is handled. Events that change the same records share one."""
-    if isinstance(event, PinToCheck):
+    if event.kind == "pin":
         return f"pin:{event.repo}:{event.thread}"
     return f"results:{event.repo}" if isinstance(event, Finished) else f"thread:{event.repo}:{event.thread}"

@@ -60,37 +60,16 @@ class Commented(Value):
 class PullChanged(Value):
     """A PR was opened, pushed to or closed. Deliveries come in any order, so the handler asks for its present state."""
 
-    kind: Literal["pull"] = "pull"
+    kind: Literal["pull", "pin"] = "pull"
+    """`pin` marks the copy that waits in an inbox of its own for the pin's check, which takes seconds."""
     repo: str
     thread: int
     change: str
+    """ACTION:HEAD:TIME"""
 
     @property
     def identity(self) -> str:
-        return f"pull:{self.repo}:{self.thread}:{self.change}"
-
-    @property
-    def pin_to_check(self) -> "PinToCheck | None":
-        action, head, _ = self.change.split(":", 2)
-        return (
-            None
-            if action == "closed"
-            else PinToCheck(repo=self.repo, thread=self.thread, head=head, change=self.change)
-        )
-
-
-class PinToCheck(Value):
-    """A PR's new head, which may move the pin. It waits in an inbox of its own, since a check takes seconds."""
-
-    kind: Literal["pin"] = "pin"
-    repo: str
-    thread: int
-    head: str
-    change: str
-
-    @property
-    def identity(self) -> str:
-        return f"pin:{self.repo}:{self.thread}:{self.change}"
+        return f"{self.kind}:{self.repo}:{self.thread}:{self.change}"
 
 
 class Finished(Value):
@@ -124,7 +103,7 @@ class Finished(Value):
         return self.started, self.id, self.attempt
 
 
-Event = Commented | PullChanged | PinToCheck | Finished
+Event = Commented | PullChanged | Finished
 
 
 class Envelope(Value):

@@ -14,7 +14,7 @@ from github.CommitStatus import CommitStatus
 from github.Repository import Repository
 
 from bot.github.client import get_page, unless_refused
-from bot.github.events import ACTIONS_APP, CANCELLED, FAILED, Finished, check_text
+from bot.github.events import ACTIONS_APP, CANCELLED, FAILED, Finished, Json, check_text
 from bot.github.job_logs import find_commit, job_log
 from workers.diagnosis import Diagnosis, diagnose
 from workers.diagnosis.signature import NO_MESSAGE
@@ -39,12 +39,18 @@ class Job:
     output: str = ""
     """The text of a check, which may hold a log."""
     timed_out: bool = False
+    conclusion: str | None = None
 
     @classmethod
     def of_check(cls, check: CheckRun) -> "Job":
         log_id = check.id if check.app and check.app.slug == ACTIONS_APP else None
         output = check_text(check.output.summary, check.output.text)
-        return cls(check.name, check.head_sha, check.html_url, log_id, output)
+        return cls(check.name, check.head_sha, check.html_url, log_id, output, conclusion=check.conclusion)
+
+    @classmethod
+    def of_json(cls, job: Json) -> "Job":
+        """From GitHub's description of a workflow's job."""
+        return cls(job["name"], job["head_sha"], job["html_url"], job["id"], conclusion=job["conclusion"])
 
     @classmethod
     def of_status(cls, status: CommitStatus, sha: str) -> "Job":
@@ -107,13 +113,14 @@ def jobs_of_run(
         while url:
             page, url = get_page(api.requester, url)
             listed += [job for job in page["jobs"] if not attempt or job.get("run_attempt", attempt) == attempt]
-    jobs = {
-        Job(job["name"], job["head_sha"], job["html_url"], job["id"]): job["conclusion"]
-        for job in listed
-        if job["conclusion"] in conclusions
-    }
-    stopped = [job for job in jobs if jobs[job] == CANCELLED]
-    return [job for job in jobs if job not in stopped] + timed_out(api, stopped)
+    return ended_with(api, map(Job.of_json, listed), conclusions)
+
+
+def ended_with(api: Repository, jobs: Iterable[Job], conclusions: tuple[str, ...]) -> list[Job]:
+    """The jobs with one of `conclusions`. Of the cancelled ones, only those count that ran out of time."""
+    ended = [job for job in dict.fromkeys(jobs) if job.conclusion in conclusions]
+    cancelled = [job for job in ended if job.conclusion == CANCELLED and job.log_id]
+    return [job for job in ended if job.conclusion != CANCELLED] + timed_out(api, cancelled)
 
 
 def timed_out(api: Repository, cancelled: Iterable[Job]) -> list[Job]:

@@ -10,7 +10,7 @@ from bot.github import replies
 from bot.github.client import unless_refused
 from bot.github.commands import MistakeError
 from bot.github.events import CANCELLED, FAILED
-from bot.github.jobs import FailedJob, Job, LogReader, failures_of_run, timed_out
+from bot.github.jobs import FailedJob, Job, LogReader, ended_with, failures_of_run
 from bot.github.pull_request import failed_on, has_tested
 
 _RUN = re.compile(r"/actions/runs/(\d{1,19})(?:/attempts/(\d{1,4}))?/?(?:[?#]|$)")
@@ -38,21 +38,12 @@ def _at_address(api: Repository, address: str) -> list[Job]:
     with unless_refused():
         if found := _JOB.search(address):
             _, data = api.requester.requestJsonAndCheck("GET", f"{api.url}/actions/jobs/{found[1]}")
-            return _if_failed(
-                api, Job(data["name"], data["head_sha"], data["html_url"], data["id"]), data["conclusion"]
-            )
+            return ended_with(api, [Job.of_json(data)], (*FAILED, CANCELLED))
         if found := _CHECK.search(address):
-            check = api.get_check_run(int(found[1]))
-            return _if_failed(api, Job.of_check(check), check.conclusion)
+            return ended_with(api, [Job.of_check(api.get_check_run(int(found[1])))], (*FAILED, CANCELLED))
         if found := _RUN.search(address):
             return failures_of_run(api, int(found[1]), int(found[2]) if found[2] else None, cancelled=False)
     return []
-
-
-def _if_failed(api: Repository, job: Job, conclusion: str | None) -> list[Job]:
-    if conclusion == CANCELLED and job.log_id:
-        return timed_out(api, [job])
-    return [job] if conclusion in FAILED else []
 
 
 def _with_name(jobs: list[Job], typed: str) -> list[Job]:
@@ -61,11 +52,8 @@ def _with_name(jobs: list[Job], typed: str) -> list[Job]:
     names = {job: _words(job.name) for job in jobs}
     holding = [job for job in jobs if words and words <= names[job]]
     within = [job for job in jobs if "/" in typed and "://" not in typed and names[job] and names[job] <= words]
-    return (
-        [job for job in holding if words == names[job]]
-        or holding
-        or sorted(within, key=lambda job: -len(names[job]))[:1]
-    )
+    exact = [job for job in holding if words == names[job]]
+    return exact or holding or sorted(within, key=lambda job: -len(names[job]))[:1]
 
 
 def _words(name: str) -> set[str]:

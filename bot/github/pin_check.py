@@ -2,7 +2,7 @@
 
 from bot.check import check
 from bot.github.context import Context
-from bot.github.events import PinToCheck
+from bot.github.events import PullChanged
 from bot.github.pin_report import report_forecast, report_problem
 from bot.github.pins import moves_pin
 from bot.history.ends import resolve_ends
@@ -13,12 +13,12 @@ from config.errors import UnavailableError, UserError
 from workers.git.mirror import NoAccessError
 
 
-def check_pull(context: Context, event: PinToCheck) -> None:
+def check_pull(context: Context, event: PullChanged) -> None:
     """Report on the PR's present head, since deliveries come in any order."""
     with context.account.repository(event.repo) as api:
         pull = api.get_pull(event.thread).complete()
     base, head = pull.base.sha, pull.head.sha
-    if pull.state != "open" or head != event.head or not moves_pin(context, event.repo, base, head):
+    if pull.state != "open" or f":{head}:" not in event.change or not moves_pin(context, event.repo, base, head):
         return
     request = context.new_request(event.repo, Origin(kind="auto")).but(base=base, head=head)
     sources = Sources(request, History(), context.variables.state, lambda: context.own_token(event.repo))
