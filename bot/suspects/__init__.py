@@ -73,19 +73,14 @@ def _gather(span: Span, paths: Paths, clues: Clues) -> Scoreboard:
         return Scoreboard([], _BUILD_DOUBT)
     follow(span, clues)
     by_risk = clues.at_run_time and not span.fixing
-    diffs = (
-        read_diffs(span.repository, span.changes, clues.needles)
-        if clues.needles or clues.files or by_risk
-        else Diffs({})
-    )
+    needs_diffs = clues.needles or clues.files or by_risk
+    diffs = read_diffs(span.repository, span.changes, clues.needles) if needs_diffs else Diffs({})
     flips = read_flips(span, paths) if by_risk or clues.switches or clues.flips else []
-    risks = (
-        risks_of(span.changes, diffs.lines, flips, clues.backend)
-        if by_risk
-        else backend_risks(span.changes, clues.backend)
-    )
-    doubt = _RUNTIME_DOUBT if by_risk else _BUILD_DOUBT
-    evidence = Scoreboard([change.sha for change in span.changes], doubt, risks)
+    commits = [change.sha for change in span.changes]
+    if by_risk:
+        evidence = Scoreboard(commits, _RUNTIME_DOUBT, risks_of(span.changes, diffs.lines, flips, clues.backend))
+    else:
+        evidence = Scoreboard(commits, _BUILD_DOUBT, backend_risks(span.changes, clues.backend))
     add_files(evidence, paths, clues, span.fixing)
     add_lines(evidence, span, paths, clues)
     add_dependencies(evidence, paths, clues, diffs, span.fixing)

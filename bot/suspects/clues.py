@@ -1,7 +1,7 @@
 """What a diagnosis gives history to look for."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from bot.suspects.backends import backend_in
@@ -60,9 +60,6 @@ class Switch:
     is_pass: bool = False
     weight: float = 1.0
     relation: str = ""
-
-    def weighed(self, weight: float, relation: str) -> "Switch":
-        return replace(self, weight=weight, relation=relation)
 
 
 @dataclass(frozen=True)

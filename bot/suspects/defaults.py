@@ -40,9 +40,8 @@ class Flip:
 
 def _defaults(path: str, content: bytes) -> dict[str, str]:
     values: dict[str, list[str]] = defaultdict(list)
-    for name, value in (_PYTHON_DEFAULT if path.endswith(".py") else _CPP_DEFAULT).findall(
-        content.decode(errors="replace")
-    ):
+    pattern = _PYTHON_DEFAULT if path.endswith(".py") else _CPP_DEFAULT
+    for name, value in pattern.findall(content.decode(errors="replace")):
         values[name].append("".join(value.split()).removeprefix("DebugOptions::"))
     return {name: "+".join(parts) for name, parts in values.items()}
 

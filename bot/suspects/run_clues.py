@@ -1,6 +1,7 @@
 """What experiments with a failing build, or its reporter, add to the log."""
 
 import re
+from dataclasses import replace
 
 from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, Sort, Switch, flags_in
@@ -57,16 +58,12 @@ def add_run_clues(clues: Clues, run: RunClues) -> None:
     cures = [switch for cure in run.cures for switch in _switches_in(cure)]
     for switch in cures:
         # Many cures say no more than one: a failure that needs five passes is the fault of one at most.
-        weight = len(cures) ** -0.5
-        clues.add_switch(
-            switch.weighed(
-                weight, ("disabling that pass" if switch.is_pass else "setting that flag") + " cures the failure"
-            )
-        )
+        action = "disabling that pass" if switch.is_pass else "setting that flag"
+        clues.add_switch(replace(switch, weight=len(cures) ** -0.5, relation=f"{action} cures the failure"))
     for hint in run.hints:
         switches = _switches_in(hint)
         for switch in switches:
-            clues.add_switch(switch.weighed(_HINTED, "a hint names it"))
+            clues.add_switch(replace(switch, weight=_HINTED, relation="a hint names it"))
         if not switches:
             _add_words(clues, hint.strip())
     clues.flips += map(_setting, run.flips)

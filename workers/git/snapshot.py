@@ -15,6 +15,7 @@ EXECUTABLE = "100755"
 REGULAR = ("100644", EXECUTABLE)
 SUBMODULE = "160000"
 FOLDER = "040000"
+_SIZES = "--batch-check=%(objectsize)"
 
 
 class Entry(NamedTuple):
@@ -76,9 +77,7 @@ class Snapshot:
 
     def _sizes(self, paths: list[str]) -> dict[str, int]:
         names = "".join(f"{self.entries[path].object_id}\n" for path in paths).encode()
-        sizes = (
-            self.repository.run("cat-file", "--batch-check=%(objectsize)", stdin=names).splitlines() if names else []
-        )
+        sizes = self.repository.run("cat-file", _SIZES, stdin=names).splitlines() if names else []
         for path, size in zip(paths, sizes, strict=True):
             if not size.isdigit():
                 raise UserError(f"The content of {path} is missing from {self.place}; use a complete clone.")
