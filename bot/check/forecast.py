@@ -14,6 +14,7 @@ from bot.check.timeline import Timeline
 from bot.check.uses import Consumer, read_consumer
 from config.errors import UserError
 from config.settings import Limits, Repo
+from workers.git.ranges import fork_point_of
 from workers.git.repository import Repository
 from workers.pins import NoPinError, Pin, find_pin
 
@@ -43,7 +44,10 @@ def check(
     if base is None:
         old_pin, old, new = pin, _pinned(xla, pin), xla.resolve("HEAD" if to is None else to, "The new pin")
     else:
-        base = _merge_base(consumer, base, head)
+        if (base := fork_point_of(consumer, base, head)) == head:
+            raise UserError(
+                f"The head {head[:10]} adds nothing to the base; swap them, or ask about a new pin with --to."
+            )
         old_pin = find_pin(consumer, base, rule)
         old, new = _pinned(xla, old_pin), _pinned(xla, pin)
     with xla.blob_reader() as read, ThreadPoolExecutor(1) as pool:
@@ -106,15 +110,6 @@ def _compare_trees(head: Consumer, base: str, base_pin: Pin | None) -> tuple[set
     before = {use.need for use in read_consumer(repository, base, base_pin, changed).uses}
     kept = {use.need for use in head.uses if use.file not in changed and use.name != use.file}
     return {use.need for use in head.uses} - before - kept, {it.name for it in before if isinstance(it, Header)}
-
-
-def _merge_base(consumer: Repository, base: str, head: str) -> str:
-    found = consumer.merge_base(consumer.resolve(base, "The base"), head)
-    if found is None:
-        raise consumer.missing_history("The base and the head share no history", "give two commits of one branch")
-    if found == head:
-        raise UserError(f"The head {head[:10]} adds nothing to the base; swap them, or ask about a new pin with --to.")
-    return found
 
 
 def _pinned(xla: Repository, pin: Pin) -> str:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from bot.check.need import Need
 from bot.check.timeline import Timeline
-from workers.patches import PatchRejected, apply_patches, touched_paths
+from workers.patches import touched_paths
+from workers.patches.apply import rejection_of
 from workers.patches.unified import Diff
 from workers.trial import Patch
 
@@ -40,11 +41,7 @@ class Applies(Need):
         files = tuple(timeline.blob(path, position) for path in self.paths)
         if files not in self._known:
             patches = [need.patch for need in self.earlier if need.is_met(timeline, position)]
-            try:
-                apply_patches(timeline.xla, timeline.commits[position], [*patches, self.patch])
-                self._known[files] = True
-            except PatchRejected:
-                self._known[files] = False
+            self._known[files] = not rejection_of(timeline.xla, timeline.commits[position], [*patches, self.patch])
         return self._known[files]
 
     def fate(self, timeline: Timeline, position: int, lost: int | None, replacement: Need | None) -> str:

@@ -3,7 +3,7 @@
 from bot.history.sources import Sources
 from bot.record.history import Ends, Subject
 from config.errors import UserError
-from workers.git.ranges import is_backward, require_on_branch, resolve_range
+from workers.git.ranges import fork_point_of, is_backward, require_on_branch, resolve_range
 from workers.git.repository import Repository
 from workers.pins import NoPinError, Pin, other_changes, repository_url
 
@@ -66,11 +66,7 @@ def _trees(sources: Sources) -> tuple[str | None, str | None]:
     head = sources.consumer.resolve(request.head or "HEAD", "The head")
     if request.base is None:
         return None, head
-    base = sources.consumer.merge_base(sources.consumer.resolve(request.base, "The base"), head)
-    if base is None:
-        raise sources.consumer.missing_history(
-            "The base and the head share no history", "give two commits of one branch"
-        )
+    base = fork_point_of(sources.consumer, request.base, head)
     if base == head and not (request.is_nightly or request.good or request.mode != "culprit"):
         raise UserError(
             f"The head {head[:10]} adds nothing to the base; swap them, or give the pin update as the head."

@@ -52,8 +52,4 @@ def keep_adaptation(sources: Sources, ends: Ends, bad: Subject, culprit: str) ->
     old = ends.good if ends.good and xla.is_ancestor(ends.good, f"{culprit}^") else xla.resolve(f"{culprit}^")
     with examining(sources.consumer, [str(bad.tree)], xla, old, bad.xla, sources.request.settings) as [examination]:
         end = examination.timeline.last
-        if not examination.patch(end, [culprit]):
-            return ""
-        patch = adapting_patch(examination.patch(end))
-    sources.history.patches[patch.id] = patch
-    return patch.id
+        return sources.history.keep(adapting_patch(examination.patch(end))) if examination.patch(end, [culprit]) else ""

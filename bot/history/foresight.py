@@ -40,10 +40,9 @@ def adapted_stretches(
                 breaks = [it for it in to_mend if it.tree == setup.tree and it.start <= start < it.stop]
                 blocking = [it for it in breaks if not it.can_be_mended]
                 hopeless = hopeless and any(it in met for it in blocking)
-                if mending := [it.commit for it in breaks if it.can_be_mended]:
-                    patch = adapting_patch(examinations[str(setup.tree)].patch(start, mending))
-                    sources.history.patches[patch.id] = patch
-                    setup = setup.but(patches=(*setup.patches, patch.id)) if patch.content else setup
+                mending = [it.commit for it in breaks if it.can_be_mended]
+                if mending and (diff := examinations[str(setup.tree)].patch(start, mending)):
+                    setup = setup.but(patches=(*setup.patches, sources.history.keep(adapting_patch(diff))))
                 blocked[setup] = bool(blocking)
             fit = sorted(blocked, key=blocked.__getitem__)
             stretch = plain.but(start=start, setups=tuple(dict.fromkeys((*fit, *plain.setups))), hopeless=hopeless)

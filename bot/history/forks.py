@@ -1,13 +1,14 @@
 """A dependency's pin that lies off the main line: where it was forked, and what the fork adds."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 from bot.history.setups import change_points
+from workers.git.ranges import descendants
 from workers.git.repository import Commit, Repository
-from workers.patches import PatchRejected, apply_patches, touched_paths
+from workers.patches import touched_paths
+from workers.patches.apply import rejection_of
 from workers.trial import Patch
 
 # Each is tried wherever one of its files changes, so a longer fork is carried as one patch.
@@ -29,9 +30,7 @@ def fork_between(repository: Repository, first: str, second: str) -> Fork | None
 
 def fork_patches(repository: Repository, dependency: str, fork: Fork) -> list[Patch]:
     """The patches that turn the fork's base into its tip."""
-    own = repository.run(
-        "rev-list", "--first-parent", "--ancestry-path", "--reverse", f"{fork.base}..{fork.tip}"
-    ).split()
+    own = descendants(repository, fork.base, fork.tip)
     steps = own if 0 < len(own) <= _MOST_PATCHES else [fork.tip]
     diffs = {after: repository.diff(before, after) for before, after in pairwise([fork.base, *steps])}
     return [
@@ -50,8 +49,7 @@ def where_they_apply(
     for start in sorted({0, *change_points(repository, commits, paths)} - {len(commits)}):
         kept: list[Patch] = []
         for patch in patches:
-            with suppress(PatchRejected):
-                apply_patches(repository, commits[start].sha, [*kept, patch])
+            if not rejection_of(repository, commits[start].sha, [*kept, patch]):
                 kept.append(patch)
         if kept != before:
             yield start, tuple(patch.id for patch in kept)

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from bot.history.pin_updates import update_that_brought
@@ -11,9 +11,11 @@ from bot.history.sources import Sources
 from bot.record.history import Aftermath, ApiChange, DependencyMove, Ends, Subject
 from bot.suspects import rank_fixes, reverts
 from workers.diagnosis import Diagnosis
+from workers.git.ranges import descendants
 from workers.git.repository import GitError, Repository
 from workers.host.checkout import write_patched_tree
 from workers.patches import PatchRejected, apply_patches
+from workers.patches.apply import rejection_of
 from workers.pins import dependency_pins
 from workers.trial import Patch
 
@@ -55,7 +57,7 @@ def aftermath_of(
 
 def _ways_out(xla: Repository, culprit: str, bad: str, target: Diagnosis | None) -> Aftermath:
     since = bad if xla.is_ancestor(culprit, bad) else culprit
-    later = xla.run("rev-list", "--first-parent", "--ancestry-path", "--reverse", f"{since}..HEAD", "--").split()
+    later = descendants(xla, since, "HEAD")
     if not later:
         return Aftermath()
     if revert := reverts(xla, since, later[-1]).get(culprit):
@@ -72,12 +74,8 @@ def undoing_diff(sources: Sources, commit: str, onto: str) -> bytes:
     Part of it may be enough to lift a break, and any proof made with it has it on both sides.
     """
     files = re.split(rb"^(?=diff --git )", sources.xla.diff(commit, f"{commit}^"), flags=re.MULTILINE)
-    kept = b""
-    for diff in filter(None, files):
-        with suppress(PatchRejected):
-            apply_patches(sources.xla, onto, [Patch(name="undo", content=diff)])
-            kept += diff
-    return kept
+    patches = (Patch(name="undo", content=diff) for diff in files if diff)
+    return b"".join(patch.content for patch in patches if not rejection_of(sources.xla, onto, [patch]))
 
 
 def transplanted_diff(sources: Sources, commit: str, ends: Ends, *, revert: bool) -> bytes:

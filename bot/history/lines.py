@@ -76,11 +76,9 @@ def lay_out_consumer(sources: Sources, ends: Ends) -> Line:
 def _pin_files(sources: Sources, ends: Ends) -> set[str]:
     files: set[str] = set()
     for tree in filter(None, (ends.base, ends.head)):
-        try:
+        with suppress(UserError):
             pin = sources.pin(tree)
-        except UserError:
-            continue
-        files |= {pin.file, *pin.files, *pin.patches}
+            files |= {pin.file, *pin.files, *pin.patches}
     return files
 
 

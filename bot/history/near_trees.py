@@ -14,23 +14,15 @@ def near_stretches(sources: Sources, ends: Ends, xla: Line, consumer: Line) -> l
     """None unless the pin moves along the line in two or more steps, each of them forward."""
     spans = consumer.pin_updates_on(xla)
     stops = [0, *(span.stop - 1 for span in spans.values())]
-    if (
-        len(spans) < 2
-        or not all(spans.values())
-        or [span.start - 1 for span in spans.values()] != stops[:-1]
-        or stops[-1] != xla.size
-    ):
+    if len(spans) < 2 or not all(spans.values()) or stops != [*(span.start - 1 for span in spans.values()), xla.size]:
         return None
     stretches: list[Stretch] = []
     for at, span in spans.items():
         # The last update gets the head's tree, since a pull request often adapts to its pin in later commits.
-        before, after = (
-            consumer.subjects(at - 1)[0],
-            consumer.subjects(consumer.size if span.stop > xla.size else at)[0],
-        )
-        step = ends.but(
-            good_subject=before, bad_subject=after, other_changes=_changes(sources, before.tree, after.tree)
-        )
+        before = consumer.subjects(at - 1)[0]
+        after = consumer.subjects(consumer.size if span.stop > xla.size else at)[0]
+        changes = _changes(sources, before.tree, after.tree)
+        step = ends.but(good_subject=before, bad_subject=after, other_changes=changes)
         old_pin = span.start - 1
         own = xla.but(commits=xla.commits[old_pin : span.stop], stretches=[])
         own.stretches = plan_stretches(sources, step, own.commits)
@@ -39,12 +31,8 @@ def near_stretches(sources: Sources, ends: Ends, xla: Line, consumer: Line) -> l
         shared = stretches[-1] if stretches else first
         starts = sorted({1, *(stretch.start for stretch in own.stretches)} - {0})
         stretches = [stretch for stretch in stretches if stretch.start < old_pin]
-        stretches.append(
-            shared.but(
-                start=old_pin,
-                setups=tuple(dict.fromkeys((*shared.setups[:1], before.but(xla=after.xla), *first.setups))),
-            )
-        )
+        setups = dict.fromkeys((*shared.setups[:1], before.but(xla=after.xla), *first.setups))
+        stretches.append(shared.but(start=old_pin, setups=tuple(setups)))
         stretches += [own.stretch_at(start).but(start=old_pin + start) for start in starts]
     return stretches
 

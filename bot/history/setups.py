@@ -2,25 +2,19 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from bot.history.sources import Sources
-from bot.record.history import Ends, PatchFailure, Stretch, Subject
+from bot.record.history import Ends, PatchFailure, Stretch
 from config.errors import UserError
 from workers.diagnosis import diagnose_text
 from workers.git.repository import Commit, Repository
-from workers.patches import PatchRejected, apply_patches, touched_paths
+from workers.patches import PatchRejected, touched_paths
+from workers.patches.apply import rejection_of
 from workers.trial import Patch
 
 _LOAD = re.compile(r'^load\(\s*"@(xla|tsl)//([\w/.-]*):([\w/.-]+)"', re.MULTILINE)
 _ROOTS = {"xla": "", "tsl": "third_party/tsl"}
-
-
-@dataclass(frozen=True)
-class _Fixup:
-    patch: str
-    positions: range
 
 
 def change_points(repository: Repository, commits: Sequence[Commit], paths: Collection[str]) -> set[int]:
@@ -34,12 +28,8 @@ def change_points(repository: Repository, commits: Sequence[Commit], paths: Coll
 
 
 def rejection(sources: Sources, commit: str, patches: Sequence[str]) -> PatchRejected | None:
-    try:
-        if patches:
-            apply_patches(sources.xla, commit, [sources.history.patches[key] for key in patches])
-    except PatchRejected as rejected:
-        return rejected
-    return None
+    """Why the patches with these keys do not apply to a commit of XLA. None if they do."""
+    return rejection_of(sources.xla, commit, [sources.history.patches[key] for key in patches]) if patches else None
 
 
 def plan_stretches(sources: Sources, ends: Ends, commits: Sequence[Commit]) -> list[Stretch]:
@@ -57,22 +47,21 @@ def plan_stretches(sources: Sources, ends: Ends, commits: Sequence[Commit]) -> l
     keys = {*head.patches, *base.patches}
     paths = {path for key in keys for path in touched_paths(sources.history.patches[key])}.union(*loads.values())
     starts = {0, *change_points(sources.xla, commits, paths)}
-    starts |= {edge for fixup in fixups for edge in (fixup.positions.start, fixup.positions.stop)}
+    starts |= {edge for _, covered in fixups for edge in (covered.start, covered.stop)}
     stretches: list[Stretch] = []
     for start in sorted(start for start in starts if start < len(commits)):
         commit = commits[start].sha
-        extra = tuple(fixup.patch for fixup in fixups if start in fixup.positions)
+        extra = tuple(key for key, covered in fixups if start in covered)
         # The patch sets that apply whole, the head's first. Failing that, as many single patches as do.
         whole = [keys for keys in dict.fromkeys((head.patches, base.patches)) if not rejection(sources, commit, keys)]
         fitting = head.patches if head.patches in whole else _one_by_one(sources, commit, (), head.patches)
         usable = whole[0] if whole else _one_by_one(sources, commit, fitting, base.patches)
         # A tree that loads a missing file cannot build, but custom commands may not load it, so it is only tried last.
         ordered = sorted(sides, key=lambda side: not _all_exist(sources.xla, commit, loads.get(side.tree, ())))
+        trees = [(side.tree, side.patches if side.patches in whole else usable) for side in ordered]
         stretch = Stretch(
             start=start,
-            setups=tuple(
-                _with(side, side.patches if side.patches in whole else usable, extra, head) for side in ordered
-            ),
+            setups=tuple(head.but(tree=tree, patches=keys + extra) for tree, keys in trees),
             applicable=tuple(keys + extra for keys in whole),
             rejected=tuple(sources.history.patches[key].name for key in head.patches if key not in fitting),
         )
@@ -94,16 +83,11 @@ def find_patch_failure(sources: Sources, ends: Ends, rejected: Sequence[str]) ->
     return PatchFailure(name=failure.patch.name, diagnosis=diagnose_text(failure.log)) if failure else None
 
 
-def _with(side: Subject, patches: tuple[str, ...], fixups: tuple[str, ...], head: Subject) -> Subject:
-    return head.but(tree=side.tree, patches=patches + fixups)
-
-
 def _one_by_one(sources: Sources, commit: str, kept: tuple[str, ...], offered: Sequence[str]) -> tuple[str, ...]:
     known = sources.history.patches
     for key in offered:
-        if known[key].name not in {known[other].name for other in kept} and not rejection(
-            sources, commit, (*kept, key)
-        ):
+        is_new = all(known[key].name != known[other].name for other in kept)
+        if is_new and not rejection(sources, commit, (*kept, key)):
             kept += (key,)
     return kept
 
@@ -119,7 +103,8 @@ def _all_exist(xla: Repository, commit: str, paths: Collection[str]) -> bool:
     return not paths or len(xla.run("ls-tree", "--name-only", commit, "--", *paths).splitlines()) == len(paths)
 
 
-def _fixups(sources: Sources, commits: Sequence[Commit]) -> list[_Fixup]:
+def _fixups(sources: Sources, commits: Sequence[Commit]) -> list[tuple[str, range]]:
+    """The key of each configured fix-up patch that bears on the line, with the positions that get it."""
     xla, fixups = sources.xla, []
     for fixup in sources.request.settings.fixups:
         try:
@@ -136,6 +121,5 @@ def _fixups(sources: Sources, commits: Sequence[Commit]) -> list[_Fixup]:
             tips = (commits[0].sha, commits[-1].sha)
             covered &= {first, *xla.run("rev-list", "--ancestry-path", f"^{first}", *tips, "--").split()}
         if positions := [position for position, commit in enumerate(commits) if commit.sha in covered]:
-            sources.history.patches[patch.id] = patch
-            fixups.append(_Fixup(patch.id, range(positions[0], positions[-1] + 1)))
+            fixups.append((sources.history.keep(patch), range(positions[0], positions[-1] + 1)))
     return fixups

@@ -64,6 +64,4 @@ class Sources:
 
     def patches(self, tree: str, pin: Pin | None) -> tuple[str, ...]:
         """Keeps the patches of a consumer's commit in the history, and returns their keys."""
-        patches = load_patches(self.consumer, tree, pin) if pin else ()
-        self.history.patches |= {patch.id: patch for patch in patches}
-        return tuple(patch.id for patch in patches)
+        return tuple(map(self.history.keep, load_patches(self.consumer, tree, pin))) if pin else ()

@@ -253,9 +253,11 @@ class History(Model):
         """Whether it has the consumer's tree patched to follow XLA's moves."""
         return any(self.patches[key].checkout == "consumer" for key in subject.patches if key in self.patches)
 
+    def keep(self, patch: Patch) -> str:
+        """Store a patch, and return its key."""
+        self.patches[patch.id] = patch
+        return patch.id
+
     def keep_derived(self, name: str, content: bytes | None) -> None:
         """Store a revert or a pick under its name. No content means that it conflicts."""
-        patch = Patch(name=name, content=content or b"")
-        self.derived_patches.setdefault(name, patch.id if content else None)
-        if content:
-            self.patches[patch.id] = patch
+        self.derived_patches.setdefault(name, self.keep(Patch(name=name, content=content)) if content else None)

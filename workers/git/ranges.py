@@ -32,6 +32,13 @@ def is_backward(repository: Repository, good: str, bad: str) -> bool:
     return base == bad
 
 
+def fork_point_of(consumer: Repository, base: str, head: str) -> str:
+    """The commit at which `head` parts from the revision `base`."""
+    if found := consumer.merge_base(consumer.resolve(base, "The base"), head):
+        return found
+    raise consumer.missing_history("The base and the head share no history", "give two commits of one branch")
+
+
 def commits_between(repository: Repository, older: str, newer: str, limit: int) -> list[Commit]:
     """The first-parent commits after `older` up to `newer`, led by the parent of the first of them.
 
@@ -46,6 +53,12 @@ def commits_between(repository: Repository, older: str, newer: str, limit: int) 
             f"{older[:10]} is not on the main line of {newer[:10]}", "give a commit that is"
         )
     return [repository.describe(start), *reversed(newest_first)]
+
+
+def descendants(repository: Repository, older: str, newer: str) -> list[str]:
+    """The first-parent commits up to `newer` that descend from `older`, oldest first."""
+    span = f"{older}..{newer}"
+    return repository.run("rev-list", "--first-parent", "--ancestry-path", "--reverse", span, "--").split()
 
 
 def require_on_branch(repository: Repository, commit: str) -> None:

@@ -40,6 +40,15 @@ def apply_patches(repository: Repository, commit: str, patches: Sequence[Patch])
     return {path: file for path, file in files.items() if file != original.get(path)}
 
 
+def rejection_of(repository: Repository, commit: str, patches: Sequence[Patch]) -> PatchRejected | None:
+    """What `apply_patches` raises, or None if they all apply."""
+    try:
+        apply_patches(repository, commit, patches)
+    except PatchRejected as rejected:
+        return rejected
+    return None
+
+
 def _checked(patch: Patch) -> Diff:
     with _rejecting(patch):
         if (flag := refused_flag(patch.tool, patch.args)) is not None:
