@@ -38,12 +38,15 @@ def resume_or_start(
     """A finished bisection is never an answer. `held` keeps the same command out until this one ends."""
     pointer = state / "unfinished" / question_key(request)
     with locked(state / "unfinished.lock"):
-        _drop_finished(store, pointer.parent)
+        waiting = _sweep(store, pointer.parent)
         alone = held.enter_context(locked(pointer.with_suffix(".lock"), wait=False))
-    if resume and not alone:
-        raise UserError(f"The same bisection is already running in {state}; wait for it, or give another --state.")
+        if resume and not alone:
+            raise UserError(f"The same bisection is already running in {state}; wait for it, or give another --state.")
+        older = next((path for path, left in waiting.items() if _asks_the_same(left.request, request)), None)
+        if resume and older and not pointer.exists():
+            older.replace(pointer)
     scripts = script_digests(request)
-    if resume and (earlier := _unfinished(store, pointer) or _take_over(store, request, pointer)):
+    if resume and (earlier := _unfinished(store, pointer)):
         sources = Sources(request, History(), state, lambda: fetch_token)
         if change := _edited(pointer, scripts) or _moved(earlier, sources):
             say(f"Starting afresh, not resuming {earlier.id}: {change}.")
@@ -90,26 +93,21 @@ def _unfinished(store: FolderStore, pointer: Path) -> Bisection | None:
     return bisection if bisection and bisection.verdict is None else None
 
 
-def _take_over(store: FolderStore, request: Request, pointer: Path) -> Bisection | None:
-    """The same question as an earlier release left it. That release read the log in its own way, so its key differs."""
-    for lock in pointer.parent.glob("*.lock"):
-        with suppress(UnreadableRecordError), locked(lock, wait=False) as idle:
-            earlier = _unfinished(store, lock.with_suffix("")) if idle else None
-            if earlier and (then := earlier.request.target) and request.target:
-                same_question = question_key(earlier.request.but(target=request.target)) == pointer.name
-                if same_question and (then.key.error, then.key.line) == (
-                    request.target.key.error,
-                    request.target.key.line,
-                ):
-                    lock.with_suffix("").replace(pointer)
-                    return earlier
-    return None
+def _asks_the_same(earlier: Request, request: Request) -> bool:
+    """An earlier release read the log in its own way, so it left the same question under another key."""
+    then, now = earlier.target, request.target
+    same_error = then and now and (then.key.error, then.key.line) == (now.key.error, now.key.line)
+    return bool(same_error) and question_key(earlier.but(target=now)) == question_key(request)
 
 
-def _drop_finished(store: FolderStore, folder: Path) -> None:
+def _sweep(store: FolderStore, folder: Path) -> dict[Path, Bisection]:
+    """Drop the files of finished bisections. Returns the others that nothing is running, by their pointers."""
+    waiting = {}
     for lock in folder.glob("*.lock"):
         with suppress(UnreadableRecordError), locked(lock, wait=False) as idle:
-            if idle and not _unfinished(store, pointer := lock.with_suffix("")):
-                pointer.unlink(missing_ok=True)
-                pointer.with_suffix(".scripts").unlink(missing_ok=True)
-                lock.unlink()
+            if idle and (bisection := _unfinished(store, pointer := lock.with_suffix(""))):
+                waiting[pointer] = bisection
+            elif idle:
+                for suffix in ("", ".scripts", ".lock"):
+                    lock.with_suffix(suffix).unlink(missing_ok=True)
+    return waiting
