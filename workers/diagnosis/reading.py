@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,12 +12,7 @@ from typing import Any, BinaryIO
 
 BLOCK = 1 << 18
 _GZIP = b"\x1f\x8b\x08"
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\(B)")
 
 
@@ -43,9 +39,8 @@ class _Source(io.RawIOBase):
 
 
 def _encoding(head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
+    if head.startswith(_BYTE_ORDER_MARKS):
+        return json.detect_encoding(head)
     # UTF-16 that lost its mark, as the tail of a PowerShell log has: every other byte is zero.
     even, odd = head[0::2].count(0), head[1::2].count(0)
     if abs(even - odd) > len(head) // 4:

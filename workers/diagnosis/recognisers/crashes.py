@@ -7,7 +7,7 @@ from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
 from workers.diagnosis.lines import CONTEXT, LogLine
 from workers.diagnosis.matching import TIMED_OUT
 from workers.diagnosis.names import files_in, located
-from workers.diagnosis.recognisers.stacks import stack_files, stack_functions, stack_names, test_on_stack
+from workers.diagnosis.recognisers.stacks import stack_files, stack_names, test_on_stack
 from workers.diagnosis.signature import basename, exact, opening
 
 STATUS = re.compile(
@@ -140,7 +140,7 @@ def _read_uncaught(line: LogLine, scope: Scope) -> LogFinding | None:
 
 def _read_fatal(line: LogLine, scope: Scope) -> LogFinding | None:
     if match := _SANITIZER.search(line.text):
-        return _crash(line, match[1], next(stack_functions(line), ""))
+        return _crash(line, match[1], next(stack_names(line), ""))
     if found := _read_uncaught(line, scope):
         return found
     if _LLVM_FATAL.search(line.text) and (reason := line.following()).startswith("Reason: "):

@@ -2,7 +2,7 @@
 
 import re
 
-from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
+from workers.diagnosis.finding import LogFinding, Recogniser, Role
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.matching import GPU_MEMORY
 from workers.diagnosis.model import Kind
@@ -82,8 +82,4 @@ def fault(line: LogLine, text: str) -> LogFinding | None:
     return None
 
 
-def _read(line: LogLine, scope: Scope) -> LogFinding | None:
-    return fault(line, line.text)
-
-
-FAULT = Recogniser(_WORDS, _read)
+FAULT = Recogniser(_WORDS, lambda line, _: fault(line, line.text))

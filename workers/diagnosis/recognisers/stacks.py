@@ -40,13 +40,8 @@ def _frames(line: LogLine) -> Iterator[tuple[str, str]]:
             yield name, later.text
 
 
-def stack_functions(line: LogLine) -> Iterator[str]:
-    """The functions on the stack that follows this line."""
-    return (name.rpartition("::")[2] for name, _ in _frames(line) if name)
-
-
 def stack_names(line: LogLine) -> Iterator[str]:
-    """Like `stack_functions`, with each method followed by its class."""
+    """The functions on the stack that follows this line, each method followed by its class."""
     for name, _ in _frames(line):
         *scopes, function = name.split("::")
         yield from filter(None, [function, *(scope for scope in scopes[-1:] if scope[:1].isupper())])
