@@ -113,12 +113,9 @@ def _compare_trees(head: Consumer, base: str, base_pin: Pin | None) -> tuple[set
 
 
 def _pinned(xla: Repository, pin: Pin) -> str:
-    if commit := xla.find(pin.commit):
-        return commit
-    raise xla.missing_history(
-        f"{pin.file} pins {pin.commit[:40]}, which is not a commit of {xla.name}",
-        "correct the pin, fetch it, or give the repository that has it as --upstream",
-    )
+    problem = f"{pin.file} pins {pin.commit[:40]}, which is not a commit of {xla.name}"
+    remedy = "correct the pin, fetch it, or give the repository that has it as --upstream"
+    return xla.require(pin.commit, problem, remedy)
 
 
 def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:

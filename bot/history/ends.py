@@ -111,13 +111,10 @@ def _upstream(sources: Sources, pins: list[Pin]) -> tuple[str, Repository]:
 def _pinned_commit(xla: Repository, pin: Pin | None) -> str | None:
     if pin is None:
         return None
-    if commit := xla.find(pin.commit):
-        return commit
     where = f" at {pin.url}" if pin.url else ""
-    raise xla.missing_history(
-        f"{pin.file} pins {pin.commit[:40]}{where}, which is not a commit of {xla.name}",
-        "correct the pin, or list that repository under `forks` in the config (or give it as --upstream)",
-    )
+    problem = f"{pin.file} pins {pin.commit[:40]}{where}, which is not a commit of {xla.name}"
+    remedy = "correct the pin, or list that repository under `forks` in the config (or give it as --upstream)"
+    return xla.require(pin.commit, problem, remedy)
 
 
 def _range(

@@ -43,10 +43,8 @@ def lay_out_xla(sources: Sources, ends: Ends, consumer: Line | None = None) -> t
 def lay_out_revision(sources: Sources, ends: Ends) -> Line:
     """The commit to verify, after its parent."""
     assert ends.revision
-    if (parent := sources.xla.find(f"{ends.revision}^")) is None:
-        raise sources.xla.missing_history(
-            f"{ends.revision[:10]} has no parent to compare it with", "give a later commit"
-        )
+    problem = f"{ends.revision[:10]} has no parent to compare it with"
+    parent = sources.xla.require(f"{ends.revision}^", problem, "give a later commit")
     line = _line(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)
     line.stretches, line.reverts = plan_stretches(sources, ends, line.commits), {}
     return line
@@ -102,14 +100,11 @@ def lay_out_dependency(sources: Sources, name: str, good: str, bad: str, setups:
 
 
 def _dependency_commit(sources: Sources, repository: Repository, name: str, revision: str) -> str:
-    if commit := repository.find(revision):
-        return commit
     move = (sources.history.dependency_pins or {}).get(name)
     origin = move.url if move and move.url else "the fork that holds it"
-    raise repository.missing_history(
-        f"XLA's {name} pin {revision[:40]} is not a commit of {repository.name}",
-        f"fetch it from {origin} into that clone, or correct `dependencies.{name}.url`",
-    )
+    problem = f"XLA's {name} pin {revision[:40]} is not a commit of {repository.name}"
+    remedy = f"fetch it from {origin} into that clone, or correct `dependencies.{name}.url`"
+    return repository.require(revision, problem, remedy)
 
 
 def rank_line(sources: Sources, line: Line, diagnosis: Diagnosis, clues: RunClues | None = None) -> Ranking:

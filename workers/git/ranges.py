@@ -47,11 +47,8 @@ def commits_between(repository: Repository, older: str, newer: str, limit: int) 
     newest_first = repository.log(f"--max-count={limit + 1}", f"{older}..{newer}", "--")
     if len(newest_first) > limit:
         raise UserError(f"The range holds over {limit:,} commits; narrow it, or raise `limits.range_commits`.")
-    start = repository.find(f"{newest_first[-1].sha}^") if newest_first else older
-    if start is None:
-        raise repository.missing_history(
-            f"{older[:10]} is not on the main line of {newer[:10]}", "give a commit that is"
-        )
+    problem = f"{older[:10]} is not on the main line of {newer[:10]}"
+    start = repository.require(f"{newest_first[-1].sha}^", problem, "give a commit that is") if newest_first else older
     return [repository.describe(start), *reversed(newest_first)]
 
 

@@ -208,6 +208,12 @@ class Repository:
             return found if len(found) == 40 else None
         return None
 
+    def require(self, revision: str, problem: str, remedy: str) -> str:
+        """Like `find`, for a commit that has to be there."""
+        if found := self.find(revision):
+            return found
+        raise self.missing_history(problem, remedy)
+
     def resolve(self, revision: str, role: str = "The revision") -> str:
         """Like `find`, and `#N` names a pull request. A bad revision is the user's error, which calls it `role`."""
         if found := self.find(revision):
