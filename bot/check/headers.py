@@ -9,6 +9,7 @@ from posixpath import basename
 from bot.check.cpp_text import included, without_comments, without_directives
 from bot.check.need import Need
 from bot.check.timeline import Timeline
+from workers.patches.paths import parents
 
 TSL = "third_party/tsl/"
 # Where a header lies in XLA's tree, by the first folder of the name that includes it.
@@ -71,11 +72,9 @@ class Header(Need):
     def is_surely_missing(self, timeline: Timeline, position: int, lost: int | None) -> bool:
         # A rule may generate it. Then a BUILD file above it lists it as an output.
         for path in self.paths:
-            parts = path.split("/")
-            for depth in range(1, len(parts)):
-                package, output = "/".join(parts[:depth]), re.escape("/".join(parts[depth:]))
-                build = timeline.text(f"{package}/BUILD", position)
-                if re.search(rf'outs? = \[?[^\]=]*"{output}"', build):
+            for package in parents(path):
+                output = re.escape(path.removeprefix(f"{package}/"))
+                if re.search(rf'outs? = \[?[^\]=]*"{output}"', timeline.text(f"{package}/BUILD", position)):
                     return False
         return lost is not None or self.include.endswith(".h")
 

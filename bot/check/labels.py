@@ -9,6 +9,7 @@ from bot.check.build_files import BUILD_FILES, Rule, declared, owners, rule_name
 from bot.check.headers import TSL, Header
 from bot.check.need import Need
 from bot.check.timeline import Timeline
+from workers.patches.paths import parents
 
 LABEL = re.compile(r"(?:@@?(?P<repository>[\w.-]+))?//(?P<package>[\w./+-]*)(?::(?P<target>[\w./+-]+))?")
 _ROOTS = {"xla": "", "local_xla": "", "tsl": TSL, "local_tsl": TSL}
@@ -37,9 +38,7 @@ class Target(Need):
     @classmethod
     def of_file(cls, path: str, timeline: Timeline, position: int) -> "Target":
         """The label of a file, in the nearest package above it."""
-        package = posixpath.dirname(path)
-        while package and not timeline.first(cls(package, "").builds, position):
-            package = posixpath.dirname(package)
+        package = next((folder for folder in parents(path) if timeline.first(cls(folder, "").builds, position)), "")
         return cls(package, posixpath.relpath(path, package or "."))
 
     @property

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 
 from bot.check.cpp_text import WORD, outline, without_comments
 from bot.check.declarations import Declaration, Scope, declarations
@@ -31,7 +31,8 @@ class Symbol:
 class Lookup:
     def __init__(self, timeline: Timeline, reached: set[str]) -> None:
         """`reached` are the paths of the headers that the consumer reaches at the new pin."""
-        self._timeline, self._end, self._new = timeline, timeline.last, reached
+        self._timeline, self._end = timeline, timeline.last
+        self.new_code = {path: timeline.text(path, self._end) for path in sorted(reached)}
         self.holders = cache(self._find_holders)
 
     def in_file(self, path: str, position: int) -> dict[str, list[Declaration]]:
@@ -41,10 +42,6 @@ class Lookup:
         if stem(symbol) not in self._timeline.text(symbol.path, position):
             return []
         return [it for it in self.in_file(symbol.path, position).get(symbol.name, ()) if it.scope == symbol.scope]
-
-    @cached_property
-    def new_code(self) -> dict[str, str]:
-        return {path: self._timeline.text(path, self._end) for path in sorted(self._new)}
 
     def _find_holders(self, name: str) -> list[str]:
         """The headers that the consumer reaches at the new pin, and that hold the word outside a comment."""

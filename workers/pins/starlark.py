@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from workers.git.snapshot import Snapshot
+from workers.patches.paths import parents
 from workers.pins.expressions import Constant, Evaluator, Scope
 
 WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod")
@@ -88,7 +89,7 @@ class BazelFiles:
 
     def root(self, path: str) -> str:
         """The folder of the workspace that holds `path`."""
-        return self._nearest(path, _ROOT_FILES) or ""
+        return self._nearest(path, _ROOT_FILES)
 
     def resolve(self, label: str, origin: str) -> str:
         """The path of a label written in `origin`. A label of another repository stays as it is."""
@@ -98,19 +99,17 @@ class BazelFiles:
         if not absolute:
             # In `load` it is relative to the file's package; in a rule, to whichever file called the macro.
             folders = (posixpath.dirname(origin), self._nearest(origin, ("BUILD", "BUILD.bazel")), self.root(origin))
-            paths = [posixpath.join(folder or "", label.removeprefix(":")) for folder in folders]
+            paths = [posixpath.join(folder, label.removeprefix(":")) for folder in folders]
             return next(filter(self.snapshot.is_file, paths), paths[0])
         package, _, name = rest.partition(":")
         path = posixpath.join(self.root(origin), package, name or posixpath.basename(package))
         own = repository.strip("@") == "" or (repository.strip("@") != "xla" and self.snapshot.is_file(path))
         return path if own else label
 
-    def _nearest(self, path: str, markers: tuple[str, ...]) -> str | None:
-        while path:
-            path = path.rpartition("/")[0]
-            if any(posixpath.join(path, marker) in self.snapshot.entries for marker in markers):
-                return path
-        return None
+    def _nearest(self, path: str, markers: tuple[str, ...]) -> str:
+        """The nearest folder above `path` that holds one of `markers`, or else the top one."""
+        entries = self.snapshot.entries
+        return next((folder for folder in parents(path) for name in markers if f"{folder}/{name}" in entries), "")
 
     def _read(self, statements: list[ast.stmt], module: Module, scope: Scope) -> None:
         value = partial(self._evaluator.value, scope=scope)
