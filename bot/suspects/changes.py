@@ -14,7 +14,6 @@ _LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", 
 _PATCHES = ("-p", "-U0", "--dst-prefix=b/", "--format=%x00%H")
 _HEADING = re.compile(rb"\n(?:\0([0-9a-f]{40})|diff --git [^\n]*? \"?b/([^\n\"]*+)\"?)(?=\n)")
 _ARCHIVE = re.compile(rb"\n\+[^\n]{0,200}?https://[\w.-]+/[\w.-]+/([\w.-]+)/(?:-/)?(?:archive|releases)/")
-_LONGEST_LINE = 1 << 20
 _MOST_RESTARTS = 20
 
 
@@ -80,18 +79,6 @@ def _raw_rows(rows: str) -> Iterator[list[str]]:
     return (row.split("\t", 1) for row in rows.split("\n") if row.startswith(":"))
 
 
-def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Cut a stream anew, so that each piece starts and ends with a line feed."""
-    rest = b"\n"
-    for chunk in chunks:
-        lines, newline, unfinished = chunk.rpartition(b"\n")
-        if newline:
-            yield rest + lines + newline
-            rest = newline + unfinished
-        elif len(rest) < _LONGEST_LINE:
-            rest += chunk
-
-
 def _pattern(needle: Needle) -> re.Pattern[bytes]:
     text = re.escape(needle.text.encode())
     # A name must be a whole word. The check comes after the text, since `re` is far quicker if a literal leads.
@@ -130,6 +117,7 @@ class _DiffReader:
         self._patterns = [(needle, needle.text.encode(), _pattern(needle)) for needle in needles]
 
     def feed(self, piece: bytes) -> None:
+        """Takes whole lines, with a line feed before the first."""
         present = [(needle, pattern) for needle, text, pattern in self._patterns if text in piece]
         start = 0
         for heading in _HEADING.finditer(piece):
@@ -156,8 +144,8 @@ def read_diffs(repository: Repository, changes: Sequence[Change], needles: Seque
             break
         try:
             arguments = (*_PATCHES, f"--max-count={len(pending)}", pending[-1], "--")
-            for piece in _whole_lines(repository.stream(*_LOG, *arguments)):
-                reader.feed(piece)
+            for chunk in repository.stream(*_LOG, *arguments):
+                reader.feed(b"\n" + chunk)
             break
         except GitError:
             # A partial clone lacks this commit's content. Go on with the commits before it.

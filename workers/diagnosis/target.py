@@ -1,7 +1,6 @@
 """Read a log that a user gave, refusing a file that describes no failure that could be hunted."""
 
 import re
-from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
@@ -100,17 +99,13 @@ def _is_sentence(key: Failure) -> bool:
     return key.kind in ("infra", "fetch") and bool(_PERSONAL.search(key.error))
 
 
-def _checked(name: str, blocks: Iterator[str]) -> Iterator[str]:
-    for index, block in enumerate(blocks):
-        if index == 0:
-            _refuse_other_formats(name, block.lstrip("\ufeff \t\n"))
-        yield block
-
-
 def read_user_log(name: str, stream: BinaryIO) -> Diagnosis:
     """Raises UserError, with the cause and the remedy, for a file that is not a failure's log."""
-    unwrapper = Unwrapper()
-    scanned = scan_blocks(unwrapper.blocks(_checked(name, read_blocks(stream))), (), RECOGNISERS)
+    blocks = read_blocks(stream)
+    first = next(blocks, "")
+    _refuse_other_formats(name, first.lstrip("\ufeff \t\n"))
+    unwrapper = Unwrapper(first)
+    scanned = scan_blocks(unwrapper.blocks(chain([first], blocks)), (), RECOGNISERS)
     if (page := scanned.last_page) is None:
         raise UserError(f"The log {name} is empty or damaged; give the output of the failed build or test.")
     if scanned.binary and not any(scanned.found.values()):

@@ -4,7 +4,7 @@ import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from workers.diagnosis.lines import LogLine, LogPage
 from workers.diagnosis.model import Failure
@@ -55,22 +55,21 @@ def _overflows(line: str, rest: str, width: int) -> bool:
 class Unwrapper:
     """Joins the lines of a log that was cut at one column, and passes any other log through."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_block: str) -> None:
+        """The log's first block decides whether it is wrapped."""
         self._joins = array("L")
         """For each break that was taken out, the number of the joined line."""
         self._doubtful: list[int] = []
+        self._column = self._width(first_block.removeprefix("\ufeff").split("\n"))
 
     def blocks(self, blocks: Iterator[str]) -> Iterator[str]:
-        """The log's blocks. The first decides whether it is wrapped."""
-        first = next(blocks, None)
-        if first is None:
-            return
-        width, number = self._width(first.removeprefix("\ufeff").split("\n")), 0
-        for block in chain([first], blocks):
-            if width is None:
+        """The log's blocks, with their lines whole again."""
+        number = 0
+        for block in blocks:
+            if self._column is None:
                 yield block
             else:
-                lines = self._joined(block.removeprefix("\ufeff").split("\n"), width, number)
+                lines = self._joined(block.removeprefix("\ufeff").split("\n"), self._column, number)
                 number += len(lines)
                 yield "\n".join(lines)
 

@@ -148,10 +148,11 @@ class Repository:
         Repository(self.git_dir).run("init", "--quiet", "--bare", "--template=")
 
     def stream(self, *args: str, chunk_bytes: int = 1 << 20) -> Iterator[bytes]:
-        """The output of a command, in chunks that end anywhere, for when it is too large to hold."""
+        """The output of a command, for when it is too large to hold. A chunk ends inside no line but a longer one."""
         process = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True))
-        while chunk := cast(BufferedReader, process.stdout).read1(chunk_bytes):
-            yield chunk
+        output = cast(BufferedReader, process.stdout)
+        while chunk := output.read1(chunk_bytes):
+            yield chunk + output.readline(chunk_bytes)
         try:
             process.wait()
         except git.GitCommandError as error:
