@@ -21,7 +21,9 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
     head_pin = _pin(sources, head, required=not explicit)
     base_pin = _pin(sources, base, required=not (explicit or request.good or request.mode == "fix"))
     url, xla = _upstream(sources, [pin for pin in (head_pin, base_pin) if pin])
-    notes += _pin_notes(head_pin)
+    if head_pin:
+        notes += (f"{copy.file} pins {copy.commit[:10]}, but {head_pin.file} decides." for copy in head_pin.disagreeing)
+        notes += head_pin.notes
     good, bad = _range(sources, xla, base_pin, head_pin, notes)
     # With no pin update, the consumer's own commits are searched, and one alone leaves nothing to search.
     if (
@@ -142,13 +144,6 @@ def _range(
         notes.append(f"The new pin does not descend from the old one, so the range starts at {str(fork_point)[:10]}.")
         good = fork_point
     return good, bad
-
-
-def _pin_notes(pin: Pin | None) -> list[str]:
-    if pin is None:
-        return []
-    copies = [f"{copy.file} pins {copy.commit[:10]}, but {pin.file} decides." for copy in pin.disagreeing]
-    return [*copies, *pin.notes]
 
 
 def _other_changes(

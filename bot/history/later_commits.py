@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.history.pin_updates import update_that_brought
 from bot.history.sources import Sources
-from bot.record.history import Aftermath, ApiChange, DependencyMove, Ends, Subject
+from bot.record.history import Aftermath, DependencyMove, Ends, Subject
 from bot.suspects import rank_fixes, reverts
 from workers.diagnosis import Diagnosis
 from workers.git.ranges import descendants
@@ -33,26 +33,14 @@ def dependency_moves(xla: Repository, before: str, after: str) -> dict[str, Depe
     }
 
 
-def aftermath_of(
-    sources: Sources,
-    ends: Ends,
-    commit: str,
-    target: Diagnosis | None,
-    *,
-    is_fix: bool,
-    changes: tuple[ApiChange, ...] = (),
-) -> Aftermath:
-    """The pins that a proven commit moves, and the later commit that reverts it or probably mends it.
-
-    No fix is looked for where its `changes` show that it is the consumer that has to follow.
-    """
-    target = None if any(change.in_consumer for change in changes) else target
+def aftermath_of(sources: Sources, ends: Ends, commit: str, target: Diagnosis | None, *, is_fix: bool) -> Aftermath:
+    """The pins that a proven commit moves, and the later commit that reverts it or probably mends `target`."""
     xla = sources.xla
     moves = dependency_moves(xla, xla.find(f"{commit}^") or commit, commit).values()
     found = _ways_out(xla, commit, commit, None) if is_fix else _ways_out(xla, commit, ends.bad or commit, target)
     if ends.head and sources.request.is_nightly and not is_fix:
         found = found.but(brought_in_by=update_that_brought(sources, ends.head, commit))
-    return found.but(api_changes=changes, moves=tuple(move for move in moves if move.old != move.new))
+    return found.but(moves=tuple(move for move in moves if move.old != move.new))
 
 
 def _ways_out(xla: Repository, culprit: str, bad: str, target: Diagnosis | None) -> Aftermath:

@@ -5,24 +5,32 @@ from bot.record.history import CONSUMER, XLA
 from bot.record.releases import ReleaseSource, ReleaseSuspect
 from bot.suspects import RunClues, rank
 from workers.diagnosis import Diagnosis
-from workers.git.repository import Repository
 
 # A patch is a deliberate change to the release's XLA, so one that came or went is likelier than most commits.
 _CHANCE_OF_A_PATCH = 0.1
 
 
-def rank_xla(
-    sources: Sources, good: ReleaseSource, bad: ReleaseSource, diagnosis: Diagnosis, clues: RunClues
+def rank_between(
+    sources: Sources, name: str, good: ReleaseSource, bad: ReleaseSource, diagnosis: Diagnosis, clues: RunClues
 ) -> list[ReleaseSuspect]:
-    xla = sources.open(sources.request.settings.upstream, good.xla, bad.xla)
-    older, newer = (xla.resolve(each.xla, "The release's XLA pin") for each in (good, bad))
-    return _ranked(XLA, xla, older, newer, diagnosis, clues)
-
-
-def rank_consumer(
-    sources: Sources, good: ReleaseSource, bad: ReleaseSource, diagnosis: Diagnosis, clues: RunClues
-) -> list[ReleaseSuspect]:
-    return _ranked(CONSUMER, sources.consumer, good.tree, bad.tree, diagnosis, clues)
+    """`name` is XLA or CONSUMER. The good release may lie on a branch of its own, so this starts where the two part."""
+    if name == XLA:
+        repository = sources.open(sources.request.settings.upstream, good.xla, bad.xla)
+        older, newer = (repository.resolve(each.xla, "The release's XLA pin") for each in (good, bad))
+    else:
+        repository, older, newer = sources.consumer, good.tree, bad.tree
+    start = repository.merge_base(older, newer)
+    if start is None or start == newer:
+        return []
+    return [
+        ReleaseSuspect(
+            repository=name,
+            commit=repository.describe(suspect.commit),
+            probability=suspect.probability,
+            reasons=suspect.reasons,
+        )
+        for suspect in rank(repository, start, newer, diagnosis, clues).suspects
+    ]
 
 
 def changed_patches(sources: Sources, good: ReleaseSource, bad: ReleaseSource) -> list[ReleaseSuspect]:
@@ -37,21 +45,3 @@ def changed_patches(sources: Sources, good: ReleaseSource, bad: ReleaseSource) -
                 for commit in sources.consumer.log("-1", own.tree, "--", name)
             ]
     return suspects
-
-
-def _ranked(
-    name: str, repository: Repository, good: str, bad: str, diagnosis: Diagnosis, clues: RunClues
-) -> list[ReleaseSuspect]:
-    """The good release may lie on a branch of its own, so the range starts where the two part."""
-    start = repository.merge_base(good, bad)
-    if start is None or start == bad:
-        return []
-    return [
-        ReleaseSuspect(
-            repository=name,
-            commit=repository.describe(suspect.commit),
-            probability=suspect.probability,
-            reasons=suspect.reasons,
-        )
-        for suspect in rank(repository, start, bad, diagnosis, clues).suspects
-    ]

@@ -5,11 +5,12 @@ from contextlib import suppress
 from functools import partial
 
 from bot.history.flag_defaults import flag_defaults
-from bot.history.release_suspects import changed_patches, rank_consumer, rank_xla
+from bot.history.release_suspects import changed_patches, rank_between
 from bot.history.releases import source_of
 from bot.history.sources import Sources
 from bot.inquiry.prebuilt import Shelf
 from bot.inquiry.signals import Halted
+from bot.record.history import CONSUMER, XLA
 from bot.record.releases import ReleaseSource, ReleaseSuspect
 from bot.record.triage import Triage
 from bot.suspects import RunClues
@@ -61,7 +62,7 @@ def with_suspects(shelf: Shelf, triage: Triage, clues: RunClues) -> Triage:
     if triage.sources is None:
         return triage
     (good, bad), known, notes = triage.sources, shelf.case.history.releases.suspects, []
-    diagnosis = Diagnosis(failures=shelf.failures)
+    ranked = partial(rank_between, good=good, bad=bad, diagnosis=Diagnosis(failures=shelf.failures), clues=clues)
 
     def read(what: str, reader: Callable[[Sources], list[ReleaseSuspect]]) -> list[ReleaseSuspect]:
         key = f"{what} {good.tree} {bad.tree}"
@@ -73,10 +74,10 @@ def with_suspects(shelf: Shelf, triage: Triage, clues: RunClues) -> Triage:
 
     in_xla = []
     if shelf.asked.reads_xla:
-        in_xla = read("the diffs of XLA", lambda sources: rank_xla(sources, good, bad, diagnosis, clues))
+        in_xla = read("the diffs of XLA", partial(ranked, name=XLA))
     elif good.xla != bad.xla:
         notes.append("XLA's commits are left out of the suspects; give a clone of XLA as --upstream.")
-    in_consumer = read("the diffs of the consumer", lambda sources: rank_consumer(sources, good, bad, diagnosis, clues))
+    in_consumer = read("the diffs of the consumer", partial(ranked, name=CONSUMER))
     patches = read("the patches of the releases", lambda sources: changed_patches(sources, good, bad))
     share = _xla_share(triage) if good.xla != bad.xla else 0
     weighed = [

@@ -24,7 +24,9 @@ def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
     def read(sources: Sources) -> Aftermath:
         side = verdict.bad_side if target and not is_fix else None
         changes = api_changes(sources, ends, side.subject, side.failure) if side and side.failure else ()
-        return aftermath_of(sources, ends, commit, target, is_fix=is_fix, changes=changes)
+        # No fix is looked for where it is the consumer that has to follow.
+        to_mend = None if any(change.in_consumer for change in changes) else target
+        return aftermath_of(sources, ends, commit, to_mend, is_fix=is_fix).but(api_changes=changes)
 
     aftermath = case.need(
         "what came after the commit",
