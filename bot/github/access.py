@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from github.Repository import Repository
 
 from bot.github.account import Account
-from bot.github.client import RefusedError, explained, unless_refused
+from bot.github.client import RefusedError, unless_refused
 from bot.github.events import EVENT_NAMES
 from bot.github.hooks import WEBHOOK_PATH, own_hooks
 from config.errors import UserError
@@ -99,9 +99,7 @@ def _event_problems(subscriber: str, events: list[str]) -> Iterator[str]:
 
 
 def _is_refused(call: Callable[[], object]) -> bool:
-    try:
-        with explained():
-            call()
-    except RefusedError:
-        return True
-    return False
+    with unless_refused():
+        call()
+        return False
+    return True

@@ -151,8 +151,7 @@ def failed_jobs(api: Repository, event: Finished) -> list[Job]:
 def trigger_of(api: Repository, job: int) -> str | None:
     """The kind of event that started a job's workflow run."""
     with unless_refused():
-        run = api.requester.requestJsonAndCheck("GET", f"{api.url}/actions/jobs/{job}")[1]["run_id"]
-        return api.get_workflow_run(run).event
+        return api.get_workflow_run(api.get_workflow_job(job).run_id).event
     return None
 
 

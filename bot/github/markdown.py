@@ -15,14 +15,13 @@ def spoken_lines(body: str) -> Iterator[str]:
     for raw in lines:
         line = raw.strip()
         indented = raw[:_CODE_INDENT].expandtabs(_CODE_INDENT).startswith(" " * _CODE_INDENT)
-        if not line or (indented and not in_paragraph):
-            in_paragraph = False
-        elif fence := _FENCE.match(line):
+        continues, in_paragraph = in_paragraph, False
+        if not line or (indented and not continues):
+            continue
+        if fence := _FENCE.match(line):
             _skip_fenced(lines, fence[1])
-            in_paragraph = False
         elif block := _HTML_BLOCK.match(line):
             _skip_html(line, lines, f"</{block[1].lower()}>" if block[1] else "-->")
-            in_paragraph = False
         else:
             in_paragraph = True
             if not line.startswith(">"):

@@ -37,8 +37,7 @@ def _at_address(api: Repository, address: str) -> list[Job]:
     """Only the number is taken from the address, and is looked up in this repository."""
     with unless_refused():
         if found := _JOB.search(address):
-            _, data = api.requester.requestJsonAndCheck("GET", f"{api.url}/actions/jobs/{found[1]}")
-            return ended_with(api, [Job.of_json(data)], (*FAILED, CANCELLED))
+            return ended_with(api, [Job.of_json(api.get_workflow_job(int(found[1])).raw_data)], (*FAILED, CANCELLED))
         if found := _CHECK.search(address):
             return ended_with(api, [Job.of_check(api.get_check_run(int(found[1])))], (*FAILED, CANCELLED))
         if found := _RUN.search(address):

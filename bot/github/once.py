@@ -36,16 +36,12 @@ def _patiently(variables: Variables, repo: str, write: Callable[[Account, Reposi
     account = Account(variables)
     if not account.can_write:
         raise UserError("Commenting needs a credential for GitHub; set XLA_BISECT_GITHUB_TOKEN.")
-
-    def post() -> T:
-        with account.repository(repo) as api:
-            return write(account, api)
-
-    for pause in _PAUSES:
+    pauses = list(_PAUSES)
+    while True:
         try:
-            return post()
+            with account.repository(repo) as api:
+                return write(account, api)
         except GitHubDownError as error:
-            if error.wait > _LONGEST_PAUSE_SECONDS:
+            if error.wait > _LONGEST_PAUSE_SECONDS or not pauses:
                 raise
-            time.sleep(max(pause, error.wait))
-    return post()
+            time.sleep(max(pauses.pop(0), error.wait))

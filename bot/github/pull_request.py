@@ -48,7 +48,7 @@ def failed_on(api: Repository, pull: PullRequest) -> list[Job]:
     """What failed at the PR's head, or while CI has no result there, in its latest runs."""
     at_head = _runs(api, head_sha=pull.head.sha)
     # A workflow's jobs are checks too, and show as such while their run is still going.
-    found = _failed_in(api, at_head) + _failed_checks(api, pull.head.sha) + _failed_statuses(api, pull.head.sha)
+    found = _failed_in(api, at_head) + _failed_checks_and_statuses(api, pull.head.sha)
     if jobs := list({job.log_id or job.name: job for job in found}.values()):
         return jobs
     return _failed_in(api, at_head + _earlier_runs(api, pull))
@@ -88,16 +88,11 @@ def _failed_in(api: Repository, newest_first: list[WorkflowRun]) -> list[Job]:
     return [job for jobs in latest.values() for job in jobs]
 
 
-def _failed_checks(api: Repository, sha: str) -> list[Job]:
+def _failed_checks_and_statuses(api: Repository, sha: str) -> list[Job]:
+    jobs: list[Job] = []
     with unless_refused():
-        checks = [check for check in api.get_commit(sha).get_check_runs() if check.conclusion in FAILED]
-        return [Job.of_check(check) for check in checks if check.name not in OWN_CHECKS]
-    return []
-
-
-def _failed_statuses(api: Repository, sha: str) -> list[Job]:
+        jobs += [Job.of_check(check) for check in api.get_commit(sha).get_check_runs() if check.conclusion in FAILED]
     with unless_refused():
         latest = {status.context: status for status in reversed(list(api.get_commit(sha).get_statuses()))}
-        failed = (status for status in latest.values() if status.state in FAILED)
-        return [Job.of_status(status, sha) for status in failed if status.context not in OWN_CHECKS]
-    return []
+        jobs += [Job.of_status(status, sha) for status in latest.values() if status.state in FAILED]
+    return [job for job in jobs if job.name not in OWN_CHECKS]
