@@ -55,7 +55,7 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
         head=head,
         good_subject=state(good, base, base_pin) if base else state(good, head, head_pin),
         bad_subject=state(bad or revision, head, head_pin),
-        other_changes=_other_changes(sources, base, head, base_pin, head_pin),
+        other_changes=tuple(other_changes(sources.consumer, base, head, base_pin, head_pin)) if base and head else (),
         submodule=head_pin.file if head_pin and head_pin.format == "submodule" else None,
         notes=tuple(notes),
     )
@@ -144,13 +144,3 @@ def _range(
         notes.append(f"The new pin does not descend from the old one, so the range starts at {str(fork_point)[:10]}.")
         good = fork_point
     return good, bad
-
-
-def _other_changes(
-    sources: Sources, base: str | None, head: str | None, base_pin: Pin | None, head_pin: Pin | None
-) -> tuple[str, ...]:
-    if not base or not head:
-        return ()
-    if base_pin and head_pin:
-        return tuple(other_changes(sources.consumer, base, head, base_pin, head_pin))
-    return tuple(sources.consumer.run("diff-tree", "-r", "--name-only", base, head).splitlines())

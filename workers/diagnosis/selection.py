@@ -61,15 +61,11 @@ def _with_outcomes(errors: list[Failure], scan: Scan) -> list[Failure]:
 
 def _with_suite(failures: list[Failure], scan: Scan) -> list[Failure]:
     """Where one Bazel test failed, it ran the failed cases, even if no heading says so."""
-    suites = {outcome.test for outcome in scan.of(Role.OUTCOME) if _is_suite(outcome)}
+    suites = {outcome.test for outcome in scan.of(Role.OUTCOME) if outcome.test and _is_suite(outcome)}
     if len(suites) != 1:
         return failures
-    return [
-        failure
-        if failure.suite or _is_suite(failure) or failure.kind in _BUILD_KINDS
-        else failure.but(suite=min(filter(None, suites)))
-        for failure in failures
-    ]
+    [suite] = suites
+    return [f if f.suite or _is_suite(f) or f.kind in _BUILD_KINDS else f.but(suite=suite) for f in failures]
 
 
 def _is_bare_timeout(failure: Failure) -> bool:

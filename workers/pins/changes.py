@@ -10,12 +10,13 @@ from workers.pins.model import Pin
 from workers.pins.starlark import is_starlark, parse
 
 
-def other_changes(repository: Repository, base: str, head: str, base_pin: Pin, head_pin: Pin) -> list[str]:
+def other_changes(
+    repository: Repository, base: str, head: str, base_pin: Pin | None, head_pin: Pin | None
+) -> list[str]:
     """The files that differ, less those in which only the pin's hash and checksum, comments or layout differ."""
     listing = repository.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--end-of-options", base, head)
     changed = [path for path in listing.split("\0") if path]
-    pin_files = sorted({*base_pin.files, *head_pin.files}.intersection(changed))
-    if not pin_files:
+    if not (base_pin and head_pin and (pin_files := sorted({*base_pin.files, *head_pin.files}.intersection(changed)))):
         return changed
     before, after = (Snapshot(repository, commit, pin_files) for commit in (base, head))
     literals = {base_pin.commit, head_pin.commit, *base_pin.literals, *head_pin.literals}
