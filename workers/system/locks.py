@@ -11,7 +11,7 @@ from pathlib import Path
 def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
     """Hold a file lock. Yields whether it was taken, which it always is with `wait`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+    descriptor = _open(path)
     taken = False
     try:
         with suppress(BlockingIOError):
@@ -20,3 +20,11 @@ def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[b
         yield taken
     finally:
         os.close(descriptor)
+
+
+def _open(path: Path) -> int:
+    """For writing, without which NFS refuses an exclusive lock. Another user's file, such as a GPU's, is only read."""
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+    except PermissionError:
+        return os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
