@@ -57,16 +57,21 @@ def digest(*parts: object) -> str:
 
 
 def _needs_format_2(value: object) -> bool:
-    if isinstance(value, BaseModel):
-        held = ((field, getattr(value, name)) for name, field in _growing_fields(type(value)).items())
-        return any(_is_new(field, inner) or _needs_format_2(inner) for field, inner in held)
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    return any(map(_needs_format_2, items))
+    """Runs at every save, over every trial, so it is written with plain loops."""
+    if not isinstance(value, Model):
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+        return any(map(_needs_format_2, items))
+    for name, field in _growing_fields(type(value)).items():
+        inner = getattr(value, name)
+        if field.exclude_if:
+            if not field.exclude_if(inner):
+                return True
+        elif (field.metadata and _is_new(field, inner)) or (inner and _needs_format_2(inner)):
+            return True
+    return False
 
 
 def _is_new(field: FieldInfo, value: object) -> bool:
-    if field.exclude_if:
-        return not field.exclude_if(value)
     return any(value not in mark.values for mark in field.metadata if isinstance(mark, Format1Values))
 
 
