@@ -59,7 +59,7 @@ class Account:
     def app(self) -> Iterator[Github]:
         """A client for the endpoints that take the App's own signature."""
         try:
-            with self._client(Auth.AppAuth(self._variables.app_id or "", self._variables.app_key)) as client:
+            with self._client(self._signer) as client:
                 yield client
         except jwt.PyJWTError:
             raise UserError("The App's key is not a private key in PEM form; give the file that GitHub made.") from None
@@ -71,9 +71,8 @@ class Account:
 
     def has_moved(self, repo: str) -> bool:
         """As an App, whether GitHub redirects the repository's name. PyGithub would follow that without a word."""
-        signature = Auth.AppAuth(self._variables.app_id or "", self._variables.app_key).token
         url = f"{self._variables.github_url}/repos/{repo}/installation"
-        headers = {"Authorization": f"Bearer {signature}"}
+        headers = {"Authorization": f"Bearer {self._signer.token}"}
         with explained():
             reply = requests.get(
                 url, headers=headers, auth=Requester.noopAuth, allow_redirects=False, timeout=TIMEOUT_SECONDS
@@ -105,6 +104,12 @@ class Account:
         if author is None:
             return False
         return author.login.lower() == self.login.lower() if self.login else author.type == "Bot"
+
+    @cached_property
+    def _signer(self) -> Auth.AppAuth:
+        """Holds the App's key in parsed form. PyGithub would parse it for every call, which takes 50 ms."""
+        key = jwt.get_algorithm_by_name("RS256").prepare_key(self._variables.app_key)
+        return Auth.AppAuth(self._variables.app_id or "", sign_func=lambda claims: jwt.encode(claims, key, "RS256"))
 
     @contextmanager
     def _client(self, auth: Auth.Auth | None) -> Iterator[Github]:

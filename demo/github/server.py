@@ -6,7 +6,7 @@ import ssl
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Self
@@ -59,7 +59,7 @@ class StandIn:
         if not app:
             return common | {"XLA_BISECT_GITHUB_TOKEN": self.token}
         encoding, form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
-        key = self._app_key.private_bytes(encoding, form, serialization.NoEncryption()).decode()
+        key = _app_key().private_bytes(encoding, form, serialization.NoEncryption()).decode()
         return common | {"XLA_BISECT_GITHUB_APP_ID": str(APP_ID), "XLA_BISECT_GITHUB_APP_KEY": key}
 
     def add_repo(self, name: str) -> Repo:
@@ -110,7 +110,7 @@ class StandIn:
         credential = call.authorization.partition(" ")[2]
         if call.path.startswith("/app") or call.path.endswith("/installation"):
             try:
-                jwt.decode(credential, self._app_key.public_key(), algorithms=["RS256"], issuer=str(APP_ID))
+                jwt.decode(credential, _app_key().public_key(), algorithms=["RS256"], issuer=str(APP_ID))
             except jwt.PyJWTError:
                 raise Refusal(401, "A JSON web token could not be decoded") from None
             return
@@ -118,9 +118,11 @@ class StandIn:
         if call.token is None and (credential or call.method != "GET"):
             raise Refusal(401, "Bad credentials")
 
-    @cached_property
-    def _app_key(self) -> rsa.RSAPrivateKey:
-        return rsa.generate_private_key(public_exponent=65537, key_size=2048)
+
+@cache
+def _app_key() -> rsa.RSAPrivateKey:
+    """One for all stand-ins of a process, since making it is slow."""
+    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
 class _Server(ThreadingHTTPServer):
