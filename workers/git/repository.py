@@ -178,10 +178,15 @@ class Repository:
         with cast("subprocess.Popen[bytes]", handle.proc):
             yield read
 
+    @property
+    def _common_dir(self) -> Path:
+        """The git folder that a linked work tree shares with the main one."""
+        link = self.git_dir / "commondir"
+        return (self.git_dir / (link.read_text().rstrip("\n") if link.exists() else "")).resolve()
+
     def object_folders(self) -> list[Path]:
         """Its own object folder, then every one that it borrows from."""
-        own = self.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
-        folders = [Path(own)]
+        folders = [self._common_dir / "objects"]
         for folder in folders:
             alternates = folder / "info" / "alternates"
             for line in alternates.read_text().splitlines() if alternates.exists() else []:
@@ -191,7 +196,7 @@ class Repository:
 
     def shallow_roots(self) -> str:
         """The commits at which a shallow clone's history is cut off, one a line. Empty for a whole history."""
-        listing = Path(self.run("rev-parse", "--path-format=absolute", "--git-path", "shallow"))
+        listing = self._common_dir / "shallow"
         return listing.read_text() if listing.exists() else ""
 
     def missing_history(self, problem: str, remedy: str) -> UserError:
