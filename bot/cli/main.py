@@ -61,6 +61,8 @@ def _run(arguments: list[str]) -> int:
     for name in named or COMMANDS:
         app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
     gc.freeze()
+    # A command may load more, and makes many small objects. At the default, collections take a fifth of that time.
+    gc.set_threshold(50_000)
     gc.enable()
     try:
         return int(app(arguments, prog_name="xla-bisect", standalone_mode=False) or 0)
