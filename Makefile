@@ -9,10 +9,11 @@ demo: .venv/installed
 	$(BIN)/python -m demo
 
 # In the order of their names, the Bazel tests start first, and make their images while the others run.
-# Many tests mostly wait, so there are more workers than cores. Compiling first spares each process that they start.
+# Many tests mostly wait, so there are more workers than cores. Compiling first spares each process that they start,
+# and pytest may keep the bytecode of the modules whose assertions it rewrites.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q bot workers config demo benchmarks
-	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(TESTS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -1,4 +1,5 @@
 import gc
+import os
 import signal
 
 pytest_plugins = [
@@ -14,3 +15,5 @@ pytest_plugins = [
 gc.set_threshold(50_000)
 # A shell's background job has Ctrl-C ignored, and the processes that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# The search's arrays are tiny, and the idle threads that NumPy starts in every process would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

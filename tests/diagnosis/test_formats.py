@@ -1,11 +1,18 @@
 import gzip
 import io
 import re
+from functools import cache
 
 import pytest
 
 from tests.diagnosis.logs import LOGS, log
 from workers.diagnosis import diagnose, diagnose_text, shows
+
+
+@cache
+def plain(name, lead=""):
+    """How the log reads as its tool printed it, which each form of it is compared with."""
+    return diagnose_text(lead + log(name))
 
 
 def each_line(template):
@@ -54,7 +61,7 @@ def test_finds_the_one_failure_and_its_kind(name):
 @pytest.mark.parametrize("form", FORMS)
 def test_signatures_hold_in_every_form_of_a_log(form):
     formed = {name: [f.signature for f in diagnose(io.BytesIO(FORMS[form](log(name)))).failures] for name in LOGS}
-    assert formed == {name: [diagnose_text(log(name)).key.signature] for name in LOGS}
+    assert formed == {name: [plain(name).key.signature] for name in LOGS}
 
 
 PREFIXES = [
@@ -71,18 +78,19 @@ def prefixed(prefix, text):
 
 @pytest.mark.parametrize("prefix", PREFIXES)
 def test_a_prefix_is_found_by_being_common(prefix):
-    def read(text):
-        return [(f.signature, f.error, f.files) for f in diagnose_text(text).failures]
+    def read(diagnosis):
+        return [(f.signature, f.error, f.files) for f in diagnosis.failures]
 
     lead = "Starting the job\nCloning the source\n"
-    assert {name: read(prefixed(prefix, lead + log(name))) for name in LOGS} == {n: read(lead + log(n)) for n in LOGS}
+    formed = {name: read(diagnose_text(prefixed(prefix, lead + log(name)))) for name in LOGS}
+    assert formed == {name: read(plain(name, lead)) for name in LOGS}
 
 
 @pytest.mark.parametrize("prefix", PREFIXES)
 def test_a_prefix_on_a_short_log_or_on_part_of_one_does_not_hide_the_failure(prefix):
     for before in ("", "Starting the job\n"):
         keys = {name: diagnose_text(before + prefixed(prefix, log(name))).key for name in LOGS}
-        assert [name for name in LOGS if not shows(diagnose_text(log(name)).key, keys[name])] == []
+        assert [name for name in LOGS if not shows(plain(name).key, keys[name])] == []
 
 
 @pytest.mark.parametrize(

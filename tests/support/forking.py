@@ -1,4 +1,4 @@
-"""Loads the program once, then forks a process for each command, which spares each most of a second of imports.
+"""Loads the program and builds its models once, then forks a process for each command, which spares each a second.
 
 It reads one job a line on standard input, and answers each with the exit code.
 """
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from bot.cli.main import COMMANDS, main
+from config.model import Model
 
 
 def become(arguments, env, cwd, streams):
@@ -23,8 +24,14 @@ def become(arguments, env, cwd, streams):
     main()
 
 
+def models_under(base):
+    return [each for model in base.__subclasses__() for each in (model, *models_under(model))]
+
+
 for command in COMMANDS:
     importlib.import_module(f"bot.cli.{command}")
+for model in models_under(Model):
+    model.model_rebuild()
 gc.freeze()
 for line in os.fdopen(os.dup(0), "rb", buffering=0):
     if (child := os.fork()) == 0:
