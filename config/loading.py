@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from config.errors import UserError
-from config.settings import Repo, Section, Settings, is_remote
+from config.settings import Repo, Section, Settings, is_image_file, is_remote
 
 Location = Sequence[int | str]
 
@@ -28,6 +28,7 @@ _EXPECTED = {
     "int": "a whole number",
     "list": "a list in brackets",
     "model": "a table",
+    "tuple": "a list in brackets",
     "string": "text in quotes",
 }
 
@@ -141,7 +142,13 @@ def _anchored(repo: Repo, folder: Path) -> Repo:
     def address(value: str) -> str:
         return value if is_remote(value) else str(_absolute(value, folder))
 
+    def image(name: str | None) -> str | None:
+        is_path = name and repo.executor == "slurm" and (is_image_file(name) or (folder / name).is_dir())
+        return _joined(name, folder) if name and is_path else name
+
     anchored = repo.but(
+        image=image(repo.image),
+        environments={name: each.but(image=image(each.image)) for name, each in repo.environments.items()},
         url=repo.url and address(repo.url),
         upstream=address(repo.upstream),
         forks=[address(fork) for fork in repo.forks],
@@ -154,9 +161,13 @@ def _anchored(repo: Repo, folder: Path) -> Repo:
 
 
 def absolute_mount(mount: str, folder: Path) -> str:
-    """Links are not followed, as the path may be meant for another machine."""
     source, colon, rest = mount.partition(":")
-    return os.path.normpath(folder / os.path.expanduser(source)) + colon + rest if source else mount  # noqa: PTH111
+    return _joined(source, folder) + colon + rest if source else mount
+
+
+def _joined(path: str, folder: Path) -> str:
+    """Links are not followed, as the path may be meant for another machine, or the link may move."""
+    return os.path.normpath(folder / os.path.expanduser(path))  # noqa: PTH111 - Path raises on an unknown ~user
 
 
 def _absolute(path: str, folder: Path) -> Path:

@@ -59,7 +59,7 @@ def environment_of(repo: Repo, name: str) -> Environment:
     chosen = repo.environments.get(name, Environment())
     gpus = next(count for count in (chosen.gpus, repo.gpus, int(_tests_need_gpu(repo))) if count is not None)
     return Environment(
-        image=chosen.image or repo.image or DEFAULT_IMAGE,
+        image=chosen.image or repo.image or (None if repo.executor == "slurm" else DEFAULT_IMAGE),
         variables=repo.variables | chosen.variables,
         gpus=gpus,
         gpu_model=chosen.gpu_model or repo.gpu_model,

@@ -34,6 +34,11 @@ def is_remote(address: str) -> bool:
     return ":" in address.partition("/")[0]
 
 
+def is_image_file(image: str) -> bool:
+    """Whether an image is named by its path, and not by its name in a registry."""
+    return image.startswith(("/", ".", "~")) or image.endswith((".sif", ".sqsh", ".squashfs"))
+
+
 def _address(address: str) -> str:
     if not address or address.startswith("-"):
         raise ValueError("is not a URL or a path; give one")
@@ -75,6 +80,8 @@ def _secret(name: str) -> str:
 def _srun_option(text: str) -> str:
     if not re.match(r"--[a-z]|-[A-Za-z]", text) or re.match(r"[^= ]+ ", text):
         raise ValueError("is no single option of srun; write each like --partition=gpu")
+    if re.match(r"(--(output|error|input|pty|job-name|jobid|chdir|export|container-image)(=|$))|-[oeiJD]", text):
+        raise ValueError("is an option that xla-bisect sets itself; remove it")
     return text
 
 

@@ -7,6 +7,7 @@ pytest_plugins = [
     "tests.support.github",
     "tests.support.images",
     "tests.support.redis_server",
+    "tests.support.registry",
     "tests.support.trials",
     "tests.support.threaded",
 ]

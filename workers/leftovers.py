@@ -1,4 +1,4 @@
-"""End the processes and containers that a slot's trials left behind.
+"""End the processes, containers and jobs that a slot's trials left behind.
 
 Run as a program, it does so for a slot whose worker has died.
 """
@@ -17,8 +17,10 @@ from config.errors import UnavailableError
 from config.model import digest
 from workers.system.folders import write_atomically
 from workers.system.locks import locked
+from workers.system.slurm import cancel_job
 
 SLOTS_LOCK = "slots.lock"
+STEP_LOG = "step.log"
 SLOT_VARIABLE = "XLA_BISECT_SLOT"
 SLOT_LABEL = "xla-bisect.slot"
 
@@ -71,8 +73,15 @@ def _file_lock_limit(pid: int) -> int | None:
 
 
 def sweep(slot: Path) -> bool:
-    """End the slot's processes and containers; the caller holds its lock. False if Docker could not be asked."""
+    """End all that the slot's trials left; the caller holds its lock. False if Docker or Slurm could not be asked."""
     end_processes(slot)
+    # A step that was cut short leaves its raw output, which may hold a secret.
+    with suppress(OSError):
+        (slot / STEP_LOG).unlink()
+    return all([cancel_job(slot), _remove_containers(slot)])
+
+
+def _remove_containers(slot: Path) -> bool:
     if not (slot / "identity").exists():
         return True
     from workers.system.docker_engine import engine, remove_containers

@@ -47,6 +47,7 @@ def run_locally(
     gpus = find_gpus() if wants_gpus else []
     require_gpus(gpus, recipe.own_gpus, recipe.gpu_model)
     backend(recipe.executor).check()
+    backend(recipe.executor).fetch(recipe.image, say)
     store = FolderStore(state)
     with ExitStack() as stack:
         slots = [stack.enter_context(open_slot(state, settings.worker, gpus)) for _ in range(jobs)]

@@ -23,8 +23,8 @@ from config.errors import UserError
 from config.loading import config_path, load_settings
 from config.settings import DEFAULT_ENVIRONMENT, Settings
 from config.variables import Variables
+from workers.executors import backend
 from workers.queue.connection import FULL, connect, explaining_outages, require_recent
-from workers.system.docker_engine import engine
 from workers.system.folders import free_bytes
 
 _OLDEST_GIT = (2, 32)
@@ -61,18 +61,18 @@ def check_everything(
     if served or variables.redis_url:
         yield _check("Redis", partial(_redis, variables))
     yield _check("webhook secret", partial(_secret, variables)) if served else Check("webhook", True, _NOT_SERVED)
-    has_docker = False
-    if any(repo.executor == "docker" for repo in settings.repos.values()):
-        yield (docker := _check("Docker", _docker))
-        has_docker = docker.ok
+    working = {"local": True}
+    for executor in sorted({repo.executor for repo in settings.repos.values()} - {"local"}):
+        yield (reached := _check(executor.capitalize(), backend(executor).check))
+        working[executor] = reached.ok
     for name, repo in settings.repos.items():
         if served:
             yield _check(f"{name}: GitHub", partial(_github, variables, name, settings.service.url))
-        yield from _trials(Request(repo=name, settings=repo), settings, variables, has_docker, announce)
+        yield from _trials(Request(repo=name, settings=repo), settings, variables, working[repo.executor], announce)
 
 
 def _trials(
-    request: Request, settings: Settings, variables: Variables, has_docker: bool, announce: Callable[[str], None]
+    request: Request, settings: Settings, variables: Variables, can_run: bool, announce: Callable[[str], None]
 ) -> Iterator[Check]:
     name, commits = request.repo, None
     if not (commands := _check(f"{name}: commands", lambda: str(recipe_for(request, DEFAULT_ENVIRONMENT)))).ok:
@@ -87,8 +87,10 @@ def _trials(
     yield _check(f"{name}: pin", read_pin)
     for environment in dict.fromkeys((DEFAULT_ENVIRONMENT, *request.settings.environments)):
         recipe = recipe_for(request, environment)
-        if recipe.image and not has_docker:
+        if not can_run:
             continue
+        if recipe.executor == "slurm":
+            announce(f"Submitting a build job and a test job for {name}; they wait their turn in the queue.")
         trial = (recipe, settings, variables)
         yield (works := _check(f"{name}: environment {environment}", partial(check_environment, *trial)))
         # Other environments are there to show which toolchains fail, so only the default one must pass.
@@ -142,11 +144,6 @@ def _secret(variables: Variables) -> str:
     if not variables.webhook_secret:
         raise UserError("It is not set, so `serve` will not start; set XLA_BISECT_WEBHOOK_SECRET.")
     return "set"
-
-
-def _docker() -> str:
-    with engine() as client:
-        return f"engine {client.version()['Version']}"
 
 
 def _github(variables: Variables, name: str, service_url: str | None) -> str:

@@ -18,6 +18,7 @@ from workers.trial import Patch, Recipe, Source, TrialResult, TrialScope, TrialS
 
 _COUNT_GPUS = (
     "if command -v nvidia-smi >/dev/null; then nvidia-smi -L | grep GPU; "
+    'elif [ -n "$SLURM_JOB_ID" ]; then [ -n "$CUDA_VISIBLE_DEVICES" ]; '
     "else (: < /dev/nvidiactl) && ls /dev/nvidia[0-9]*; fi"
 )
 
@@ -57,18 +58,23 @@ def current_pin(request: Request, variables: Variables) -> tuple[Commits, str]:
 def check_environment(recipe: Recipe, settings: Settings, variables: Variables) -> str:
     """Runs a command on an empty commit, with the GPUs that a trial would get."""
     require_gpus(find_gpus(), recipe.own_gpus, recipe.gpu_model)
-    probe = recipe.but(build=_COUNT_GPUS if recipe.gpus else "true", bazel=False)
+    probe = recipe.but(build="true", test=_COUNT_GPUS if recipe.gpus else "true", bazel=False, metric=None)
     result = _run(Commits(_empty_commit(variables.state)), probe, None, settings, variables)
-    where = f"in a container of {recipe.image}" if recipe.image else "on this machine"
-    if result.build and result.build.diagnosis:
-        remedy = "check the driver and `worker.gpu_mode`" if recipe.gpus else "use an image that has `sh`"
-        raise UserError(f"A trial failed {where} ({result.build.diagnosis.key.error}); {remedy}.")
+    places = [f"in a container of {recipe.image}"] * bool(recipe.image)
+    if nodes := result.nodes.test:
+        places.append(f"with its build on {', '.join(result.nodes.build)} and its test on {', '.join(nodes)}")
+    where = ", ".join(places) or "on this machine"
+    if failed := next((step.diagnosis for step in (result.build, *result.runs) if step and step.diagnosis), None):
+        remedy = "check the driver and `worker.gpu_mode`" if result.runs and recipe.gpus else "use an image with `sh`"
+        raise UserError(f"A trial failed {where} ({failed.key.error}); {remedy}.")
     return f"a trial ran {where}" + (f" and saw {describe_need(recipe.gpus, recipe.gpu_model)}" if recipe.gpus else "")
 
 
 def check_analysis(commits: Commits, recipe: Recipe, settings: Settings, variables: Variables) -> str:
     """Runs a preset as far as Bazel's analysis, which fetches everything and compiles nothing."""
-    result = _run(commits, recipe.but(gpus=0, gpu_model=None), TrialScope(step="analysis"), settings, variables)
+    result = _run(
+        commits, recipe.but(test=None, gpus=0, gpu_model=None), TrialScope(step="analysis"), settings, variables
+    )
     at = f"at {commits.xla.commit[:10]}"
     if result.rejected:
         raise UserError(f"A patch does not apply {at} ({result.rejected.key.error}); update it in the consumer.")
@@ -88,11 +94,11 @@ def _run(
         id="doctor",
         bisection="doctor",
         build_key=uuid4().hex,
-        recipe=recipe.but(test=None),
+        recipe=recipe,
         scope=scope,
         **vars(commits),
     )
-    with open_slot(variables.state, settings.worker, find_gpus()) as slot:
+    with open_slot(variables.state, settings.worker, find_gpus(), [*settings.repos.values()]) as slot:
         result = TrialRun(spec, slot, lambda key: None, lambda: _token(variables)).run()
     if result.trouble:
         raise UserError(result.trouble.reason)

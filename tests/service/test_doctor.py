@@ -122,7 +122,7 @@ def test_docker_down(setup, engine, shell_image):
 
 
 def test_a_missing_image(setup, docker_client):
-    assert "docker pull absent" in only(setup.faults({"image": "absent"}), "environment default")
+    assert "build it" in only(setup.faults({"image": "xla-bisect-builder:absent"}), "environment default")
 
 
 def test_too_few_gpus(setup):

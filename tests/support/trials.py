@@ -41,7 +41,7 @@ class Trials:
     def prepare(self, build, at=0, *, private=False, **fields):
         """`fields` are the recipe's and the spec's. With an `image`, the trial runs in containers."""
         recipe = {name: fields.pop(name) for name in Recipe.model_fields if name in fields}
-        recipe = Recipe(build=build, executor="docker" if "image" in recipe else "local", **recipe)
+        recipe = Recipe(**{"build": build, "executor": "docker" if "image" in recipe else "local"} | recipe)
         name, commit = f"trial-{next(self._numbers)}", self.upstream.commits[at] if isinstance(at, int) else at
         xla = Source(url=self.url, commit=commit, private=private)
         spec = TrialSpec(**{"id": name, "bisection": "test", "xla": xla, "recipe": recipe, "build_key": name} | fields)

@@ -1,4 +1,4 @@
-"""Runs one step's command, on this machine or in a container. Does not read its output.
+"""Runs one step's command, on this machine, in a container or on a cluster. Does not read its output.
 
 Each executor is a `Backend`, looked up here by the name that the config gives it.
 """
@@ -12,6 +12,7 @@ from workers.executors.step import Backend
 _BACKENDS: dict[Executor, str] = {
     "local": "workers.executors.local:LocalBackend",
     "docker": "workers.executors.container:DockerBackend",
+    "slurm": "workers.executors.slurm.backend:SlurmBackend",
 }
 
 

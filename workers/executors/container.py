@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -24,7 +24,17 @@ from workers.host.share import share_of
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace, container_user
 from workers.leftovers import SLOT_LABEL, slot_identity
-from workers.system.docker_engine import FAULTS, HostPaths, NoSuchImage, engine, image_for_trial, remove_containers
+from workers.system.docker_engine import (
+    FAULTS,
+    HostPaths,
+    NoSuchImage,
+    can_be_pulled,
+    engine,
+    find_image,
+    pull,
+    remove_containers,
+    source_of,
+)
 from workers.trial import TrialSpec
 
 _GPU_LABEL = "xla-bisect.gpu."
@@ -46,22 +56,30 @@ class DockerBackend(Backend):
         with engine() as client:
             # Before the checkout, which such a container could still write to.
             evict_earlier_holders(client, slot.folder, ())
+            name = spec.image_source or spec.recipe.image or ""
             try:
-                with slot.waiting(f"for the image {spec.recipe.image}"):
-                    image, source = image_for_trial(
-                        client, spec.recipe.image or "", spec.image_digest, spec.image_source, cancelled
-                    )
+                if can_be_pulled(client, name, spec.image_digest):
+                    with slot.waiting(f"for the image {spec.recipe.image}"):
+                        pull(client, name, cancelled)
             except NoSuchImage as absence:
                 if spec.prebuilt and spec.prebuilt.kind == "image" and _MISSING_TAG.search(str(absence)):
                     raise NoSuchArtifact(f"There is no image {spec.recipe.image}") from None
                 raise
+            image = find_image(client, name, spec.image_digest)
 
             def executor_in(workspace: Workspace, gpus: Sequence[Gpu]) -> ContainerExecutor:
                 if gpus:
                     evict_earlier_holders(client, slot.folder, gpus)
                 return ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
 
-            yield Opened(executor_in, image, source, repeatable=not spec.recipe.mounts)
+            yield Opened(executor_in, image, source_of(client, image, name), repeatable=not spec.recipe.mounts)
+
+    def fetch(self, image: str | None, say: Callable[[str], None]) -> None:
+        with engine() as client:
+            if can_be_pulled(client, name := image or ""):
+                say(f"Pulling the image {name}.")
+                pull(client, name, threading.Event())
+            find_image(client, name)
 
     def check(self) -> str:
         with engine() as client:

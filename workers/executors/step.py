@@ -85,6 +85,9 @@ class Backend(ABC):
     def open(self, spec: TrialSpec, slot: Slot, cancelled: threading.Event) -> AbstractContextManager[Opened]:
         """Get ready for a trial, and on leaving, end whatever it left running."""
 
+    def fetch(self, image: str | None, say: Callable[[str], None]) -> None:  # noqa: B027 - most have nothing to fetch
+        """Get the image before `run` records anything, so that a wrong name is refused at once."""
+
     @abstractmethod
     def check(self) -> str:
         """Say what trials would run on, or raise an error with the remedy."""

@@ -4,6 +4,7 @@ Mirrors are not: they hold commits that a force push has taken from the remote, 
 """
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from config.presets.packages import CACHE_FOLDER, DOWNLOADS_FOLDER
+from config.settings import DAY
 from workers.host.cache import cache_lock, cached_files, last_use, note_loss, unlink_cached
 from workers.host.disk_watch import announce_deletion
 from workers.host.slot import LEAST_FREE_BYTES
@@ -40,8 +42,12 @@ class Disposable:
 
 
 def wholes(state: Path) -> list[Disposable]:
-    """The workspaces, the caches and the image files."""
-    return [Disposable(kind, path, last_use(path), path) for kind, at in _WHOLES.items() for path in state.glob(at)]
+    """The workspaces, the caches and the image files.
+
+    An image counts as in use for a day after its last trial, as its bisection could not go on with another pull's.
+    """
+    found = (Disposable(kind, path, last_use(path), path) for kind, at in _WHOLES.items() for path in state.glob(at))
+    return [thing for thing in found if thing.kind != "image" or thing.used < time.time() - DAY]
 
 
 def environments_in(cache: Path) -> Iterator[Disposable]:

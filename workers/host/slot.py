@@ -70,9 +70,9 @@ class Slot:
     workspace: Workspace | None = None
     needs_sweep: bool = True
     """A container or a job may be left, as when the engine or Slurm was out of reach."""
+    _updating: threading.Lock = field(default_factory=threading.Lock)
     repos: Sequence[Repo] = ()
     """The worker's own config, which limits what a trial may ask for."""
-    _updating: threading.Lock = field(default_factory=threading.Lock)
 
     def update(self, **changes: Any) -> None:
         with self._updating:

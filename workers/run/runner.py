@@ -18,6 +18,7 @@ from workers.host.disk_space import discard, is_full, make_room, occupying
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
 from workers.identity import result_key
+from workers.leftovers import STEP_LOG
 from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
 from workers.run.gpu_loan import GpuLoan
@@ -42,7 +43,7 @@ class TrialRun:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
-        self.log = TrialLog(self.slot.folder / "step.log")
+        self.log = TrialLog(self.slot.folder / STEP_LOG)
         self.files = b""
         """Once it has ended, the zip archive of the files that it kept, if there are any."""
         self._result = TrialResult()
@@ -93,7 +94,9 @@ class TrialRun:
                 CheckingOut(self.spec, workspace, self.fetch_token, self.cancelled).run()
             workspace.empty_kept()
             stack.callback(self._keep_files, workspace)
-            steps = Steps(self.spec, opened.executor_in(workspace, ()), workspace, self.log, self.cancelled, secrets)
+            steps = Steps(
+                self.spec, opened.executor_in(workspace, ()), workspace, self.log, self.cancelled, secrets=secrets
+            )
             stack.callback(self._note_conditions, opened, steps, loan)
             lent = partial(self._gpus_lent, opened, steps, loan)
             # Only repeats are watched, as one is always made before a failure is called older than the range.
@@ -127,7 +130,7 @@ class TrialRun:
             gpu_model=model if recipe.own_gpus or not recipe.gpus else recipe.gpu_model,
             reuse_key=self._reuse_key(opened, model),
             nodes=steps.nodes,
-            gpu_seconds=loan.held_seconds if recipe.own_gpus else steps.test_seconds * recipe.gpus,
+            gpu_seconds=loan.held_seconds + steps.node_seconds * recipe.gpus,
             waited_seconds=loan.waited_seconds + steps.waited_seconds,
         )
 

@@ -39,11 +39,12 @@ class Steps:
     workspace: Workspace
     log: TrialLog
     cancelled: threading.Event
-    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     actions: int | None = None
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     nodes: Nodes = field(default_factory=Nodes)
     waited_seconds: float = 0
-    test_seconds: float = 0
+    node_seconds: float = 0
+    """The time of its tests on a cluster, times their nodes."""
 
     @property
     def build_is_test(self) -> bool:
@@ -124,7 +125,7 @@ class Steps:
         ended = self.executor.run(step)
         spent = time.monotonic() - started - ended.waited
         self.waited_seconds += ended.waited
-        self.test_seconds += spent * is_test
+        self.node_seconds += spent * len(ended.nodes) * is_test
         if ended.nodes:
             self.nodes = self.nodes.but(build=ended.nodes) if builds else self.nodes.but(test=ended.nodes)
         # Before anything reads the output, as a reader may cut a secret in two and keep one half.

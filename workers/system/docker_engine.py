@@ -39,29 +39,22 @@ def engine() -> Iterator[docker.DockerClient]:
 
 def find_image(client: docker.DockerClient, name: str, earlier_digest: str | None = None) -> str:
     """The id of the image to use. Tags float, so the one that earlier trials used is preferred."""
-    for reference in filter(None, (earlier_digest, name)):
-        if image := _local_image(client, reference):
-            return str(image.id)
-    raise _missing(name)
+    if image := _local_image(client, earlier_digest) or _local_image(client, name):
+        return str(image.id)
+    raise UnfitError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
 
 
-def image_for_trial(
-    client: docker.DockerClient, name: str, digest: str | None, source: str | None, cancelled: threading.Event
-) -> tuple[str, str | None]:
-    """The id of a trial's image, pulled if it is missing, and the reference by which another machine gets the same.
+def can_be_pulled(client: docker.DockerClient, name: str, earlier_digest: str | None = None) -> bool:
+    """Whether the image is missing, and may be in a registry. The default one is built from our Dockerfile."""
+    missing = not (_local_image(client, earlier_digest) or _local_image(client, name))
+    return missing and parse_repository_tag(name)[0] != DEFAULT_IMAGE
 
-    `digest` and `source` are those of the bisection's earlier trials. An image that was built by hand has no source.
-    """
-    image = _local_image(client, digest) or _local_image(client, source or name)
-    if image is None:
-        # The default image is built from this project's Dockerfile, and is in no registry.
-        if name.partition(":")[0] == DEFAULT_IMAGE and not source:
-            raise _missing(name)
-        _pull(client, source or name, cancelled)
-        image = client.images.get(source or name)
+
+def source_of(client: docker.DockerClient, image: str, name: str) -> str | None:
+    """The reference by which another machine pulls exactly this image. One that was built by hand has none."""
     repository = parse_repository_tag(name)[0].removeprefix("docker.io/").removeprefix("library/")
-    sources = (each for each in image.attrs.get("RepoDigests") or () if each.startswith(f"{repository}@"))
-    return str(image.id), source or next(sources, None)
+    sources = client.images.get(image).attrs.get("RepoDigests") or ()
+    return next((source for source in sources if source.startswith(f"{repository}@")), None)
 
 
 def _local_image(client: docker.DockerClient, reference: str | None) -> Image | None:
@@ -73,11 +66,7 @@ def _local_image(client: docker.DockerClient, reference: str | None) -> Image | 
     return None
 
 
-def _missing(name: str) -> UnfitError:
-    return UnfitError(f"The image {name} is not on this machine; build it or run `docker pull {name}`, then try again.")
-
-
-def _pull(client: docker.DockerClient, reference: str, cancelled: threading.Event) -> None:
+def pull(client: docker.DockerClient, reference: str, cancelled: threading.Event) -> None:
     words = ""
     try:
         for news in client.api.pull(reference, stream=True, decode=True):

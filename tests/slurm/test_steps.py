@@ -1,0 +1,136 @@
+"""Single trials on a real Slurm."""
+
+import subprocess
+
+import pytest
+
+from tests.slurm.conftest import on_slurm
+from tests.support.service import until
+from workers.trial import Nodes
+
+WHERE = 'echo "$SLURMD_NODENAME <$CUDA_VISIBLE_DEVICES>"'
+
+
+@pytest.fixture(autouse=True)
+def slurm(three_nodes):
+    three_nodes.wait_until_idle()
+    yield three_nodes
+    until(lambda: not three_nodes.jobs())
+
+
+def test_only_the_test_asks_for_a_gpu(trials):
+    lines = trials.output(WHERE, test=WHERE, gpus=1, runs=2, on_nodes=Nodes(test=("gpu2",)), **on_slurm())
+    assert lines == ["cpu1 <>", "gpu2 <0>", "gpu2 <0>"]
+
+
+def test_a_failure_is_the_commands_own(trials):
+    result = trials.run("true", test="echo 'RuntimeError: wrong sum' >&2; exit 3", gpus=1, **on_slurm())
+    [run] = result.runs
+    assert (run.exit_code, run.diagnosis.key.error) == (3, "RuntimeError: wrong sum")
+    assert result.nodes == Nodes(build=("cpu1",), test=("gpu1",)) and "srun" not in trials.log
+    assert result.gpu_seconds == pytest.approx(run.seconds)
+
+
+def test_variables_stay_text_and_do_not_reach_srun(trials):
+    variables = {"TEXT": "$(id) 'a', \"b\"\nc", "SLURM_PARTITION": "nonesuch"}
+    assert trials.output('echo "$TEXT"', variables=variables, **on_slurm()) == ["$(id) 'a', \"b\"", "c"]
+
+
+def test_a_test_can_span_nodes_and_fails_when_one_task_does(trials):
+    wide = on_slurm(test=["--partition=gpu", "--nodes=2"])
+    assert sorted(trials.output("true", test=WHERE, gpus=1, **wide)) == ["gpu1 <0>", "gpu2 <0>"]
+    one_fails = '[ "$SLURM_PROCID" = 1 ] || exec sleep 600; echo "ValueError: no peer"; exit 4'
+    result = trials.run("true", test=one_fails, gpus=1, **wide)
+    assert [run.exit_code for run in result.runs] == [4] and result.nodes.test == ("gpu1", "gpu2")
+    assert result.gpu_seconds == pytest.approx(2 * result.runs[0].seconds)
+
+
+def test_the_queue_shows_and_counts_against_no_limit(trials, slurm):
+    blocker = ["srun", "--partition=cpu", "--exclusive", "--chdir=/", "sh", "-c", "echo here; read -r _"]
+    with subprocess.Popen(blocker, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with trials.running("true", build_seconds=0.9, **on_slurm()) as future:
+            until(lambda: trials.slot.status.waiting == "in Slurm's queue (Resources)")
+            other.stdin.close()
+            result = future.result()
+    assert (result.trouble, result.build.exit_code, trials.slot.status.waiting) == (None, 0, None)
+    assert result.waited_seconds > 0.9
+
+
+def test_logs_stream_and_a_cancel_empties_the_queue(trials, slurm):
+    with trials.running("echo compiling; sleep 600", **on_slurm()) as future:
+        until(lambda: "compiling" in trials.log)
+    assert future.result().trouble.kind == "cancelled" and slurm.jobs() == []
+
+
+def test_a_test_that_hangs_has_failed(trials):
+    result = trials.run(None, test="trap '' TERM; sleep 600", test_seconds=0.5, **on_slurm())
+    assert result.trouble is None and result.runs[0].diagnosis.key.kind == "timeout"
+
+
+def test_a_daemon_does_not_hold_up_its_step(trials):
+    assert trials.output("setsid sleep 600 & echo built", **on_slurm()) == ["built"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (lambda slurm: slurm.preempt("gpu1"), "DUE TO PREEMPTION"),
+        (lambda slurm: slurm.ask("scancel", "--partition=gpu"), "CANCELLED"),
+    ],
+    ids=["pre-empted", "cancelled by the administrator"],
+)
+@pytest.mark.parametrize("on_signal", ["exit 0", "exit 1"])
+def test_a_job_that_slurm_ends_is_no_evidence(trials, slurm, fault, words, on_signal):
+    test = f"trap '{on_signal}' TERM; echo testing; sleep 600 & wait"
+    with trials.running(None, test=test, gpus=1, **on_slurm()) as future:
+        until(lambda: "testing" in trials.log)
+        fault(slurm)
+        result = future.result()
+    assert (result.runs, result.trouble.kind) == ((), "infrastructure") and words in result.trouble.reason
+
+
+def test_the_clusters_memory_limit_is_no_evidence(trials):
+    hog = "x=$(head -c 50000000 /dev/zero | tr '\\0' x); sleep 600"
+    trouble = trials.run(hog, **on_slurm(build=["--partition=cpu", "--mem=20"])).trouble
+    assert trouble.kind == "infrastructure" and "raise --mem in `slurm.build`" in trouble.reason
+
+
+def test_a_lost_node_is_no_hang_and_is_not_waited_for(trials, slurm):
+    on_first = {"gpus": 1, "on_nodes": Nodes(test=("gpu1",)), **on_slurm()}
+    with trials.running(None, test="echo testing; sleep 600", test_seconds=3, **on_first) as future:
+        until(lambda: "testing" in trials.log)
+        slurm.kill("gpu1")
+        result = future.result()
+    assert (result.runs, result.trouble.kind) == (
+        (),
+        "infrastructure",
+    ) and "Lost the job on gpu1" in result.trouble.reason
+    assert trials.run(None, test="true", **on_first).nodes.test == ("gpu2",)
+    slurm.start_node("gpu1")
+
+
+def test_odd_nodes_are_avoided_unless_there_are_no_others(trials):
+    result = trials.run("true", test="true", avoided_nodes=("cpu1", "gpu1"), **on_slurm())
+    assert result.nodes == Nodes(build=("cpu1",), test=("gpu2",))
+
+
+@pytest.mark.parametrize(
+    ("step", "option", "words"),
+    [
+        ("test", "--partition=nonesuch", "Invalid partition name specified"),
+        ("test", "--bogus", "unrecognized option '--bogus'"),
+        ("test", "--partition=cpu", "Requested node configuration is not available"),
+        ("build", "--time=700", "PartitionTimeLimit"),
+    ],
+)
+def test_a_refused_option_stops_the_trial_before_it_builds(trials, step, option, words):
+    result = trials.run("true", test="true", gpus=1, **on_slurm(**{step: [option]}))
+    assert (result.build, result.trouble.kind) == (None, "setup")
+    assert words in result.trouble.reason and f"`slurm.{step}`" in result.trouble.reason
+
+
+def test_inside_a_job_it_submits_jobs_of_its_own(trials, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "4711")
+    monkeypatch.setenv("SLURM_NTASKS", "2")
+    assert trials.output(WHERE, **on_slurm()) == ["cpu1 <>"]

@@ -1,0 +1,88 @@
+"""Ask Slurm about a slot's job, and cancel it. A slot has one job at a time, whose name it notes before submitting."""
+
+import os
+import secrets
+import subprocess
+import time
+from pathlib import Path
+
+from config.errors import OutageError, UnfitError
+from config.variables import without_secrets
+from workers.system.folders import write_atomically
+
+_JOB_NOTE = "slurm-job"
+_ASK_SECONDS = 60
+_LEAVE_SECONDS = 10
+_FINDS_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")
+
+
+def submitting_environment() -> dict[str, str]:
+    """This process's variables. Inside a job those of Slurm go, or `srun` would only add a step to that job."""
+    env = without_secrets()
+    if "SLURM_JOB_ID" not in env:
+        return env
+    of_the_job = ("SLURM", "SRUN_", "PMI", "CUDA_VISIBLE_DEVICES")
+    return {name: value for name, value in env.items() if name in _FINDS_THE_CLUSTER or not name.startswith(of_the_job)}
+
+
+def ask(*command: str) -> str:
+    """The output of one of Slurm's commands."""
+    try:
+        done = subprocess.run(
+            command,
+            env=submitting_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_ASK_SECONDS,
+            start_new_session=True,
+        )
+    except FileNotFoundError:
+        raise UnfitError(f"`{command[0]}` is not on PATH; run this on a login node, or load Slurm's module.") from None
+    except subprocess.TimeoutExpired:
+        raise OutageError(f"`{command[0]}` gave no answer; check Slurm's controller.") from None
+    if done.returncode:
+        words = done.stderr.strip().rpartition("\n")[2]
+        raise OutageError(f"Slurm does not answer ({words}); check its controller, and SLURM_CONF.")
+    return done.stdout
+
+
+def note_job(slot: Path, trial: str) -> str:
+    """A name for the slot's next job, by which whoever sweeps the slot finds it."""
+    if not cancel_job(slot):
+        raise OutageError("Slurm does not answer, and an earlier job may still run; check its controller.")
+    name = f"xla-bisect-{trial}-{secrets.token_hex(3)}"
+    write_atomically(slot / _JOB_NOTE, name.encode())
+    return name
+
+
+def forget_job(slot: Path) -> None:
+    (slot / _JOB_NOTE).unlink(missing_ok=True)
+
+
+def job_state(name: str) -> tuple[str, str]:
+    """The job's state and the reason for it. Both are empty once it has left the queue."""
+    state, _, reason = ask("squeue", *_only(name), "--all", "--noheader", "--format=%T %r").strip().partition(" ")
+    return state, reason
+
+
+def cancel_job(slot: Path) -> bool:
+    """Cancel the slot's job, if it has one, and give it a moment to leave. False if Slurm could not be asked."""
+    if not (slot / _JOB_NOTE).exists():
+        return True
+    name, deadline = (slot / _JOB_NOTE).read_text(), time.monotonic() + _LEAVE_SECONDS
+    try:
+        while state := job_state(name)[0]:
+            if state != "COMPLETING":
+                ask("scancel", "--quiet", *_only(name))
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.25)
+    except (OutageError, UnfitError):
+        return False
+    forget_job(slot)
+    return True
+
+
+def _only(name: str) -> tuple[str, str]:
+    return f"--name={name}", f"--user={os.getuid()}"
