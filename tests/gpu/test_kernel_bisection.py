@@ -1,4 +1,4 @@
-"""The Docker executor compiles and runs a CUDA kernel at each commit that it tries."""
+"""The Docker executor compiles and runs a CUDA kernel at each commit that it tries. Only the runs see a GPU."""
 
 import json
 
@@ -39,9 +39,10 @@ def history(path, changed_loop, culprit):
 def bisect(cuda_image, architecture, tmp_path):
     def run(commits, *options):
         cubin = "$XLA_BISECT_OUT/sum_rows.cubin"
+        compile_it = f"compile-kernel xla/service/gpu/sum_rows.cu {cubin} --gpu-architecture={architecture}"
         done = xla_bisect(
             *("run", "--upstream", tmp_path / "xla.git", "--good", commits[0], "--bad", commits[-1]),
-            *("--build", f"compile-kernel xla/service/gpu/sum_rows.cu {cubin} --gpu-architecture={architecture}"),
+            *("--build", f"{{ ! ls /dev/nvidia* 2>/dev/null || exit 125; }} && {compile_it}"),
             *("--test", f"run-kernel {cubin}", "--image", cuda_image, "--gpus", 1),
             *("--state", tmp_path / "state", "--json", *options),
         )
@@ -55,8 +56,9 @@ def bisect(cuda_image, architecture, tmp_path):
 
 def test_names_the_commit_whose_kernel_computes_a_wrong_value(bisect, tmp_path):
     commits = history(tmp_path / "xla.git", DROPS_LAST_COLUMN, culprit=11)
-    result = bisect(commits)
+    result = bisect(commits, "--jobs", 3)
     assert (result["verdict"], result["commit"]) == ("culprit", commits[11])
+    assert result["gpu_seconds"] > 0
 
 
 def test_names_the_commit_whose_kernel_is_slower(bisect, tmp_path):
