@@ -21,7 +21,7 @@ class History:
         self.path = Path(path)
         self._pending: list[tuple[bytes, bytes]] = []
         self._clock = EPOCH
-        subprocess.run(["git", "init", "-q", "--bare", "-b", "main", str(path)], check=True)
+        subprocess.run(["git", "init", "-q", "--bare", "--template=", "-b", "main", str(path)], check=True)
 
     def add(self, message: str, files: Files | None = None, author: str = "Test Author") -> Self:
         """`files` maps paths to text or bytes, or to None to delete. Content starting with `#!` is executable."""

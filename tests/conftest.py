@@ -18,3 +18,5 @@ gc.set_threshold(50_000)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # The search's arrays are tiny, and the idle threads that NumPy starts in every process would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The stand-ins are never behind a proxy. Told so, requests does not search the environment for one at every call.
+os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
