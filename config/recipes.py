@@ -2,7 +2,7 @@
 
 from config.errors import UserError
 from config.presets import DEFAULTS, build_command, in_built_environment, smoke_test_command
-from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Environment, NamedTest, Preset, Repo
+from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Environment, Executor, NamedTest, Preset, Repo
 from config.variables import Variables
 
 
@@ -64,6 +64,11 @@ def environment_of(repo: Repo, name: str) -> Environment:
         gpus=gpus,
         gpu_model=chosen.gpu_model or repo.gpu_model,
     )
+
+
+def in_containers(executor: str | None) -> Executor:
+    """The executor for a trial that must have an image. A cluster has no Docker, and runs images itself."""
+    return "slurm" if executor == "slurm" else "docker"
 
 
 def _tests_need_gpu(repo: Repo) -> bool:

@@ -16,11 +16,11 @@ from bot.cli.local_config import named_or_local
 from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround, question_in, target_from
 from bot.cli.output import JsonOption
 from bot.coordinator.package_requests import about_package, parse_package
-from bot.record.request import Mode, Origin, Request
+from bot.record.request import FLAG_SETTINGS, Mode, Origin, Request
 from config.errors import UserError
 from config.loading import absolute_mount, config_path, load_settings
 from config.presets.packages import package_of
-from config.recipes import consumer_url
+from config.recipes import consumer_url, in_containers
 from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_UPSTREAM, Package, Repo, Settings
 from config.variables import read_variables
 from workers.git.mirror import absolute
@@ -121,8 +121,8 @@ class RunOptions:
     def _origin(self, configured: Repo | None) -> Origin:
         if configured is None:
             return Origin(thread=self.comment)
-        given = vars(self) | {"metric": self.metric or self.metric_key}
-        replaced = tuple(name for name in ("image", "gpus", "build", "test", "metric") if given[name] is not None)
+        given = vars(self) | {"metric": self.metric or self.metric_key, "mounts": self.mount or None}
+        replaced = tuple(name for name in FLAG_SETTINGS if given[name] is not None)
         return Origin(thread=self.comment, config=str(config_path(self.config)), replaced=replaced)
 
     def _configured(self, settings: Settings) -> tuple[str | None, Repo | None]:
@@ -168,6 +168,11 @@ class RunOptions:
         if (self.metric or self.metric_key) and not (self.test or (configured and configured.test)):
             raise UserError("A metric is read from a test's output; give --test.")
 
+    def _mounts(self, configured: list[str]) -> list[str]:
+        """A container takes one mount at a path, so a flag replaces the config's mount at the same one."""
+        mounts = [*configured, *(absolute_mount(mount, Path.cwd()) for mount in self.mount or ())]
+        return [*{f"{mount}:".split(":")[1]: mount for mount in mounts}.values()]
+
     def _overridden(self, name: str | None, configured: Repo | None) -> Repo:
         values = configured.model_dump(exclude_unset=True) if configured else {}
         wants_consumer = (
@@ -184,8 +189,8 @@ class RunOptions:
             "gpus": self.gpus,
             "keep_outputs": self.keep_outputs or None,
             "full_builds": self.full_builds or None,
-            "executor": "docker" if self.image and values.get("executor") != "slurm" else None,
-            "mounts": self.mount and [*values.get("mounts", ()), *(absolute_mount(m, Path.cwd()) for m in self.mount)],
+            "executor": in_containers(values.get("executor")) if self.image else None,
+            "mounts": self._mounts(values.get("mounts", [])) if self.mount else None,
         }
         if self.metric or self.metric_key:
             values["metric"] = {"pattern": self.metric, "key": self.metric_key, "worse": self.worse.value}

@@ -8,6 +8,7 @@ from bot.coordinator.package_requests import about_package, parse_package
 from bot.github.commands import MistakeError
 from bot.record.request import Request
 from config.presets.packages import package_of
+from config.recipes import in_containers
 from workers.trial import Attachment
 
 _RELEASE_OR_DATE = re.compile(r"v?\d+(?:\.\w+)+|\d{4}-\d\d-\d\d", re.ASCII)
@@ -31,7 +32,7 @@ def with_script(request: Request, comment: str) -> Request | None:
     url = settings.consumer or package_of(settings, parse_package(package)[0]).url
     # Such scripts are copied from strangers' reports, so each thread gets containers and caches of its own.
     contained = request.but(
-        settings=settings.but(executor="docker", url=url, test=f"python {_FILE}", metric=None),
+        settings=settings.but(executor=in_containers(settings.executor), url=url, test=f"python {_FILE}", metric=None),
         test=None,
         files=(Attachment(path=_FILE, content=script.encode()),),
         trust=f"script:{request.repo}#{request.origin.thread}",

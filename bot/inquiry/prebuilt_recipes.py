@@ -6,6 +6,7 @@ from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.releases import PackageQuestion
 from config.presets.packages import in_environment, install_command, package_of, survey_command, with_python
+from config.recipes import in_containers
 from config.settings import Package
 from workers.trial import Artifact, Recipe
 
@@ -39,7 +40,8 @@ def prebuilt_recipe(bisection: Bisection, subject: Subject, usual: Recipe) -> Re
         test_seconds=_test_seconds(bisection, subject, usual.test_seconds),
     )
     if artifact.kind == "image":
-        return recipe.but(executor="docker", image=(package.images or "").replace("{date}", artifact.version))
+        image = (package.images or "").replace("{date}", artifact.version)
+        return recipe.but(executor=in_containers(usual.executor), image=image)
     if artifact.kind == "installed":
         return recipe
     before = artifact.date and (date.fromisoformat(artifact.date) + timedelta(_UPLOAD_DAYS)).isoformat()

@@ -163,7 +163,7 @@ class SlotPlanner:
             progress.place = None if progress.waiting_for else self._offer.place
         wants_more = wants_more and not refusal and not self._offer.pause
         gpus = (len(suitable(status.gpus, self._need.gpu_model)) for status in self._offer.everyone)
-        beyond_fleet = max(gpus, default=self._need.gpus) < self._need.gpus
+        beyond_fleet = max(gpus, default=self._need.own_gpus) < self._need.own_gpus
         return NeedsTrials(progress, orders, keep, self._need if wants_more else None, beyond_fleet)
 
     def _order(self, probe: Probe) -> Order:

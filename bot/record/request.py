@@ -9,6 +9,8 @@ from workers.diagnosis.model import Diagnosis
 from workers.trial import TRUSTED, Attachment
 
 Mode = Literal["culprit", "fix", "verify"]
+# The settings that a flag of `run` can give.
+FLAG_SETTINGS = ("image", "gpus", "build", "test", "metric", "mounts")
 
 
 class Origin(Value):

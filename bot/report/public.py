@@ -18,11 +18,13 @@ _SETTING = re.compile(
     r"""(?P<value>"[^"$][^"]*"|'[^']+'|(?:\w+=)?(?:Bearer |Basic )?[^\s"'$;-][^\s"';]*))"""
 )
 _RANDOM = re.compile(r"(?![0-9a-f]{40}$)(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9][\w+=-]{19,}")
+# Options of `srun` that say who pays or is told, and nothing about how a step runs.
+_OPERATORS_OWN = re.compile("-A|--(account|mail-|reservation|wckey|comment)")
 _SHORTEST = 4
 
 
 def public_settings(settings: Repo) -> Repo:
-    """Without the remote cache, the folders of fix-ups, and any value that is named or shaped like a credential."""
+    """Without the remote cache, the host's folders, the cluster's accounts, and whatever may be a credential."""
     tables = (settings.variables, *(environment.variables for environment in settings.environments.values()))
     variables = [item for table in tables for item in table.items()]
     secrets = [value for name, value in variables if _SECRET_NAME.search(name) or _RANDOM.fullmatch(value)]
@@ -36,8 +38,16 @@ def public_settings(settings: Repo) -> Repo:
 
     shown = {"variables", "environments", "build", "test", "tests", "configure", "flags", "dependencies"}
     fixups = [fixup.but(patch=Path(fixup.patch).name) for fixup in settings.fixups]
-    values = settings.but(remote_cache=None, fixups=fixups).model_dump()
+    # The reader needs the same files at the path that the commands use.
+    mounts = [re.sub("^[^:]*:([^:]*)", r"\1:\1", mount) for mount in settings.mounts]
+    slurm = settings.slurm.but(build=_for_anyone(settings.slurm.build), test=_for_anyone(settings.slurm.test))
+    private = settings.but(remote_cache=None, secrets=[], untrusted_mounts=False)
+    values = private.but(fixups=fixups, mounts=mounts, slurm=slurm).model_dump()
     return Repo.model_validate({key: hide(value) if key in shown else value for key, value in values.items()})
+
+
+def _for_anyone(options: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(without_secrets(option) for option in options if not _OPERATORS_OWN.match(option))
 
 
 def without_secrets(text: str, known: list[str] | None = None) -> str:

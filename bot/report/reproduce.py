@@ -4,7 +4,7 @@ import shlex
 
 from bot.record.bisection import Bisection
 from bot.record.history import CONSUMER, XLA
-from bot.record.request import Request
+from bot.record.request import FLAG_SETTINGS, Request
 from bot.record.verdict import Evidence, Verdict
 from bot.report.public import public_settings
 from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Repo
@@ -17,7 +17,6 @@ _NOT_THE_RECIPE = {
     "url", "upstream", "forks", "private", "full_builds", "packages",
     "nightly", "nightly_commit_pattern", "auto_bisect", "check_pins", "comment_scripts",
 }  # fmt: skip
-_FLAGS = ("image", "gpus", "build", "test", "metric")
 
 
 def reproduce_script(bisection: Bisection, verdict: Verdict) -> str | None:
@@ -31,7 +30,7 @@ def reproduce_config(request: Request) -> str | None:
     if _own_config(request):
         return None
     values = _settings(request).model_dump(exclude=_NOT_THE_RECIPE, exclude_defaults=True)
-    if values.keys() <= {*_FLAGS, "executor", "keep_outputs"}:
+    if values.keys() <= {*FLAG_SETTINGS, "executor", "keep_outputs"} and request.settings.executor != "slurm":
         return None
     values["executor"] = request.settings.executor
     return f"[repos.{toml_value(request.repo or 'OWNER/NAME')}]\n{to_toml(values)}"
@@ -92,7 +91,7 @@ def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list
 def _recipe_flags(bisection: Bisection) -> list[list[str]]:
     request, settings = bisection.request, _settings(bisection.request)
     config, metric = _own_config(request) or (reproduce_config(request) and _CONFIG_NAME), settings.metric
-    given = (request.origin.replaced if _own_config(request) else ()) if config else _FLAGS
+    given = (request.origin.replaced if _own_config(request) else ()) if config else FLAG_SETTINGS
     by_setting = {
         "image": {"--image": settings.image or DEFAULT_IMAGE if backend(settings.executor).uses_image else None},
         "gpus": {"--gpus": None if settings.gpus is None else str(settings.gpus)},
@@ -105,5 +104,7 @@ def _recipe_flags(bisection: Bisection) -> list[list[str]]:
         "--repo": config and request.repo,
         "--environment": request.environment if request.environment != DEFAULT_ENVIRONMENT else None,
         "--test-name": request.test,
-    } | {flag: value for name in given for flag, value in by_setting[name].items()}
-    return [[flag, value] for flag, value in flags.items() if value] + [["--full-builds"]] * settings.full_builds
+    } | {flag: value for name in given for flag, value in by_setting.get(name, {}).items()}
+    mounts = [["--mount", mount] for mount in settings.mounts if "mounts" in given]
+    lines = [[flag, value] for flag, value in flags.items() if value]
+    return lines + mounts + [["--full-builds"]] * settings.full_builds

@@ -32,3 +32,10 @@ def test_a_script_runs_in_a_container_of_its_thread_and_the_comment_shows_findin
 def test_scripts_are_off_unless_the_config_allows_them(rig):
     rig.say(issue := rig.repo.open_issue(), COMMENT)
     assert rig.bisections() == [] and scripts.NOT_ALLOWED in issue.bot_comments[0].body
+
+
+def test_on_a_cluster_a_script_stays_with_slurm(make_rig):
+    rig = make_rig(repo={"comment_scripts": "jax", "executor": "slurm", "image": "/images/jax.sif"})
+    rig.say(rig.repo.open_issue(), COMMENT)
+    request = rig.only().request
+    assert (request.settings.executor, request.trust.partition(":")[0]) == ("slurm", "script")

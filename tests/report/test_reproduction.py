@@ -10,7 +10,7 @@ import pytest
 
 from bot.report.comment import render_comment
 from bot.report.public import without_secrets
-from config.settings import DEFAULT_UPSTREAM
+from config.settings import DEFAULT_UPSTREAM, Slurm
 from tests.support.bisecting import FIRST_ERROR, TARGET, replacing, workspace
 from tests.support.cli import environment
 
@@ -65,6 +65,12 @@ def test_both_of_a_comments_scripts_show_the_failure_without_the_config_or_its_s
     pasted = as_comment(answer.bisection, **preset, remote_cache="grpc://cache").partition("to paste upstream")[2]
     command = 'bazel build --config=clang --copt=-O1 --override_repository=xla="$XLA_DIR" -- //jaxlib:wheel'
     assert command in pasted.replace("\\\n  ", "") and "in the image `builder:12`" in pasted and "grpc" not in pasted
+
+    slurm = Slurm(test=("--nodes=2", "--account=project-x", "--mail-user=someone@example.com"))
+    cluster = {"executor": "slurm", "slurm": slurm, "mounts": ["/home/someone/sets:/data:ro"], "secrets": ["KEY"]}
+    shown = as_comment(answer.bisection, **cluster)
+    assert all(text in shown for text in ('executor = "slurm"', '["--nodes=2"]', '"/data:/data:ro"'))
+    assert not any(text in shown for text in ("project-x", "someone", '"KEY"'))
 
 
 @pytest.mark.parametrize(

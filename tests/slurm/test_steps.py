@@ -1,6 +1,7 @@
 """Single trials on a real Slurm."""
 
 import subprocess
+import time
 
 import pytest
 
@@ -96,16 +97,34 @@ def test_the_clusters_memory_limit_is_no_evidence(trials):
     assert trouble.kind == "infrastructure" and "raise --mem in `slurm.build`" in trouble.reason
 
 
+def test_the_clusters_time_limit_is_no_evidence(trials, slurm):
+    with trials.running("echo compiling; sleep 600", **on_slurm()) as future:
+        until(lambda: "compiling" in trials.log)
+        slurm.ask("scontrol", "update", f"JobId={slurm.jobs('%i')[0]}", "EndTime=now+1")
+        trouble = future.result().trouble
+    assert trouble.kind == "infrastructure" and "raise --time in `slurm.build`" in trouble.reason
+
+
+def test_a_failure_after_a_suspension_is_no_evidence(trials, slurm, tmp_path):
+    test = f"echo testing; until [ -e {tmp_path}/go ]; do sleep 0.1; done; sleep 2; echo 'TimeoutError: peer'; exit 1"
+    with trials.running(None, test=test, **on_slurm()) as future:
+        until(lambda: "testing" in trials.log)
+        for order in ("suspend", "resume"):
+            slurm.ask("scontrol", order, *slurm.jobs("%i"))
+            time.sleep(3 if order == "suspend" else 0)
+        (tmp_path / "go").touch()
+        result = future.result()
+    assert (result.runs, result.trouble.kind) == ((), "infrastructure") and "suspended" in result.trouble.reason
+
+
 def test_a_lost_node_is_no_hang_and_is_not_waited_for(trials, slurm):
     on_first = {"gpus": 1, "on_nodes": Nodes(test=("gpu1",)), **on_slurm()}
     with trials.running(None, test="echo testing; sleep 600", test_seconds=3, **on_first) as future:
         until(lambda: "testing" in trials.log)
         slurm.kill("gpu1")
         result = future.result()
-    assert (result.runs, result.trouble.kind) == (
-        (),
-        "infrastructure",
-    ) and "Lost the job on gpu1" in result.trouble.reason
+    assert (result.runs, result.trouble.kind) == ((), "infrastructure")
+    assert "Lost the job on gpu1" in result.trouble.reason
     assert trials.run(None, test="true", **on_first).nodes.test == ("gpu2",)
     slurm.start_node("gpu1")
 

@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -58,3 +59,17 @@ def test_a_slot_without_the_gpu_model_turns_the_trial_down(gpus, tmp_path, upstr
     with open_trials(tmp_path / "state", upstream, gpus) as trials:
         trouble = trials.run("true", gpus=1, gpu_model="H10").trouble
     assert trouble.kind == "unfit" and "1 H10 GPU" in trouble.reason
+
+
+def test_only_the_test_holds_the_gpu_and_a_build_does_not_wait_for_it(gpus, tmp_path, upstream):
+    sees, state = 'echo "{} sees <$CUDA_VISIBLE_DEVICES>"', tmp_path / "state"
+    steps = {"build": sees.format("build"), "test": sees.format("test") + "; sleep 600"}
+    with open_trials(state, upstream, gpus[:1]) as trials, ExitStack() as another_trial:
+        another_trial.enter_context(borrow(gpus[:1], 1, state, threading.Event()))
+        with trials.running(**steps, gpus=1) as future:
+            until(lambda: trials.slot.status.waiting == "for a GPU")
+            assert "build sees <>" in trials.log and "test sees" not in trials.log
+            another_trial.close()
+            until(lambda: f"test sees <{gpus[0].uuid}>" in trials.log)
+            assert free(gpus[:1], state) == []
+    assert future.result().gpu_seconds > 0 and future.result().waited_seconds > 0
