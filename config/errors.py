@@ -1,5 +1,8 @@
 """Errors that are shown to people as one line, without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(Exception):
     """Bad input or set-up. The message names the cause and the remedy, and trying again will not help."""
@@ -20,3 +23,12 @@ class OutageError(UnavailableError):
 def wait_asked(error: Exception) -> float:
     """The seconds that a rate limit behind the error asked us to wait, or 0."""
     return float(getattr(error, "wait", 0))
+
+
+@contextmanager
+def reading_file(what: str, remedy: str, kind: type[UserError] = UserError) -> Iterator[None]:
+    """Inside, a file that cannot be read is the user's error, which names it as `what`."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"Cannot read {what} ({error.strerror}); {remedy}.") from None

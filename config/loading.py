@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from config.errors import UserError
+from config.errors import UserError, reading_file
 from config.settings import Repo, Section, Settings, is_image_file, is_remote
 
 Location = Sequence[int | str]
@@ -58,13 +58,10 @@ def load_settings(path: Path | None) -> Settings:
 
 
 def _read_table(path: Path) -> dict[str, Any]:
-    try:
+    with reading_file(f"the config {path}", "correct the path, or write one with `xla-bisect init`"):
         content = path.read_bytes()
+    try:
         return tomllib.loads(content.decode(json.detect_encoding(content)))
-    except OSError as error:
-        raise UserError(
-            f"Cannot read the config {path} ({error.strerror}); correct the path, or write one with `xla-bisect init`."
-        ) from None
     except UnicodeDecodeError:
         raise UserError(f"The config {path} is not UTF-8 or UTF-16 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from config.errors import UnfitError, UserError
+from config.errors import UnfitError, reading_file
 
 PREFIX = "XLA_BISECT_"
 PUBLIC_API = "https://api.github.com"
@@ -81,12 +81,8 @@ def read_variables(environ: Mapping[str, str] = os.environ) -> Variables:
 
 
 def _read_key(path: str) -> str:
-    try:
+    with reading_file(f"the App key {path}", "correct XLA_BISECT_GITHUB_APP_KEY_FILE"):
         return Path(path).read_text()
-    except OSError as error:
-        raise UserError(
-            f"Cannot read the App key {path} ({error.strerror}); correct XLA_BISECT_GITHUB_APP_KEY_FILE."
-        ) from None
 
 
 def without(names: tuple[str, ...]) -> dict[str, str]:
@@ -110,12 +106,9 @@ def read_secret(name: str) -> str:
     """The value of one of the config's `secrets`: the variable NAME, or else the file that NAME_FILE names."""
     _trial_secret_names.update((name, f"{name}_FILE"))
     value, file = os.environ.get(name, ""), os.environ.get(f"{name}_FILE")
-    try:
-        value = value or (Path(file).read_text(errors="surrogateescape").strip() if file else "")
-    except OSError as error:
-        raise UnfitError(
-            f"Cannot read the secret {name} from {file} ({error.strerror}); correct {name}_FILE."
-        ) from None
+    if file and not value:
+        with reading_file(f"the secret {name} from {file}", f"correct {name}_FILE", UnfitError):
+            value = Path(file).read_text(errors="surrogateescape").strip()
     if not value:
         raise UnfitError(f"The secret {name} is not set where the trial runs; set {name} or {name}_FILE there.")
     if len(value) < _SHORTEST_SECRET:

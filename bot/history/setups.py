@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.history.sources import Sources
 from bot.record.history import Ends, PatchFailure, Stretch
-from config.errors import UserError
+from config.errors import reading_file
 from workers.diagnosis import diagnose_text
 from workers.git.repository import Commit, Repository
 from workers.patches import PatchRejected, touched_paths
@@ -107,12 +107,8 @@ def _fixups(sources: Sources, commits: Sequence[Commit]) -> list[tuple[str, rang
     """The key of each configured fix-up patch that bears on the line, with the positions that get it."""
     xla, fixups = sources.xla, []
     for fixup in sources.request.settings.fixups:
-        try:
+        with reading_file(f"the fix-up patch {fixup.patch}", "correct `fixups`"):
             patch = Patch(name=Path(fixup.patch).name, content=Path(fixup.patch).read_bytes())
-        except OSError as error:
-            raise UserError(
-                f"Cannot read the fix-up patch {fixup.patch} ({error.strerror}); correct `fixups`."
-            ) from None
         covered = {commit.sha for commit in commits}
         if fixup.last:
             covered &= set(xla.run("rev-list", xla.resolve(fixup.last, "A fix-up's `last`"), "--").split())

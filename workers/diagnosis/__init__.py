@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from config.errors import UserError
+from config.errors import reading_file
 from workers.diagnosis.fallback import timed_out
 from workers.diagnosis.matching import moved, passed, shows
 from workers.diagnosis.model import Diagnosis, Failure
@@ -60,8 +60,5 @@ def read_target(path: Path | str) -> Diagnosis:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO]:
-    try:
-        with path.open("rb") as stream:
-            yield stream
-    except OSError as error:
-        raise UserError(f"Cannot read the log {path} ({error.strerror}); give the path of a readable file.") from None
+    with reading_file(f"the log {path}", "give the path of a readable file"), path.open("rb") as stream:
+        yield stream
