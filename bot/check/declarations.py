@@ -10,6 +10,7 @@ import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
 from bot.check.cpp_text import STRING, outline
+from config.grouping import grouped
 
 _CPP = Language(tree_sitter_cpp.language())
 DEPRECATED = re.compile(r"\[\[deprecated|ABSL_DEPRECATE")
@@ -58,10 +59,7 @@ def declarations(text: str, *, proto: bool = False) -> dict[str, list[Declaratio
     else:
         code = _DEPRECATING_MACRO.sub(lambda macro: f"[[deprecated{(macro[1] or '').replace('()', '')}]]", code)
         found = _within(Parser(_CPP).parse(_ANNOTATION.sub("", code).encode()).root_node, (), is_member=False)
-    by_name: dict[str, list[Declaration]] = {}
-    for declaration in found:
-        by_name.setdefault(declaration.name, []).append(declaration)
-    return by_name
+    return grouped(found, lambda declaration: declaration.name)
 
 
 def shown(overloads: list[Declaration]) -> str | None:

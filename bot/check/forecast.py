@@ -13,6 +13,7 @@ from bot.check.rewrite import patch_of
 from bot.check.timeline import Timeline
 from bot.check.uses import Consumer, read_consumer
 from config.errors import UserError
+from config.grouping import grouped
 from config.settings import Limits, Repo
 from workers.git.ranges import fork_point_of
 from workers.git.repository import Repository
@@ -121,7 +122,5 @@ def _pinned(xla: Repository, pin: Pin) -> str:
 def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:
     """Certain ones first and deprecations last, with one finding for what is said twice of a place."""
     findings = sorted(findings, key=lambda it: (not it.certain, it.kind == "deprecated", it.file, it.line, it.name))
-    distinct: dict[object, Finding] = {}
-    for it in findings:
-        distinct.setdefault((it.kind, it.name, it.file, it.line, it.kind == "label" and it.detail), it)
-    return tuple(distinct.values())
+    alike = grouped(findings, lambda it: (it.kind, it.name, it.file, it.line, it.kind == "label" and it.detail))
+    return tuple(same[0] for same in alike.values())

@@ -16,6 +16,7 @@ from github.Repository import Repository
 from bot.github.client import get_page, unless_refused
 from bot.github.events import ACTIONS_APP, CANCELLED, FAILED, Finished, Json, check_text
 from bot.github.job_logs import find_commit, job_log
+from config.grouping import grouped
 from workers.diagnosis import Diagnosis, diagnose
 from workers.diagnosis.signature import NO_MESSAGE
 
@@ -168,11 +169,8 @@ class LogReader:
         failures = [self._read(job) for job in islice(jobs, _MOST_LOGS)]
         # Only the clearest logs count: a job that says little has mostly just waited for one that says more.
         clearest = max((failure.clarity for failure in failures), default=None)
-        distinct: dict[str, FailedJob] = {}
-        for failure in failures:
-            if failure.clarity == clearest != Clarity.INFRASTRUCTURE:
-                distinct.setdefault(failure.signature, failure)
-        return list(distinct.values())
+        telling = (failure for failure in failures if failure.clarity == clearest != Clarity.INFRASTRUCTURE)
+        return [same[0] for same in grouped(telling, lambda failure: failure.signature).values()]
 
     def xla_commit(self, job: Job) -> str | None:
         """The XLA commit that the job's log names, by `nightly_commit_pattern`."""

@@ -1,11 +1,11 @@
 """A check's findings, as text and as JSON."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bot.check import Finding, Forecast
 from bot.report.style import Plain
 from bot.report.words import count
+from config.grouping import grouped
 
 _MOST_PLACES = 4
 
@@ -40,9 +40,9 @@ def forecast_text(forecast: Forecast, style: Plain, *, offer_patch: bool = True)
 
 
 def _by_commit(forecast: Forecast, findings: Sequence[Finding], style: Plain) -> Iterator[str]:
-    for sha in dict.fromkeys(finding.commit for finding in findings):
+    for sha, own in grouped(findings, lambda finding: finding.commit).items():
         yield style.fit(f"  {sha[:10]}  {forecast.culprits[sha].title}") if sha else "  By no commit of the range"
-        for what, same in _by_fate([it for it in findings if it.commit == sha]).items():
+        for what, same in _by_fate(own).items():
             yield f"    {what}"
             for sign, declared in (("-", same[0].before), ("+", same[0].after)):
                 yield from (f"      {sign} {line}" for line in (declared or "").splitlines())
@@ -51,10 +51,7 @@ def _by_commit(forecast: Forecast, findings: Sequence[Finding], style: Plain) ->
 
 
 def _by_fate(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
-    groups = defaultdict(list)
-    for finding in findings:
-        groups[f"{finding.name} {finding.detail.replace('`', '')}"].append(finding)
-    return groups
+    return grouped(findings, lambda finding: f"{finding.name} {finding.detail.replace('`', '')}")
 
 
 def _places(findings: Sequence[Finding], most: int) -> str:

@@ -1,11 +1,10 @@
 """A check's findings in Markdown, for a pull request."""
 
-from collections import defaultdict
-
 from bot.check import Finding, Forecast
 from bot.report.page import bullets, paragraphs, web_address
 from bot.report.style import Markdown
 from bot.report.words import count
+from config.grouping import grouped
 from config.settings import DEFAULT_UPSTREAM
 
 # With these, the text stays under GitHub's limit of 65,535 bytes.
@@ -30,10 +29,7 @@ def forecast_headline(forecast: Forecast) -> str:
 def forecast_comment(forecast: Forecast, upstream: str) -> str:
     """The findings with their XLA commits, the newest pin that has no certain one, and the patch."""
     address = web_address(upstream) or DEFAULT_UPSTREAM
-    groups: dict[str, list[Finding]] = defaultdict(list)
-    for finding in forecast.findings:
-        title = "Will break" if finding.certain else "Deprecated" if finding.kind == "deprecated" else "May break"
-        groups[title].append(finding)
+    groups = grouped(forecast.findings, _title)
     lists = {title: _listing(forecast, findings, address) for title, findings in groups.items()}
     span = f"XLA `{forecast.old_pin[:10]}..{forecast.new_pin[:10]}`, {count(forecast.commits, 'commit')}"
     clean = forecast.newest_clean if forecast.is_broken else None
@@ -50,10 +46,12 @@ def forecast_comment(forecast: Forecast, upstream: str) -> str:
     )
 
 
+def _title(finding: Finding) -> str:
+    return "Will break" if finding.certain else "Deprecated" if finding.kind == "deprecated" else "May break"
+
+
 def _listing(forecast: Forecast, findings: list[Finding], address: str) -> str:
-    alike: dict[tuple[str, str, str | None], list[Finding]] = defaultdict(list)
-    for finding in findings:
-        alike[finding.name, finding.detail, finding.commit].append(finding)
+    alike = grouped(findings, lambda finding: (finding.name, finding.detail, finding.commit))
     items: list[str] = []
     room = _LIST_BYTES
     for (name, detail, sha), same in alike.items():

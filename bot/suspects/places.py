@@ -11,6 +11,7 @@ from posixpath import basename, dirname
 from bot.suspects.changes import Change
 from bot.suspects.clues import Clues
 from bot.suspects.evidence import Family, Scoreboard
+from config.grouping import grouped
 from workers.diagnosis.matching import MISSING_HEADER
 from workers.git.repository import GitError, Repository
 
@@ -49,12 +50,10 @@ class Paths:
         """A file's move can break a build, but hardly a running program."""
         self.moves_matter = moves_matter
         self.changes: dict[str, list[Change]] = defaultdict(list)
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
         for change in changes:
             for path in change.paths:
                 self.changes[path].append(change)
-        for path in self.changes:
-            self._by_stem[stem(path)].append(path)
+        self._by_stem = grouped(self.changes, stem)
 
     def matching(self, logged: str) -> dict[str, float]:
         """The changed paths that best fit a path in the log, each with its fit."""

@@ -12,6 +12,7 @@ from bot.suspects.defaults import Flip
 from bot.suspects.dependencies import is_recipe, moves_xla
 from bot.suspects.evidence import Fits
 from bot.suspects.places import is_shipped
+from config.grouping import grouped
 
 _SOURCE = re.compile(r"\.(?:cc?|cpp|cu|cuh|h|hpp|inc|td|proto|py)$")
 _PIPELINE = re.compile(r"_compiler\.cc$")
@@ -68,10 +69,8 @@ def risks_of(
     changes: Sequence[Change], lines: Mapping[str, Mapping[str, int]], flips: Sequence[Flip], backend: str | None
 ) -> Fits:
     """Each commit's risk, with what it changes in words. `lines` counts changed lines by commit and path."""
-    standing: dict[str, list[Flip]] = {}
-    for flip in flips:
-        if flip.stands and flip.new and (not backend or backend_in(flip.name) in (None, backend)):
-            standing.setdefault(flip.sha, []).append(flip)
+    relevant = (flip for flip in flips if not backend or backend_in(flip.name) in (None, backend))
+    standing = grouped((flip for flip in relevant if flip.stands and flip.new), lambda flip: flip.sha)
     return {c.sha: _risk(c, lines.get(c.sha, {}), standing.get(c.sha, []), backend) for c in changes}
 
 

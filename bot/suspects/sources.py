@@ -10,6 +10,7 @@ from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, NamedFile, Sort, Switch
 from bot.suspects.defaults import DECLARES_SETTINGS
 from bot.suspects.places import SAME_FILE, Span, is_test, path_fit, stem
+from config.grouping import grouped
 from workers.git.repository import GitError
 
 _NO_TESTS = (":!*_test.*", ":!*/tests/*", ":!tests/*", ":!*.md")
@@ -79,10 +80,7 @@ def _add_classes(clues: Clues, tree: list[str]) -> None:
     """Add the source file that is named after each class of the error or its stack."""
     classes = [name for name in clues.failure.symbols if re.fullmatch(r"[A-Z][A-Za-z\d]+", name)]
     wanted = {f"{name.lower()}.cc": name for name in classes}
-    sources = defaultdict(list)
-    for path in tree if wanted else ():
-        if name := wanted.get(basename(path).replace("_", "")):
-            sources[name].append(path)
+    sources = grouped(tree if wanted else (), lambda path: wanted.get(basename(path).replace("_", "")))
     for index, name in enumerate([name for name in classes if name in sources][:_MOST_CLASSES]):
         for path in sources[name][:2]:
             weight = 0.4 / (index + 1) / len(sources[name])

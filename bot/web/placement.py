@@ -1,10 +1,10 @@
 """Where a bisection's trials, belief and answer lie on the line that it searches."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from bot.record.bisection import Bisection, Trial
 from bot.record.history import CONSUMER, Line, Subject
+from config.grouping import grouped
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,10 @@ def _trials_on(line: Line, positions: dict[str, int], bisection: Bisection) -> d
     patches |= {name for stretch in line.stretches for names in stretch.applicable for name in names}
     adapted = (stretch for stretches in bisection.history.adapted_stretches.values() for stretch in stretches)
     patches |= {name for stretch in adapted for setup in stretch.setups for name in setup.patches}
-    placed = defaultdict(list)
-    for trial in bisection.trials:
-        subject = trial.subject
-        position = positions.get(subject.commit_of(line.repository) or "")
-        usual = _conditions(line, subject) in conditions and patches.issuperset(subject.patches)
-        if position is not None and usual and not trial.distrusted:
-            placed[position].append(trial)
-    return dict(placed)
+    trusted = (trial for trial in bisection.trials if not trial.distrusted)
+    usual = (t for t in trusted if _conditions(line, t.subject) in conditions and patches.issuperset(t.subject.patches))
+    by_commit = grouped(usual, lambda trial: trial.subject.commit_of(line.repository))
+    return {positions[sha]: trials for sha, trials in by_commit.items() if sha in positions}
 
 
 def _conditions(line: Line, subject: Subject) -> Subject:

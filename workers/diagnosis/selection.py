@@ -1,5 +1,6 @@
 """Decide which of a log's findings are failures in their own right, and whether the machine is to blame."""
 
+from config.grouping import grouped
 from workers.diagnosis.fallback import from_exit_code, last_words, silence, timed_out
 from workers.diagnosis.finding import Role
 from workers.diagnosis.lines import LogLine
@@ -247,9 +248,7 @@ def select(scan: Scan, exit_code: int | None, hung_after: float | None = None) -
         for index, failure in enumerate(failures)
         if index < _LISTED or scan.is_watched(failure) or (hung_after is not None and failure is failures[-1])
     ]
-    distinct: dict[str, Failure] = {}
-    for failure in listed + _watched_extras(scan, failures, weak=not own):
-        distinct.setdefault(failure.signature, failure)
+    alike = grouped(listed + _watched_extras(scan, failures, weak=not own), lambda failure: failure.signature)
     finished = hung_after is None and _ran_to_the_end(scan, own, exit_code) and tally.finished(listed)
     passes, skips = list(scan.passed_tests), list(tally.skips.kept)
     if finished:
@@ -257,7 +256,7 @@ def select(scan: Scan, exit_code: int | None, hung_after: float | None = None) -
         unlisted = (target.test for target in scan.watch if target.test and not _is_suite(target))
         passes += [test for test in unlisted if tally.must_have_run(test) and not _among(test, listed)]
     return Diagnosis(
-        failures=tuple(distinct.values()),
+        failures=tuple(same[0] for same in alike.values()),
         infrastructure=listed[0].kind in ("infra", "fetch"),
         passed_tests=tuple(dict.fromkeys(passes)),
         skipped_tests=tuple(dict.fromkeys(skips)),

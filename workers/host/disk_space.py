@@ -10,6 +10,7 @@ from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
+from config.grouping import grouped
 from config.presets.packages import UNUSED_DAYS
 from config.settings import DAY
 from workers.host import disposable
@@ -108,8 +109,8 @@ class _Trimming:
         wholes = _oldest_first(disposable.wholes(self._state))
         outdated = [thing for thing in wholes if thing.half_deleted]
         workspaces = [thing for thing in wholes if thing.kind == "workspace" and not thing.half_deleted]
-        for folder in {thing.path.parent for thing in workspaces}:
-            outdated += [thing for thing in workspaces if thing.path.parent == folder][:-_WORKSPACES_PER_SLOT]
+        for of_one_slot in grouped(workspaces, lambda thing: thing.path.parent).values():
+            outdated += of_one_slot[:-_WORKSPACES_PER_SLOT]
         for thing in outdated:
             self._dispose(thing)
         for folder in self._caches():
