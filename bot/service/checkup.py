@@ -74,29 +74,29 @@ def check_everything(
 def _trials(
     request: Request, settings: Settings, variables: Variables, can_run: bool, announce: Callable[[str], None]
 ) -> Iterator[Check]:
-    name, commits = request.repo, None
+    name, pinned = request.repo, None
     if not (commands := _check(f"{name}: commands", lambda: str(recipe_for(request, DEFAULT_ENVIRONMENT)))).ok:
         yield commands
         return
 
     def read_pin() -> str:
-        nonlocal commits
-        commits, words = current_pin(request, variables)
+        nonlocal pinned
+        pinned, words = current_pin(request, variables)
         return words
 
     yield _check(f"{name}: pin", read_pin)
+    if not can_run:
+        return
     for environment in dict.fromkeys((DEFAULT_ENVIRONMENT, *request.settings.environments)):
         recipe = recipe_for(request, environment)
-        if not can_run:
-            continue
         if recipe.executor == "slurm":
             announce(f"Submitting a build job and a test job for {name}; they wait their turn in the queue.")
-        trial = (recipe, settings, variables)
-        yield (works := _check(f"{name}: environment {environment}", partial(check_environment, *trial)))
+        works = _check(f"{name}: environment {environment}", partial(check_environment, recipe, settings, variables))
+        yield works
         # Other environments are there to show which toolchains fail, so only the default one must pass.
-        if works.ok and commits and recipe.bazel and environment == DEFAULT_ENVIRONMENT:
+        if works.ok and pinned and recipe.bazel and environment == DEFAULT_ENVIRONMENT:
             announce(f"Running Bazel's analysis for {name}; the first time, its downloads take minutes.")
-            yield _check(f"{name}: analysis", partial(check_analysis, commits, *trial))
+            yield _check(f"{name}: analysis", partial(check_analysis, pinned, settings, variables))
 
 
 def _config(config: Path | None) -> str:

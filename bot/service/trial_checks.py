@@ -1,20 +1,20 @@
 """The checks of `doctor` that run a real trial, so that mounts, the user, the GPU and Bazel are tried as in a build."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 from bot.history.sources import Sources, is_private
+from bot.inquiry.specs import recipe_for
 from bot.record.history import History
 from bot.record.request import Request
 from config.errors import UserError
-from config.settings import Settings
+from config.settings import DEFAULT_ENVIRONMENT, Settings
 from config.variables import Variables
 from workers.git.repository import Repository
 from workers.host.gpus import describe_need, find_gpus, require_gpus
 from workers.host.slot import open_slot
 from workers.run.runner import TrialRun
-from workers.trial import Patch, Recipe, Source, TrialResult, TrialScope, TrialSpec
+from workers.trial import Recipe, Source, TrialResult, TrialScope, TrialSpec
 
 _COUNT_GPUS = (
     "if command -v nvidia-smi >/dev/null; then nvidia-smi -L | grep GPU; "
@@ -23,19 +23,9 @@ _COUNT_GPUS = (
 )
 
 
-@dataclass(frozen=True)
-class Commits:
-    """What a trial checks out."""
-
-    xla: Source
-    consumer: Source | None = None
-    patches: tuple[Patch, ...] = ()
-    submodule: str | None = None
-
-
-def current_pin(request: Request, variables: Variables) -> tuple[Commits, str]:
-    """The consumer's head with its pin and patches, or else XLA's head; and that in words."""
-    history = History()
+def current_pin(request: Request, variables: Variables) -> tuple[TrialSpec, str]:
+    """A trial of the consumer's head with its pin and patches, or else of XLA's head; and that in words."""
+    history, recipe = History(), recipe_for(request, DEFAULT_ENVIRONMENT)
     sources = Sources(request, history, variables.state, lambda: _token(variables))
 
     def source(url: str, commit: str) -> Source:
@@ -43,15 +33,15 @@ def current_pin(request: Request, variables: Variables) -> tuple[Commits, str]:
 
     if request.consumer is None:
         head = sources.xla.resolve("HEAD")
-        return Commits(source(request.settings.upstream, head)), f"XLA alone, now at {head[:10]}"
+        return _spec(source(request.settings.upstream, head), recipe), f"XLA alone, now at {head[:10]}"
     head = sources.consumer.resolve("HEAD")
     pin = sources.pin(head)
     patches = tuple(history.patches[key] for key in sources.patches(head, pin))
     for url in (request.settings.upstream, *request.settings.forks):
         if commit := sources.open(url, pin.commit).find(pin.commit):
-            submodule = pin.file if pin.format == "submodule" else None
-            commits = Commits(source(url, commit), source(request.consumer, head), patches, submodule)
-            return commits, f"{pin.file} pins {pin.commit[:10]}, with {len(patches)} patch files"
+            spec = _spec(source(url, commit), recipe).but(consumer=source(request.consumer, head), patches=patches)
+            spec = spec.but(submodule=pin.file) if pin.format == "submodule" else spec
+            return spec, f"{pin.file} pins {pin.commit[:10]}, with {len(patches)} patch files"
     raise UserError(f"{pin.file} pins {pin.commit}, which upstream lacks; correct `upstream`, or add to `forks`.")
 
 
@@ -59,7 +49,7 @@ def check_environment(recipe: Recipe, settings: Settings, variables: Variables) 
     """Runs a command on an empty commit, with the GPUs that a trial would get."""
     require_gpus(find_gpus(), recipe.own_gpus, recipe.gpu_model)
     probe = recipe.but(build="true", test=_COUNT_GPUS if recipe.gpus else "true", bazel=False, metric=None)
-    result = _run(Commits(_empty_commit(variables.state)), probe, None, settings, variables)
+    result = _run(_spec(_empty_commit(variables.state), probe), settings, variables)
     places = [f"in a container of {recipe.image}"] * bool(recipe.image)
     if nodes := result.nodes.test:
         places.append(f"with its build on {', '.join(result.nodes.build)} and its test on {', '.join(nodes)}")
@@ -70,12 +60,11 @@ def check_environment(recipe: Recipe, settings: Settings, variables: Variables) 
     return f"a trial ran {where}" + (f" and saw {describe_need(recipe.gpus, recipe.gpu_model)}" if recipe.gpus else "")
 
 
-def check_analysis(commits: Commits, recipe: Recipe, settings: Settings, variables: Variables) -> str:
+def check_analysis(spec: TrialSpec, settings: Settings, variables: Variables) -> str:
     """Runs a preset as far as Bazel's analysis, which fetches everything and compiles nothing."""
-    result = _run(
-        commits, recipe.but(test=None, gpus=0, gpu_model=None), TrialScope(step="analysis"), settings, variables
-    )
-    at = f"at {commits.xla.commit[:10]}"
+    recipe = spec.recipe.but(test=None, gpus=0, gpu_model=None)
+    result = _run(spec.but(recipe=recipe, scope=TrialScope(step="analysis")), settings, variables)
+    at = f"at {spec.name}"
     if result.rejected:
         raise UserError(f"A patch does not apply {at} ({result.rejected.key.error}); update it in the consumer.")
     if result.build and result.build.diagnosis:
@@ -86,18 +75,12 @@ def check_analysis(commits: Commits, recipe: Recipe, settings: Settings, variabl
     return f"Bazel fetched and analysed the preset's targets {at} in {result.seconds:.0f} s"
 
 
-def _run(
-    commits: Commits, recipe: Recipe, scope: TrialScope | None, settings: Settings, variables: Variables
-) -> TrialResult:
+def _spec(xla: Source, recipe: Recipe) -> TrialSpec:
     # A key of its own, or a slot that an earlier `doctor` used would skip the build.
-    spec = TrialSpec(
-        id="doctor",
-        bisection="doctor",
-        build_key=uuid4().hex,
-        recipe=recipe,
-        scope=scope,
-        **vars(commits),
-    )
+    return TrialSpec(id="doctor", bisection="doctor", build_key=uuid4().hex, xla=xla, recipe=recipe)
+
+
+def _run(spec: TrialSpec, settings: Settings, variables: Variables) -> TrialResult:
     with open_slot(variables.state, settings.worker, find_gpus(), [*settings.repos.values()]) as slot:
         result = TrialRun(spec, slot, lambda key: None, lambda: _token(variables)).run()
     if result.trouble:
