@@ -17,7 +17,9 @@ from config.grouping import grouped
 from config.settings import Limits, Repo
 from workers.git.ranges import fork_point_of
 from workers.git.repository import Repository
-from workers.pins import NoPinError, Pin, find_pin
+from workers.git.snapshot import Snapshot
+from workers.pins import Pin, find_pin
+from workers.pins.find import pin_if_any
 
 _NO_LIMIT = 10**9
 
@@ -91,17 +93,10 @@ def examining(
 ) -> Iterator[list[Examination]]:
     """Each of the consumer's trees, held against XLA from `old` to `new`, whatever it pins. Patches are left out."""
     with timeline_of(xla, old, new) as timeline:
-        read = [read_consumer(consumer, tree, _pin_if_any(consumer, tree, settings)) for tree in trees]
+        read = [read_consumer(consumer, tree, pin_if_any(Snapshot(consumer, tree), settings.pin)) for tree in trees]
         for tree in read:
             tree.uses = [use for use in tree.uses if not isinstance(use.need, Applies)]
         yield [Examination(tree, timeline) for tree in read]
-
-
-def _pin_if_any(consumer: Repository, tree: str, settings: Repo) -> Pin | None:
-    try:
-        return find_pin(consumer, tree, settings.pin)
-    except NoPinError:
-        return None
 
 
 def _compare_trees(head: Consumer, base: str, base_pin: Pin | None) -> tuple[set[Need], set[str]]:

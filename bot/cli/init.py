@@ -19,9 +19,9 @@ from config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
 from config.text import toml_value
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot
-from workers.pins import NoPinError, Pin
+from workers.pins import Pin
 from workers.pins.absence import is_xla_itself
-from workers.pins.find import pin_in
+from workers.pins.find import pin_if_any
 from workers.pins.remotes import remote_name, remote_url
 from workers.pins.starlark import BazelFiles
 
@@ -99,10 +99,7 @@ def _inspect(repository: Repository, folder: Path) -> Project:
     if not (commit := repository.find("HEAD")):
         raise UserError(f"{repository.name} has no commit to read; commit the project's files first.")
     snapshot = Snapshot(repository, commit)
-    try:
-        pin = pin_in(snapshot)
-    except NoPinError:
-        pin = None
+    pin = pin_if_any(snapshot)
     local_name = re.sub(r"[^A-Za-z0-9._-]+", "-", folder.name.removesuffix(".git")) or "consumer"
     nightlies = scheduled_builds(snapshot)
     return Project(

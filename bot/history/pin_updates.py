@@ -1,6 +1,7 @@
 """The consumer's earlier pins."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from bot.history.sources import Sources
@@ -13,7 +14,8 @@ _FURTHEST_UPDATE = 200
 
 def updates(sources: Sources, tree: str) -> Iterator[tuple[str, str, Pin]]:
     """Newest first: each commit that moved the pin, its parent, and the parent's pin."""
-    try:
+    # The history may go back to before XLA was pinned.
+    with suppress(UserError):
         pin = sources.pin(tree)
         while touched := sources.consumer.run("rev-list", "--first-parent", "-1", tree, "--", pin.file, *pin.files):
             if (parent := sources.consumer.find(f"{touched}^")) is None:
@@ -21,9 +23,6 @@ def updates(sources: Sources, tree: str) -> Iterator[tuple[str, str, Pin]]:
             tree, newer, pin = parent, pin, sources.pin(parent)
             if pin.commit != newer.commit:
                 yield touched, parent, pin
-    except UserError:
-        # The history goes back to before XLA was pinned.
-        return
 
 
 def earlier_states(sources: Sources, failing: Subject) -> list[PinnedState]:

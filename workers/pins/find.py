@@ -36,6 +36,13 @@ def pin_in(snapshot: Snapshot, rule: PinRule | None = None) -> Pin:
     return _configured(snapshot, rule) if rule else _detected(snapshot)
 
 
+def pin_if_any(snapshot: Snapshot, rule: PinRule | None = None) -> Pin | None:
+    """Like `pin_in`, where it is no error to have none."""
+    with contextlib.suppress(NoPinError):
+        return pin_in(snapshot, rule)
+    return None
+
+
 def _detected(snapshot: Snapshot, preferred: str = "") -> Pin:
     files = BazelFiles(snapshot)
     paths = _candidates(snapshot)
