@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from config.presets.packages import CACHE_FOLDER
+from workers.system.folders import last_change, stamp
 from workers.system.locks import locked
 
 # How deep trimming looks. The walk recurses, and a build can nest folders without end.
@@ -25,20 +26,20 @@ def cache_lock(cache: Path, *, to_delete: bool = False) -> Iterator[bool]:
         with locked(lock, wait=False) as unused:
             if is_new and unused:
                 # Making the lock file is no use of the thing.
-                os.utime(lock, (_changed(cache),) * 2)
+                os.utime(lock, (last_change(cache),) * 2)
             yield unused
         return
     with locked(lock, shared=True):
-        _stamp(lock)
+        stamp(lock)
         try:
             yield True
         finally:
-            _stamp(lock)
+            stamp(lock)
 
 
 def last_use(path: Path) -> float:
     """When a trial last took or left the `cache_lock` of a path; with no lock file, when the path last changed."""
-    return _changed(_lock_file(path)) or _changed(path)
+    return last_change(_lock_file(path)) or last_change(path)
 
 
 def note_loss(cache: Path) -> None:
@@ -48,7 +49,7 @@ def note_loss(cache: Path) -> None:
 
 
 def last_loss(cache: Path) -> float:
-    return _changed(_loss_file(cache))
+    return last_change(_loss_file(cache))
 
 
 def cached_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
@@ -79,14 +80,3 @@ def _lock_file(path: Path) -> Path:
 
 def _loss_file(cache: Path) -> Path:
     return _lock_file(cache).with_suffix(".lost")
-
-
-def _stamp(path: Path) -> None:
-    with suppress(OSError):
-        os.utime(path)
-
-
-def _changed(path: Path) -> float:
-    with suppress(OSError):
-        return path.lstat().st_mtime
-    return 0

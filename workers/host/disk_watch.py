@@ -1,11 +1,9 @@
 """Whether the disk was full at any time during a step, which may then have failed without being able to say so."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
 from workers.leftovers import SLOTS_LOCK
-from workers.system.folders import free_bytes
+from workers.system.folders import free_bytes, last_change, stamp
 
 _FULL_BYTES = 1 << 20
 
@@ -16,14 +14,13 @@ def _deletion_marker(state: Path) -> Path:
 
 
 def announce_deletion(state: Path) -> None:
-    with suppress(OSError):
-        os.utime(_deletion_marker(state))
+    stamp(_deletion_marker(state))
 
 
 class DiskWatch:
     def __init__(self, state: Path, *folders: Path) -> None:
-        self._state, self._folders = state, folders
-        self._last_deletion = self._deletion()
+        self._marker, self._folders = _deletion_marker(state), folders
+        self._last_deletion = last_change(self._marker)
         self._seen_full = False
 
     def look(self) -> None:
@@ -32,9 +29,4 @@ class DiskWatch:
     def was_full(self) -> bool:
         """A deletion counts too, since the disk may have filled and been freed between two looks."""
         self.look()
-        return self._seen_full or self._deletion() != self._last_deletion
-
-    def _deletion(self) -> int | None:
-        with suppress(OSError):
-            return _deletion_marker(self._state).stat().st_mtime_ns
-        return None
+        return self._seen_full or last_change(self._marker) != self._last_deletion

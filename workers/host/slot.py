@@ -96,8 +96,9 @@ def open_slot(state: Path, settings: Worker, gpus: list[Gpu], repos: Sequence[Re
     guard_secrets(name for repo in repos for name in repo.secrets)
     state.mkdir(parents=True, exist_ok=True, mode=0o700)
     with ExitStack() as held:
+        folders = (state / "slots" / str(number) for number in itertools.count(1))
         with choosing_slots(state):
-            folder = next(folder for folder in _folders(state) if _take(folder, held))
+            folder = next(each for each in folders if held.enter_context(locked(each / "lock", wait=False)))
         guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without_secrets())
         held.callback(guard.dismiss)
         status = SlotStatus(name=f"slot-{folder.name}", gpus=tuple(gpus), runs_slurm=bool(shutil.which("srun")))
@@ -113,11 +114,3 @@ def free_slots(state: Path) -> Iterator[Path]:
         with held_if_free(folder) as taken:
             if taken:
                 yield folder
-
-
-def _folders(state: Path) -> Iterator[Path]:
-    return (state / "slots" / str(number) for number in itertools.count(1))
-
-
-def _take(folder: Path, held: ExitStack) -> bool:
-    return held.enter_context(locked(folder / "lock", wait=False))

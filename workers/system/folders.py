@@ -56,3 +56,16 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
         raise
     partial.replace(path)
+
+
+def last_change(path: Path) -> float:
+    """The time at which a file, or a link itself, last changed. 0 if it cannot be told."""
+    with suppress(OSError):
+        return path.lstat().st_mtime
+    return 0
+
+
+def stamp(path: Path) -> None:
+    """Set a file's `last_change` to now. It makes no file, so it works on a full disk."""
+    with suppress(OSError):
+        os.utime(path)
