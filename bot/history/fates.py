@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot.record.history import Fate, Line
+from bot.suspects.changes import LOG
 from workers.git.repository import Repository
 
-_LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
-_DIFFS = (*_LOG, "--root", "-p", "-U0", "--full-index", "--dst-prefix=b/", "--format=%x00%H")
+_DIFFS = (*LOG, "--root", "-p", "-U0", "--full-index", "--dst-prefix=b/", "--format=%x00%H")
 _FILE = re.compile(rb'^diff --git [^\n]*? "?b/([^\n"]*)"?\n', re.MULTILINE)
 _BLOBS = re.compile(rb"^index ([0-9a-f]{40})\.\.([0-9a-f]{40})", re.MULTILINE)
 _NUMBER = re.compile(rb"\b[0-9a-f]{7,}\b|\d+")

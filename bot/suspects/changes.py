@@ -10,7 +10,7 @@ from posixpath import basename
 from bot.suspects.clues import Needle, Sort
 from workers.git.repository import GitError, Repository
 
-_LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
+LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
 _PATCHES = ("-p", "-U0", "--dst-prefix=b/", "--format=%x00%H")
 _HEADING = re.compile(rb"\n(?:\0([0-9a-f]{40})|diff --git [^\n]*? \"?b/([^\n\"]*+)\"?)(?=\n)")
 _ARCHIVE = re.compile(rb"\n\+[^\n]{0,200}?https://[\w.-]+/[\w.-]+/([\w.-]+)/(?:-/)?(?:archive|releases)/")
@@ -67,7 +67,7 @@ class Diffs:
 
 def read_changes(repository: Repository, *revisions: str) -> list[Change]:
     """The commits with their paths, oldest first. It compares only trees, which is far quicker than any diff."""
-    output = repository.run(*_LOG, "--reverse", "--raw", "--format=%x00%H%n%B%x00", *revisions, "--")
+    output = repository.run(*LOG, "--reverse", "--raw", "--format=%x00%H%n%B%x00", *revisions, "--")
     parts = output.split("\0")[1:]
     return [
         Change(head[:40], head[41:], {path: status[-1] for status, path in _raw_rows(rows)})
@@ -144,7 +144,7 @@ def read_diffs(repository: Repository, changes: Sequence[Change], needles: Seque
             break
         try:
             arguments = (*_PATCHES, f"--max-count={len(pending)}", pending[-1], "--")
-            for chunk in repository.stream(*_LOG, *arguments):
+            for chunk in repository.stream(*LOG, *arguments):
                 reader.feed(b"\n" + chunk)
             break
         except GitError:

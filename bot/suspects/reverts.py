@@ -26,8 +26,5 @@ def reverts(repository: Repository, older: str, newer: str) -> dict[str, str]:
 
 def full_hashes(repository: Repository, names: list[str]) -> dict[str, str]:
     """Those of `names` that are exactly one commit of the repository, with that commit."""
-    if not names:
-        return {}
-    queries = "".join(f"{name}^{{commit}}\n" for name in names)
-    answers = repository.run("cat-file", "--batch-check=%(objectname)", stdin=queries.encode()).splitlines()
+    answers = repository.look_up_each((f"{name}^{{commit}}" for name in names), "objectname")
     return {name: answer for name, answer in zip(names, answers, strict=True) if " " not in answer}

@@ -276,6 +276,11 @@ class Repository:
         for size in map(bytes.strip, output):
             yield output.read(int(size) + 1)[:-1] if size.isdigit() else None
 
+    def look_up_each(self, names: Iterable[str], field: str) -> list[str]:
+        """One field of each object, such as `objectsize`. For a name that fits none or several, git's words on that."""
+        queries = "".join(f"{name}\n" for name in names).encode()
+        return self.run("cat-file", f"--batch-check=%({field})", stdin=queries).splitlines() if queries else []
+
     def diff(self, before: str, after: str) -> bytes:
         """The patch from one commit or tree to another."""
         return self.raw("diff-tree", "-r", "-p", "--full-index", "--no-renames", before, after)

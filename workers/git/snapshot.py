@@ -15,7 +15,6 @@ EXECUTABLE = "100755"
 REGULAR = ("100644", EXECUTABLE)
 SUBMODULE = "160000"
 FOLDER = "040000"
-_SIZES = "--batch-check=%(objectsize)"
 
 
 class Entry(NamedTuple):
@@ -76,8 +75,7 @@ class Snapshot:
         return content.decode(json.detect_encoding(content), errors="replace").replace("\r\n", "\n")
 
     def _sizes(self, paths: list[str]) -> dict[str, int]:
-        names = "".join(f"{self.entries[path].object_id}\n" for path in paths).encode()
-        sizes = self.repository.run("cat-file", _SIZES, stdin=names).splitlines() if names else []
+        sizes = self.repository.look_up_each((self.entries[path].object_id for path in paths), "objectsize")
         for path, size in zip(paths, sizes, strict=True):
             if not size.isdigit():
                 raise UserError(f"The content of {path} is missing from {self.place}; use a complete clone.")
