@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from itertools import chain
 
 from bot.check.cpp_text import WORD, outline, without_comments
 from bot.check.declarations import Declaration, Scope, declarations
@@ -54,9 +55,7 @@ class Lookup:
 
     def at_end(self, symbol: Symbol, depth: int = 0) -> list[Declaration]:
         """Its declarations in the headers that the consumer reaches at the new pin, those of base classes included."""
-        if found := self.declared(symbol, self._end):
-            return found
-        for path in self._homes(symbol.scope, symbol.name):
+        for path in chain([symbol.path], self._homes(symbol.scope, symbol.name)):
             if found := self.declared(replace(symbol, path=path), self._end):
                 return found
         if not symbol.scope or depth > 3:

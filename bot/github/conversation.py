@@ -41,7 +41,7 @@ def answer(context: Context, publisher: Publisher, event: Commented) -> None:
         turn = _Turn(context, publisher, api, event)
         if quota == "refused":
             turn.reply(replies.too_many(event.user, context.settings.limits.requests_per_hour))
-        elif not _may_write(api, event.user):
+        elif api.get_collaborator_permission(event.user) not in _WRITERS:
             turn_away(context, event)
             turn.reply(replies.not_allowed(event.user), key=f"not-allowed:{event.user}")
         elif isinstance(command, MistakeError):
@@ -55,10 +55,6 @@ def _read(context: Context, event: Commented) -> Command | MistakeError:
         return parse_command(event.text, context.settings.repos[event.repo])
     except MistakeError as mistake:
         return mistake
-
-
-def _may_write(api: Repository, user: str) -> bool:
-    return api.get_collaborator_permission(user) in _WRITERS
 
 
 class _Turn:

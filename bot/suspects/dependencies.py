@@ -82,13 +82,12 @@ def add_dependencies(
 ) -> None:
     """Suspect the commits that move or patch a dependency that the error involves."""
     for word, weight in _involved(clues).items():
-        moves = {
+        fits = {
             sha: (1.0, f"moves the pin of {name} in {path}, and the error involves {word}")
             for sha, projects in (diffs.fetched if diffs else {}).items()
             for name, path in projects.items()
             if word in _words(name)
         }
-        fits = dict(moves)
         for path, changes in paths.changes.items():
             recipe, pins = _RECIPE.search(path), bool(_PIN_FILE.search(path))
             in_folder = bool(recipe and word in _words(recipe[1]))

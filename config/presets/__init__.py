@@ -45,38 +45,42 @@ def build_command(
         "remote_cache": remote_cache or "",
         "dependency": dependency_repository or "",
         "option_did_not_load": OPTION_DID_NOT_LOAD,
-        "find_owners": _script("driver/owners.awk"),
-        "helper": _script(f"projects/{defaults.helper}") if defaults.helper else "",
+        "find_owners": read_script("driver/owners.awk"),
+        "helper": read_script(f"projects/{defaults.helper}") if defaults.helper else "",
     }
     arguments = ["set", "--", *map(quote_flag, defaults.flags if flags is None else flags)]
     functions = _driver("python", "analysis", "scopes", "hooks")
-    project = [_script(f"projects/{defaults.script}")] if defaults.script else []
-    return "\n".join([*_assignments(settings), " ".join(arguments), *functions, *project, _script("driver/build.sh")])
+    project = [read_script(f"projects/{defaults.script}")] if defaults.script else []
+    return "\n".join(
+        [*assignments(settings), " ".join(arguments), *functions, *project, read_script("driver/build.sh")]
+    )
 
 
 def bazel_test_command(preset: Preset) -> str:
     """Runs the Bazel tests in `$XLA_BISECT_TARGETS` on what the preset built, never from Bazel's cache."""
-    return "\n".join([*_assignments({"workspace": DEFAULTS[preset].workspace}), *_driver("test")])
+    return "\n".join([*assignments({"workspace": DEFAULTS[preset].workspace}), *_driver("test")])
 
 
 def in_built_environment(preset: Preset, command: str) -> str:
     """A test command that finds what the preset installed, such as jax's wheels."""
     script = DEFAULTS[preset].before_test
-    return "\n".join([*_assignments({"preset": preset}), _script(f"projects/{script}"), command]) if script else command
+    return (
+        "\n".join([*assignments({"preset": preset}), read_script(f"projects/{script}"), command]) if script else command
+    )
 
 
 def smoke_test_command() -> str:
     """Loads the plugin that a preset built, calls `GetPjrtApi`, and fails if no GPU is visible."""
-    return f"exec python3 -I -c {shlex.quote(_script('smoke_test.py'))}"
+    return f"exec python3 -I -c {shlex.quote(read_script('smoke_test.py'))}"
 
 
-def _assignments(settings: dict[str, str]) -> list[str]:
+def assignments(settings: dict[str, str]) -> list[str]:
     return [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
 
 
 def _driver(*parts: str) -> list[str]:
     """The functions that both steps use, followed by a step's own parts."""
-    return [_script(f"driver/{part}.sh") for part in ("report", "bazel", "share", "overrides", "labels", *parts)]
+    return [read_script(f"driver/{part}.sh") for part in ("report", "bazel", "share", "overrides", "labels", *parts)]
 
 
 def quote_flag(flag: str) -> str:
@@ -87,5 +91,5 @@ def quote_flag(flag: str) -> str:
     )
 
 
-def _script(name: str) -> str:
+def read_script(name: str) -> str:
     return files(__name__).joinpath(name).read_text(encoding="utf-8")

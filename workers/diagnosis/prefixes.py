@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 NEIGHBOURS = 4
@@ -87,10 +88,7 @@ def line_start(line: str) -> LineStart:
 
 def _sharing(lines: Sequence[LineStart], index: int, shape: str) -> Sequence[LineStart]:
     """The nearest lines whose field at `index` has this shape, up to the first that differs."""
-    for count, line in enumerate(lines):
-        if index >= len(line.fields) or line.fields[index].shape != shape:
-            return lines[:count]
-    return lines
+    return list(takewhile(lambda line: index < len(line.fields) and line.fields[index].shape == shape, lines))
 
 
 def _tool_follows(line: LineStart, count: int) -> bool:

@@ -1,7 +1,7 @@
 """Turn two revisions into a range of commits, or say what is wrong with them."""
 
 from config.errors import UserError
-from workers.git.repository import Commit, Repository
+from workers.git.repository import BRANCHES_AND_TAGS, Commit, Repository
 
 
 def resolve_range(repository: Repository, good: str, bad: str, *, find_fix: bool = False) -> tuple[str, str]:
@@ -60,8 +60,7 @@ def descendants(repository: Repository, older: str, newer: str) -> list[str]:
 
 def require_on_branch(repository: Repository, commit: str) -> None:
     """Refuse a commit that is on no branch or tag. GitHub also serves the untrusted commits of forks by hash."""
-    branches = ("refs/heads", "refs/remotes", "refs/tags")
-    if not repository.run("for-each-ref", "--count=1", f"--contains={commit}", *branches):
+    if not repository.run("for-each-ref", "--count=1", f"--contains={commit}", *BRANCHES_AND_TAGS):
         raise UserError(
             f"{commit[:10]} is on no branch of {repository.name}; "
             "give a merged commit, or list its repository under `forks` in the config."

@@ -37,6 +37,7 @@ _OPTIONS = (
 _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
 # Without the user's config, an attributes file in the tree has no filter program to name.
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+BRANCHES_AND_TAGS = ("refs/heads", "refs/remotes", "refs/tags")
 _LONGEST_AUTHOR, _LONGEST_TITLE = 100, 200
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from workers.git.repository import ISOLATED, Repository
+from workers.git.repository import BRANCHES_AND_TAGS, ISOLATED, Repository
 from workers.patches import PatchedFile
 from workers.system.folders import remove_tree
 
@@ -53,9 +53,7 @@ class Checkout:
         self.borrowed = source.object_folders()
         (self.git_dir / "objects/info/alternates").write_text(f"{self.borrowed[0]}\n")
         # Builds name their version with `git describe`, which needs the tags, and must know where the history ends.
-        refs = source.raw(
-            "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"
-        )
+        refs = source.raw("for-each-ref", "--format=%(objectname) %(refname)", *BRANCHES_AND_TAGS)
         (self.git_dir / "packed-refs").write_bytes(refs)
         (self.git_dir / "shallow").unlink(missing_ok=True)
         if roots := source.shallow_roots():

@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Sequence
-from importlib.resources import files
 
 from config.model import digest
+from config.presets import assignments, read_script
 from config.settings import Package, Repo
 
 CACHE_FOLDER = "prebuilt"
@@ -47,9 +47,10 @@ def install_command(requirements: Sequence[str], *, before: str | None, python: 
         "pythons": " ".join(f"3.{python + later}" for later in range(_PYTHONS_TRIED)),
         "index": index or "",
     }
-    assignments = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
     arguments = shlex.join(["set", "--", *requirements])
-    return "\n".join([_environment(requirements), *assignments, arguments, _script("install.sh")])
+    return "\n".join(
+        [_environment(requirements), *assignments(settings), arguments, read_script("packages/install.sh")]
+    )
 
 
 def in_environment(requirements: Sequence[str], command: str) -> str:
@@ -69,12 +70,8 @@ def with_python(python: str, command: str) -> str:
 
 def survey_command() -> str:
     """Writes the release's settings, and the flags that its XLA lists, to files in `$XLA_BISECT_REPORT`."""
-    return _script("survey.sh")
+    return read_script("packages/survey.sh")
 
 
 def _environment(requirements: Sequence[str]) -> str:
     return f'environment="$XLA_BISECT_CACHE/{CACHE_FOLDER}/environments/{digest(*requirements)[:16]}"'
-
-
-def _script(name: str) -> str:
-    return files(__name__).joinpath(name).read_text(encoding="utf-8")
