@@ -1,6 +1,6 @@
 """A check's findings, as text and as JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from bot.check import Finding, Forecast
 from bot.report.style import Plain
@@ -35,7 +35,7 @@ def forecast_text(forecast: Forecast, style: Plain, *, offer_patch: bool = True)
             lines += ["", f"{title}:", *_by_commit(forecast, findings, style)]
     if deprecated:
         lines += ["", "Deprecated, and still there:"]
-        lines += [f"  {what} ({_places(same, 1)})" for what, same in _by_fate(deprecated).items()]
+        lines += [f"  {what} ({places_of(same, 1)})" for what, same in _by_fate(deprecated).items()]
     return "\n".join([*lines, "", *forecast.notes, *_advice(forecast, offer_patch)])
 
 
@@ -47,16 +47,17 @@ def _by_commit(forecast: Forecast, findings: Sequence[Finding], style: Plain) ->
             for sign, declared in (("-", same[0].before), ("+", same[0].after)):
                 yield from (f"      {sign} {line}" for line in (declared or "").splitlines())
             if same[0].kind != "patch":
-                yield f"      in {_places(same, _MOST_PLACES)}"
+                yield f"      in {places_of(same, _MOST_PLACES)}"
 
 
 def _by_fate(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
     return grouped(findings, lambda finding: f"{finding.name} {finding.detail.replace('`', '')}")
 
 
-def _places(findings: Sequence[Finding], most: int) -> str:
+def places_of(findings: Sequence[Finding], most: int, code: Callable[[str], str] = str) -> str:
+    """The files and lines of the first few, each set by `code`, and how many more there are."""
     more = f" and {len(findings) - most:,} more" if len(findings) > most else ""
-    return ", ".join(f"{finding.file}:{finding.line}" for finding in findings[:most]) + more
+    return ", ".join(code(f"{finding.file}:{finding.line}") for finding in findings[:most]) + more
 
 
 def _advice(forecast: Forecast, offer_patch: bool) -> Iterator[str]:
@@ -66,12 +67,10 @@ def _advice(forecast: Forecast, offer_patch: bool) -> Iterator[str]:
         yield f"The newest pin with no certain finding is {forecast.newest_clean}."
     else:
         yield "Every pin of the range has a certain finding."
-    if forecast.edits:
-        files = count(len({edit.file for edit in forecast.edits}), "file")
-        yield (
-            f"`--patch` prints the patch that adapts {files}, for `git apply`."
-            if offer_patch
-            else f"The patch adapts {files}."
-        )
+    files = count(len({edit.file for edit in forecast.edits}), "file")
+    if forecast.edits and offer_patch:
+        yield f"`--patch` prints the patch that adapts {files}, for `git apply`."
+    elif forecast.edits:
+        yield f"The patch adapts {files}."
     elif not offer_patch:
         yield "The patch is empty: no include, label or load has a known replacement."

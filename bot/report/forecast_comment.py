@@ -1,6 +1,9 @@
 """A check's findings in Markdown, for a pull request."""
 
+from collections import Counter
+
 from bot.check import Finding, Forecast
+from bot.report.forecast import places_of
 from bot.report.page import bullets, paragraphs, web_address
 from bot.report.style import Markdown
 from bot.report.words import count
@@ -15,15 +18,12 @@ _STYLE = Markdown()
 
 def forecast_headline(forecast: Forecast) -> str:
     """One line of plain text."""
-    certain = sum(finding.certain for finding in forecast.findings)
-    possible = sum(not finding.certain and finding.kind != "deprecated" for finding in forecast.findings)
-    if certain:
+    counts = Counter(map(_title, forecast.findings))
+    if certain := counts["Will break"]:
         return f"The new XLA pin will break {count(certain, 'place')}"
-    return (
-        f"The new XLA pin may break {count(possible, 'place')}"
-        if possible
-        else "No break is foreseen at the new XLA pin"
-    )
+    if possible := counts["May break"]:
+        return f"The new XLA pin may break {count(possible, 'place')}"
+    return "No break is foreseen at the new XLA pin"
 
 
 def forecast_comment(forecast: Forecast, upstream: str) -> str:
@@ -55,14 +55,9 @@ def _listing(forecast: Forecast, findings: list[Finding], address: str) -> str:
     items: list[str] = []
     room = _LIST_BYTES
     for (name, detail, sha), same in alike.items():
-        cause = (
-            f", by [`{sha[:10]}`]({address}/commit/{sha}) {_STYLE.code(forecast.culprits[sha].title, 80)}"
-            if sha
-            else ""
-        )
-        places = ", ".join(_STYLE.code(f"{finding.file}:{finding.line}") for finding in same[:_MOST_PLACES])
-        more = f" and {len(same) - _MOST_PLACES:,} more" if len(same) > _MOST_PLACES else ""
-        item = f"{places}{more}: {_STYLE.code(name)} {_STYLE.prose(detail)}{cause}"
+        item = f"{places_of(same, _MOST_PLACES, _STYLE.code)}: {_STYLE.code(name)} {_STYLE.prose(detail)}"
+        if sha:
+            item += f", by [`{sha[:10]}`]({address}/commit/{sha}) {_STYLE.code(forecast.culprits[sha].title, 80)}"
         if (room := room - len(item.encode())) < 0:
             return bullets([*items, f"and {len(alike) - len(items):,} more, which `xla-bisect check` lists"])
         items.append(item)
