@@ -55,24 +55,22 @@ class Build:
     @property
     def error(self) -> str | None:
         """The first error or trouble that any of its trials met."""
-        for visit in self.visits:
-            result = visit.result
-            if found := diagnoses_of(visit) or (result and result.rejected and [result.rejected]):
-                return found[0].key.error
-            if visit.subject.prebuilt and result and result.build and result.build.diagnosis and not result.trouble:
-                return result.build.diagnosis.key.error
-            if untested := next(
-                (step.untested for _, step in (steps_of(result) if result else ()) if step.untested), None
-            ):
-                return untested
-            if result and result.trouble and result.trouble.kind != "cancelled":
-                return result.trouble.reason
-        return None
+        return next(filter(None, map(_error_of, self.visits)), None)
 
     @property
     def brief_error(self) -> str:
         """For a table or a progress line: the error, with long paths cut down to the file's name."""
         return _FOLDERS.sub("", self.error or "")
+
+
+def _error_of(trial: Trial) -> str | None:
+    if (result := trial.result) is None:
+        return None
+    not_installed = trial.subject.prebuilt and not result.trouble and result.build and result.build.diagnosis
+    if diagnosis := next(iter(diagnoses_of(trial)), None) or result.rejected or not_installed:
+        return diagnosis.key.error
+    trouble = result.trouble.reason if result.trouble and result.trouble.kind != "cancelled" else None
+    return next((step.untested for _, step in steps_of(result) if step.untested), trouble)
 
 
 def builds_of(bisection: Bisection) -> list[Build]:

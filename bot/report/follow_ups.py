@@ -50,11 +50,8 @@ def _breaks(page: Page, verdict: Verdict) -> str | None:
         return None
 
     def describe(finding: Finding) -> str:
-        what = (
-            size_of(finding.slowdown)
-            if finding.slowdown
-            else page.style.code(finding.failure.error if finding.failure else "")
-        )
+        error = finding.failure.error if finding.failure else ""
+        what = size_of(finding.slowdown) if finding.slowdown else page.style.code(error)
         trials = [page.trial(side.trial) for side in (finding.good_side, finding.bad_side) if side]
         return f"{_named(page, finding)}: {what} (trials {' and '.join(trials)})"
 
@@ -133,14 +130,8 @@ def _workaround(page: Page, attempt: Workaround) -> str:
     text = f"The bad pin passes with {change}. {use}."
     if len(patch.content) > _LONGEST_PATCH:
         return f"{text} {page.style.code(f'xla-bisect show {page.bisection.id} --patch')} prints it."
-    return paragraphs(
-        [
-            text,
-            page.style.fold(
-                "The patch", page.style.block(patch.content.decode(errors="replace"), "diff", _LONGEST_PATCH)
-            ),
-        ]
-    )
+    diff = page.style.block(patch.content.decode(errors="replace"), "diff", _LONGEST_PATCH)
+    return paragraphs([text, page.style.fold("The patch", diff)])
 
 
 def _way_out(page: Page, verdict: Verdict) -> str | None:

@@ -111,9 +111,8 @@ def _trials(page: Page) -> str | None:
     header = ["Trial", what, "Result", "Scope", "Test runs", "Built with", "Time", "Error"]
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
     table = page.style.table([header[index] for index in used], [[row[index] for index in used] for row in rows])
-    return page.style.fold(
-        f"All {count(len(builds), 'trial')}" if len(builds) == len(rows) else f"The last {len(rows)} trials", table
-    )
+    summary = f"All {count(len(builds), 'trial')}" if len(builds) == len(rows) else f"The last {len(rows)} trials"
+    return page.style.fold(summary, table)
 
 
 def _row(page: Page, build: Build) -> list[str]:

@@ -21,9 +21,7 @@ def render_text(bisection: Bisection, style: Plain | None = None, state: Path | 
 def _kept_files(bisection: Bisection, state: Path | None) -> str | None:
     if not (sides := side_trials(bisection)):
         return None
-    command = shlex.join(
-        ["xla-bisect", "files", bisection.id, "--to", "DIR", *(["--state", str(state)] if state else [])]
-    )
+    command = f"xla-bisect files {bisection.id} --to DIR" + (f" --state {shlex.quote(str(state))}" if state else "")
     counts = " and ".join(f"{count(trial.kept.files, 'file')} of the {side} side" for side, trial in sides.items())
     return f"`{command}` gets what the trials kept: {counts}."
 

@@ -68,13 +68,11 @@ def _pair(page: Page, kind: str, pair: Pair) -> str:
 
 def _workarounds(page: Page, triage: Triage) -> str | None:
     style = page.style
-    if triage.switches_tried is None or triage.failing is None:
+    if not triage.switches_tried or triage.failing is None:
         return None
     release = style.code(triage.failing.name)
     if not triage.switches:
-        return f"None of the {triage.switches_tried} switches that were tried cures {release}." * bool(
-            triage.switches_tried
-        )
+        return f"None of the {triage.switches_tried} switches that were tried cures {release}."
     best, *others = triage.switches[:_SWITCHES_SHOWN]
     cures = f"{len(triage.switches)} of the {triage.switches_tried} switches tried"
     return paragraphs(

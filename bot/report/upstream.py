@@ -53,9 +53,8 @@ def _machine(page: Page, settings: Repo, side: Evidence, result: TrialResult) ->
         text += f", in the image {code(environment.image)}"
         text += f" ({code(result.image_digest)})" if result.image_digest else ""
     if environment.gpus:
-        text += f", with {count(environment.gpus, 'GPU')}" + (
-            f" ({code(result.gpu_model)})" if result.gpu_model else ""
-        )
+        text += f", with {count(environment.gpus, 'GPU')}"
+        text += f" ({code(result.gpu_model)})" if result.gpu_model else ""
     return text
 
 
