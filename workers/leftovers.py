@@ -86,12 +86,10 @@ def _remove_containers(slot: Path) -> bool:
         return True
     from workers.system.docker_engine import engine, remove_containers
 
-    try:
-        with engine() as client:
-            remove_containers(client, f"{SLOT_LABEL}={slot_identity(slot)}")
-    except UnavailableError:
-        return False
-    return True
+    with suppress(UnavailableError), engine() as client:
+        remove_containers(client, f"{SLOT_LABEL}={slot_identity(slot)}")
+        return True
+    return False
 
 
 def choosing_slots(state: Path) -> AbstractContextManager[bool]:

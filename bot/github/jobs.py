@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from itertools import islice
@@ -191,10 +191,7 @@ class LogReader:
     def _commit_in(self, log: BinaryIO) -> str | None:
         return find_commit(log, self._commit_pattern) if self._commit_pattern else None
 
-    @contextmanager
-    def _log(self, job: Job) -> Iterator[BinaryIO | None]:
+    def _log(self, job: Job) -> AbstractContextManager[BinaryIO | None]:
         if job.log_id is None:
-            yield io.BytesIO(job.output.encode(errors="replace")) if job.output else None
-        else:
-            with job_log(self._api, job.log_id, self._limit_mb) as log:
-                yield log
+            return nullcontext(io.BytesIO(job.output.encode(errors="replace")) if job.output else None)
+        return job_log(self._api, job.log_id, self._limit_mb)

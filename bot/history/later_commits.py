@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bot.history.pin_updates import update_that_brought
@@ -71,13 +71,11 @@ def transplanted_diff(sources: Sources, commit: str, ends: Ends, *, revert: bool
     assert ends.bad_subject
     xla = sources.xla
     change = xla.diff(commit, f"{commit}^") if revert else xla.diff(f"{commit}^", commit)
-    with _scratch(xla) as scratch:
-        try:
-            before = _patched_tree(sources, scratch, ends.bad_subject)
-            scratch.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=change)
-            return scratch.diff(before, scratch.run("write-tree"))
-        except (GitError, PatchRejected):
-            return b""
+    with _scratch(xla) as scratch, suppress(GitError, PatchRejected):
+        before = _patched_tree(sources, scratch, ends.bad_subject)
+        scratch.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=change)
+        return scratch.diff(before, scratch.run("write-tree"))
+    return b""
 
 
 def diff_between(sources: Sources, before: Subject, after: Subject) -> bytes:

@@ -1,6 +1,5 @@
 """Small pieces of wording that the reports share."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -8,6 +7,7 @@ from bot.record.bisection import Bisection, Trial
 from bot.record.history import XLA
 from bot.record.time_spent import time_spent
 from bot.record.verdict import Evidence, Slowdown
+from config.grouping import grouped
 from workers.trial import TrialScope
 
 
@@ -34,10 +34,8 @@ def time_split(trials: Iterable[Trial]) -> str | None:
 
 def wait_sentences(bisection: Bisection) -> list[str]:
     """One for each thing that trials wait for, such as "Trial 3 is waiting for a GPU." They may quote Slurm."""
-    numbers: dict[str, list[str]] = defaultdict(list)
-    for trial in bisection.running:
-        if words := bisection.progress.wait_of(trial):
-            numbers[words].append(trial.number)
+    waiting = grouped(bisection.running, bisection.progress.wait_of)
+    numbers = {words: [trial.number for trial in trials] for words, trials in waiting.items() if words}
     return [
         f"Trials {', '.join(others)} and {last} are waiting {words}." if others else f"Trial {last} is waiting {words}."
         for words, (*others, last) in numbers.items()

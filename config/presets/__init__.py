@@ -5,20 +5,10 @@ import shlex
 from collections.abc import Sequence
 from importlib.resources import files
 
-from config.presets.projects import DEFAULTS, PLUGIN, Defaults
+from config.presets.projects import DEFAULTS as DEFAULTS
+from config.presets.projects import PLUGIN as PLUGIN
+from config.presets.projects import Defaults as Defaults
 from config.settings import Preset
-
-__all__ = [
-    "DEFAULTS",
-    "OPTION_DID_NOT_LOAD",
-    "PLUGIN",
-    "Defaults",
-    "bazel_test_command",
-    "build_command",
-    "in_built_environment",
-    "quote_flag",
-    "smoke_test_command",
-]
 
 # Bazel exits 2, as for a typo, when it cannot load a Starlark option. But loading one fetches repositories and runs the
 # commit's code, so that is a failure like any other. Both `grep -E` and Python read this pattern.

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -108,10 +109,7 @@ def borrow(gpus: Sequence[Gpu], count: int, state: Path, cancelled: threading.Ev
     """Wait for `count` free GPUs. Yields fewer only when cancelled."""
     while True:
         with ExitStack() as held:
-            taken: list[Gpu] = []
-            for gpu in gpus:
-                if len(taken) < count and _lock(gpu, state, held):
-                    taken.append(gpu)
+            taken = list(islice((gpu for gpu in gpus if _lock(gpu, state, held)), count))
             if len(taken) == count or cancelled.is_set():
                 yield taken
                 return

@@ -11,15 +11,12 @@ from pathlib import Path
 def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
     """Hold a file lock. Yields whether it was taken, which it always is with `wait`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = _open(path)
     taken = False
-    try:
+    with os.fdopen(_open(path), "rb") as file:
         with suppress(BlockingIOError):
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
             taken = True
         yield taken
-    finally:
-        os.close(descriptor)
 
 
 def _open(path: Path) -> int:
