@@ -132,13 +132,9 @@ class Examination:
 
     def newest_clean(self, end: int) -> int | None:
         """The last position up to `end` at which no use surely fails."""
-        position = end
-        while position >= 0:
-            broken = next((use for use in self.unmet(position) if self.is_certain(use, position)), None)
-            if broken is None:
-                return position
-            position = (self._lost(broken.need, position) or 0) - 1
-        return None
+        while end >= 0 and (broken := next((use for use in self.unmet(end) if self.is_certain(use, end)), None)):
+            end = (self._lost(broken.need, end) or 0) - 1
+        return end if end >= 0 else None
 
     def _marked_at(self, need: Need) -> int | None:
         timeline = self.timeline

@@ -80,9 +80,8 @@ class Symbols:
                 new_name = _spelt(heir, symbol, mention) if heir else _advised(before)
                 detail = f"was {'renamed to' if heir else 'removed; use'} `{new_name}`" if new_name else "was removed"
             certain = is_unique and mention.qualifier == symbol.scope != () and not mention.conditional
-            yield self._finding(mention, lost, detail, before, after).but(
-                replacement=new_name, certain=certain and not self._mentions.is_own(symbol.name)
-            )
+            certain = certain and not self._mentions.is_own(symbol.name)
+            yield self._finding(mention, lost, detail, before, after).but(replacement=new_name, certain=certain)
 
     def _is_generated(self, symbol: Symbol) -> bool:
         """Whether TableGen now writes it into its header, as it does `createXPass` for `def XPass`."""

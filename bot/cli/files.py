@@ -74,9 +74,8 @@ def _unpack(archive: bytes, trial: Trial, side: str, folder: Path) -> dict[str, 
             packed.extractall(folder)
     except zipfile.BadZipFile:
         raise UserError(f"The stored files of trial {trial.number} are damaged; run the bisection again.") from None
-    return {"side": side or None, "trial": trial.id, "commit": trial.subject.xla or None, "folder": str(folder)} | dict(
-        trial.kept
-    )
+    commit = trial.subject.xla or None
+    return {"side": side or None, "trial": trial.id, "commit": commit, "folder": str(folder), **dict(trial.kept)}
 
 
 def _line(trial: Trial, folder: Path) -> str:

@@ -135,9 +135,8 @@ class Publisher:
         publication.shown = ""
         publication.failures += 1
         limits = self._context.settings.limits
-        publication.retry_at = now + (
-            limits.retry_pause(publication.failures, patient=True, asked=wait_asked(error)) or 0
-        )
+        pause = limits.retry_pause(publication.failures, patient=True, asked=wait_asked(error))
+        publication.retry_at = now + (pause or 0)
         self._context.records.save(publication, bisection_id)
         return publication.retry_at
 

@@ -26,12 +26,8 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
         notes += head_pin.notes
     good, bad = _range(sources, xla, base_pin, head_pin, notes)
     # With no pin update, the consumer's own commits are searched, and one alone leaves nothing to search.
-    if (
-        good == bad
-        and request.mode == "culprit"
-        and not request.is_nightly
-        and sources.consumer.find(f"{head}^") == base
-    ):
+    asks_for_culprit = request.mode == "culprit" and not request.is_nightly
+    if good == bad and asks_for_culprit and sources.consumer.find(f"{head}^") == base:
         raise UserError(
             f"The XLA pin is {str(bad)[:10]} at the base and its one further commit, so there is nothing to bisect; "
             "give a range of XLA commits instead, as in `/bisect GOOD..BAD` or with --good and --bad."

@@ -28,10 +28,8 @@ def api_changes(sources: Sources, ends: Ends, failing: Subject, failure: Failure
         for it in named + [it for it in findings if it.certain]:
             change = ApiChange(name=it.name, detail=it.detail, before=it.before, after=it.after, in_consumer=True)
             changes.setdefault(it.name.rpartition("::")[2], change)
-        in_consumer = bool(failing.tree) and any(
-            sources.consumer.read(str(failing.tree), file.partition(":")[0].removeprefix("./"))
-            for file in failure.files[:1]
-        )
+        files = (file.partition(":")[0].removeprefix("./") for file in failure.files[:1])
+        in_consumer = any(failing.tree and sources.consumer.read(failing.tree, file) for file in files)
         for change in changes_named_by(failure, step):
             changes.setdefault(change.name.rpartition("::")[2], change.but(in_consumer=in_consumer))
     return tuple(changes.values())[:_MOST_CHANGES]

@@ -185,9 +185,8 @@ def _add_flags(clues: Clues, failure: Failure) -> None:
     # Without dashes, a name such as `xla_extension` is more often a module than a flag.
     names = [name for name in flags_in(failure.error) if clues.refuses_flag or f"--{name}" in failure.error]
     for name in names:
-        clues.add_switch(
-            Switch(name, weight=(2.0 if clues.refuses_flag else 0.3) / len(names), relation="the error names it")
-        )
+        weight = (2.0 if clues.refuses_flag else 0.3) / len(names)
+        clues.add_switch(Switch(name, weight=weight, relation="the error names it"))
 
 
 def clues_from(diagnosis: Diagnosis) -> Clues:

@@ -65,11 +65,9 @@ class Paths:
         """The changed paths that go with a file: its header, source, test or template."""
         # A test's name often adds a word to its subject's.
         stems = [stem(logged), stem(logged).rpartition("_")[0]] if is_test(logged) else [stem(logged)]
-        for path in (path for name in stems if name for path in self._by_stem.get(name, ())):
-            if (
-                basename(path) != basename(logged)
-                and path_fit(f"{dirname(logged)}/{basename(path)}", path) >= SAME_FILE
-            ):
+        for path in (path for each in stems if each for path in self._by_stem.get(each, ())):
+            name = basename(path)
+            if name != basename(logged) and path_fit(f"{dirname(logged)}/{name}", path) >= SAME_FILE:
                 yield path
 
     def beside(self, logged: str) -> Iterator[str]:

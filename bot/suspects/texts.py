@@ -71,6 +71,5 @@ def add_texts(evidence: Scoreboard, span: Span, clues: Clues, diffs: Diffs | Non
             fits[commits[0]] = 2 * strength, f"{reason}, before any other commit of the range"
         if needle.relation:
             fits = {sha: (strength, f"{reason}; {needle.relation}") for sha, (strength, reason) in fits.items()}
-        evidence.add(
-            Family.TEXT, needle.weight * _WEIGHTS[needle.sort], fits, vague=needle.sort in (Sort.USE, Sort.PASS)
-        )
+        vague = needle.sort in (Sort.USE, Sort.PASS)
+        evidence.add(Family.TEXT, needle.weight * _WEIGHTS[needle.sort], fits, vague=vague)

@@ -50,8 +50,9 @@ def _same_message(first: str, second: str) -> bool:
     )
 
 
-def _labelled(longer: str, shorter: str) -> bool:
+def _labelled(first: str, second: str) -> bool:
     """Whether one message is the other behind a label. A log of one line cannot show that the label is a prefix."""
+    shorter, longer = sorted((first, second), key=len)
     wordy = len(re.findall(r"[^\W\d]{2,}", shorter)) >= 2
     return wordy and longer.endswith(shorter) and bool(_LABEL_END.search(longer[: -len(shorter)]))
 
@@ -75,9 +76,7 @@ def shows(seen: Identity, target: Identity) -> bool:
         return named or seen.test == target.suite or seen.suite == target.test
     if target.message == TIMED_OUT and seen.kind == "timeout":
         return seen.message != TIMED_OUT or _agree(_hung_in(seen), _hung_in(target))
-    if {seen.kind, target.kind} & {"unknown", "perf"} and (
-        _labelled(seen.message, target.message) or _labelled(target.message, seen.message)
-    ):
+    if {seen.kind, target.kind} & {"unknown", "perf"} and _labelled(seen.message, target.message):
         return _agree(seen.place, target.place)
     # A missing header matches in any file, since a parallel build stops at whichever includes it first.
     anywhere = target.message.startswith(MISSING_HEADER)

@@ -118,12 +118,9 @@ class Scan:
     def add_pass(self, test: str) -> None:
         self.scope.tally.passes.add(redact(test)[:300])
         # Drop the errors that this test printed: it passed, so it expected them.
+        started = self.scope.test_started
         for kept in self.found.values():
-            while (
-                kept
-                and (last := next(reversed(kept.values()))).test == test
-                and last.line > self.scope.test_started > 0
-            ):
+            while kept and (last := next(reversed(kept.values()))).test == test and last.line > started > 0:
                 kept.popitem()
 
     def drop_stuck_warnings(self) -> None:
@@ -146,9 +143,8 @@ def scan_blocks(blocks: Iterator[str], watch: Sequence[Failure], recognisers: Se
         if page.block.strip("\ufeff \t\n"):
             result.last_page = page
         for number, readers in _offers(page, readers_by_keyword):
-            if number > scope.read_until and (
-                finding := _recognise(LogLine(page, number), recognisers, readers, scope)
-            ):
+            unread = number > scope.read_until
+            if unread and (finding := _recognise(LogLine(page, number), recognisers, readers, scope)):
                 result.add(finding)
             while scope.passes:
                 result.add_pass(scope.passes.pop())

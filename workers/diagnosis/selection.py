@@ -32,9 +32,8 @@ def _explains(cause: Failure, outcome: Failure) -> bool:
     if _is_suite(outcome):
         if outcome.kind == "timeout":
             return cause.kind == "timeout" and cause.suite in ("", outcome.test) and not _is_suite(cause)
-        return cause.suite == outcome.test or (
-            not cause.suite and cause.kind not in _BUILD_KINDS and not _is_suite(cause)
-        )
+        of_some_test = not cause.suite and cause.kind not in _BUILD_KINDS and not _is_suite(cause)
+        return cause.suite == outcome.test or of_some_test
     return cause.test is not None and same_test(cause.test, outcome.test or "")
 
 

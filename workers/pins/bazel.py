@@ -32,9 +32,8 @@ def rule_pins(files: BazelFiles, module: Module) -> Iterator[Pin]:
 def uses_modules(files: BazelFiles, path: str) -> bool:
     """Whether a plain `bazel build` in the workspace of `path` reads MODULE.bazel."""
     root = files.root(path)
-    lines = (
-        line.partition("#")[0].split() for line in files.snapshot.text(posixpath.join(root, ".bazelrc")).split("\n")
-    )
+    bazelrc = files.snapshot.text(posixpath.join(root, ".bazelrc"))
+    lines = (line.partition("#")[0].split() for line in bazelrc.split("\n"))
     words = [word for line in lines if line and line[0] in ("common", "build", "always") for word in line]
     if flags := list(filter(None, map(_BZLMOD_FLAG.fullmatch, words))):
         return not flags[-1][1] and flags[-1][2] not in ("false", "no", "0")

@@ -92,9 +92,8 @@ def _read_driver(line: LogLine, scope: Scope) -> LogFinding | None:
     if not match or _FOLLOW_ON.search(match[1]):
         return None
     message = without_advice(match[1])
-    return LogFinding(
-        Role.ERROR, "compile", line, canonical(message) or exact(message), unit=scope.unit, subject=message
-    )
+    identity = canonical(message) or exact(message)
+    return LogFinding(Role.ERROR, "compile", line, identity, unit=scope.unit, subject=message)
 
 
 DIAGNOSTIC = Recogniser(("error",), _read_diagnostic)
