@@ -191,11 +191,9 @@ class _BuildWorker:
 
     def _check_machine(self) -> None:
         """Note whether Docker is down or the disk is full, so that trials go elsewhere. When idle, also clean up."""
-        try:
-            with engine() as client:
-                engine_down = not client.ping()
-        except UnavailableError:
-            engine_down = True
+        engine_down = True
+        with suppress(UnavailableError), engine() as client:
+            engine_down = not client.ping()
         self._slot.update(engine_down=engine_down, disk_full=is_full(self._slot))
         if self._idle.acquire(blocking=False):
             try:

@@ -21,17 +21,9 @@ from config.settings import Settings
 from config.variables import Variables
 
 
-def with_question(function: Callable[..., None]) -> Callable[..., None]:
-    """Give a command whose first parameter is a `RunOptions` each field of that class as an option."""
-    return _with_options(function, [field.name for field in dataclasses.fields(RunOptions)])
-
-
-def with_some_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Like `with_question`, with only these fields, in this order."""
-    return functools.partial(_with_options, names=names)
-
-
-def _with_options(function: Callable[..., None], names: Sequence[str]) -> Callable[..., None]:
+def with_question(function: Callable[..., None], names: Sequence[str] = ()) -> Callable[..., None]:
+    """Give a command whose first parameter is a `RunOptions` these fields of it as options, or else all of them."""
+    names = names or [field.name for field in dataclasses.fields(RunOptions)]
     own = list(inspect.signature(function).parameters.values())[1:]
     shared = [inspect.signature(RunOptions).parameters[name] for name in names]
 

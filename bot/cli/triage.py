@@ -1,15 +1,19 @@
 """`xla-bisect triage`."""
 
-from bot.cli.asking import ask, with_some_options
+from functools import partial
+
+from bot.cli.asking import ask, with_question
 from bot.cli.question import RunOptions
 from config.errors import UserError
 
-
-@with_some_options(
+_OPTIONS = (
     "package", "test", "good", "bad", "consumer", "upstream", "file", "requirement", "nightly_index",
     "fail_on", "same_output", "metric", "metric_key", "worse", "log", "hint",
     "image", "gpus", "jobs", "config", "repo", "environment", "test_name", "state", "comment", "json",
 )  # fmt: skip
+
+
+@partial(with_question, names=_OPTIONS)
 def command(question: RunOptions) -> None:
     """Find the release that broke a script, a workaround, and the fix, with no build.
 

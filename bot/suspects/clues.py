@@ -7,6 +7,7 @@ from enum import Enum, auto
 from bot.suspects.backends import backend_in
 from workers.diagnosis import Diagnosis, Failure
 from workers.diagnosis.matching import MISSING_HEADER
+from workers.diagnosis.model import BUILD_KINDS
 from workers.diagnosis.recognisers.crashes import STATUS
 from workers.diagnosis.signature import split_test
 
@@ -24,7 +25,6 @@ _REFUSED_FLAG = re.compile(r"\b(?:unknown|unrecogni[sz]ed) (?:\w+ ){0,2}(?:flag|
 # protoc names a file's symbols after its path, with `_2f` for a slash and so on.
 _PROTO_SYMBOL = re.compile(r"(?:descriptor_table|TableStruct)_(\w+_2eproto)")
 _QUOTATION = re.compile(r"[`'\"]([A-Z][a-z]+(?: [a-z]+){1,3})\b")
-_BUILD_KINDS = ("analysis", "compile", "link", "patch")
 _PROSE = re.compile(r"[A-Za-z][A-Za-z,-]*+(?: [A-Za-z][A-Za-z,-]*+(?![\w(]|\.\w)){2,}")
 
 
@@ -167,7 +167,7 @@ def _add_names(clues: Clues, failure: Failure, weight: float) -> None:
     for index, symbol in enumerate(failure.symbols):
         sort = Sort.REVISION if re.fullmatch(r"[0-9a-f]{40}", symbol) else Sort.NAME
         # A build error is about its first name. A running program's message only happens to hold some.
-        share = max(0.4**index, 0.1) if failure.kind in _BUILD_KINDS else 0.5 / (index + 1)
+        share = max(0.4**index, 0.1) if failure.kind in BUILD_KINDS else 0.5 / (index + 1)
         if proto := _PROTO_SYMBOL.match(symbol):
             path = re.sub(r"_([0-9a-f]{2})", lambda code: chr(int(code[1], 16)), proto[1])
             clues.add_file(NamedFile(path, None, 2 * weight * share, "which the missing symbol is generated from"))
@@ -195,7 +195,7 @@ def clues_from(diagnosis: Diagnosis) -> Clues:
     if diagnosis.infrastructure:
         return clues
     key = diagnosis.key
-    clues.at_run_time = key.kind not in _BUILD_KINDS
+    clues.at_run_time = key.kind not in BUILD_KINDS
     if clues.at_run_time:
         clues.backend = backend_in(" ".join([key.error, key.test or "", key.suite, *key.files, *key.symbols]))
         clues.quotations = _QUOTATION.findall(key.error)[:3]

@@ -5,14 +5,13 @@ from workers.diagnosis.fallback import from_exit_code, last_words, silence, time
 from workers.diagnosis.finding import Role
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.matching import GPU_MEMORY, TIMED_OUT, is_label, same_test, shows
-from workers.diagnosis.model import Diagnosis, Failure
+from workers.diagnosis.model import BUILD_KINDS, Diagnosis, Failure
 from workers.diagnosis.recognisers.crashes import signal_message
 from workers.diagnosis.recognisers.noise import is_wrapper
 from workers.diagnosis.scanning import Scan
 from workers.diagnosis.signature import sign
 
 _LISTED = 12
-_BUILD_KINDS = ("analysis", "compile", "link", "patch")
 _ADJACENT = 3
 # A fault this many lines before a script's complaint is taken as its cause.
 _NEARBY = 20
@@ -32,7 +31,7 @@ def _explains(cause: Failure, outcome: Failure) -> bool:
     if _is_suite(outcome):
         if outcome.kind == "timeout":
             return cause.kind == "timeout" and cause.suite in ("", outcome.test) and not _is_suite(cause)
-        of_some_test = not cause.suite and cause.kind not in _BUILD_KINDS and not _is_suite(cause)
+        of_some_test = not cause.suite and cause.kind not in BUILD_KINDS and not _is_suite(cause)
         return cause.suite == outcome.test or of_some_test
     return cause.test is not None and same_test(cause.test, outcome.test or "")
 
@@ -65,7 +64,7 @@ def _with_suite(failures: list[Failure], scan: Scan) -> list[Failure]:
     if len(suites) != 1:
         return failures
     [suite] = suites
-    return [f if f.suite or _is_suite(f) or f.kind in _BUILD_KINDS else f.but(suite=suite) for f in failures]
+    return [f if f.suite or _is_suite(f) or f.kind in BUILD_KINDS else f.but(suite=suite) for f in failures]
 
 
 def _is_bare_timeout(failure: Failure) -> bool:
@@ -87,7 +86,7 @@ def _follows(failure: Failure, earlier: list[Failure], of_tests: list[Failure]) 
     in_run = any(
         other.suite == failure.suite and (other.line > failure.line or not failure.files) for other in of_tests
     )
-    return in_run or (not failure.suite and any(other.kind in _BUILD_KINDS for other in earlier))
+    return in_run or (not failure.suite and any(other.kind in BUILD_KINDS for other in earlier))
 
 
 def _is_relayed(failure: Failure, scan: Scan) -> bool:
