@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from config.settings import DAY
 from tests.support.service import until
 from tests.support.trials import open_trials
 from workers.host import disk_space, sizes
@@ -27,6 +28,12 @@ def plant(path, used, megabytes=4):
     return path
 
 
+def use(image, when):
+    with cache_lock(image):
+        pass
+    os.utime(image.parent.parent / "cache-locks" / image.name, (when, when))
+
+
 @pytest.fixture
 def state(tmp_path):
     return tmp_path / "state"
@@ -41,14 +48,12 @@ def test_every_kind_goes_least_recently_used_first(state, capped):
     with capped(100) as trials:
         trials.output(fill("$XLA_BISECT_OUT/big"), trust="fork:a/b")
         workspace, cache = trials.slot.workspace.root, trials.slot.workspace.cache
-    hours_ago = [time.time() - 3600 * hours for hours in (5, 4, 3, 2, 1)]
+    days_ago = [time.time() - DAY * days for days in (5, 4, 3, 2)]
     environment = plant(cache / "prebuilt/environments/a/library", 0).parent
-    os.utime(environment, (hours_ago[2],) * 2)
+    os.utime(environment, (days_ago[2],) * 2)
     image = plant(state / "images/old.sif", 0)
-    with cache_lock(image):
-        pass
-    os.utime(state / "cache-locks/old.sif", (hours_ago[3],) * 2)
-    things = [plant(state / "kept/ab12-1.zip", hours_ago[0]), plant(cache / "disk/entry", hours_ago[1])]
+    use(image, days_ago[3])
+    things = [plant(state / "kept/ab12-1.zip", days_ago[0]), plant(cache / "disk/entry", days_ago[1])]
     things += [environment, image, workspace]
     # Only a trial writes to a cache, so a size that was measured before would still be believed.
     (state / "sizes.json").unlink()
@@ -91,7 +96,10 @@ def test_nothing_goes_while_it_is_in_use(state, capped):
         # Twice, as a use within the same tick of the clock as a build's start is spared.
         for _ in range(2):
             other.output("true")
-        assert [thing for thing in things if thing.exists()] == []
+        assert [thing for thing in things if thing.exists()] == [image]
+        use(image, time.time() - DAY)
+        other.output("true")
+        assert not image.exists()
 
 
 def test_an_idle_slot_that_lost_its_build_builds_again(capped):
