@@ -15,13 +15,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from demo.history import History
 
 _SLOTS, _BUILD_TO_TEST = 4, 10
 _LOOK_SECONDS = 0.01
+# Which slot gets the GPU next is chance, so a mean needs many bisections. They mostly sleep, and each has its own GPU.
+_AT_ONCE = 4
 _REPORT = "<log><gpu><uuid>{}</uuid><product_name>Made-up</product_name><minor_number>0</minor_number></gpu></log>"
 _BUILD = 'sleep {seconds}; cp "$XLA_DIR/sum" "$XLA_BISECT_OUT/"'
 _TEST = """date +-%s.%N >>{clock}; sleep {seconds}; date +%s.%N >>{clock}
@@ -82,14 +86,18 @@ def main() -> None:
     parser.add_argument("--beside", help="the xla-bisect command of another release, to compare with")
     parser.add_argument("--commits", type=int, default=300)
     parser.add_argument("--test-seconds", type=float, default=1)
-    parser.add_argument("--culprits", type=int, default=3)
+    parser.add_argument("--culprits", type=int, default=16)
     options = parser.parse_args()
     programs = {"this": [sys.executable, "-m", "bot"]} | ({"other": [options.beside]} if options.beside else {})
-    totals = dict.fromkeys(programs, 0.0)
-    for culprit in random.Random(1).sample(range(1, options.commits + 1), options.culprits):
-        for name, program in programs.items():
-            with tempfile.TemporaryDirectory(prefix="gpu-sharing-") as folder:
-                took = bisect(program, Path(folder), options.commits, culprit, options.test_seconds)
+    culprits = random.Random(1).sample(range(1, options.commits + 1), options.culprits)
+
+    def timed(case: tuple[int, str]) -> Timing:
+        with tempfile.TemporaryDirectory(prefix="gpu-sharing-") as folder:
+            return bisect(programs[case[1]], Path(folder), options.commits, case[0], options.test_seconds)
+
+    cases, totals = list(product(culprits, programs)), dict.fromkeys(programs, 0.0)
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for (culprit, name), took in zip(cases, pool.map(timed, cases), strict=True):
             totals[name] += took.seconds
             print(
                 f"culprit {culprit}, {name}: {took.seconds:.0f} s, {took.builds} builds; the GPU was held for "
