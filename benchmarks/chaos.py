@@ -1,6 +1,6 @@
 """Bisections under random faults: python -m benchmarks.chaos --image IMAGE [--bisections N] [--faults N] [--seed N]
 
-The seed fixes the culprits and the sequence of faults. Where each fault strikes depends on the machine's timing.
+The seed fixes the culprits and the draw of faults. Which of them strike, and where, depends on the machine's timing.
 """
 
 import argparse
@@ -10,16 +10,21 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 
+from redis import RedisError
+
 from benchmarks.chaos_audit import audit, leftovers
-from benchmarks.chaos_faults import FAULTS
-from benchmarks.chaos_rig import LEASE_SECONDS, Planted, Rig
+from benchmarks.chaos_faults import FAULTS, TARGETS
+from benchmarks.chaos_rig import LEASE_SECONDS, Rig
+from benchmarks.chaos_secret import leaks, while_running
 from bot.queue.redis_fleet import RedisFleet
+from bot.record.bisection import Bisection, Trial
+from config.errors import UserError
 from config.settings import Service
 from demo.service import until
 
@@ -31,8 +36,11 @@ _STALL_SECONDS = 150
 @dataclass
 class Outcome:
     faults: Counter[str]
-    """Only those that took effect."""
+    """Only those that took effect, and began while a request was open."""
     trials: Counter[str]
+    """By how they ended."""
+    kinds: Counter[str]
+    """What the trials that ran to their end had. One can count under several."""
     problems: dict[str, list[str]]
 
 
@@ -40,28 +48,20 @@ class _Storm:
     def __init__(self, rig: Rig, seed: int, pool: ThreadPoolExecutor) -> None:
         self._rig, self._pool, self._dice = rig, pool, random.Random(seed)
         self._struck: list[tuple[str, Future[bool]]] = []
-        # Faults overlap, except those that would undo each other.
-        self._turns = {_target(name): threading.Lock() for name in FAULTS}
+        self._latest: dict[str, Future[bool]] = {}
 
-    @property
-    def effective(self) -> int:
-        return sum(not future.done() or future.result() for _, future in self._struck)
-
-    def strike(self) -> None:
-        time.sleep(self._dice.uniform(0, 1))
-        [name] = self._dice.choices(list(FAULTS), [weight for weight, _ in FAULTS.values()])
-        self._struck.append((name, self._pool.submit(self._inject, name, random.Random(self._dice.random()))))
-
-    def _inject(self, name: str, dice: random.Random) -> bool:
-        with self._turns[_target(name)]:
-            return FAULTS[name][1](self._rig, dice)
+    def rage(self, total: float) -> None:
+        """Until so many faults have taken effect, or no request is open."""
+        while self.tally().total() < total and self._rig.open_requests:
+            [name] = self._dice.choices(list(FAULTS), [weight for weight, _ in FAULTS.values()])
+            dice, target = random.Random(self._dice.random()), TARGETS.get(name, name)
+            if target not in self._latest or self._latest[target].done():
+                self._latest[target] = self._pool.submit(FAULTS[name][1], self._rig, dice)
+                self._struck.append((name, self._latest[target]))
+            time.sleep(self._dice.uniform(0, 0.6))
 
     def tally(self) -> Counter[str]:
-        return Counter(name for name, future in self._struck if future.result())
-
-
-def _target(fault: str) -> str:
-    return "Redis" if fault.startswith("Redis") else fault
+        return Counter(name for name, future in self._struck if future.done() and future.result())
 
 
 def run_chaos(folder: Path, image: str, bisections: int, faults: int, workers: int, seed: int) -> Outcome:
@@ -70,24 +70,48 @@ def run_chaos(folder: Path, image: str, bisections: int, faults: int, workers: i
         rig.plant(bisections, random.Random(seed))
         rig.start(stack)
         until(lambda: len(RedisFleet(rig.service.redis, Service()).slots()) == workers)
-        with ThreadPoolExecutor(64) as pool:
-            storm = _Storm(rig, seed, pool)
-            for number, planted in enumerate(rig.planted, 1):
-                _ask(rig, planted)
-                while storm.effective < faults * number / bisections:
-                    storm.strike()
-        _settle(rig)
-        return Outcome(storm.tally(), _trials(rig), audit(rig))
+        with _following(rig) as leaked:
+            with ThreadPoolExecutor(len(FAULTS)) as pool:
+                storm = _Storm(rig, seed, pool)
+                for number, planted in enumerate(rig.planted, 1):
+                    _wait_for_room(rig)
+                    planted.ask(rig.service)
+                    storm.rage(faults * number / bisections)
+            _settle(rig)
+        records = [bisection for planted in rig.planted for bisection in planted.bisections(rig.service)]
+        ended = [(bisection, trial) for bisection in records for trial in bisection.trials if trial.result]
+        endings = Counter(_ending(trial) for _, trial in ended)
+        kinds = Counter(kind for each, trial in ended if _ending(trial) == "finished" for kind in _kinds(each, trial))
+        return Outcome(storm.tally(), endings, kinds, audit(rig, records, leaked))
 
 
-def _ask(rig: Rig, planted: Planted) -> None:
+@contextmanager
+def _following(rig: Rig) -> Iterator[set[str]]:
+    """Marks requests as finished. Yields the places where the secret has shown meanwhile."""
+    leaked: set[str] = set()
+    stop = threading.Event()
+
+    def follow() -> None:
+        while not stop.wait(0.5):
+            with suppress(RedisError):
+                for planted in rig.open_requests:
+                    for bisection in planted.bisections(rig.service)[:1]:
+                        leaked.update(leaks(rig, while_running(rig, bisection)))
+                        planted.finished = bisection.verdict is not None
+
+    with ThreadPoolExecutor(1) as pool:
+        follower = pool.submit(follow)
+        try:
+            yield leaked
+        finally:
+            stop.set()
+        follower.result()
+
+
+def _wait_for_room(rig: Rig) -> None:
     """Requests, and with them the faults, come only as fast as answers do, so that faults strike work in progress."""
     with suppress(TimeoutError):
-        until(lambda: sum(each.accepted and not each.answered for each in rig.planted) < _OPEN_REQUESTS, _STALL_SECONDS)
-    planted.delivery = rig.github.events.comment(planted.pull, "/bisect")
-    planted.accepted = rig.github.send(planted.delivery) == HTTPStatus.ACCEPTED
-    if not planted.accepted:
-        until(lambda: rig.service.healthy)
+        until(lambda: sum(planted.accepted for planted in rig.open_requests) < _OPEN_REQUESTS, _STALL_SECONDS)
 
 
 def _settle(rig: Rig) -> None:
@@ -96,27 +120,50 @@ def _settle(rig: Rig) -> None:
         until(lambda: store.count() >= len(rig.planted), _STALL_SECONDS)
         until(lambda: not store.active_ids() and not store.unpublished(), _STALL_SECONDS)
         until(lambda: not leftovers(rig), 3 * LEASE_SECONDS)
+    until(lambda: rig.service.healthy)
 
 
-def _trials(rig: Rig) -> Counter[str]:
-    store = rig.service.store
-    results = (trial.result for summary in store.recent(store.count()) for trial in store.load(summary.id).trials)
-    return Counter(result.trouble.kind if result.trouble else "finished" for result in results if result)
+def _ending(trial: Trial) -> str:
+    return trial.result.trouble.kind if trial.result and trial.result.trouble else "finished"
+
+
+def _kinds(bisection: Bisection, trial: Trial) -> list[str]:
+    settings = bisection.request.settings
+    has = {
+        "Apptainer" if settings.executor == "slurm" and settings.image else settings.executor: True,
+        "GPU": trial.result and trial.result.gpu_seconds,
+        "secret": settings.secrets,
+        "mount": settings.mounts,
+        "kept files": trial.kept.files,
+        "repeat": trial.repeat,
+        "prebuilt": trial.subject.prebuilt,
+        "narrow": trial.scope_run,
+    }
+    return [kind for kind, present in has.items() if present]
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.most_common())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--image", required=True, help="any local image with sh, such as busybox")
-    for name, default in {"bisections": 100, "faults": 220, "workers": 4, "seed": 1}.items():
+    for name, default in {"bisections": 96, "faults": 1000, "workers": 4, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the logs and the records")
     options, started = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory(prefix="chaos-") as temporary:
         folder = (options.keep or Path(temporary)).resolve()
-        outcome = run_chaos(folder, options.image, options.bisections, options.faults, options.workers, options.seed)
+        sizes = options.bisections, options.faults, options.workers
+        try:
+            outcome = run_chaos(folder, options.image, *sizes, options.seed)
+        except UserError as error:
+            parser.error(str(error))
     print(f"{options.bisections} bisections on {options.workers} workers in {time.monotonic() - started:.0f} s")
     for title, counts in {"faults": outcome.faults, "trials": outcome.trials}.items():
-        print(f"{counts.total()} {title}: {', '.join(f'{name} {count}' for name, count in counts.most_common())}")
+        print(f"{counts.total()} {title}: {_listed(counts)}")
+    print(f"Among the finished trials: {_listed(outcome.kinds)}")
     for name, cases in outcome.problems.items():
         print(f"{len(cases)} {name}", *cases, sep="\n    ")
     return int(any(outcome.problems.values()))

@@ -10,35 +10,66 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.chaos_rig import VERDICT, Planted, Rig
+from benchmarks.chaos_requests import PlantedCommit
+from benchmarks.chaos_rig import Rig
+from benchmarks.chaos_secret import afterwards, leaks, unpacked
 from bot.record.bisection import Bisection
+from bot.record.kept_files import side_trials
 from workers.leftovers import SLOT_LABEL, SLOT_VARIABLE
 from workers.queue.connection import key
 from workers.system.docker_engine import engine
+from workers.system.locks import locked
 
 _HELD_KEYS = ("lock:*", "claims", "tickets", "active", "trial:*:lease", "trial:*:spec")
-_STRAY_FILES = ("slots/*/step.log", "slots/[!1]*", "mirrors/*/*.lock", "slots/*/workspaces/*/git/*/*.lock")
+_STRAY_FILES = (
+    "slots/*/step.log",
+    "slots/*/slurm-job",
+    "slots/[!1]*",
+    "mirrors/*/*.lock",
+    "slots/*/workspaces/*/git/*/*.lock",
+)
 
 
-def audit(rig: Rig) -> dict[str, list[str]]:
-    """Each list should be empty."""
-    found: dict[str, list[str]] = {"lost": [], "wrong": [], "duplicate comments": [], "finished trials built twice": []}
+def audit(rig: Rig, records: list[Bisection], leaked: set[str]) -> dict[str, list[str]]:
+    """Each list should be empty. `leaked` are the places where the secret showed during the run."""
+    found: dict[str, list[str]] = {"lost": [], "wrong": [], "duplicate comments or bisections": []}
     log = rig.service.log.read_text()
     finished = dict(_finish_times(log))
     for planted in rig.planted:
-        name, comments = f"{planted.pull.repo.name}#{planted.pull.number}", planted.pull.bot_comments
-        bisections = rig.service.store.on_thread(planted.pull.repo.name, planted.pull.number)
-        if not (comments and bisections and (verdict := bisections[0].verdict)):
+        name, comments, bisections = planted.name, planted.comments, planted.bisections(rig.service)
+        silent = isinstance(planted, PlantedCommit) and not comments
+        if silent or not (bisections and (verdict := bisections[0].verdict)):
             found["lost"].append(name)
-        elif not _names_the_culprit(planted):
+        elif not planted.is_answered_by(bisections[0]):
             found["wrong"].append(f"{name} {bisections[0].id}: {verdict.kind}, {verdict.reason}")
-        found["duplicate comments"] += [name] * (len(comments) - 1)
-        found["finished trials built twice"] += [trial for each in bisections for trial in _wasted(each, finished)]
-    return found | {"leftovers": leftovers(rig), "tracebacks": re.findall(r".*Traceback.*", log)}
+        found["duplicate comments or bisections"] += [name] * (max(len(comments), len(bisections)) - 1)
+    return found | {
+        "finished trials built twice": [trial for each in records for trial in _wasted(each, finished)],
+        "lost or wrong kept files": [trial for each in records for trial in _without_its_files(rig, each)],
+        "steps on the wrong node": [trial for each in records for trial in _misplaced(each)],
+        "tests without a GPU of their own": rig.trials.gpu_clashes,
+        "places with the secret": sorted({*leaked, *leaks(rig, afterwards(rig, records))}),
+        "leftovers": leftovers(rig),
+        "tracebacks": re.findall(r".*Traceback.*", log),
+    }
 
 
-def _names_the_culprit(planted: Planted) -> bool:
-    return planted.culprit in planted.pull.bot_comments[-1].body.partition(VERDICT)[2].partition("\n")[0]
+def _without_its_files(rig: Rig, bisection: Bisection) -> Iterator[str]:
+    """Each side of a proof has the note that its commit wrote, with the secret masked."""
+    if bisection.request.settings.secrets and bisection.verdict and bisection.verdict.commit:
+        sides = side_trials(bisection)
+        for side in ("good", "bad"):
+            trial = sides.get(side)
+            note = trial and f"{trial.subject.xla} was given {'*' * len(rig.trials.secret)}\n".encode()
+            if not trial or unpacked(rig.service.store.files_of(trial) or b"") != note:
+                yield f"{bisection.id}, {side} side"
+
+
+def _misplaced(bisection: Bisection) -> Iterator[str]:
+    for trial in bisection.trials:
+        nodes = trial.result.nodes if trial.result else None
+        if nodes and (set(nodes.build) - {"cpu1"} or "cpu1" in nodes.test):
+            yield trial.id
 
 
 def _finish_times(log: str) -> Iterator[tuple[str, float]]:
@@ -48,14 +79,14 @@ def _finish_times(log: str) -> Iterator[tuple[str, float]]:
 
 
 def _wasted(bisection: Bisection, finished: dict[str, float]) -> Iterator[str]:
-    """Trials given up although their worker had finished them, and second builds that are no deliberate repeat."""
+    """Trials given up although their worker had finished them, and second builds at one scope that are no repeat."""
     for trial in bisection.trials:
         if trial.result and trial.result.trouble and finished.get(trial.id, float("inf")) < (trial.finished or 0):
             yield trial.id
     if bisection.request.settings.test is None:
         clean = (trial for trial in bisection.trials if trial.built and trial.result and not trial.result.trouble)
-        builds = Counter(trial.subject for trial in clean if not trial.repeat)
-        yield from (f"{bisection.id} at {subject.xla}" for subject, count in builds.items() if count > 1)
+        builds = Counter((trial.subject, trial.scope) for trial in clean if not trial.repeat)
+        yield from (f"{bisection.id} at {subject.xla}" for (subject, _), count in builds.items() if count > 1)
 
 
 def leftovers(rig: Rig) -> list[str]:
@@ -63,7 +94,21 @@ def leftovers(rig: Rig) -> list[str]:
     states = [rig.service.state, *rig.machines.values()]
     keys = [name.decode() for pattern in _HELD_KEYS for name in rig.service.redis.scan_iter(key(pattern), 1000)]
     files = [str(path) for state in states for pattern in _STRAY_FILES for path in state.glob(pattern)]
-    return [*keys, *files, *containers_of(states), *(str(process) for process in processes_of(rig.folder))]
+    processes = [str(process) for process in processes_of(rig.folder)]
+    return [*keys, *files, *containers_of(states), *processes, *_jobs(rig), *_held_gpu_locks(rig)]
+
+
+def _jobs(rig: Rig) -> list[str]:
+    """A controller that does not answer prints no heading, and must not pass for an empty queue."""
+    lines = rig.cluster.ask("squeue", "--format=%i %j %T %N %r").splitlines()
+    return lines[1:] if lines else ["Slurm does not answer"]
+
+
+def _held_gpu_locks(rig: Rig) -> Iterator[str]:
+    for path in (rig.gpu_lock, *(path for state in rig.machines.values() for path in state.glob("gpus/*.lock"))):
+        with locked(path, wait=False) as free:
+            if not free:
+                yield str(path)
 
 
 def containers_of(states: Iterable[Path]) -> list[str]:
