@@ -24,6 +24,7 @@ _HELD_KEYS = ("lock:*", "claims", "tickets", "active", "trial:*:lease", "trial:*
 _STRAY_FILES = (
     "slots/*/step.log",
     "slots/*/slurm-job",
+    "ended-jobs/*",
     "slots/[!1]*",
     "mirrors/*/*.lock",
     "slots/*/workspaces/*/git/*/*.lock",

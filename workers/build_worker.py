@@ -25,6 +25,7 @@ from workers.queue.jobs import work
 from workers.queue.outbox import PendingResult, flush_outbox
 from workers.run.runner import TrialRun
 from workers.system.docker_engine import engine
+from workers.system.slurm import cancel_revived_jobs
 from workers.trial import TrialResult, TrialSpec, Trouble
 
 T = TypeVar("T")
@@ -195,6 +196,7 @@ class _BuildWorker:
         with suppress(UnavailableError), engine() as client:
             engine_down = not client.ping()
         self._slot.update(engine_down=engine_down, disk_full=is_full(self._slot))
+        cancel_revived_jobs(self._slot.folder)
         if self._idle.acquire(blocking=False):
             try:
                 if not engine_down or self._slot.status.runs_slurm:

@@ -129,6 +129,24 @@ def test_a_lost_node_is_no_hang_and_is_not_waited_for(trials, slurm):
     slurm.start_node("gpu1")
 
 
+def test_a_job_that_a_crashed_controller_brings_back_gives_up_its_gpu(trials, slurm, tmp_path, monkeypatch):
+    monkeypatch.setattr("workers.system.slurm._SAVED_SECONDS", 2)
+    on_first = {"gpus": 1, **on_slurm(test=["--partition=gpu", "--nodelist=gpu1"])}
+    saved = slurm.folder / "controller/job_state"
+    with trials.running(None, test=f"until [ -e {tmp_path}/go ]; do sleep 0.1; done", **on_first) as future:
+        [name] = until(lambda: trials.slot.status.waiting is None and slurm.jobs("%j"))
+        until(lambda: slurm.jobs("%T") == ["RUNNING"] and name.encode() in saved.read_bytes())
+        while_running = saved.read_bytes()
+        (tmp_path / "go").touch()
+        assert future.result().runs[0].exit_code == 0
+    slurm.kill("controller")
+    saved.write_bytes(while_running)
+    slurm.start_controller()
+    assert until(lambda: slurm.jobs("%j")) == [name]
+    assert trials.run(None, test="true", **on_first).nodes.test == ("gpu1",)
+    assert name not in slurm.jobs("%j")
+
+
 def test_odd_nodes_are_avoided_unless_there_are_no_others(trials):
     result = trials.run("true", test="true", avoided_nodes=("cpu1", "gpu1"), **on_slurm())
     assert result.nodes == Nodes(build=("cpu1",), test=("gpu2",))

@@ -4,13 +4,17 @@ import os
 import secrets
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from config.errors import OutageError, UnfitError
 from config.variables import without_secrets
-from workers.system.folders import write_atomically
+from workers.system.folders import last_change, stamp, write_atomically
 
 _JOB_NOTE = "slurm-job"
+_ENDED_JOBS = "ended-jobs"
+# The controller saves its state some seconds late. If it crashes meanwhile, a job that has ended is running again.
+_SAVED_SECONDS = 10
 _ASK_SECONDS = 60
 _LEAVE_SECONDS = 10
 _FINDS_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")
@@ -51,13 +55,32 @@ def note_job(slot: Path, trial: str) -> str:
     """A name for the slot's next job, by which whoever sweeps the slot finds it."""
     if not cancel_job(slot):
         raise OutageError("Slurm does not answer, and an earlier job may still run; check its controller.")
+    cancel_revived_jobs(slot)
     name = f"xla-bisect-{trial}-{secrets.token_hex(3)}"
     write_atomically(slot / _JOB_NOTE, name.encode())
     return name
 
 
 def forget_job(slot: Path) -> None:
-    (slot / _JOB_NOTE).unlink(missing_ok=True)
+    """Move the note to those of ended jobs, which all slots of the state folder look after."""
+    note, ended = slot / _JOB_NOTE, slot.parent.parent / _ENDED_JOBS
+    stamp(note)
+    with suppress(OSError):
+        ended.mkdir(exist_ok=True)
+        note.rename(ended / note.read_text())
+    note.unlink(missing_ok=True)
+
+
+def cancel_revived_jobs(slot: Path) -> None:
+    """Look once more for each job that has ended. One that a crashed controller brought back would keep its GPU."""
+    with suppress(OutageError, UnfitError):
+        for note in slot.parent.parent.glob(f"{_ENDED_JOBS}/*"):
+            if 0 < last_change(note) < time.time() - _SAVED_SECONDS:
+                if job_state(note.name)[0]:
+                    ask("scancel", "--quiet", *_only(note.name))
+                    stamp(note)
+                else:
+                    note.unlink(missing_ok=True)
 
 
 def job_state(name: str) -> tuple[str, str]:

@@ -14,7 +14,14 @@ from workers.executors.slurm.messages import Messages, Refused
 from workers.executors.step import KILLED, Exit, Interruption, Step
 from workers.host.slot import Slot
 from workers.system.processes import GuardedProcess
-from workers.system.slurm import cancel_job, forget_job, job_state, note_job, submitting_environment
+from workers.system.slurm import (
+    cancel_job,
+    cancel_revived_jobs,
+    forget_job,
+    job_state,
+    note_job,
+    submitting_environment,
+)
 
 # Each task speaks once a second. After the shorter pause Slurm is asked about it, and after the longer it is given up.
 _QUIET_SECONDS, _SILENCE_SECONDS = 5, 60
@@ -117,6 +124,7 @@ class Job:
         return True
 
     def _look_at_queue(self, name: str, key: str, *, has_wishes: bool) -> None:
+        cancel_revived_jobs(self.slot.folder)
         state, reason = job_state(name)
         if state != "PENDING":
             self.slot.update(waiting="for its job to start")

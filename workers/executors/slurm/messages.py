@@ -44,6 +44,7 @@ class Messages:
     codes: list[int] = field(default_factory=list)
     disturbed: bool = False
     """Slurm signalled the job before any task had failed. Afterwards it does so anyway, to end the other tasks."""
+    _suspended: bool = False
     _others: list[str] = field(default_factory=list)
     _unfinished: bytes = b""
 
@@ -65,7 +66,8 @@ class Messages:
         if code:
             self.heard.pop(task, None)
             self.codes.append(int(code))
-        self.disturbed |= bool(resumed) and not any(self.codes)
+        if resumed and not any(self.codes):
+            self.disturbed = self._suspended = True
 
     @property
     def words(self) -> str:
@@ -85,7 +87,9 @@ class Messages:
         if "DUE TO TIME LIMIT" in said:
             raise UnavailableError(f"The job ran out of time ({self.words}); raise --time in `slurm.{self.key}`.")
         if not failure or self.disturbed or _ENDED_BY_SLURM.search(said):
-            raise self.lost(self.words if self._others else "it was suspended")
+            # Slurm also resumes a job in order to end it, and then says why.
+            paused = self._suspended and "CANCELLED" not in said and not _ENDED_BY_SLURM.search(said)
+            raise self.lost("it was suspended" if paused else self.words)
         return failure
 
     def lost(self, why: str) -> UnavailableError:
