@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from bot.inquiry.case import Case
+from bot.inquiry.chance import accidents_with_the_target, may_be_chance
 from bot.inquiry.judge import StepName, Target, judge
 from bot.inquiry.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, compared_on, last_step, machine_of
 from bot.inquiry.signals import Unfinished
@@ -21,6 +22,7 @@ from workers.git.repository import Commit
 # Each letter is a step of the proof: the commit Fails, or its parent Passes.
 _PROOF = "FPF"
 # A build that has failed at random before may do so again, so each such incident adds these steps, up to a limit.
+# Any other sign of chance counts as one.
 _AFTER_AN_INCIDENT = "PFFF"
 _MOST_INCIDENTS = 3
 # What a proof of a build may cost when nothing is amiss. Where its order leaves a trial over, the commit gets it.
@@ -77,7 +79,7 @@ def repeat_proof(track: Track, finding: Finding, activity: Progress, *, spare: b
     if not (finding.commit and good and bad and bad.trial):
         return finding
     sides, rates = {"F": bad.subject, "P": good.subject}, _Rates.of(good, bad)
-    steps = _PROOF if bad.repeated else _steps_for_a_build(track)
+    steps = _PROOF if bad.repeated else _steps_for_a_build(track, bad)
     deciding: StepName = "test" if bad.repeated else "build"
     trials = [trial for trial in fresh_trials(case) if trial.subject in sides.values()]
     standings: dict[Machine, _Standing] = {}
@@ -113,8 +115,8 @@ def repeat_proof(track: Track, finding: Finding, activity: Progress, *, spare: b
     raise SlotPlanner(pair, sides[step]).repeat(best, rates.runs_for(step, standing.weight), activity, step=deciding)
 
 
-def _steps_for_a_build(track: Track) -> str:
-    incidents = sum(any(judge([t], track.target).failures for t in each.failed) for each in track.case.trust.incidents)
+def _steps_for_a_build(track: Track, bad: Evidence) -> str:
+    incidents = accidents_with_the_target(track) or may_be_chance(track, track.line.position_of(bad.commit.sha) or 0)
     return _PROOF + "F" * bool(incidents) + _AFTER_AN_INCIDENT * min(incidents, _MOST_INCIDENTS)
 
 
@@ -124,12 +126,12 @@ def fresh_trials(case: Case) -> list[Trial]:
     return [t for t in trials if t.result and not t.result.reused_from and t.id not in set_aside]
 
 
-def check_doubtful(track: Track, finding: Finding) -> None:
-    """Before a hunt ends with no commit named, try again the few failures that keep it from naming one."""
+def check_doubtful(track: Track, finding: Finding, times: int = 2) -> None:
+    """Before a hunt ends with no commit named, see so many `times` the few failures that keep it from naming one."""
     for position in _doubtful(track, finding):
         subject = track.best(position)[0]
         built = [trial for trial in track.case.by_subject[subject] if trial.result and not trial.rerun]
-        if sum(judge([trial], track.target).trial is not None for trial in built) < 2:
+        if sum(judge([trial], track.target).trial is not None for trial in built) < times:
             raise try_again(track.case, track.target, subject, "Checking a failure again", after=built[0])
 
 

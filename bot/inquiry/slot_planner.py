@@ -85,7 +85,29 @@ class SlotPlanner:
         """
         keep = {trial.id for index, trial in enumerate(self._busy, len(self._idle)) if index not in cancel}
         # If every idle slot gets work, one more probably would too, so the bisection queues for it.
-        return self._needs(list(map(self._order, probes)), keep, progress, wants_more=len(probes) == len(self._idle))
+        orders = self._toward_a_proof(list(map(self._order, probes)))
+        return self._needs(orders, keep, progress, wants_more=len(probes) == len(self._idle))
+
+    def _toward_a_proof(self, orders: list[Order]) -> list[Order]:
+        """Send the parent of the first commit whose build failed to the machine where it did.
+
+        A pass there is the second step of the proof, which then has a trial over to see the failure once more.
+        """
+        track = self._track
+        first = next((at for at in track.visited if track.best(at)[1].failures), track.start)
+        if track.target.judged_by_test or first == track.start or not (failed := track.best(first)[1].trial):
+            return orders
+        parent = next((order for order in orders if first - 1 in track.positions(order.subject)), None)
+        machine, others = machine_of(failed, "build"), [order for order in orders if order is not parent]
+        if parent is None or not failed.built or machine not in self.within_reach([machine]):
+            return orders
+        if machine.nodes:
+            return [replace(parent, on_nodes=machine.wish("build")), *others]
+        if any(status.name == machine.slot for status in self._idle):
+            others = [replace(o, slot=parent.slot, rerun=False) if o.slot == machine.slot else o for o in others]
+            return orders if parent.slot == machine.slot else [replace(parent, slot=machine.slot, rerun=False), *others]
+        # The proof would have to wait for that slot as well.
+        return others if any(trial.slot == machine.slot for trial in self._case.bisection.running) else orders
 
     def within_reach(self, known: Iterable[Machine] = ()) -> list[Machine]:
         """The machines that a repeat can use now, or as soon as a trial of this bisection has left them.

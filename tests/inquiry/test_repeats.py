@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.blame import bisection_of, xla_bisect
-from benchmarks.hazards import mixed, plain
+from benchmarks.hazards import ACCIDENT, mixed, plain
 from benchmarks.scripted import Reply, number_of
 from tests.support.bisecting import TARGET
 from tests.support.scripted import ELSE, FAIL, PASS, SKIP, along, bisect
@@ -49,6 +49,40 @@ def test_one_failed_build_misleads_nobody(fluke, log, accident):
 
     assert bisect(12, build=unless(odd, accident, {9: FAIL}), log=log).named == ("culprit", 9)
     assert bisect(12, build=unless(odd, accident, {}), log=log).named == ("not_reproduced", None)
+
+
+def failing_at_first(commit, times, reply, usual):
+    """A build that gives `reply` the first so many times at one commit, and otherwise follows the table `usual`."""
+    accidents = [reply] * times
+    return lambda call: accidents.pop() if call.at == commit and accidents else along(usual)(call)
+
+
+@pytest.mark.parametrize("error", [ACCIDENT, "error: Connection reset by peer"])
+def test_a_learnt_error_that_usually_comes_from_outside_must_show_more_often(error):
+    assert bisect(12, build=failing_at_first(12, 4, Reply(1, error), {})).named == ("not_reproduced", None)
+    assert bisect(12, build={9: Reply(1, error)}).named == ("culprit", 9)
+    asked_for = bisect(12, build={9: Reply(1, error)}, log=error)
+    assert asked_for.named == ("culprit", 9) and sum(trial["repeat"] for trial in asked_for["trials"]) <= 2
+
+
+def test_a_network_error_at_one_commit_raises_the_repeats_at_another():
+    build = failing_at_first(4, 3, FAIL, {9: FAIL})
+    answer = bisect(
+        12, build=unless(lambda call: call.at == 11, Reply(1, ACCIDENT), {0: build}), log=TARGET, suspect=11
+    )
+    assert answer.named == ("culprit", 9) and (4, True) in answer.tried("doubted")
+
+
+def test_two_accidents_at_a_revert_leave_no_blame_on_the_reverted_commit():
+    build = failing_at_first(8, 2, FAIL, {3: FAIL, 8: PASS, 14: FAIL})
+    assert bisect(16, build=build, log=TARGET, suspect=3, reverts={3: 8}).named == ("culprit", 14)
+
+
+@pytest.mark.parametrize("culprit", range(2, 33, 5))
+def test_a_parent_that_is_built_after_the_commit_failed_is_built_on_the_same_slot(culprit):
+    trials = bisect(32, slots=3, build={culprit: FAIL}).bisection.trials
+    failed, passed = (next(t for t in trials if number_of(t.subject.xla) == at) for at in (culprit, culprit - 1))
+    assert passed.started < failed.finished or passed.slot == failed.slot
 
 
 def test_one_failed_test_run_is_not_reproduced_and_is_said_to_be_a_fluke():
