@@ -61,11 +61,18 @@ def _read_table(path: Path) -> dict[str, Any]:
     with reading_file(f"the config {path}", "correct the path, or write one with `xla-bisect init`"):
         content = path.read_bytes()
     try:
-        return tomllib.loads(content.decode(json.detect_encoding(content)))
+        return tomllib.loads(text := content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError:
         raise UserError(f"The config {path} is not UTF-8 or UTF-16 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"The config {path} is not valid TOML: {error}; correct it there.") from None
+        raise UserError(f"The config {path} is not valid TOML: {error}; correct {_the_spot(text, error)}.") from None
+
+
+def _the_spot(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Name the character that the parser stopped at if it cannot be seen, like a web page's no-break space."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "it there" if found.isprintable() else f"the invisible character {found!a} there"
 
 
 def _refuse_repeated_repos(settings: Settings, path: Path) -> None:

@@ -71,6 +71,7 @@ def test_local_paths_start_at_the_configs_folder(file, monkeypatch):
         ("[repos.xla]", '[repos."OWNER/NAME"]'),
         (REPO + '[repos."A/B"]', "are the same repository"),
         (REPO + "build = make", "line 2"),
+        (REPO + "build =\N{NO-BREAK SPACE}'make'", r"the invisible character '\xa0'"),
         (REPO + 'url = "https://me:hunter2@host/a/b"', "holds a credential"),
         (REPO + 'url = "a\\u0000b"', "null"),
     ],
