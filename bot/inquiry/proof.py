@@ -10,9 +10,6 @@ from bot.inquiry.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.verdict import ChainLink, Finding, Verdict, as_verdict
 
-# An accident at a revert would leave the blame on a commit that was undone, so its build must fail this often.
-_LASTING = 3
-
 
 def prove(hunt: Hunt) -> Verdict:
     """Run a hunt and turn its finding into a verdict.
@@ -95,7 +92,7 @@ def _after_cure(hunt: Hunt, at: int, hidden: Sequence[int] = ()) -> Finding | No
         pair = line_of((track.next_subject(undone_at), failing), (line.commits[undone_at], line.commits[at]), line)
         check = Hunt(hunt.case, pair, "Checking that the failure outlasts a revert", target=hunt.target).run()
         if check.kind in ("already_broken", "flaky", "not_reproduced"):
-            check_doubtful(Track(hunt.case, pair, track.target), check, 2 if track.target.judged_by_test else _LASTING)
+            check_doubtful(Track(hunt.case, pair, track.target), check)
             continue
         if undone_at == line.size and check.commit:
             return check.but(

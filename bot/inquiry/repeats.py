@@ -126,12 +126,12 @@ def fresh_trials(case: Case) -> list[Trial]:
     return [t for t in trials if t.result and not t.result.reused_from and t.id not in set_aside]
 
 
-def check_doubtful(track: Track, finding: Finding, times: int = 2) -> None:
-    """Before a hunt ends with no commit named, see so many `times` the few failures that keep it from naming one."""
+def check_doubtful(track: Track, finding: Finding) -> None:
+    """Before a hunt ends with no commit named, try again the few failures that keep it from naming one."""
     for position in _doubtful(track, finding):
         subject = track.best(position)[0]
         built = [trial for trial in track.case.by_subject[subject] if trial.result and not trial.rerun]
-        if sum(judge([trial], track.target).trial is not None for trial in built) < times:
+        if sum(judge([trial], track.target).trial is not None for trial in built) < 2:
             raise try_again(track.case, track.target, subject, "Checking a failure again", after=built[0])
 
 

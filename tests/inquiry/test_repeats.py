@@ -73,11 +73,6 @@ def test_a_network_error_at_one_commit_raises_the_repeats_at_another():
     assert answer.named == ("culprit", 9) and (4, True) in answer.tried("doubted")
 
 
-def test_two_accidents_at_a_revert_leave_no_blame_on_the_reverted_commit():
-    build = failing_at_first(8, 2, FAIL, {3: FAIL, 8: PASS, 14: FAIL})
-    assert bisect(16, build=build, log=TARGET, suspect=3, reverts={3: 8}).named == ("culprit", 14)
-
-
 @pytest.mark.parametrize("culprit", range(2, 33, 5))
 def test_a_parent_that_is_built_after_the_commit_failed_is_built_on_the_same_slot(culprit):
     trials = bisect(32, slots=3, build={culprit: FAIL}).bisection.trials
