@@ -20,6 +20,10 @@ class OutageError(UnavailableError):
     """Something outside that works at other times is down. The service waits for it."""
 
 
+class LostError(UnavailableError):
+    """A cluster took a job away. That is routine there, and says little about the next attempt."""
+
+
 def wait_asked(error: Exception) -> float:
     """The seconds that a rate limit behind the error asked us to wait, or 0."""
     return float(getattr(error, "wait", 0))

@@ -220,8 +220,8 @@ class Trouble(Value):
     """Why a trial says nothing about its commit."""
 
     kind: Literal["infrastructure", "lost", "limit", "unfit", "setup", "cancelled"]
-    """`lost`: its worker died. `limit`: it hung or printed without end. `unfit`: this slot lacks something that
-    another may have. `setup`: it needs a person."""
+    """`lost`: its worker died, or a cluster took its job away. `limit`: it hung or printed without end.
+    `unfit`: this slot lacks something that another may have. `setup`: it needs a person."""
     reason: str
     outage: bool = False
     """Nothing was built, as a host that works at other times is down."""

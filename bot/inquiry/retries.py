@@ -11,7 +11,7 @@ from workers.trial import Trouble
 
 # So that a large fleet does not multiply the attempts without bound.
 _MOST_SLOTS_SHARING = 4
-# How much of an attempt each kind of trouble uses up. A dead worker says less about the trial than an error does.
+# How much of an attempt each kind of trouble uses up. A lost worker or job says less about the trial than an error.
 _WEIGHTS = {"infrastructure": 1.0, "lost": 0.25}
 
 
@@ -77,7 +77,7 @@ class Setbacks:
 
     @property
     def resume_at(self) -> float:
-        """When the pause after the latest faults ends. A dead worker is no reason to pause."""
+        """When the pause after the latest faults ends. A lost worker or job is no reason to pause."""
         failed = [trial for trial in self._streak if trouble_of(trial, "infrastructure")]
         if not failed:
             return 0

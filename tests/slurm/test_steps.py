@@ -88,7 +88,14 @@ def test_a_job_that_slurm_ends_is_no_evidence(trials, slurm, fault, words, on_si
         until(lambda: "testing" in trials.log)
         fault(slurm)
         result = future.result()
-    assert (result.runs, result.trouble.kind) == ((), "infrastructure") and words in result.trouble.reason
+    assert (result.runs, result.trouble.kind) == ((), "lost") and words in result.trouble.reason
+
+
+def test_a_job_that_is_cancelled_in_the_queue_is_lost_and_not_blamed_on_the_set_up(trials, slurm):
+    with trials.running("true", **on_slurm(build=["--partition=cpu", "--begin=now+600"])) as future:
+        slurm.ask("scancel", *until(lambda: slurm.jobs("%i")))
+        trouble = future.result().trouble
+    assert trouble.kind == "lost" and "before it started" in trouble.reason
 
 
 def test_the_clusters_memory_limit_is_no_evidence(trials):
@@ -114,7 +121,7 @@ def test_a_failure_after_a_suspension_is_no_evidence(trials, slurm, tmp_path):
             time.sleep(3 if order == "suspend" else 0)
         (tmp_path / "go").touch()
         result = future.result()
-    assert (result.runs, result.trouble.kind) == ((), "infrastructure") and "suspended" in result.trouble.reason
+    assert (result.runs, result.trouble.kind) == ((), "lost") and "suspended" in result.trouble.reason
 
 
 def test_a_lost_node_is_no_hang_and_is_not_waited_for(trials, slurm):
@@ -123,7 +130,7 @@ def test_a_lost_node_is_no_hang_and_is_not_waited_for(trials, slurm):
         until(lambda: "testing" in trials.log)
         slurm.kill("gpu1")
         result = future.result()
-    assert (result.runs, result.trouble.kind) == ((), "infrastructure")
+    assert (result.runs, result.trouble.kind) == ((), "lost")
     assert "Lost the job on gpu1" in result.trouble.reason
     assert trials.run(None, test="true", **on_first).nodes.test == ("gpu2",)
     slurm.start_node("gpu1")

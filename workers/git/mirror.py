@@ -122,7 +122,8 @@ class _Mirror:
         # Only a host that has answered before counts as down. Otherwise the address is more likely wrong.
         down = _OVERLOADED.search(error.stderr) or (unreachable and self.repository.find("HEAD"))
         kind = OutageError if down else UnavailableError
-        return kind(f"Cannot fetch {self._url} ({error.detail}); check the network.")
+        remedy = "make room on the disk" if "No space left" in error.stderr else "check the network"
+        return kind(f"Cannot fetch {self._url} ({error.detail}); {remedy}.")
 
     def _fetch_outside_branches(self, name: str) -> None:
         """Fetch a commit that is on no branch, such as a PR's. It gets a ref, so that it outlives a force push."""

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from config.errors import OutageError, UnavailableError, UnfitError, UserError
+from config.errors import LostError, OutageError, UnavailableError, UnfitError, UserError
 from config.variables import redact
 from workers.diagnosis import diagnose_text
 from workers.executors import backend
@@ -197,6 +197,8 @@ def _trouble(error: Exception, spec: TrialSpec, *, cancelled: bool) -> Trouble:
         return CANCELLED
     if isinstance(error, UnfitError):
         return Trouble(kind="unfit", reason=redact(str(error)))
+    if isinstance(error, LostError):
+        return Trouble(kind="lost", reason=redact(str(error)))
     if isinstance(error, UnavailableError):
         return Trouble(kind="infrastructure", reason=redact(str(error)), outage=isinstance(error, OutageError))
     if isinstance(error, UserError):

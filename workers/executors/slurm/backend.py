@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from config.errors import OutageError, UnavailableError
+from config.errors import LostError, OutageError
 from workers.executors.slurm.forms import on_the_node, runtime_for
 from workers.executors.slurm.images import image_file
 from workers.executors.slurm.job import Job, Launch
@@ -71,7 +71,7 @@ class SlurmExecutor:
             wishes = [f"--exclude={','.join([*excluded, *spec.avoided_nodes])}"]
         ended = Job(self.slot, spec.id, step, self.launch(step), options).run(wishes)
         if self._nodes and ended.nodes != self._nodes and ended.interruption != "cancelled":
-            raise UnavailableError(f"{', '.join(self._nodes)} went out of service between two test runs; see `sinfo`.")
+            raise LostError(f"{', '.join(self._nodes)} went out of service between two test runs; see `sinfo`.")
         self._nodes = ended.nodes
         return ended
 

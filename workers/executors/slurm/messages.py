@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from config.errors import OutageError, UnavailableError, UserError
+from config.errors import LostError, OutageError, UnavailableError, UserError
 from config.text import shorten
 
 _TASK = re.compile(r"xla-bisect task (\d+): (?:started on (\S+) of (\d+)|exit (\d+)|(resumed)|alive)$")
@@ -92,11 +92,9 @@ class Messages:
             raise self.lost("it was suspended" if paused else self.words)
         return failure
 
-    def lost(self, why: str) -> UnavailableError:
-        return UnavailableError(
-            f"Lost the job on {', '.join(sorted(self.nodes))} ({why}); "
-            f"if that goes on, choose other nodes in `slurm.{self.key}`."
-        )
+    def lost(self, why: str) -> LostError:
+        where = f"on {', '.join(sorted(self.nodes))}" if self.nodes else "before it started"
+        return LostError(f"Lost the job {where} ({why}); if that goes on, choose other nodes in `slurm.{self.key}`.")
 
     def _never_started(self, said: str, srun_code: int) -> UserError:
         if _UNREACHABLE.search(said):
@@ -104,4 +102,6 @@ class Messages:
         bad_option = srun_code == _BAD_OPTION_CODE and not re.search(r"task \d+|StepId|job \d+", said)
         if (bad_option or _REFUSAL.search(said)) and not _NOT_NOW.search(said):
             return Refused(self.key, self.words)
+        if srun_code < 0 or "cancelled" in said.lower() or _ENDED_BY_SLURM.search(said):
+            return self.lost(self.words)
         return UnavailableError(f"The job did not start ({self.words}); check the node, the image and `mounts`.")
