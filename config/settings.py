@@ -82,6 +82,8 @@ def _srun_option(text: str) -> str:
         raise ValueError("is no single option of srun; write each like --partition=gpu")
     if re.match(r"(--(output|error|input|pty|job-name|jobid|chdir|export|container-image)(=|$))|-[oeiJD]", text):
         raise ValueError("is an option that xla-bisect sets itself; remove it")
+    if re.match(r"--clusters?(=|$)|-M", text):
+        raise ValueError("would hide the job from squeue and scancel; set SLURM_CLUSTERS in the environment instead")
     return text
 
 

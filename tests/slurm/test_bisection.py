@@ -92,7 +92,8 @@ def test_a_refused_option_stops_the_run_in_slurms_words(question):
 
 
 @pytest.mark.parametrize(
-    ("option", "words"), [("--partition gpu", "no single option"), ("--output=job.log", "sets itself")]
+    ("option", "words"),
+    [("--partition gpu", "no single option"), ("--output=job.log", "sets itself"), ("-Meast", "SLURM_CLUSTERS")],
 )
 def test_an_option_that_cannot_work_is_refused_in_the_config(question, option, words):
     assert words in refusal(*question.arguments(slurm={"test": [option]}))

@@ -46,7 +46,8 @@ def test_a_test_can_span_nodes_and_fails_when_one_task_does(trials):
     assert result.gpu_seconds == pytest.approx(2 * result.runs[0].seconds)
 
 
-def test_the_queue_shows_and_counts_against_no_limit(trials, slurm):
+def test_the_queue_shows_and_counts_against_no_limit(trials, slurm, monkeypatch):
+    monkeypatch.setenv("SQUEUE_PARTITION", "gpu")
     blocker = ["srun", "--partition=cpu", "--exclusive", "--chdir=/", "sh", "-c", "echo here; read -r _"]
     with subprocess.Popen(blocker, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
@@ -152,6 +153,28 @@ def test_a_job_that_a_crashed_controller_brings_back_gives_up_its_gpu(trials, sl
     assert until(lambda: slurm.jobs("%j")) == [name]
     assert trials.run(None, test="true", **on_first).nodes.test == ("gpu1",)
     assert name not in slurm.jobs("%j")
+
+
+def test_a_waiting_job_that_a_crashed_controller_forgets_is_not_waited_for(trials, slurm, monkeypatch):
+    monkeypatch.setattr("workers.executors.slurm.job._GONE_SECONDS", 2)
+    with trials.running("true", **on_slurm(build=["--begin=now+1hour"])) as future:
+        until(lambda: "in Slurm's queue" in (trials.slot.status.waiting or ""))
+        slurm.kill("controller")
+        for saved in slurm.folder.glob("controller/job_state*"):
+            saved.unlink()
+        slurm.start_controller()
+        result = future.result()
+    assert (result.build, result.trouble.kind) == (None, "lost")
+    assert "Lost the job before it started (the job is over" in result.trouble.reason
+
+
+def test_a_job_that_hangs_before_its_command_starts_is_given_up(trials, slurm, tmp_path, monkeypatch):
+    monkeypatch.setattr("workers.executors.slurm.job._START_SECONDS", 2)
+    (prolog := tmp_path / "prolog").write_text("#!/bin/sh\nexec sleep 600\n")
+    prolog.chmod(0o755)
+    result = trials.run("true", build_seconds=1, **on_slurm(build=[f"--task-prolog={prolog}"]))
+    assert (result.build, result.trouble.kind) == (None, "lost")
+    assert "the job is running, and no task has started" in result.trouble.reason
 
 
 def test_odd_nodes_are_avoided_unless_there_are_no_others(trials):

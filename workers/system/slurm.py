@@ -18,11 +18,13 @@ _SAVED_SECONDS = 10
 _ASK_SECONDS = 60
 _LEAVE_SECONDS = 10
 _FINDS_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")
+# A user's own filters, such as SQUEUE_PARTITION, would make a job look as if it had ended.
+_HIDES_JOBS = ("SQUEUE_", "SCANCEL_")
 
 
 def submitting_environment() -> dict[str, str]:
     """This process's variables. Inside a job those of Slurm go, or `srun` would only add a step to that job."""
-    env = without_secrets()
+    env = {name: value for name, value in without_secrets().items() if not name.startswith(_HIDES_JOBS)}
     if "SLURM_JOB_ID" not in env:
         return env
     of_the_job = ("SLURM", "SRUN_", "PMI", "CUDA_VISIBLE_DEVICES")

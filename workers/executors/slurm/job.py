@@ -28,6 +28,9 @@ _QUIET_SECONDS, _SILENCE_SECONDS = 5, 60
 _LOOK_SECONDS = 0.05
 # The pause between questions about a waiting job grows with its wait, to spare the controller.
 _FIRST_ASK_SECONDS, _LONGEST_ASK_SECONDS = 1, 30
+# srun can wait for ever for a job that Slurm has ended or forgotten, or that hangs while it starts.
+# A start gets long, as it may have to unpack an image.
+_GONE_SECONDS, _START_SECONDS = 10, 1800
 _LAST_OUTPUT_SECONDS = 5
 _STOP_SECONDS = 2
 # Slurm queues a job for these reasons, but will never start it.
@@ -112,6 +115,9 @@ class Job:
     def _wait_in_queue(self, srun: GuardedProcess, messages: Messages, name: str, *, has_wishes: bool) -> bool:
         """Until a task starts or `srun` ends. False if the step was cancelled first."""
         submitted = time.monotonic()
+        patience = {"": _GONE_SECONDS, "COMPLETING": _GONE_SECONDS, "RUNNING": max(_START_SECONDS, self.step.seconds)}
+        last_state: str | None = None
+        since = submitted
         ask_at = submitted + _FIRST_ASK_SECONDS
         with self.slot.waiting(None):
             while not (_has_ended(srun, messages, _LOOK_SECONDS) or messages.nodes):
@@ -119,19 +125,27 @@ class Job:
                     return False
                 if (now := time.monotonic()) > ask_at:
                     ask_at = now + min(max((now - submitted) / 2, _FIRST_ASK_SECONDS), _LONGEST_ASK_SECONDS)
-                    with suppress(OutageError):
-                        self._look_at_queue(name, messages.key, has_wishes=has_wishes)
+                    state = self._look_at_queue(name, messages.key, has_wishes=has_wishes)
+                    if state != last_state:
+                        last_state, since = state, time.monotonic()
+                    elif state is not None and state in patience and now - since > patience[state]:
+                        raise messages.lost(f"the job is {state.lower() or 'over'}, and no task has started")
         return True
 
-    def _look_at_queue(self, name: str, key: str, *, has_wishes: bool) -> None:
+    def _look_at_queue(self, name: str, key: str, *, has_wishes: bool) -> str | None:
+        """Show why the job waits, and return its state. None if Slurm does not answer."""
         cancel_revived_jobs(self.slot.folder)
-        state, reason = job_state(name)
+        try:
+            state, reason = job_state(name)
+        except OutageError:
+            return None
         if state != "PENDING":
             self.slot.update(waiting="for its job to start")
         elif _NEVER.search(reason) or (has_wishes and _OUT_OF_SERVICE.search(reason)):
             raise Refused(key, f"it would wait for ever: {reason}")
         else:
             self.slot.update(waiting="in Slurm's queue" + f" ({reason})" * (reason != "None"))
+        return state
 
     def _watch(self, srun: GuardedProcess, messages: Messages, name: str) -> Interruption | None:
         last_running = last_asked = time.monotonic()
