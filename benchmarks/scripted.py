@@ -52,6 +52,7 @@ class Reply:
     widened: bool = False
     untested: str | None = None
     survey: Survey | None = None
+    gpus: tuple[str, ...] = ()
 
 
 Script = Callable[[Call], Reply]
@@ -127,7 +128,7 @@ class ScriptedFleet:
         for _ in range(spec.runs if testable else 0):
             reply, run = self._step("test", slot, spec)
             result = result.but(trouble=reply.trouble) if reply.trouble else result.but(runs=(*result.runs, run))
-            result = result.but(survey=reply.survey)
+            result = result.but(survey=reply.survey, gpus=reply.gpus)
             if reply.trouble or reply.code == SKIP_EXIT_CODE:
                 break
         return result

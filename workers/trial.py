@@ -264,6 +264,8 @@ class TrialResult(Versioned, Value):
     image_source: str | None = added(None)
     nodes: Nodes = added(Nodes())
     """Where its steps ran. All its test runs had the same nodes."""
+    gpus: tuple[str, ...] = added(())
+    """The UUIDs of those that its host lent it."""
     gpu_seconds: float = added(0)
     """How long it held GPUs, times their number."""
     waited_seconds: float = added(0)

@@ -43,6 +43,12 @@ def compared_on(trial: Trial, step: StepName) -> Machine:
     return Machine(nodes=nodes, image=trial.result.image_digest) if nodes and trial.result else Machine(trial.slot)
 
 
+def sharing_gpus(trial: Trial, trials: Sequence[Trial]) -> set[Machine]:
+    """The slots whose `trials` had the very GPUs that this trial had, and which are therefore on its host."""
+    gpus = trial.result.gpus if trial.result else ()
+    return {Machine(other.slot) for other in trials if gpus and other.result and other.result.gpus == gpus}
+
+
 def last_step(trial: Trial) -> StepName:
     return "test" if trial.result and trial.result.runs else "build"
 

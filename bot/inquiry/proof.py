@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.inquiry.conditions import under_same_conditions
-from bot.inquiry.hunt import Hunt, visit
+from bot.inquiry.hunt import Hunt, finding_of, visit
 from bot.inquiry.repeats import check_doubtful, repeat_proof
 from bot.inquiry.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.verdict import ChainLink, Finding, Verdict, as_verdict
+from bot.search import Conclusion
 
 
 def prove(hunt: Hunt) -> Verdict:
@@ -21,7 +22,7 @@ def prove(hunt: Hunt) -> Verdict:
     found_before = (
         at for at in reversed(track.visited) if at and hunt.line.change_at(at).sha in hunt.case.history.fates
     )
-    finding = next(filter(None, (_after_cure(hunt, at) for at in found_before)), None) or hunt.run()
+    finding = next(filter(None, (_after_cure(hunt, at) for at in found_before)), None) or _search(hunt)
     while (blamed := _blamed(track, finding)) and (later := _after_cure(hunt, blamed[-1], blamed[:-1])):
         finding = later
     seen = [track.best(at)[1] for at in track.visited]
@@ -37,6 +38,21 @@ def prove(hunt: Hunt) -> Verdict:
         note = f"{undoer} undoes it and could not be judged, so this commit may not be what breaks the bad end."
         return as_verdict(verdict, notes=(*verdict.notes, note))
     return verdict
+
+
+def _search(hunt: Hunt) -> Finding:
+    """Run the hunt. Once a test's results part cleanly between two neighbours, their proof goes before any rerun.
+
+    The proof builds both again anyway, and its runs spare the search many on the one build that a slot still holds.
+    """
+    track = hunt.track()
+    seen = {at: track.best(at)[1] for at in track.visited}
+    passing, failing = [at for at in seen if seen[at].passes], [at for at in seen if seen[at].failures]
+    if track.target.repeatable and passing and failing and max(passing) + 1 == min(failing):
+        finding = finding_of(track, Conclusion("boundary", min(failing) - track.start), ())
+        if not undoers(track, finding):
+            proof_of(hunt, finding)
+    return hunt.run()
 
 
 def proof_of(hunt: Hunt, finding: Finding) -> Finding:

@@ -10,7 +10,15 @@ from itertools import groupby
 from bot.inquiry.case import Case
 from bot.inquiry.chance import accidents_with_the_target, may_be_chance
 from bot.inquiry.judge import StepName, Target, judge
-from bot.inquiry.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, compared_on, last_step, machine_of
+from bot.inquiry.machines import (
+    MOST_MOVES,
+    SAME_NODES_REMEDY,
+    Machine,
+    compared_on,
+    last_step,
+    machine_of,
+    sharing_gpus,
+)
 from bot.inquiry.signals import Unfinished
 from bot.inquiry.slot_planner import SlotPlanner
 from bot.inquiry.track import Track, line_of
@@ -68,6 +76,8 @@ class _Standing:
     runs: int = 0
     since: float = 0
     """When the last step ended. A cluster's nodes serve several slots at once, and steps that overlap have no order."""
+    begun_by: tuple[str, ...] = ()
+    """The slot that made the first step, if that was another one with the same GPUs."""
 
 
 def repeat_proof(track: Track, finding: Finding, activity: Progress, *, spare: bool) -> Finding:
@@ -89,15 +99,20 @@ def repeat_proof(track: Track, finding: Finding, activity: Progress, *, spare: b
             seen = judge([trial], track.target)
             weight = now.weight + rates.weight(step, seen.passes, seen.failures)
             runs = now.runs + seen.passes + seen.failures
-            made = _Standing(now.made + 1, since=(trial.finished or 0) if machine.nodes else 0)
+            made = _Standing(now.made + 1, since=(trial.finished or 0) if machine.nodes else 0, begun_by=now.begun_by)
             standings[machine] = made if weight > rates.needed else replace(now, weight=weight, runs=runs)
+            if deciding == "test" and standings[machine].made == 1 and not now.made:
+                # Any slot with the same GPUs may go on. The one that holds the parent's build then saves a build.
+                for other in sharing_gpus(trial, trials):
+                    if not standings.get(other, _Standing()).made:
+                        standings[other] = _Standing(1, since=trial.finished or 0, begun_by=(trial.slot,))
     pair = Track(case, line_of([good.subject, bad.subject], [good.commit, bad.commit], track.line), track.target)
     if done := next((machine for machine, standing in standings.items() if standing.made == len(steps)), None):
         planner, spent = SlotPlanner(pair, bad.subject), sum(t.repeat and bool(t.result) for t in case.trials)
         affordable = case.bisection.builds < case.request.limits.builds
         if spare and affordable and not bad.repeated and spent < _PLAIN_TRIALS and done in planner.within_reach([done]):
             raise planner.repeat(done, 1, activity, step=deciding)
-        return finding.but(proven_on=done.name)
+        return finding.but(proven_on="+".join([*standings[done].begun_by, done.name]))
     if any(standing.runs > _MOST_RUNS_OF_A_STEP for standing in standings.values()):
         return as_verdict(
             finding, kind="range", commit=None, reason="The difference did not show again when both sides were rerun."
@@ -109,7 +124,13 @@ def repeat_proof(track: Track, finding: Finding, activity: Progress, *, spare: b
         reason = f"It could not be proven, as the cluster kept giving its repeats other nodes; {SAME_NODES_REMEDY}."
         return as_verdict(finding, kind="range", commit=None, reason=reason)
     reachable = SlotPlanner(pair, bad.subject).within_reach(stays[-1:] or standings)
-    best = max(reachable, key=lambda each: (standings.get(each, _Standing()).made, each in standings), default=None)
+    left_at = {trial.slot: trial.subject for trial in case.trials}
+
+    def lead(machine: Machine) -> tuple[int, bool, bool]:
+        made = standings.get(machine, _Standing()).made
+        return made, left_at.get(machine.slot) == sides[steps[made]], machine in standings
+
+    best = max(reachable, key=lead, default=None)
     standing = standings.get(best or Machine(), _Standing())
     step = steps[standing.made]
     raise SlotPlanner(pair, sides[step]).repeat(best, rates.runs_for(step, standing.weight), activity, step=deciding)

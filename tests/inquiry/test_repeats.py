@@ -1,5 +1,7 @@
 """No commit is named before its proof has been repeated, and results that disagree are set aside."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchmarks.blame import bisection_of, xla_bisect
@@ -78,6 +80,39 @@ def test_a_parent_that_is_built_after_the_commit_failed_is_built_on_the_same_slo
     trials = bisect(32, slots=3, build={culprit: FAIL}).bisection.trials
     failed, passed = (next(t for t in trials if number_of(t.subject.xla) == at) for at in (culprit, culprit - 1))
     assert passed.started < failed.finished or passed.slot == failed.slot
+
+
+def on_gpu(uuid, test):
+    """The test step `test`, on the GPU that `uuid(call)` names."""
+    return lambda call: replace(test(call), gpus=(uuid(call),))
+
+
+def test_slots_that_share_a_gpu_share_a_proof_and_save_builds():
+    def answers(uuid):
+        return [bisect(32, slots=3, test=on_gpu(uuid, along({culprit: WRONG_SUM}))) for culprit in range(1, 33)]
+
+    shared, apart = answers(lambda call: "GPU-1"), answers(lambda call: f"GPU-{call.slot}")
+    for culprit, answer in enumerate(shared, 1):
+        first, last = (answer["proven_on"].split("+")[end] for end in (0, -1))
+        proof = [(culprit, "failed", first), (culprit - 1, "passed", last), (culprit, "failed", last)]
+        seen = [(number_of(trial.subject.xla), trial.outcome, trial.slot) for trial in answer.bisection.trials]
+        assert answer.named == ("culprit", culprit) and holds_in_order(proof, seen)
+    assert sum(answer["builds"] for answer in shared) < sum(answer["builds"] for answer in apart)
+    assert not any("+" in answer["proven_on"] for answer in apart)
+
+
+@pytest.mark.parametrize("worker", range(3))
+@pytest.mark.parametrize("since", range(1, 10))
+def test_a_slot_that_breaks_convicts_nobody_through_a_shared_gpu(worker, since):
+    test = unless(lambda call: call.slot == worker and call.builds >= since, WRONG_SUM, {29: WRONG_SUM})
+    assert bisect(32, slots=3, test=on_gpu(lambda call: "GPU-1", test)).named == ("culprit", 29)
+
+
+@pytest.mark.parametrize("culprit", range(1, 65, 2))
+def test_a_proof_starts_as_soon_as_a_tests_results_part_two_neighbours(culprit):
+    trials = bisect(64, test={culprit: WRONG_SUM}).bisection.trials
+    parted = max([number_of(trial.subject.xla) for trial in trials].index(side) for side in (culprit - 1, culprit))
+    assert trials[parted + 1].repeat
 
 
 def test_one_failed_test_run_is_not_reproduced_and_is_said_to_be_a_fluke():

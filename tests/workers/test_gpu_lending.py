@@ -73,3 +73,4 @@ def test_only_the_test_holds_the_gpu_and_a_build_does_not_wait_for_it(gpus, tmp_
             until(lambda: f"test sees <{gpus[0].uuid}>" in trials.log)
             assert free(gpus[:1], state) == []
     assert future.result().gpu_seconds > 0 and future.result().waited_seconds > 0
+    assert future.result().gpus == (gpus[0].uuid,)

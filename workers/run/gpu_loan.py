@@ -18,6 +18,7 @@ class GpuLoan:
     cancelled: threading.Event
     waited_seconds: float = 0
     held_seconds: float = 0
+    uuids: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self._offered = require_gpus(self.slot.status.gpus, self.count, self.wanted_model) if self.count else []
@@ -33,7 +34,7 @@ class GpuLoan:
                 gpus = stack.enter_context(borrow(self._offered, self.count, self.slot.state, self.cancelled))
             lent = time.monotonic()
             if gpus:
-                self.models = [gpus[0].model]
+                self.models, self.uuids = [gpus[0].model], tuple(gpu.uuid for gpu in gpus)
             if self.count:
                 self.waited_seconds += lent - asked
             try:

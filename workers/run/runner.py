@@ -130,6 +130,7 @@ class TrialRun:
             gpu_model=model if recipe.own_gpus or not recipe.gpus else recipe.gpu_model,
             reuse_key=self._reuse_key(opened, model),
             nodes=steps.nodes,
+            gpus=loan.uuids,
             gpu_seconds=loan.held_seconds + steps.node_seconds * recipe.gpus,
             waited_seconds=loan.waited_seconds + steps.waited_seconds,
         )
