@@ -10,19 +10,11 @@ from config.settings import Slurm
 from tests.support.images import TOOLS, require, shell_root
 
 OPTIONS = {"build": ["--partition=cpu"], "test": ["--partition=gpu"]}
-WHERE = 'echo "$SLURMD_NODENAME <$CUDA_VISIBLE_DEVICES>"'
 
 
 def on_slurm(**changes):
     """The fields of a trial whose build goes to the CPU node, and its test to a GPU node."""
     return {"executor": "slurm", "slurm": Slurm(**OPTIONS | changes)}
-
-
-def before_first_task(folder, command):
-    """The option that runs a command on the first node, before its task."""
-    (prolog := folder / "prolog").write_text(f'#!/bin/sh\n[ "$SLURM_PROCID" != 0 ] || {command}\n')
-    prolog.chmod(0o755)
-    return f"--task-prolog={prolog}"
 
 
 def running_cluster(gpu_nodes):

@@ -5,9 +5,11 @@ import time
 
 import pytest
 
-from tests.slurm.conftest import WHERE, before_first_task, on_slurm
+from tests.slurm.conftest import on_slurm
 from tests.support.service import until
 from workers.trial import Nodes
+
+WHERE = 'echo "$SLURMD_NODENAME <$CUDA_VISIBLE_DEVICES>"'
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +35,30 @@ def test_a_failure_is_the_commands_own(trials):
 def test_variables_stay_text_and_do_not_reach_srun(trials):
     variables = {"TEXT": "$(id) 'a', \"b\"\nc", "SLURM_PARTITION": "nonesuch"}
     assert trials.output('echo "$TEXT"', variables=variables, **on_slurm()) == ["$(id) 'a', \"b\"", "c"]
+
+
+def test_a_test_can_span_nodes_and_fails_when_one_task_does(trials):
+    wide = on_slurm(test=["--partition=gpu", "--nodes=2"])
+    assert sorted(trials.output("true", test=WHERE, gpus=1, **wide)) == ["gpu1 <0>", "gpu2 <0>"]
+    one_fails = '[ "$SLURM_PROCID" = 1 ] || exec sleep 600; echo "ValueError: no peer"; exit 4'
+    result = trials.run("true", test=one_fails, gpus=1, **wide)
+    assert result.trouble is None and result.nodes.test == ("gpu1", "gpu2")
+    [run] = result.runs
+    assert (run.exit_code, run.diagnosis.key.error) == (4, "ValueError: no peer")
+    assert result.gpu_seconds == pytest.approx(2 * run.seconds)
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_a_failed_tasks_output_is_whole(trials, nodes):
+    last_fails = f'[ "$SLURM_PROCID" = {nodes - 1} ] || exec sleep 600; seq 100000; echo "ValueError: no peer"; exit 4'
+    [run] = trials.run(None, test=last_fails, **on_slurm(test=["--partition=gpu", f"--nodes={nodes}"])).runs
+    assert run.exit_code == 4 and "100000\nValueError: no peer\n" in trials.log
+
+
+def test_a_task_that_fails_in_time_is_no_hang_though_another_outlives_the_limit(trials):
+    one_fails = '[ "$SLURM_PROCID" = 1 ] || exec sleep 600; exit 4'
+    [run] = trials.run(None, test=one_fails, test_seconds=1, **on_slurm(test=["--partition=gpu", "--nodes=2"])).runs
+    assert run.exit_code == 4
 
 
 def test_the_queue_shows_and_counts_against_no_limit(trials, slurm, monkeypatch):
@@ -159,7 +185,9 @@ def test_a_waiting_job_that_a_crashed_controller_forgets_is_not_waited_for(trial
 
 def test_a_job_that_hangs_before_its_command_starts_is_given_up(trials, slurm, tmp_path, monkeypatch):
     monkeypatch.setattr("workers.executors.slurm.job._START_SECONDS", 2)
-    result = trials.run("true", build_seconds=1, **on_slurm(build=[before_first_task(tmp_path, "exec sleep 600")]))
+    (prolog := tmp_path / "prolog").write_text("#!/bin/sh\nexec sleep 600\n")
+    prolog.chmod(0o755)
+    result = trials.run("true", build_seconds=1, **on_slurm(build=[f"--task-prolog={prolog}"]))
     assert (result.build, result.trouble.kind) == (None, "lost")
     assert "the job is running, and no task has started" in result.trouble.reason
 

@@ -83,13 +83,13 @@ class Job:
                 started = self._wait_in_queue(srun, messages, name, has_wishes=bool(wishes))
                 waited = time.monotonic() - asked
                 interruption = self._watch(srun, messages, name) if started else "cancelled"
-                code = KILLED if interruption else messages.exit_code(srun.returncode)
-                left = not interruption and srun.returncode == 0
-                if srun.returncode is None:
+                if interruption == "timeout":
                     # What the command prints while Slurm kills it, such as "Killed", is no part of its result.
                     printed = self.step.log.stat().st_size
                     srun.end(_STOP_SECONDS)
                     os.truncate(self.step.log, printed)
+                code = KILLED if interruption else messages.exit_code(srun.returncode)
+                left = not interruption and srun.returncode == code
                 return Exit(code, interruption, waited, tuple(sorted(messages.nodes)))
         finally:
             srun.end(_STOP_SECONDS)
@@ -110,7 +110,6 @@ class Job:
         script = files(__package__).joinpath("task.sh").read_text()
         fixed = [f"--job-name={name}", f"--export={exported}", "--input=none", *launch.options]
         task = [*launch.runtime, "/bin/sh", "-c", script, "xla-bisect", self.step.command]
-        # A task exits badly only if its script or container dies. The others would then wait for it in vain.
         return ["srun", "--kill-on-bad-exit=1", *self.options, *wishes, *fixed, "--", *task], env | own
 
     def _wait_in_queue(self, srun: GuardedProcess, messages: Messages, name: str, *, has_wishes: bool) -> bool:
@@ -165,26 +164,23 @@ class Job:
                 with suppress(OutageError):
                     if (state := job_state(name)[0]) != "RUNNING":
                         raise messages.lost(f"a node is silent, and the job is {state.lower() or 'over'}")
-            if not messages.has_result:
+            if len(messages.codes) < messages.tasks:
                 last_running = now
-            # A daemon, or a task that waits for a failed one, can keep the job going. The others must be seen
-            # alive, since a task also fails when it loses a peer.
-            return messages.is_whole_after(last_running + _LAST_OUTPUT_SECONDS)
+            # A daemon that the command left can keep the job's output open.
+            return now - last_running > _LAST_OUTPUT_SECONDS
 
-        if (interruption := self.step.supervise(is_over)) != "timeout":
-            return interruption
-        if messages.started < messages.tasks:
-            raise messages.lost(f"only {messages.started} of {messages.tasks} tasks started")
+        interruption = self.step.supervise(is_over)
         # A hang is evidence only if every node is seen to be alive after the limit.
         limit = time.monotonic()
-        while messages.has_result or not messages.is_whole_after(limit):
+        while interruption == "timeout" and min(messages.heard.values(), default=0) < limit:
             if is_over(_LOOK_SECONDS):
                 return None
             if self.step.cancelled.is_set():
                 return "cancelled"
-        if messages.disturbed:
+        if interruption == "timeout" and messages.disturbed:
             raise messages.lost("it was suspended or cancelled")
-        return interruption
+        # Tasks that only outlive a failed one do not hang.
+        return None if interruption == "timeout" and any(messages.codes) else interruption
 
 
 def _has_ended(srun: GuardedProcess, messages: Messages, seconds: float) -> bool:

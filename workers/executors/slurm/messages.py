@@ -43,7 +43,7 @@ class Messages:
     """When each task that is still running last spoke."""
     codes: list[int] = field(default_factory=list)
     disturbed: bool = False
-    """Slurm signalled the job. The nodes' lines come in no fixed order, so this spoils an earlier exit too."""
+    """Slurm signalled the job before any task had failed. Afterwards it does so anyway, to end the other tasks."""
     _suspended: bool = False
     _others: list[str] = field(default_factory=list)
     _unfinished: bytes = b""
@@ -54,7 +54,7 @@ class Messages:
             if found := _TASK.search(line):
                 self._note(*found.groups())
             elif not _CHATTER.search(line):
-                self.disturbed |= "CANCELLED AT" in line
+                self.disturbed |= "CANCELLED AT" in line and not any(self.codes)
                 self._others = [*self._others[-_MOST_LINES:], re.sub(r"\x1b\[\d*m", "", line)]
 
     def _note(self, task: str, node: str | None, tasks: str | None, code: str | None, resumed: str | None) -> None:
@@ -66,21 +66,8 @@ class Messages:
         if code:
             self.heard.pop(task, None)
             self.codes.append(int(code))
-        if resumed:
+        if resumed and not any(self.codes):
             self.disturbed = self._suspended = True
-
-    @property
-    def started(self) -> int:
-        return len(self.heard) + len(self.codes)
-
-    @property
-    def has_result(self) -> bool:
-        """One task has failed, or all have passed."""
-        return any(self.codes) or len(self.codes) == self.tasks
-
-    def is_whole_after(self, moment: float) -> bool:
-        """Every task has either exited, or given a sign of life after that moment."""
-        return self.started == self.tasks and min(self.heard.values(), default=time.monotonic()) > moment
 
     @property
     def words(self) -> str:
@@ -88,10 +75,10 @@ class Messages:
         lines = dict.fromkeys(_FRAME.sub("", line) for line in self._others)
         return shorten("; ".join(filter(None, lines)), _MOST_CHARACTERS) or "it gave no reason"
 
-    def exit_code(self, srun_code: int | None) -> int:
-        """The command's own. Raises an error where it did not end by itself. `srun_code` is None while `srun` runs."""
+    def exit_code(self, srun_code: int) -> int:
+        """The command's own, after the job has ended. Raises an error where the command did not end by itself."""
         said, failure = "\n".join(self._others), next(filter(None, self.codes), 0)
-        if srun_code is not None and not self.nodes:
+        if not self.nodes:
             raise self._never_started(said, srun_code)
         if len(self.codes) == self.tasks and not (failure or self.disturbed):
             return 0
@@ -99,8 +86,7 @@ class Messages:
             raise UnavailableError(f"The job ran out of memory ({self.words}); raise --mem in `slurm.{self.key}`.")
         if "DUE TO TIME LIMIT" in said:
             raise UnavailableError(f"The job ran out of time ({self.words}); raise --time in `slurm.{self.key}`.")
-        vanished = srun_code is not None and len(self.codes) < self.tasks
-        if vanished or self.disturbed or _ENDED_BY_SLURM.search(said):
+        if not failure or self.disturbed or _ENDED_BY_SLURM.search(said):
             # Slurm also resumes a job in order to end it, and then says why.
             paused = self._suspended and "CANCELLED" not in said and not _ENDED_BY_SLURM.search(said)
             raise self.lost("it was suspended" if paused else self.words)

@@ -19,5 +19,7 @@ say "started on ${SLURMD_NODENAME:-?} of ${SLURM_STEP_NUM_TASKS:-1}"
 code=$?
 kill $! 2>/dev/null
 say "exit $code"
-# Slurm must see no failure: it would kill the job at once, and drop the output that is still on its way.
-exit 0
+# The pause lets this task's output and exit code reach srun first. Slurm kills the job as soon as one task fails,
+# and its notice from another node would read as someone's scancel.
+[ "$code" = 0 ] || [ "${SLURM_STEP_NUM_TASKS:-1}" = 1 ] || sleep 2 2>/dev/null
+exit $code
