@@ -169,18 +169,19 @@ class Job:
             # A daemon that the command left can keep the job's output open.
             return now - last_running > _LAST_OUTPUT_SECONDS
 
-        interruption = self.step.supervise(is_over)
+        if (interruption := self.step.supervise(is_over)) != "timeout":
+            return interruption
         # A hang is evidence only if every node is seen to be alive after the limit.
         limit = time.monotonic()
-        while interruption == "timeout" and min(messages.heard.values(), default=0) < limit:
+        while min(messages.heard.values(), default=0) < limit:
             if is_over(_LOOK_SECONDS):
                 return None
             if self.step.cancelled.is_set():
                 return "cancelled"
-        if interruption == "timeout" and messages.disturbed:
+        if messages.disturbed:
             raise messages.lost("it was suspended or cancelled")
         # Tasks that only outlive a failed one do not hang.
-        return None if interruption == "timeout" and any(messages.codes) else interruption
+        return None if any(messages.codes) else interruption
 
 
 def _has_ended(srun: GuardedProcess, messages: Messages, seconds: float) -> bool:
