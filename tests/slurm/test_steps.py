@@ -183,13 +183,40 @@ def test_a_waiting_job_that_a_crashed_controller_forgets_is_not_waited_for(trial
     assert "Lost the job before it started (the job is over" in result.trouble.reason
 
 
-def test_a_job_that_hangs_before_its_command_starts_is_given_up(trials, slurm, tmp_path, monkeypatch):
-    monkeypatch.setattr("workers.executors.slurm.job._START_SECONDS", 2)
-    (prolog := tmp_path / "prolog").write_text("#!/bin/sh\nexec sleep 600\n")
+@pytest.fixture
+def slow_start(tmp_path):
+    """The fields of a trial whose build job makes the file `starting`, and then hangs before its command."""
+    (prolog := tmp_path / "prolog").write_text(f"#!/bin/sh\ntouch {tmp_path}/starting\nexec sleep 600\n")
     prolog.chmod(0o755)
-    result = trials.run("true", build_seconds=1, **on_slurm(build=[f"--task-prolog={prolog}"]))
+    return on_slurm(build=[f"--task-prolog={prolog}"])
+
+
+def test_a_job_that_hangs_before_its_command_starts_is_given_up(trials, slow_start, monkeypatch):
+    monkeypatch.setattr("workers.executors.slurm.job._START_SECONDS", 2)
+    result = trials.run("true", build_seconds=1, **slow_start)
     assert (result.build, result.trouble.kind) == (None, "lost")
     assert "the job is running, and no task has started" in result.trouble.reason
+
+
+def suspend_and_resume(slurm):
+    for order in ("suspend", "resume"):
+        slurm.ask("scontrol", order, *slurm.jobs("%i"))
+
+
+def restart_node(slurm):
+    slurm.kill("cpu1")
+    slurm.start_node("cpu1")
+
+
+@pytest.mark.parametrize(("fault", "words"), [(suspend_and_resume, "suspended"), (restart_node, "restarted")])
+def test_a_start_that_was_disturbed_is_not_waited_for(trials, slurm, slow_start, tmp_path, monkeypatch, fault, words):
+    monkeypatch.setattr("workers.executors.slurm.job._GONE_SECONDS", 2)
+    monkeypatch.setenv("SLURM_TIME_FORMAT", "relative")
+    with trials.running("true", **slow_start) as future:
+        until((tmp_path / "starting").exists)
+        fault(slurm)
+        result = future.result(60)
+    assert (result.build, result.trouble.kind) == (None, "lost") and words in result.trouble.reason
 
 
 def test_odd_nodes_are_avoided_unless_there_are_no_others(trials):

@@ -1,6 +1,7 @@
 """Ask Slurm about a slot's job, and cancel it. A slot has one job at a time, whose name it notes before submitting."""
 
 import os
+import re
 import secrets
 import subprocess
 import time
@@ -32,11 +33,11 @@ def submitting_environment() -> dict[str, str]:
 
 
 def ask(*command: str) -> str:
-    """The output of one of Slurm's commands."""
+    """The output of one of Slurm's commands, with times in seconds since 1970."""
     try:
         done = subprocess.run(
             command,
-            env=submitting_environment(),
+            env=submitting_environment() | {"SLURM_TIME_FORMAT": "%s"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -89,6 +90,19 @@ def job_state(name: str) -> tuple[str, str]:
     """The job's state and the reason for it. Both are empty once it has left the queue."""
     state, _, reason = ask("squeue", *_only(name), "--all", "--noheader", "--format=%T %r").strip().partition(" ")
     return state, reason
+
+
+def disturbance(name: str) -> str | None:
+    """What befell a job that is still called running. Slurm loses track of a task that it was starting just then."""
+    with suppress(OutageError):
+        running = ask("squeue", *_only(name), "--all", "--noheader", "--states=RUNNING", "--format=%i %S %N")
+        for job, start, nodes in re.findall(r"^(\S+) (\d+) (\S+)$", running, re.M):
+            if re.search(r"\bSuspendTime=\d", ask("scontrol", "--all", "show", "job", job)):
+                return "it was suspended"
+            boots = re.findall(r"\bBootTime=(\d+)", ask("scontrol", "--all", "show", "node", nodes))
+            if any(int(boot) >= int(start) for boot in boots):
+                return "its node was restarted"
+    return None
 
 
 def cancel_job(slot: Path) -> bool:

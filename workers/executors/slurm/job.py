@@ -17,6 +17,7 @@ from workers.system.processes import GuardedProcess
 from workers.system.slurm import (
     cancel_job,
     cancel_revived_jobs,
+    disturbance,
     forget_job,
     job_state,
     note_job,
@@ -29,7 +30,7 @@ _LOOK_SECONDS = 0.05
 # The pause between questions about a waiting job grows with its wait, to spare the controller.
 _FIRST_ASK_SECONDS, _LONGEST_ASK_SECONDS = 1, 30
 # srun can wait for ever for a job that Slurm has ended or forgotten, or that hangs while it starts.
-# A start gets long, as it may have to unpack an image.
+# An undisturbed start gets long, as it may have to unpack an image.
 _GONE_SECONDS, _START_SECONDS = 10, 1800
 _LAST_OUTPUT_SECONDS = 5
 _STOP_SECONDS = 2
@@ -130,6 +131,8 @@ class Job:
                         last_state, since = state, time.monotonic()
                     elif state is not None and state in patience and now - since > patience[state]:
                         raise messages.lost(f"the job is {state.lower() or 'over'}, and no task has started")
+                    elif state == "RUNNING" and now - since > _GONE_SECONDS and (why := disturbance(name)):
+                        raise messages.lost(why)
         return True
 
     def _look_at_queue(self, name: str, key: str, *, has_wishes: bool) -> str | None:
@@ -164,6 +167,8 @@ class Job:
                 with suppress(OutageError):
                     if (state := job_state(name)[0]) != "RUNNING":
                         raise messages.lost(f"a node is silent, and the job is {state.lower() or 'over'}")
+                if why := disturbance(name):
+                    raise messages.lost(why)
             if len(messages.codes) < messages.tasks:
                 last_running = now
             # A daemon that the command left can keep the job's output open.
