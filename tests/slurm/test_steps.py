@@ -219,6 +219,17 @@ def test_a_start_that_was_disturbed_is_not_waited_for(trials, slurm, slow_start,
     assert (result.build, result.trouble.kind) == (None, "lost") and words in result.trouble.reason
 
 
+def test_a_task_that_stays_stopped_after_a_suspension_is_not_waited_for(trials, slurm, tmp_path):
+    test = f"echo testing; until [ -e {tmp_path}/go ]; do sleep 0.1; done; kill -STOP 0"
+    with trials.running(None, test=test, **on_slurm()) as future:
+        until(lambda: "testing" in trials.log)
+        suspend_and_resume(slurm)
+        until(lambda: "resumed" in (trials.slot.folder / "srun.log").read_text())
+        (tmp_path / "go").touch()
+        result = future.result()
+    assert (result.runs, result.trouble.kind) == ((), "lost") and "it was suspended" in result.trouble.reason
+
+
 def test_odd_nodes_are_avoided_unless_there_are_no_others(trials):
     result = trials.run("true", test="true", avoided_nodes=("cpu1", "gpu1"), **on_slurm())
     assert result.nodes == Nodes(build=("cpu1",), test=("gpu2",))
