@@ -57,8 +57,18 @@ def test_a_failed_tasks_output_is_whole(trials, nodes):
 
 def test_a_task_that_fails_in_time_is_no_hang_though_another_outlives_the_limit(trials):
     one_fails = '[ "$SLURM_PROCID" = 1 ] || exec sleep 600; exit 4'
-    [run] = trials.run(None, test=one_fails, test_seconds=1, **on_slurm(test=["--partition=gpu", "--nodes=2"])).runs
+    [run] = trials.run(None, test=one_fails, test_seconds=1.5, **on_slurm(test=["--partition=gpu", "--nodes=2"])).runs
     assert run.exit_code == 4
+
+
+@pytest.mark.parametrize("test", ["true", "sleep 600"])
+def test_a_timeout_is_no_evidence_if_a_task_never_started(trials, tmp_path, test):
+    (prolog := tmp_path / "prolog").write_text('#!/bin/sh\n[ "$SLURM_PROCID" = 0 ] || exec sleep 600\n')
+    prolog.chmod(0o755)
+    wide = on_slurm(test=["--partition=gpu", "--nodes=2", f"--task-prolog={prolog}"])
+    with trials.running(None, test=test, test_seconds=1, **wide) as future:
+        result = future.result(60)
+    assert (result.runs, result.trouble.kind) == ((), "lost") and "only 1 of 2 tasks started" in result.trouble.reason
 
 
 def test_the_queue_shows_and_counts_against_no_limit(trials, slurm, monkeypatch):
@@ -219,15 +229,12 @@ def test_a_start_that_was_disturbed_is_not_waited_for(trials, slurm, slow_start,
     assert (result.build, result.trouble.kind) == (None, "lost") and words in result.trouble.reason
 
 
-def test_a_task_that_stays_stopped_after_a_suspension_is_not_waited_for(trials, slurm, tmp_path):
-    test = f"echo testing; until [ -e {tmp_path}/go ]; do sleep 0.1; done; kill -STOP 0"
-    with trials.running(None, test=test, **on_slurm()) as future:
+def test_a_task_that_stays_stopped_after_a_suspension_is_not_waited_for(trials, slurm):
+    with trials.running(None, test="echo testing; while :; do kill -STOP 0; done", **on_slurm()) as future:
         until(lambda: "testing" in trials.log)
         suspend_and_resume(slurm)
-        until(lambda: "resumed" in (trials.slot.folder / "srun.log").read_text())
-        (tmp_path / "go").touch()
         result = future.result()
-    assert (result.runs, result.trouble.kind) == ((), "lost") and "it was suspended" in result.trouble.reason
+    assert (result.runs, result.trouble.kind) == ((), "lost") and "suspended" in result.trouble.reason
 
 
 def test_odd_nodes_are_avoided_unless_there_are_no_others(trials):

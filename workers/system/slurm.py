@@ -93,7 +93,10 @@ def job_state(name: str) -> tuple[str, str]:
 
 
 def disturbance(name: str) -> str | None:
-    """What befell a job that is still called running. Slurm loses track of a task that it was starting just then."""
+    """Whether a running job was suspended or its node restarted, in words. None if neither is known.
+
+    Either can leave the job running with a task that never starts, or that stays stopped.
+    """
     with suppress(OutageError):
         running = ask("squeue", *_only(name), "--all", "--noheader", "--states=RUNNING", "--format=%i %S %N")
         for job, start, nodes in re.findall(r"^(\S+) (\d+) (\S+)$", running, re.M):

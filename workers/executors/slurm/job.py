@@ -176,7 +176,9 @@ class Job:
 
         if (interruption := self.step.supervise(is_over)) != "timeout":
             return interruption
-        # A hang is evidence only if every node is seen to be alive after the limit.
+        # A hang is evidence only if every task has started, and its node is seen to be alive after the limit.
+        if (started := len(messages.heard) + len(messages.codes)) < messages.tasks:
+            raise messages.lost(f"only {started} of {messages.tasks} tasks started")
         limit = time.monotonic()
         while min(messages.heard.values(), default=0) < limit:
             if is_over(_LOOK_SECONDS):
