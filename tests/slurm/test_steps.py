@@ -19,6 +19,24 @@ def slurm(three_nodes):
     until(lambda: not three_nodes.jobs())
 
 
+def task_prolog(folder, script):
+    """The option of `srun` that runs the script before each task's command."""
+    (prolog := folder / "prolog").write_text(f"#!/bin/sh\n{script}\n")
+    prolog.chmod(0o755)
+    return f"--task-prolog={prolog}"
+
+
+def suspend_and_resume(slurm, seconds=0):
+    slurm.ask("scontrol", "suspend", *slurm.jobs("%i"))
+    time.sleep(seconds)
+    slurm.ask("scontrol", "resume", *slurm.jobs("%i"))
+
+
+def restart_node(slurm):
+    slurm.kill("cpu1")
+    slurm.start_node("cpu1")
+
+
 def test_only_the_test_asks_for_a_gpu(trials):
     lines = trials.output(WHERE, test=WHERE, gpus=1, runs=2, on_nodes=Nodes(test=("gpu2",)), **on_slurm())
     assert lines == ["cpu1 <>", "gpu2 <0>", "gpu2 <0>"]
@@ -63,9 +81,8 @@ def test_a_task_that_fails_in_time_is_no_hang_though_another_outlives_the_limit(
 
 @pytest.mark.parametrize("test", ["true", "sleep 600"])
 def test_a_timeout_is_no_evidence_if_a_task_never_started(trials, tmp_path, test):
-    (prolog := tmp_path / "prolog").write_text('#!/bin/sh\n[ "$SLURM_PROCID" = 0 ] || exec sleep 600\n')
-    prolog.chmod(0o755)
-    wide = on_slurm(test=["--partition=gpu", "--nodes=2", f"--task-prolog={prolog}"])
+    second_hangs = task_prolog(tmp_path, '[ "$SLURM_PROCID" = 0 ] || exec sleep 600')
+    wide = on_slurm(test=["--partition=gpu", "--nodes=2", second_hangs])
     with trials.running(None, test=test, test_seconds=1, **wide) as future:
         result = future.result(60)
     assert (result.runs, result.trouble.kind) == ((), "lost") and "only 1 of 2 tasks started" in result.trouble.reason
@@ -142,9 +159,7 @@ def test_a_failure_after_a_suspension_is_no_evidence(trials, slurm, tmp_path):
     test = f"echo testing; until [ -e {tmp_path}/go ]; do sleep 0.1; done; sleep 2; echo 'TimeoutError: peer'; exit 1"
     with trials.running(None, test=test, **on_slurm()) as future:
         until(lambda: "testing" in trials.log)
-        for order in ("suspend", "resume"):
-            slurm.ask("scontrol", order, *slurm.jobs("%i"))
-            time.sleep(3 if order == "suspend" else 0)
+        suspend_and_resume(slurm, seconds=3)
         (tmp_path / "go").touch()
         result = future.result()
     assert (result.runs, result.trouble.kind) == ((), "lost") and "suspended" in result.trouble.reason
@@ -196,9 +211,7 @@ def test_a_waiting_job_that_a_crashed_controller_forgets_is_not_waited_for(trial
 @pytest.fixture
 def slow_start(tmp_path):
     """The fields of a trial whose build job makes the file `starting`, and then hangs before its command."""
-    (prolog := tmp_path / "prolog").write_text(f"#!/bin/sh\ntouch {tmp_path}/starting\nexec sleep 600\n")
-    prolog.chmod(0o755)
-    return on_slurm(build=[f"--task-prolog={prolog}"])
+    return on_slurm(build=[task_prolog(tmp_path, f"touch {tmp_path}/starting; exec sleep 600")])
 
 
 def test_a_job_that_hangs_before_its_command_starts_is_given_up(trials, slow_start, monkeypatch):
@@ -206,16 +219,6 @@ def test_a_job_that_hangs_before_its_command_starts_is_given_up(trials, slow_sta
     result = trials.run("true", build_seconds=1, **slow_start)
     assert (result.build, result.trouble.kind) == (None, "lost")
     assert "the job is running, and no task has started" in result.trouble.reason
-
-
-def suspend_and_resume(slurm):
-    for order in ("suspend", "resume"):
-        slurm.ask("scontrol", order, *slurm.jobs("%i"))
-
-
-def restart_node(slurm):
-    slurm.kill("cpu1")
-    slurm.start_node("cpu1")
 
 
 @pytest.mark.parametrize(("fault", "words"), [(suspend_and_resume, "suspended"), (restart_node, "restarted")])
