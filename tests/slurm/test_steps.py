@@ -75,7 +75,9 @@ def test_a_failed_tasks_output_is_whole(trials, nodes):
 
 def test_a_task_that_fails_in_time_is_no_hang_though_another_outlives_the_limit(trials):
     one_fails = '[ "$SLURM_PROCID" = 1 ] || exec sleep 600; exit 4'
-    [run] = trials.run(None, test=one_fails, test_seconds=1.5, **on_slurm(test=["--partition=gpu", "--nodes=2"])).runs
+    # Slurm must leave the other task running, or the job could end before the limit is noticed.
+    wide = on_slurm(test=["--partition=gpu", "--nodes=2", "--kill-on-bad-exit=0"])
+    [run] = trials.run(None, test=one_fails, test_seconds=3, **wide).runs
     assert run.exit_code == 4
 
 
