@@ -12,7 +12,7 @@ demo: .venv/installed
 # Many tests mostly wait, so there are more workers than cores. Compiling first spares each process that they start,
 # and pytest may keep the bytecode of the modules whose assertions it rewrites.
 test: .venv/installed-dev
-	$(BIN)/python -m compileall -q bot workers config demo benchmarks
+	$(BIN)/python -m compileall -q bot workers demo benchmarks
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed-dev

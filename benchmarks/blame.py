@@ -16,7 +16,7 @@ from benchmarks.histories import Answer
 from benchmarks.scripted import Call, number_of, run_scripted, scripted_history
 from bot.record.bisection import Bisection
 from bot.record.request import Request
-from config.settings import Limits, Repo
+from workers.config.settings import Limits, Repo
 from workers.diagnosis import diagnose_text
 from workers.trial import TrialSpec
 

@@ -24,9 +24,9 @@ from benchmarks.chaos_rig import LEASE_SECONDS, Rig
 from benchmarks.chaos_secret import leaks, while_running
 from bot.queue.redis_fleet import RedisFleet
 from bot.record.bisection import Bisection, Trial
-from config.errors import UserError
-from config.settings import Service
 from demo.service import until
+from workers.config.errors import UserError
+from workers.config.settings import Service
 
 _OPEN_REQUESTS = 8
 # A delivery that a dead receiver missed is looked for once a minute.

@@ -13,11 +13,11 @@ from bot.coordinator.package_requests import about_package
 from bot.queue.requests import RequestQueue
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
-from config.settings import Settings
 from demo.github.deliveries import Delivery
 from demo.github.server import StandIn
 from demo.github.state import Comment, Thread
 from demo.service import Service, until
+from workers.config.settings import Settings
 
 VERDICT = "The culprit is"
 RANGE = 6

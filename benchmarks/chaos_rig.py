@@ -15,10 +15,10 @@ from benchmarks.chaos_surroundings import GitServer, engine_proxy, small_disk
 from benchmarks.chaos_trials import RELEASES, SECRET, Trials
 from benchmarks.cluster import cluster
 from bot.service.embedded_redis import EmbeddedRedis
-from config.settings import Settings
 from demo.github.server import StandIn
 from demo.history import History
 from demo.service import Service, until
+from workers.config.settings import Settings
 
 T = TypeVar("T")
 

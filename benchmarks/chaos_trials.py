@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import cast
 
 from benchmarks.cluster import PROGRAMS, find_program
-from config.errors import UserError
 from tests.bazel.slot import STAND_IN
 from tests.support.images import TOOLS
+from workers.config.errors import UserError
 from workers.system.docker_engine import engine
 
 SECRET = "CHAOS_SECRET"

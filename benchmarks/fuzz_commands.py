@@ -10,7 +10,7 @@ import time
 from collections import Counter
 
 from bot.github.commands import LONGEST_COMMAND, Command, MistakeError, find_command, parse_command
-from config.settings import DEFAULT_ENVIRONMENT, DependencyRecipe, Environment, NamedTest, Repo
+from workers.config.settings import DEFAULT_ENVIRONMENT, DependencyRecipe, Environment, NamedTest, Repo
 
 REPO = Repo(
     environments={"cuda12": Environment()},

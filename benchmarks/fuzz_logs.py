@@ -16,8 +16,8 @@ from pathlib import Path
 from benchmarks import fuzzing
 from benchmarks.fuzzing import GROWTH, WORST_RATIO
 from bot.suspects.clues import clues_from
-from config.errors import UserError
 from tests.diagnosis.logs import LOGS
+from workers.config.errors import UserError
 from workers.diagnosis import Diagnosis, cannot_start, diagnose, numbers_differ, shows, untested
 from workers.diagnosis.lines import LONGEST_LINE
 from workers.diagnosis.recognisers import RECOGNISERS

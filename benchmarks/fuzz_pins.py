@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks import fuzzing
 from benchmarks.fuzzing import GROWTH, WORST_RATIO
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.git.repository import Repository
 from workers.git.snapshot import Entry, Snapshot
 from workers.patches.bazel import apply_like_bazel

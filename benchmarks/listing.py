@@ -21,10 +21,10 @@ from bot.record.history import History, Line, Stretch, Subject
 from bot.record.request import Origin, Request
 from bot.record.verdict import Verdict
 from bot.store.redis_store import RedisStore
-from config.settings import DEFAULT_UPSTREAM, Repo
-from config.variables import SECRETS, without
 from demo.github.server import StandIn
 from demo.service import Service
+from workers.config.settings import DEFAULT_UPSTREAM, Repo
+from workers.config.variables import SECRETS, without
 from workers.git.repository import Commit
 
 FEW, MANY = 100, 10_000

@@ -30,14 +30,14 @@ from bot.github.inbox import Inbox
 from bot.queue.redis_fleet import RedisFleet
 from bot.service.embedded_redis import embedded_url
 from bot.web.app import create_app
-from config.loading import load_settings
-from config.settings import Settings
-from config.variables import SECRETS, read_variables, without
 from demo.github.deliveries import Delivery
 from demo.github.server import StandIn
 from demo.github.state import Thread
 from demo.history import History
 from demo.service import Service, until
+from workers.config.loading import load_settings
+from workers.config.settings import Settings
+from workers.config.variables import SECRETS, read_variables, without
 
 REPO = "acme/plugin"
 TRIALS = 2

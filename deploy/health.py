@@ -9,7 +9,7 @@ import sys
 from redis import Redis
 from rq import Worker
 
-from config.settings import Service
+from workers.config.settings import Service
 from workers.queue.channel import CoordinatorEnd
 from workers.queue.connection import connect
 

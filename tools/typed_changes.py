@@ -10,7 +10,7 @@ from mypy.nodes import ARG_NAMED_OPT, TypeInfo, Var
 from mypy.plugin import FunctionSigContext, MethodSigContext, Plugin
 from mypy.types import CallableType, FunctionLike, Instance, get_proper_type
 
-_BASE = "config.model.Model"
+_BASE = "workers.config.model.Model"
 # Other functions whose `**` parameter holds changes, and the model that they change.
 _CHANGERS = {
     "bot.cli.question.RunOptions.request": "bot.record.request.Request",

@@ -1,3 +1,1 @@
 """Runs trials and reports facts; also reads git, pins, patches and logs for `bot`. Knows nothing of GitHub."""
-
-import config  # noqa: F401 - makes the released names importable

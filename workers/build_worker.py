@@ -13,9 +13,9 @@ from typing import TypeVar
 from pydantic import ValidationError
 from redis import Redis, RedisError
 
-from config.errors import UnavailableError
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.errors import UnavailableError
+from workers.config.settings import Settings
+from workers.config.variables import Variables
 from workers.host.disk_space import is_full, make_room
 from workers.host.gpus import find_gpus
 from workers.host.slot import Slot, free_slots, open_slot

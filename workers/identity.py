@@ -4,7 +4,7 @@ Every field counts unless it is listed here as not counting, so a forgotten one 
 result. A field that format 1 lacks is left out while it is unused, which keeps the keys of format 1 valid.
 """
 
-from config.model import Model, digest
+from workers.config.model import Model, digest
 from workers.trial import TrialScope, TrialSpec
 
 # Who asked, and how much may be spent, do not change the question.

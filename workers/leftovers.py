@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from config.errors import UnavailableError
-from config.model import digest
+from workers.config.errors import UnavailableError
+from workers.config.model import digest
 from workers.system.folders import write_atomically
 from workers.system.locks import locked
 from workers.system.slurm import cancel_job

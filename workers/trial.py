@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, StringConstraints
 
-from config.model import Value, Versioned, added, digest
-from config.settings import DEFAULT_KEPT_MB, Address, Metric, Mount, SecretName, Slurm, StoredExecutor
+from workers.config.model import Value, Versioned, added, digest
+from workers.config.settings import DEFAULT_KEPT_MB, Address, Executor, Metric, Mount, SecretName, Slurm
 from workers.diagnosis.model import Diagnosis, Failure
 
 Sha = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
@@ -69,7 +69,7 @@ class Artifact(Value):
 class Need(Value):
     """What a slot must have."""
 
-    executor: StoredExecutor = "local"
+    executor: Executor = "local"
     gpus: int = 0
     gpu_model: str | None = None
 

@@ -10,7 +10,7 @@ import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
 from bot.check.cpp_text import STRING, outline
-from config.grouping import grouped
+from workers.config.grouping import grouped
 
 _CPP = Language(tree_sitter_cpp.language())
 DEPRECATED = re.compile(r"\[\[deprecated|ABSL_DEPRECATE")

@@ -12,9 +12,9 @@ from bot.check.patches import Applies
 from bot.check.rewrite import patch_of
 from bot.check.timeline import Timeline
 from bot.check.uses import Consumer, read_consumer
-from config.errors import UserError
-from config.grouping import grouped
-from config.settings import Limits, Repo
+from workers.config.errors import UserError
+from workers.config.grouping import grouped
+from workers.config.settings import Limits, Repo
 from workers.git.ranges import fork_point_of
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot

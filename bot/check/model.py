@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from config.model import Value
+from workers.config.model import Value
 from workers.git.repository import Commit
 
 Kind = Literal["header", "label", "symbol", "flag", "patch", "deprecated"]

@@ -16,9 +16,9 @@ from bot.cli.verdict_output import conclude
 from bot.coordinator.local_run import Interrupted, run_locally
 from bot.record.bisection import Bisection
 from bot.record.request import Request
-from config.errors import UserError
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.settings import Settings
+from workers.config.variables import Variables
 
 
 def with_question(function: Callable[..., None], names: Sequence[str] = ()) -> Callable[..., None]:

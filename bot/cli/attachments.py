@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.trial import Attachment
 
 # They travel inside the record and inside every trial's order.

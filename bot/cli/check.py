@@ -11,9 +11,9 @@ from bot.cli.options import Config, State, Text, variables_for
 from bot.cli.output import JsonOption, print_json, print_text, tell, terminal_style
 from bot.cli.pin import configured_repo
 from bot.report.forecast import forecast_data, forecast_text
-from config.errors import UserError
-from config.loading import load_settings
-from config.settings import Address, Repo
+from workers.config.errors import UserError
+from workers.config.loading import load_settings
+from workers.config.settings import Address, Repo
 from workers.git.mirror import absolute, open_source
 from workers.pins import find_pin
 

@@ -15,7 +15,7 @@ from bot.record.bisection import Bisection, Trial
 from bot.record.kept_files import side_trials
 from bot.report.words import count, why_no_files
 from bot.store.base import Store
-from config.errors import UserError
+from workers.config.errors import UserError
 
 
 def command(

@@ -13,10 +13,9 @@ from bot.cli.init_build import has_cuda_config, project_preset
 from bot.cli.init_nightlies import scheduled_builds
 from bot.cli.local_config import FILE_NAME
 from bot.cli.output import JsonOption, print_json, print_text
-from config.errors import UserError
-from config.presets import DEFAULTS
-from config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
-from config.text import toml_value
+from workers.config.errors import UserError
+from workers.config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
+from workers.config.text import toml_value
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot
 from workers.pins import Pin
@@ -24,6 +23,7 @@ from workers.pins.absence import is_xla_itself
 from workers.pins.find import pin_if_any
 from workers.pins.remotes import remote_name, remote_url
 from workers.pins.starlark import BazelFiles
+from workers.presets import DEFAULTS
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from config.settings import Preset
+from workers.config.settings import Preset
 from workers.git.snapshot import Snapshot
 
 # Files that only that project has, so that its forks are recognised too.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bot.cli.output import tell
-from config.loading import config_path
+from workers.config.loading import config_path
 
 FILE_NAME = "xla-bisect.toml"
 

@@ -8,7 +8,7 @@ from bot.cli.options import Id, State, variables_for
 from bot.cli.output import JsonOption, print_result
 from bot.cli.queue import records
 from bot.record.bisection import Bisection, Trial
-from config.errors import UserError
+from workers.config.errors import UserError
 
 _NO_LOG = "There is no log: it has expired, or its worker sent none."
 

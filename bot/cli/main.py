@@ -46,8 +46,8 @@ def _run(arguments: list[str]) -> int:
     import typer
 
     from bot.cli.output import complain
-    from config.errors import UserError
-    from config.variables import forget_callers_repository
+    from workers.config.errors import UserError
+    from workers.config.variables import forget_callers_repository
 
     if arguments == ["--version"]:
         from importlib.metadata import version

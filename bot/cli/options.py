@@ -9,11 +9,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bot.record.request import Question, Request
-from config.errors import UserError
-from config.recipes import test_of
-from config.text import shorten
-from config.variables import Variables, read_variables
+from workers.config.errors import UserError
+from workers.config.text import shorten
+from workers.config.variables import Variables, read_variables
 from workers.diagnosis import Diagnosis, read_target
+from workers.presets.recipes import test_of
 
 Text = str | None
 Good = Annotated[Text, Option(metavar="REV", help="An XLA commit that passes; with --package, a release or a date.")]

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from bot.cli.output import JsonOption, print_result
-from config.errors import UserError
-from config.loading import load_settings
-from config.settings import Repo, Settings
+from workers.config.errors import UserError
+from workers.config.loading import load_settings
+from workers.config.settings import Repo, Settings
 from workers.git.repository import Repository
 from workers.pins import Pin, find_pin
 from workers.pins.remotes import remote_name

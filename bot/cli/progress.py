@@ -17,7 +17,7 @@ from bot.report.style import Plain
 from bot.report.terminal import status_line
 from bot.report.triage import early_findings
 from bot.report.words import count
-from config.settings import is_remote
+from workers.config.settings import is_remote
 
 # The first line is held back this long, so that a refusal of bad input can come first and stay the only line.
 _FETCH_GRACE_SECONDS, _RANGE_GRACE_SECONDS = 1.0, 0.4

@@ -17,13 +17,13 @@ from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text,
 from bot.cli.output import JsonOption
 from bot.coordinator.package_requests import about_package, parse_package
 from bot.record.request import FLAG_SETTINGS, Mode, Origin, Request
-from config.errors import UserError
-from config.loading import absolute_mount, config_path, load_settings
-from config.presets.packages import package_of
-from config.recipes import consumer_url, in_containers
-from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_UPSTREAM, Package, Repo, Settings
-from config.variables import read_variables
+from workers.config.errors import UserError
+from workers.config.loading import absolute_mount, config_path, load_settings
+from workers.config.settings import DEFAULT_ENVIRONMENT, DEFAULT_UPSTREAM, Package, Repo, Settings
+from workers.config.variables import read_variables
 from workers.git.mirror import absolute
+from workers.presets.packages import package_of
+from workers.presets.recipes import consumer_url, in_containers
 
 
 class Worse(StrEnum):

@@ -9,8 +9,8 @@ from bot.service.embedded_redis import embedded_url
 from bot.store.base import Store
 from bot.store.folder_store import FolderStore
 from bot.store.redis_store import RedisStore
-from config.errors import UnavailableError, UserError
-from config.variables import Variables
+from workers.config.errors import UnavailableError, UserError
+from workers.config.variables import Variables
 from workers.queue.connection import connect, explaining_outages, require_recent
 
 

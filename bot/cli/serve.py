@@ -7,8 +7,8 @@ from typer import Option
 from bot.cli.local_config import named_or_local
 from bot.cli.options import Config, State, variables_for
 from bot.service.logs import start_logging
-from config.errors import UserError
-from config.loading import config_path, load_settings
+from workers.config.errors import UserError
+from workers.config.loading import config_path, load_settings
 
 
 def command(

@@ -11,7 +11,7 @@ from bot.cli.queue import records
 from bot.cli.verdict_output import print_bisection
 from bot.record.bisection import Bisection
 from bot.report.escape import printable
-from config.errors import UserError
+from workers.config.errors import UserError
 
 
 def command(

@@ -15,10 +15,10 @@ from bot.coordinator.package_requests import about_package
 from bot.queue.requests import RequestQueue
 from bot.record.request import Mode, Origin, Request
 from bot.service.served_settings import served_settings, with_addresses
-from config.errors import UserError
-from config.loading import load_settings
-from config.recipes import environment_of, test_of
-from config.settings import DEFAULT_ENVIRONMENT
+from workers.config.errors import UserError
+from workers.config.loading import load_settings
+from workers.config.settings import DEFAULT_ENVIRONMENT
+from workers.presets.recipes import environment_of, test_of
 
 
 def command(

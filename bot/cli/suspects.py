@@ -9,7 +9,7 @@ from bot.cli.output import JsonOption, print_result, tell, terminal_style
 from bot.record.history import Ranking
 from bot.report.page import worth_listing
 from bot.suspects import RunClues, rank, rank_fixes
-from config.variables import read_variables
+from workers.config.variables import read_variables
 from workers.diagnosis import read_target
 from workers.git.mirror import absolute, open_source
 from workers.git.ranges import resolve_range

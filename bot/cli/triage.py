@@ -4,7 +4,7 @@ from functools import partial
 
 from bot.cli.asking import ask, with_question
 from bot.cli.question import RunOptions
-from config.errors import UserError
+from workers.config.errors import UserError
 
 _OPTIONS = (
     "package", "test", "good", "bad", "consumer", "upstream", "file", "requirement", "nightly_index",

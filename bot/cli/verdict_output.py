@@ -10,7 +10,7 @@ from bot.record.bisection import Bisection
 from bot.record.verdict import ANSWERS
 from bot.report.data import render_json
 from bot.report.terminal import render_text
-from config.errors import UserError
+from workers.config.errors import UserError
 
 
 def print_bisection(bisection: Bisection, *, as_json: bool, state: Path | None = None) -> None:

@@ -8,8 +8,8 @@ from bot.cli.options import Config, State, variables_for
 from bot.cli.queue import queue_connection
 from bot.service.logs import start_logging
 from bot.service.stopping import stop_events
-from config.loading import load_settings
-from config.variables import forget_control_secrets
+from workers.config.loading import load_settings
+from workers.config.variables import forget_control_secrets
 
 
 def command(

@@ -8,8 +8,8 @@ from bot.record.history import History
 from bot.record.request import Request
 from bot.record.verdict import Verdict
 from bot.store.base import Store
-from config.errors import UserError
-from config.model import digest
+from workers.config.errors import UserError
+from workers.config.model import digest
 
 BUG = "The bot hit a fault of its own; its log has the details, which belong in a bug report."
 

@@ -13,8 +13,8 @@ from bot.inquiry.specs import recipe_for
 from bot.record.bisection import Bisection
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
-from config.settings import Settings
-from config.variables import guard_secrets
+from workers.config.settings import Settings
+from workers.config.variables import guard_secrets
 from workers.executors import backend
 from workers.host.disposable import keeping_files_of
 from workers.host.gpus import find_gpus, require_gpus

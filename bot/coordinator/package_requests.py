@@ -7,9 +7,9 @@ from packaging.utils import canonicalize_name
 
 from bot.record.releases import Installed, PackageQuestion
 from bot.record.request import Request
-from config.errors import UserError
-from config.presets.packages import package_of
-from config.recipes import environment_of, preset_of, test_of
+from workers.config.errors import UserError
+from workers.presets.packages import package_of
+from workers.presets.recipes import environment_of, preset_of, test_of
 
 
 def parse_package(text: str) -> tuple[str, tuple[str, ...]]:

@@ -15,9 +15,9 @@ from bot.record.bisection import Bisection
 from bot.record.history import Problem
 from bot.record.request import Request
 from bot.store.base import Store
-from config.errors import OutageError, UnavailableError, UserError, wait_asked
-from config.settings import Repo, is_remote
-from config.variables import redact
+from workers.config.errors import OutageError, UnavailableError, UserError, wait_asked
+from workers.config.settings import Repo, is_remote
+from workers.config.variables import redact
 from workers.git.mirror import NoAccessError, discard_if_damaged
 from workers.git.repository import GitError
 

@@ -18,7 +18,7 @@ from bot.record.history import History
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
 from bot.store.format import UnreadableRecordError
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.identity import question_key
 from workers.system.locks import locked
 

@@ -8,8 +8,8 @@ from bot.github.account import Account
 from bot.github.client import RefusedError, unless_refused
 from bot.github.events import EVENT_NAMES
 from bot.github.hooks import WEBHOOK_PATH, own_hooks
-from config.errors import UserError
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.variables import Variables
 
 APP_PERMISSIONS = {
     "actions": "read",

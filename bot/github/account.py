@@ -17,8 +17,8 @@ from github.Repository import Repository
 from github.Requester import Requester
 
 from bot.github.client import TIMEOUT_SECONDS, GitHubDownError, RefusedError, connected, explained, unless_refused
-from config.errors import UserError
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.variables import Variables
 
 # A token is renewed when it has less than this to live, so that it outlasts a first fetch of XLA.
 _SPARE_SECONDS = 20 * 60

@@ -10,9 +10,9 @@ from bot.github.publisher import Publisher
 from bot.github.pull_request import find_failure, for_pull
 from bot.github.recovery import Recovery
 from bot.record.request import Request
-from config.errors import UserError
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.settings import Settings
+from workers.config.variables import Variables
 from workers.queue.jobs import enqueue
 
 

@@ -9,8 +9,8 @@ import requests
 from github import Auth, Github, GithubException
 from github.Requester import Requester
 
-from config.errors import OutageError, UserError
-from config.variables import redact
+from workers.config.errors import OutageError, UserError
+from workers.config.variables import redact
 
 TIMEOUT_SECONDS = 15
 GONE = (404, 410)

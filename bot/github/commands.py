@@ -9,7 +9,7 @@ from bot.github import replies
 from bot.github.markdown import spoken_lines
 from bot.github.revisions import is_plain_name, looks_like_version, revision, sides_of
 from bot.record.request import Question
-from config.settings import DEFAULT_ENVIRONMENT, Repo
+from workers.config.settings import DEFAULT_ENVIRONMENT, Repo
 
 LONGEST_COMMAND = 1000
 

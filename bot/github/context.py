@@ -13,11 +13,11 @@ from bot.queue.requests import RequestQueue
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
 from bot.store.redis_store import RedisStore
-from config.recipes import consumer_url, with_address
-from config.settings import DAY, Settings
-from config.variables import Variables
+from workers.config.settings import DAY, Settings
+from workers.config.variables import Variables
 from workers.git.mirror import NoAccessError, open_source
 from workers.git.repository import Repository
+from workers.presets.recipes import consumer_url, with_address
 
 _LONGEST_LOCK_SECONDS = 10
 PATIENCE_SECONDS = 3 * DAY
@@ -35,7 +35,7 @@ class Context:
         self.records = Records(redis, settings)
         self.pin_checks = Inbox(redis, settings, "pin-checks", "check")
         self.store = RedisStore(redis)
-        self.requests = self.desk = RequestQueue(redis)
+        self.requests = RequestQueue(redis)
 
     def lock(self, name: str) -> AbstractContextManager[None]:
         """Keep other control workers out of `name`. Raises `BusyError` if one of them has it."""

@@ -21,7 +21,7 @@ from bot.github.scripts import with_script
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
 from bot.report.headline import headline
-from config.errors import UnavailableError, UserError
+from workers.config.errors import UnavailableError, UserError
 from workers.identity import question_key
 
 logger = logging.getLogger(__name__)

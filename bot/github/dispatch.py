@@ -12,8 +12,8 @@ from bot.github.inbox import Inbox
 from bot.github.lock import BusyError
 from bot.github.publisher import Publisher
 from bot.store.format import UnreadableRecordError
-from config.errors import UnavailableError, UserError, wait_asked
-from config.model import digest
+from workers.config.errors import UnavailableError, UserError, wait_asked
+from workers.config.model import digest
 from workers.queue.connection import OUTAGES
 from workers.queue.jobs import enqueue
 

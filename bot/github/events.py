@@ -12,8 +12,8 @@ from pydantic import Field
 
 from bot.github.commands import find_command
 from bot.github.marker import has_any_marker
-from config.model import Value, added
-from config.settings import Repo, Settings
+from workers.config.model import Value, added
+from workers.config.settings import Repo, Settings
 from workers.trial import Sha
 
 logger = logging.getLogger(__name__)

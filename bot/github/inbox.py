@@ -7,7 +7,7 @@ from redis import Redis
 
 from bot.github.events import Envelope, Event
 from bot.store.format import parse_record
-from config.settings import DAY, Settings
+from workers.config.settings import DAY, Settings
 from workers.queue.connection import key, texts
 from workers.queue.jobs import pending_key
 

@@ -13,7 +13,7 @@ from redis.backoff import NoBackoff
 from bot.github.events import Event
 from bot.github.inbox import ADD_KEYS, ADD_SCRIPT, DUPLICATE, STORED, addition
 from bot.github.recovery import CHECKED_KEY
-from config.settings import Settings
+from workers.config.settings import Settings
 from workers.queue.connection import connect
 from workers.queue.jobs import enqueue
 

@@ -16,7 +16,7 @@ from github.Repository import Repository
 from bot.github.client import get_page, unless_refused
 from bot.github.events import ACTIONS_APP, CANCELLED, FAILED, Finished, Json, check_text
 from bot.github.job_logs import find_commit, job_log
-from config.grouping import grouped
+from workers.config.grouping import grouped
 from workers.diagnosis import Diagnosis, diagnose
 from workers.diagnosis.signature import NO_MESSAGE
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from redis import Redis, RedisError
 from redis.lock import Lock
 
-from config.errors import UnavailableError
+from workers.config.errors import UnavailableError
 from workers.queue.connection import key
 
 

@@ -12,8 +12,8 @@ from bot.github.last_pass import find_last_pass
 from bot.github.publisher import Publisher
 from bot.github.records import Green, Incident, LastPass, Nightlies
 from bot.record.request import Origin, Request
-from config.model import digest
-from config.settings import DAY
+from workers.config.model import digest
+from workers.config.settings import DAY
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from bot.github.account import Account
 from bot.github.client import GitHubDownError
 from bot.github.comments import keep_comment
 from bot.github.pin_report import report_forecast
-from config.errors import UserError
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.variables import Variables
 
 T = TypeVar("T")
 

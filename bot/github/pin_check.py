@@ -9,7 +9,7 @@ from bot.history.ends import resolve_ends
 from bot.history.sources import Sources
 from bot.record.history import History
 from bot.record.request import Origin
-from config.errors import UnavailableError, UserError
+from workers.config.errors import UnavailableError, UserError
 from workers.git.mirror import NoAccessError
 
 

@@ -1,8 +1,8 @@
 """The two questions about a consumer's pin that decide whether an event matters."""
 
 from bot.github.context import Context
-from config.errors import UnavailableError, UserError
-from config.settings import PinRule
+from workers.config.errors import UnavailableError, UserError
+from workers.config.settings import PinRule
 from workers.git.repository import Repository
 from workers.pins import find_pin
 

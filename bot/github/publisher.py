@@ -15,8 +15,8 @@ from bot.github.records import Publication
 from bot.record.bisection import Bisection
 from bot.report.comment import render_comment
 from bot.report.links import page_links
-from config.errors import UserError, wait_asked
-from config.model import digest
+from workers.config.errors import UserError, wait_asked
+from workers.config.model import digest
 from workers.queue.connection import OUTAGES
 
 logger = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from redis import Redis
 
 from bot.github.events import Order
 from bot.store.format import RecordT, parse_record
-from config.model import Model, Value
-from config.settings import DAY, Settings
+from workers.config.model import Model, Value
+from workers.config.settings import DAY, Settings
 from workers.queue.connection import key
 
 

@@ -22,9 +22,9 @@ from bot.github.hooks import WEBHOOK_PATH as WEBHOOK_PATH
 from bot.github.hooks import own_hooks as own_hooks
 from bot.github.inbox import Inbox
 from bot.github.lock import BusyError, holding
-from config.errors import UserError
-from config.model import Value
-from config.settings import DAY, Settings
+from workers.config.errors import UserError
+from workers.config.model import Value
+from workers.config.settings import DAY, Settings
 from workers.queue.connection import key, texts
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from bot.report.escape import code
-from config.settings import Repo
+from workers.config.settings import Repo
 
 _SEE_HELP = "`/bisect help` lists the commands."
 _COMMANDS = {

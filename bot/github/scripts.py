@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 from bot.coordinator.package_requests import about_package, parse_package
 from bot.github.commands import MistakeError
 from bot.record.request import Request
-from config.presets.packages import package_of
-from config.recipes import in_containers
+from workers.presets.packages import package_of
+from workers.presets.recipes import in_containers
 from workers.trial import Attachment
 
 _RELEASE_OR_DATE = re.compile(r"v?\d+(?:\.\w+)+|\d{4}-\d\d-\d\d", re.ASCII)

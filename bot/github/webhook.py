@@ -13,7 +13,7 @@ from starlette.routing import Route
 from bot.github.events import Event, MalformedError, read_event
 from bot.github.hooks import ACCEPTED, IGNORED, SEEN_BEFORE, WEBHOOK_PATH
 from bot.github.intake import Intake
-from config.settings import Settings
+from workers.config.settings import Settings
 
 logger = logging.getLogger(__name__)
 

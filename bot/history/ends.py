@@ -2,7 +2,7 @@
 
 from bot.history.sources import Sources
 from bot.record.history import Ends, Subject
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.git.ranges import fork_point_of, is_backward, require_on_branch, resolve_range
 from workers.git.repository import Repository
 from workers.pins import NoPinError, Pin, other_changes, repository_url

@@ -10,7 +10,7 @@ from bot.check.timeline import Timeline
 from bot.history.foresight import adapting_patch
 from bot.history.sources import Sources
 from bot.record.history import ApiChange, Ends, Subject
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.diagnosis import Failure
 
 _MOST_CHANGES = 10

@@ -9,7 +9,7 @@ from bot.history.setups import change_points, find_patch_failure, plan_stretches
 from bot.history.sources import Sources
 from bot.record.history import CONSUMER, XLA, Ends, Line, PatchFailure, Ranking, Stretch, Subject
 from bot.suspects import RunClues, rank, rank_fixes, reverts
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.diagnosis import Diagnosis
 from workers.git.ranges import commits_between, is_backward
 from workers.git.repository import Repository

@@ -6,7 +6,7 @@ A consumer's tree builds only near its own pin, so the trees of the range's two 
 from bot.history.setups import plan_stretches
 from bot.history.sources import Sources
 from bot.record.history import Ends, Line, Stretch
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.pins import other_changes
 
 

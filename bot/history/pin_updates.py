@@ -6,7 +6,7 @@ from itertools import islice
 
 from bot.history.sources import Sources
 from bot.record.history import PinnedState, Subject
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.pins import Pin
 
 _FURTHEST_UPDATE = 200

@@ -13,10 +13,10 @@ from bot.history.ends import resolve_ends
 from bot.history.sources import Sources
 from bot.record.history import Ends
 from bot.record.releases import PackageQuestion, ReleaseSource
-from config.errors import UnavailableError, UserError
-from config.presets.packages import package_of
-from config.variables import redact
+from workers.config.errors import UnavailableError, UserError
+from workers.config.variables import redact
 from workers.indexes import configured_indexes
+from workers.presets.packages import package_of
 from workers.trial import Artifact
 
 _USUAL_TAGS = ("{name}-v{version}", "v{version}", "{version}", "{name}-{version}")

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.history.sources import Sources
 from bot.record.history import Ends, PatchFailure, Stretch
-from config.errors import reading_file
+from workers.config.errors import reading_file
 from workers.diagnosis import diagnose_text
 from workers.git.repository import Commit, Repository
 from workers.patches import PatchRejected, touched_paths

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from bot.record.history import CONSUMER, History
 from bot.record.request import Request
-from config.errors import OutageError, UserError
+from workers.config.errors import OutageError, UserError
 from workers.git.mirror import open_source
 from workers.git.repository import Repository
 from workers.pins import Pin, find_pin, load_patches

@@ -14,7 +14,7 @@ from bot.inquiry.hunt import Hunt
 from bot.inquiry.judge import diagnoses_of
 from bot.inquiry.signals import Halted
 from bot.record.history import XLA, Foreseen, Line
-from config.model import digest
+from workers.config.model import digest
 from workers.diagnosis import Diagnosis, Failure
 
 # The share of the prior that goes to the commit which removed what the error names.

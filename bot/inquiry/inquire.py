@@ -20,8 +20,8 @@ from bot.inquiry.specs import recipe_for
 from bot.inquiry.widening import needs_full_builds
 from bot.record.bisection import Bisection
 from bot.record.verdict import Verdict, as_verdict
-from config.errors import UserError
-from config.settings import Metric
+from workers.config.errors import UserError
+from workers.config.settings import Metric
 
 
 def inquire(case: Case) -> Verdict:

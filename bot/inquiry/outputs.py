@@ -3,7 +3,7 @@
 from itertools import zip_longest
 
 from bot.record.bisection import Bisection
-from config.text import shorten
+from workers.config.text import shorten
 from workers.diagnosis import Diagnosis, Failure
 from workers.trial import SKIP_EXIT_CODE, Output, StepResult, TrialResult
 

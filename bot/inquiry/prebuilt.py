@@ -15,7 +15,7 @@ from bot.inquiry.judge import Limit, Seen, Target, judge
 from bot.inquiry.sampling import runs_of, sample
 from bot.record.history import Line, Stretch, Subject
 from bot.record.releases import RELEASES, PackageQuestion
-from config.settings import Metric
+from workers.config.settings import Metric
 from workers.diagnosis import Failure
 from workers.git.repository import Commit
 from workers.trial import Artifact

@@ -5,9 +5,9 @@ from datetime import date, timedelta
 from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.releases import PackageQuestion
-from config.presets.packages import in_environment, install_command, package_of, survey_command, with_python
-from config.recipes import in_containers
-from config.settings import Package
+from workers.config.settings import Package
+from workers.presets.packages import in_environment, install_command, package_of, survey_command, with_python
+from workers.presets.recipes import in_containers
 from workers.trial import Artifact, Recipe
 
 # A release's companions can be uploaded a little after it.

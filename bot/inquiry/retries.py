@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from bot.record.bisection import Bisection, Trial
 from bot.record.history import Subject
-from config.settings import Limits
+from workers.config.settings import Limits
 from workers.trial import Trouble
 
 # So that a large fleet does not multiply the attempts without bound.

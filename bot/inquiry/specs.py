@@ -7,10 +7,10 @@ from bot.inquiry.prebuilt_recipes import prebuilt_recipe
 from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.request import Request
-from config.presets import bazel_test_command
-from config.recipes import build_of, environment_of, preset_of, test_of
 from workers.executors import backend
 from workers.identity import held_build_key
+from workers.presets import bazel_test_command
+from workers.presets.recipes import build_of, environment_of, preset_of, test_of
 from workers.run.stages import WIDENED
 from workers.trial import TRUSTED, Recipe, Source, TrialResult, TrialScope, TrialSpec
 

@@ -7,7 +7,7 @@ ago. Within a repository the oldest request goes first, which keeps its caches w
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from config.model import Value
+from workers.config.model import Value
 from workers.host.slot import SlotStatus
 from workers.trial import Need
 

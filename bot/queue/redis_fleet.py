@@ -12,8 +12,8 @@ from bot.inquiry.retries import met_outage, seconds_spent, trouble_of
 from bot.inquiry.slot_planner import shunned_slots
 from bot.queue.fair_share import Claim, Ticket, allot, in_turn
 from bot.record.bisection import Bisection, Trial
-from config.errors import OutageError
-from config.settings import DAY, Service
+from workers.config.errors import OutageError
+from workers.config.settings import DAY, Service
 from workers.host.slot import SlotStatus
 from workers.queue.channel import CoordinatorEnd
 from workers.queue.connection import key

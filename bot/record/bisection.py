@@ -6,7 +6,7 @@ from bot.record.history import XLA, History, Line, Subject
 from bot.record.request import Request
 from bot.record.triage import Triage
 from bot.record.verdict import Verdict
-from config.model import Model, Versioned, added
+from workers.config.model import Model, Versioned, added
 from workers.diagnosis.model import Diagnosis
 from workers.trial import KeptFiles, Nodes, TrialResult, TrialScope
 

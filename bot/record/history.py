@@ -5,8 +5,8 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from bot.record.releases import RELEASES, ReleaseHistory
-from config.model import Model, Value, added
-from config.settings import DEFAULT_ENVIRONMENT
+from workers.config.model import Model, Value, added
+from workers.config.settings import DEFAULT_ENVIRONMENT
 from workers.diagnosis.model import Diagnosis
 from workers.git.repository import Commit
 from workers.trial import Artifact, Patch

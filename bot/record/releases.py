@@ -1,6 +1,6 @@
 """A package's releases: what was asked about them, and what was read for them."""
 
-from config.model import Model, Value
+from workers.config.model import Model, Value
 from workers.git.repository import Commit
 from workers.trial import Artifact
 

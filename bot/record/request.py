@@ -3,8 +3,8 @@
 from typing import Literal
 
 from bot.record.releases import PackageQuestion
-from config.model import Value, added
-from config.settings import DEFAULT_ENVIRONMENT, Limits, Repo
+from workers.config.model import Value, added
+from workers.config.settings import DEFAULT_ENVIRONMENT, Limits, Repo
 from workers.diagnosis.model import Diagnosis
 from workers.trial import TRUSTED, Attachment
 

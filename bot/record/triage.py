@@ -3,7 +3,7 @@
 from typing import Literal
 
 from bot.record.releases import ReleaseSource, ReleaseSuspect
-from config.model import Value
+from workers.config.model import Value
 from workers.diagnosis.model import Failure
 from workers.trial import Artifact
 

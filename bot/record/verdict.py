@@ -1,10 +1,10 @@
 """The answer, and the evidence for it."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from bot.record.history import XLA, Aftermath, DependencyMove, Subject, Suspect
 from bot.record.triage import Triage
-from config.model import Format1Values, Value, added
+from workers.config.model import Value, added
 from workers.diagnosis.model import Failure
 from workers.git.repository import Commit
 from workers.trial import TrialScope
@@ -91,7 +91,7 @@ class DependencyFinding(Value):
 
 
 class Workaround(Value):
-    kind: Annotated[Literal["revert", "pick", "adapt"], Format1Values(("revert", "pick"))]
+    kind: Literal["revert", "pick", "adapt"]
     """`adapt` patches the consumer, and the others XLA."""
     commit: Commit
     outcome: Literal["passes", "fails", "fails another way", "conflicts"]
@@ -103,9 +103,7 @@ class Workaround(Value):
 
 class Verdict(Finding):
     reason: str | None = None
-    cause: Annotated[
-        Literal["consumer", "environment", "commands"] | None, Format1Values((None, "consumer", "environment"))
-    ] = None
+    cause: Literal["consumer", "environment", "commands"] | None = None
     """What was shown to be at fault, when it is not XLA."""
     setup_error: bool = False
     """The request or the set-up is wrong; `reason` has the remedy."""

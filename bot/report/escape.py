@@ -2,8 +2,8 @@
 
 import re
 
-from config.text import shorten as shorten
-from config.variables import redact
+from workers.config.text import shorten as shorten
+from workers.config.variables import redact
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

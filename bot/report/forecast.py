@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from bot.check import Finding, Forecast
 from bot.report.style import Plain
 from bot.report.words import count
-from config.grouping import grouped
+from workers.config.grouping import grouped
 
 _MOST_PLACES = 4
 

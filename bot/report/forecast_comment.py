@@ -7,8 +7,8 @@ from bot.report.forecast import places_of
 from bot.report.page import bullets, paragraphs, web_address
 from bot.report.style import Markdown
 from bot.report.words import count
-from config.grouping import grouped
-from config.settings import DEFAULT_UPSTREAM
+from workers.config.grouping import grouped
+from workers.config.settings import DEFAULT_UPSTREAM
 
 # With these, the text stays under GitHub's limit of 65,535 bytes.
 _LIST_BYTES, _PATCH_BYTES = 12_000, 25_000

@@ -3,8 +3,8 @@
 import hmac
 from dataclasses import dataclass, field
 
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.settings import Settings
+from workers.config.variables import Variables
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from bot.record.releases import RELEASES
 from bot.report.links import Links
 from bot.report.style import Style
 from bot.report.words import count
-from config.settings import DEFAULT_UPSTREAM
+from workers.config.settings import DEFAULT_UPSTREAM
 from workers.git.repository import Commit
 
 _HOSTED = re.compile(r"(?:(https?://)|ssh://git@|git@)([\w.-]+(?::\d+(?=/))?)[:/]([\w./-]+?)(?:\.git)?/?")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from config.settings import Repo
+from workers.config.settings import Repo
 
 HIDDEN = "***"
 _SECRET_NAME = re.compile(

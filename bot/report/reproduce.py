@@ -7,8 +7,8 @@ from bot.record.history import CONSUMER, XLA
 from bot.record.request import FLAG_SETTINGS, Request
 from bot.record.verdict import Evidence, Verdict
 from bot.report.public import public_settings
-from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Repo
-from config.text import to_toml, toml_value
+from workers.config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Repo
+from workers.config.text import to_toml, toml_value
 from workers.executors import backend
 
 _CONFIG_NAME = "reproduce.toml"

@@ -11,10 +11,10 @@ from bot.report.page import Page, paragraphs
 from bot.report.public import HIDDEN, public_settings, without_secrets
 from bot.report.style import Markdown
 from bot.report.words import count
-from config.presets import DEFAULTS, quote_flag
-from config.recipes import environment_of, preset_of
-from config.settings import Preset, Repo
+from workers.config.settings import Preset, Repo
 from workers.executors import backend
+from workers.presets import DEFAULTS, quote_flag
+from workers.presets.recipes import environment_of, preset_of
 from workers.trial import TrialResult
 
 _LONGEST_PATCHES = 6000

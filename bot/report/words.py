@@ -7,7 +7,7 @@ from bot.record.bisection import Bisection, Trial
 from bot.record.history import XLA
 from bot.record.time_spent import time_spent
 from bot.record.verdict import Evidence, Slowdown
-from config.grouping import grouped
+from workers.config.grouping import grouped
 from workers.trial import TrialScope
 
 

@@ -19,10 +19,10 @@ from bot.record.request import Request
 from bot.service.embedded_redis import server_program
 from bot.service.served_settings import with_addresses
 from bot.service.trial_checks import check_analysis, check_environment, current_pin
-from config.errors import UserError
-from config.loading import config_path, load_settings
-from config.settings import DEFAULT_ENVIRONMENT, Settings
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.loading import config_path, load_settings
+from workers.config.settings import DEFAULT_ENVIRONMENT, Settings
+from workers.config.variables import Variables
 from workers.executors import backend
 from workers.queue.connection import FULL, connect, explaining_outages, require_recent
 from workers.system.folders import free_bytes

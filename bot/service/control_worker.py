@@ -15,9 +15,9 @@ from bot.queue.redis_fleet import RedisFleet
 from bot.service.fetch_tokens import FetchTokens
 from bot.service.served_settings import share_settings
 from bot.store.redis_store import RedisStore
-from config.errors import UnavailableError, UserError
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.errors import UnavailableError, UserError
+from workers.config.settings import Settings
+from workers.config.variables import Variables
 from workers.queue.channel import beat_seconds
 from workers.queue.jobs import enqueue, is_idle, work
 

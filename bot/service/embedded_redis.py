@@ -15,8 +15,8 @@ from urllib.parse import quote
 from packaging.version import Version
 from redis import RedisError
 
-from config.errors import UnavailableError, UserError
-from config.model import digest
+from workers.config.errors import UnavailableError, UserError
+from workers.config.model import digest
 from workers.queue.connection import OLDEST_REDIS, OUTAGES, connect
 from workers.system.processes import GuardedProcess
 

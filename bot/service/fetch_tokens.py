@@ -4,10 +4,10 @@ import time
 
 from bot.github.bot import GitHubBot
 from bot.record.request import Request
-from config.errors import OutageError, UserError
-from config.recipes import consumer_url
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.errors import OutageError, UserError
+from workers.config.settings import Settings
+from workers.config.variables import Variables
+from workers.presets.recipes import consumer_url
 
 # After a failed request for a token, none is made for this many times as long as it took. The same thread advances
 # every search, so a GitHub that hangs must not take more than a fifth of its time.

@@ -2,9 +2,9 @@
 
 from redis import Redis
 
-from config.recipes import with_address
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.settings import Settings
+from workers.config.variables import Variables
+from workers.presets.recipes import with_address
 from workers.queue.connection import key
 
 _KEY = key("settings")

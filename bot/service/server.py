@@ -14,9 +14,9 @@ from bot.service.served_settings import share_settings
 from bot.service.stopping import stop_events
 from bot.service.supervisor import Child, drain_children
 from bot.web.app import create_app
-from config.errors import UnavailableError, UserError
-from config.settings import Settings
-from config.variables import CONTROL_SECRETS, Variables, without
+from workers.config.errors import UnavailableError, UserError
+from workers.config.settings import Settings
+from workers.config.variables import CONTROL_SECRETS, Variables, without
 from workers.queue.connection import connect, explaining_outages, require_recent
 from workers.system.locks import locked
 

@@ -7,9 +7,9 @@ from bot.history.sources import Sources, is_private
 from bot.inquiry.specs import recipe_for
 from bot.record.history import History
 from bot.record.request import Request
-from config.errors import UserError
-from config.settings import DEFAULT_ENVIRONMENT, Settings
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.settings import DEFAULT_ENVIRONMENT, Settings
+from workers.config.variables import Variables
 from workers.git.repository import Repository
 from workers.host.gpus import describe_need, find_gpus, require_gpus
 from workers.host.slot import open_slot

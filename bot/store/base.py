@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 
 from bot.record.bisection import Bisection, State, Trial
 from bot.record.verdict import Kind
-from config.errors import UserError
-from config.model import Value, Versioned
+from workers.config.errors import UserError
+from workers.config.model import Value, Versioned
 from workers.trial import TrialResult
 
 

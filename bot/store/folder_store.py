@@ -8,7 +8,7 @@ from pathlib import Path
 from bot.record.bisection import Bisection
 from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
-from config.settings import DAY, Service
+from workers.config.settings import DAY, Service
 from workers.system.folders import write_atomically
 from workers.system.locks import locked
 from workers.trial import TrialResult

@@ -5,8 +5,8 @@ from typing import TypeVar, get_args
 
 from pydantic import ValidationError
 
-from config.errors import UserError
-from config.model import Model
+from workers.config.errors import UserError
+from workers.config.model import Model
 
 RecordT = TypeVar("RecordT", bound=Model)
 

@@ -17,8 +17,8 @@ from bot.record.kept_files import needless_files
 from bot.record.time_spent import TimeSpent, time_spent
 from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
-from config.errors import UnavailableError
-from config.settings import DAY, Service
+from workers.config.errors import UnavailableError
+from workers.config.settings import DAY, Service
 from workers.queue.channel import files_key, log_key, stored_result_key
 from workers.queue.connection import key, texts
 from workers.trial import TrialResult

@@ -11,7 +11,7 @@ from posixpath import basename, dirname
 from bot.suspects.changes import Change
 from bot.suspects.clues import Clues
 from bot.suspects.evidence import Family, Scoreboard
-from config.grouping import grouped
+from workers.config.grouping import grouped
 from workers.diagnosis.matching import MISSING_HEADER
 from workers.git.repository import GitError, Repository
 

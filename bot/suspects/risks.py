@@ -12,7 +12,7 @@ from bot.suspects.defaults import Flip
 from bot.suspects.dependencies import is_recipe, moves_xla
 from bot.suspects.evidence import Fits
 from bot.suspects.places import is_shipped
-from config.grouping import grouped
+from workers.config.grouping import grouped
 
 _SOURCE = re.compile(r"\.(?:cc?|cpp|cu|cuh|h|hpp|inc|td|proto|py)$")
 _PIPELINE = re.compile(r"_compiler\.cc$")

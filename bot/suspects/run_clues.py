@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, Sort, Switch, flags_in
-from config.model import Value
+from workers.config.model import Value
 
 # A reporter may be wrong, where a cure was seen to work.
 _HINTED = 0.7

@@ -10,7 +10,7 @@ from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, NamedFile, Sort, Switch
 from bot.suspects.defaults import DECLARES_SETTINGS
 from bot.suspects.places import SAME_FILE, Span, is_test, path_fit, stem
-from config.grouping import grouped
+from workers.config.grouping import grouped
 from workers.git.repository import GitError
 
 _NO_TESTS = (":!*_test.*", ":!*/tests/*", ":!tests/*", ":!*.md")

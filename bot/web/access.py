@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from bot.report.links import link_key
-from config.settings import DAY, Service
-from config.variables import Variables
+from workers.config.settings import DAY, Service
+from workers.config.variables import Variables
 
 _COOKIE = "xla-bisect"
 _COOKIE_SECONDS = 30 * DAY

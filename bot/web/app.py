@@ -12,8 +12,8 @@ from bot.github.webhook import webhook_route
 from bot.store.format import UnreadableRecordError
 from bot.web.monitoring import monitoring_routes
 from bot.web.pages import page_routes, problem_page
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.settings import Settings
+from workers.config.variables import Variables
 from workers.queue.connection import connect
 
 

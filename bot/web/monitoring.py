@@ -17,7 +17,7 @@ from bot.queue.redis_fleet import RedisFleet
 from bot.record.verdict import Kind
 from bot.store.redis_store import RedisStore
 from bot.web.workers import WORKER_STATES, worker_state
-from config.settings import Settings
+from workers.config.settings import Settings
 from workers.queue.connection import key
 
 

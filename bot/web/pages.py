@@ -27,8 +27,8 @@ from bot.web.placement import place
 from bot.web.range_picture import range_panels
 from bot.web.rendering import HEADERS, render
 from bot.web.samples_plot import sample_plots
-from config.settings import Settings
-from config.variables import Variables
+from workers.config.settings import Settings
+from workers.config.variables import Variables
 
 _LARGEST_LOGIN = 4096
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bot.record.bisection import Bisection, Trial
 from bot.record.history import CONSUMER, Line, Subject
-from config.grouping import grouped
+from workers.config.grouping import grouped
 
 
 @dataclass(frozen=True)

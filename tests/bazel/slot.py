@@ -8,8 +8,8 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from config.presets import build_command
 from tests.bazel.workspaces import write_files
+from workers.presets import build_command
 from workers.run.bazel import Assessment, assess
 
 # Leaves what the driver looks for after a real analysis: its events, and the link to the overridden XLA.

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from config.presets import smoke_test_command
 from tests.bazel.workspaces import CLEAN_ACTIONS, CONFIGURE, REMOVED_FLAG, WORKSPACE, XLA, write_files
+from workers.presets import smoke_test_command
 from workers.run.bazel import Assessment
 
 ARCHIVE_RULE = 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")\n'

@@ -4,10 +4,10 @@ import zipfile
 
 import pytest
 
-from config import recipes
-from config.settings import Repo
 from tests.bazel.slot import STAND_IN
 from tests.bazel.workspaces import XLA, write_files
+from workers.config.settings import Repo
+from workers.presets import recipes
 
 # No image has this Python, so only the one that Bazel "downloads" can serve.
 VERSION = "3.99"

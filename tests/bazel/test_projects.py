@@ -5,9 +5,9 @@ from typing import get_args
 
 import pytest
 
-from config.presets import DEFAULTS, PLUGIN
-from config.settings import Preset
 from tests.bazel.workspaces import XLA, write_files
+from workers.config.settings import Preset
+from workers.presets import DEFAULTS, PLUGIN
 from workers.run.stages import project_arguments
 
 MINOR = sys.version_info.minor

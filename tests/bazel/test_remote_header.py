@@ -7,11 +7,11 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from config.presets import bazel_test_command, build_command
 from demo.history import History
 from tests.bazel.builder import BAZEL, launcher, require_bazel
 from tests.bazel.workspaces import XLA, write_files
 from tests.support.trials import open_trials
+from workers.presets import bazel_test_command, build_command
 from workers.trial import TrialScope
 
 # No way of quoting changes these letters.

@@ -2,8 +2,8 @@
 
 import pytest
 
-from config.presets import bazel_test_command
 from tests.bazel.workspaces import CLEAN_ACTIONS, KERNELS, SERVICE_BUILD, XLA, consumer_files, write_files
+from workers.presets import bazel_test_command
 
 TEST_BUILD = """\
 cc_test(name = "sum_test", srcs = ["sum_test.c"], tags = ["gpu"])

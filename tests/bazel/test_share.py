@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
-from config.presets import bazel_test_command
 from tests.bazel.slot import STAND_IN
 from tests.bazel.workspaces import XLA, write_files
+from workers.presets import bazel_test_command
 
 SHARE = {"XLA_BISECT_CPUS": "3", "XLA_BISECT_MEMORY_MB": "9000"}
 SINCE_7_1 = ["--local_resources=cpu=3", "--local_resources=memory=6000"]

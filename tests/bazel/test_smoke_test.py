@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from config.presets import smoke_test_command
 from workers.diagnosis import diagnose_text
+from workers.presets import smoke_test_command
 
 SOURCE = Path(__file__).with_name("stand_in.c")
 

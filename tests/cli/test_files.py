@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from bot.store.folder_store import FolderStore
-from config.settings import Service
 from tests.support.cli import json_of, refusal, xla_bisect
 from tests.support.trials import CHECK, Upstream
+from workers.config.settings import Service
 
 BUILD = f'cp "$XLA_DIR/version" "$XLA_BISECT_KEEP"; {CHECK}'
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from config.loading import load_settings
 from tests.pins.samples import A, archive, consumer
 from tests.support.cli import xla_bisect
+from workers.config.loading import load_settings
 
 PINNED = {"WORKSPACE": archive()}
 PYTORCH = {"torch_xla/csrc/BUILD": "", "bazel/dependencies.bzl": ""}

@@ -9,8 +9,8 @@ from bot.coordinator.resuming import resume_or_start
 from bot.coordinator.scripts import script_digests
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
-from config.settings import Repo
 from demo.history import git
+from workers.config.settings import Repo
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import shlex
 
 import pytest
 
-from config.settings import is_remote
 from demo.history import git
 from tests.support.bisecting import FIRST_ERROR, TARGET, workspace
 from tests.support.cli import json_of, xla_bisect
+from workers.config.settings import is_remote
 from workers.git.mirror import absolute
 
 

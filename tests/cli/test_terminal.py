@@ -19,10 +19,10 @@ from bot.cli.main import COMMANDS
 from bot.record.history import Suspect
 from bot.report.page import Page
 from bot.report.style import Plain
-from config.text import shorten
 from tests.support.bisecting import TARGET, Bench, replacing, workspace
 from tests.support.cli import COMMAND, environment, refusal, started, xla_bisect
 from tests.support.service import until
+from workers.config.text import shorten
 
 TITLE = "PR #17182: 流を落とす and " + "then some more words " * 12
 BUILD = '[ ! -e errors/t ] || { echo "$XLA_DIR/$(cat errors/t)"; exit 1; }'

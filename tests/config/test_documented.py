@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from config import settings
-from config.loading import load_settings
+from workers.config import settings
+from workers.config.loading import load_settings
 
 ROOT = Path(__file__).parents[2]
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from config.errors import UserError
-from config.loading import config_path, load_settings
-from config.settings import DEFAULT_UPSTREAM, Settings
+from workers.config.errors import UserError
+from workers.config.loading import config_path, load_settings
+from workers.config.settings import DEFAULT_UPSTREAM, Settings
 
 REPO = '[repos."a/b"]\n'
 

@@ -6,7 +6,7 @@ import sys
 from tests.support.cli import ROOT
 
 PROGRAM = """
-from config.model import Model
+from workers.config.model import Model
 
 class Base(Model):
     count: int = 0

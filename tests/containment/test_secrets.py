@@ -14,11 +14,11 @@ import requests
 
 from benchmarks.chaos_surroundings import GitServer
 from bot.service.embedded_redis import embedded_url
-from config.settings import Repo, Settings
 from demo.github.server import StandIn
 from tests.support.cli import environment
 from tests.support.service import running_service, until
 from tests.support.trials import CHECK, Upstream
+from workers.config.settings import Repo, Settings
 
 # Not shaped like GitHub's, so that only its value can give it away.
 FETCH_TOKEN = secrets.token_hex(16)

@@ -7,10 +7,10 @@ import zipfile
 import pytest
 import requests
 
-from config.settings import Repo
 from demo.github.server import StandIn
 from tests.support.service import running_service, until
 from tests.support.trials import Upstream
+from workers.config.settings import Repo
 
 NAME = "INDEX_PASSWORD"
 FORK = "fork:stranger/plugin"
@@ -24,8 +24,8 @@ if [ -e "$XLA_DIR/broken" ]; then echo "xla/a.cc:3:5: error: '$INDEX_PASSWORD' w
 
 @pytest.fixture
 def planted(monkeypatch):
-    monkeypatch.setattr("config.variables._trial_secret_values", [])
-    monkeypatch.setattr("config.variables._trial_secret_names", set())
+    monkeypatch.setattr("workers.config.variables._trial_secret_values", [])
+    monkeypatch.setattr("workers.config.variables._trial_secret_names", set())
     monkeypatch.setenv(NAME, value := secrets.token_hex(16))
     return value
 

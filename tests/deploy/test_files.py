@@ -12,10 +12,10 @@ import yaml
 
 from bot.github.access import APP_PERMISSIONS
 from bot.github.events import EVENT_NAMES
-from config.loading import load_settings
 from tests.deploy.stack import REPO, Stack
 from tests.support.cli import ROOT
 from tests.support.images import TOOLS, require
+from workers.config.loading import load_settings
 
 DEPLOY = ROOT / "deploy"
 

@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from config.errors import UserError
 from tests.diagnosis.logs import BAZEL_END, LOGS, NO_GPU, log
+from workers.config.errors import UserError
 from workers.diagnosis import diagnose_text, read_target
 
 PASSED = "INFO: Found 1 target...\nINFO: Build completed successfully, 3 total actions\n"

@@ -10,9 +10,9 @@ from bot.coordinator import lifecycle
 from bot.coordinator.prepare import prepare
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
-from config.settings import Limits, Repo
 from demo.history import History, git
 from tests.support.service import until
+from workers.config.settings import Limits, Repo
 from workers.git.mirror import open_source
 
 

@@ -10,11 +10,11 @@ from bot.record.bisection import Trial
 from bot.record.history import Subject
 from bot.record.request import Origin
 from bot.report.comment import render_comment
-from config.settings import Limits, Repo, Settings
-from config.variables import read_variables
 from demo.github.faults import Fault
 from tests.support.service import until
 from tests.support.threaded import troubles
+from workers.config.settings import Limits, Repo, Settings
+from workers.config.variables import read_variables
 from workers.queue.connection import key
 from workers.trial import TrialResult, Trouble
 

@@ -11,10 +11,10 @@ from bot.queue.redis_fleet import RedisFleet
 from bot.report.comment import render_comment
 from bot.service.embedded_redis import EmbeddedRedis
 from bot.store.redis_store import RedisStore
-from config.settings import Service
 from tests.support.service import until
 from tests.support.threaded import threaded_service, troubles
 from tests.support.trials import CHECK, left_behind
+from workers.config.settings import Service
 from workers.queue.channel import WorkerEnd
 from workers.queue.connection import connect, key
 from workers.queue.jobs import drop_queue, pending_key

@@ -5,10 +5,10 @@ import pytest
 
 from benchmarks.chaos_audit import containers_of, processes_of
 from bot.queue.redis_fleet import RedisFleet
-from config.settings import Service
 from tests.support.service import running_service, until
 from tests.support.threaded import CULPRIT, SIZE, Gate, troubles
 from tests.support.trials import Upstream, is_over, left_behind
+from workers.config.settings import Service
 
 LEASE_SECONDS = 5
 

@@ -6,10 +6,10 @@ from bot.github.bot import GitHubBot
 from bot.github.inbox import Inbox
 from bot.record.verdict import Verdict
 from bot.store.redis_store import RedisStore
-from config.settings import Settings
-from config.variables import read_variables
 from tests.github.world import BAD, CULPRIT
 from tests.support.service import until
+from workers.config.settings import Settings
+from workers.config.variables import read_variables
 from workers.git.repository import Commit
 
 NAME = "acme/plugin"

@@ -6,12 +6,12 @@ from bot.history.sources import Sources
 from bot.record.bisection import Trial
 from bot.record.history import History, Subject
 from bot.record.request import Request
-from config.errors import UnavailableError, UserError
 from demo.github.faults import Fault
 from demo.github.state import Job
 from demo.history import git
 from tests.github.rig import NAME
 from tests.github.world import BAD, ERROR, GOOD, NO_SPACE, OTHER_ERROR
+from workers.config.errors import UnavailableError, UserError
 from workers.diagnosis import diagnose_text
 from workers.trial import TrialResult
 

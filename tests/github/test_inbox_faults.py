@@ -19,8 +19,8 @@ from workers.queue.connection import key
 CONTROL_WORKER = """
 import sys, time
 from bot.github.bot import GitHubBot
-from config.settings import Settings
-from config.variables import read_variables
+from workers.config.settings import Settings
+from workers.config.variables import read_variables
 from workers.queue.connection import connect
 
 bot = GitHubBot(connect(sys.argv[1]), Settings.model_validate_json(sys.argv[2]), read_variables())

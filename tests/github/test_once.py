@@ -5,11 +5,11 @@ import pytest
 from bot.github.access import access_limits, check_access
 from bot.github.marker import marked
 from bot.github.once import post_report
-from config.errors import UserError
-from config.variables import read_variables
 from demo.github.faults import Fault
 from demo.github.server import StandIn
 from demo.github.state import BOT_USER, Token
+from workers.config.errors import UserError
+from workers.config.variables import read_variables
 
 NAME = "acme/plugin"
 

@@ -10,10 +10,10 @@ from rq import Queue
 from bot.github.inbox import Inbox
 from bot.github.marker import marked
 from bot.github.webhook import LARGEST_BODY
-from config.settings import Repo, Settings
 from demo.github.deliveries import Delivery, signature
 from demo.github.state import BOT_USER, Job
 from tests.github.receiver import receiver
+from workers.config.settings import Repo, Settings
 from workers.queue.connection import key
 from workers.queue.jobs import CONTROL_QUEUES
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from config.presets import smoke_test_command
+from workers.presets import smoke_test_command
 
 
 @pytest.fixture

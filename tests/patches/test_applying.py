@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.patches import PatchedFile, PatchRejected, touched_paths
 from workers.trial import Patch
 

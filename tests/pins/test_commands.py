@@ -1,9 +1,9 @@
 import pytest
 
-from config.loading import load_settings
 from demo.history import History, git
 from tests.pins.samples import A, B, archive, consumer, override
 from tests.support.cli import json_of, refusal, xla_bisect
+from workers.config.loading import load_settings
 
 NIGHTLY = "on:\n  schedule:\n    - cron: 0 0 * * *\njobs:\n  b:\n    steps:\n      - run: bazel build //...\n"
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from config.settings import PinRule
 from tests.pins.samples import XLA, A, B, C, archive, consumer, override, with_entry
+from workers.config.settings import PinRule
 from workers.pins import NoPinError, PinCopy, find_pin
 
 URL = f"{XLA}/archive/"

@@ -5,8 +5,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from benchmarks.fuzz_pins import Memory, case
-from config.errors import UserError
 from tests.pins.samples import XLA, A, B, archive
+from workers.config.errors import UserError
 from workers.pins import NoPinError
 from workers.pins.find import pin_in
 

@@ -1,7 +1,7 @@
 import pytest
 
-from config.errors import UserError
 from tests.pins.samples import A, archive, consumer, override, with_entry
+from workers.config.errors import UserError
 from workers.pins import find_pin, load_patches
 
 PATCHES = {"p/a.patch": "first", "p/b.patch": "second", "p/unlisted.patch": "never"}

@@ -10,9 +10,9 @@ import pytest
 
 from bot.report.comment import render_comment
 from bot.report.public import without_secrets
-from config.settings import DEFAULT_UPSTREAM, Slurm
 from tests.support.bisecting import FIRST_ERROR, TARGET, replacing, workspace
 from tests.support.cli import environment
+from workers.config.settings import DEFAULT_UPSTREAM, Slurm
 
 SECRETS = {"HF_TOKEN": "hunter2", "OTHER": "q8Zr0bT5xW2mK7vN4cY1"}
 

@@ -7,11 +7,11 @@ import pytest
 from redis import Redis
 
 from bot.service.checkup import check_everything
-from config.variables import read_variables
 from demo.history import History
 from demo.service import to_toml
 from tests.bazel.slot import STAND_IN
 from tests.support.cli import refusal, xla_bisect
+from workers.config.variables import read_variables
 
 
 class Setup:

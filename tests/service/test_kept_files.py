@@ -5,12 +5,12 @@ import os
 
 from bot.record.kept_files import side_trials
 from bot.store.redis_store import RedisStore
-from config.settings import DAY, Service
 from tests.support.cli import refusal, xla_bisect
 from tests.support.trials import CHECK
 from tests.web.records import proven, searching, trial
 from tests.web.site import serving
 from tests.workers.test_kept_files import contents
+from workers.config.settings import DAY, Service
 from workers.queue.channel import CoordinatorEnd, WorkerEnd, files_key
 from workers.queue.outbox import PendingResult, flush_outbox
 from workers.trial import KeptFiles, TrialResult

@@ -6,8 +6,8 @@ import tarfile
 import pytest
 
 from benchmarks.cluster import PROGRAMS, cluster, find_program
-from config.settings import Slurm
 from tests.support.images import TOOLS, require, shell_root
+from workers.config.settings import Slurm
 
 OPTIONS = {"build": ["--partition=cpu"], "test": ["--partition=gpu"]}
 

@@ -18,9 +18,9 @@ from bot.store.base import Summary
 from bot.store.folder_store import FolderStore
 from bot.store.format import parse_record
 from bot.store.redis_store import RedisStore
-from config.errors import UserError
-from config.settings import DAY, Repo, Service
 from tests.support.service import until
+from workers.config.errors import UserError
+from workers.config.settings import DAY, Repo, Service
 from workers.queue.channel import WorkerEnd
 from workers.queue.connection import key
 from workers.queue.outbox import PendingResult, flush_outbox
@@ -32,9 +32,9 @@ MODELS = {"bisection": Bisection, "summary": Summary, "result": TrialResult, "sp
 
 
 def holds(whole, part):
-    """Later releases may add fields, and must keep every one."""
+    """Later releases may add fields, and must keep every one. They write their own format number."""
     if isinstance(part, dict):
-        return all(name in whole and holds(whole[name], value) for name, value in part.items())
+        return all(name in whole and holds(whole[name], part[name]) for name in part.keys() - {"format"})
     if isinstance(part, list):
         return len(whole) == len(part) and all(map(holds, whole, part))
     return whole == part
@@ -101,7 +101,7 @@ def finished(place, days_ago):
     return bisection.id
 
 
-@pytest.mark.parametrize(("text", "remedy"), [('{"format": 3, "new": true}', "upgrade"), ('{"format": 1', "damaged")])
+@pytest.mark.parametrize(("text", "remedy"), [('{"format": 4, "new": true}', "upgrade"), ('{"format": 1', "damaged")])
 def test_a_newer_or_damaged_record_is_refused_and_left_as_it_is(place, text, remedy):
     name = finished(place, days_ago=400)
     place.write(name, text)
@@ -133,7 +133,7 @@ def test_run_drops_old_records_by_itself(bench):
 
 
 def test_a_newer_workers_unsent_result_is_left_for_it(tmp_path, redis):
-    newer = json.dumps(json.loads((SAMPLES / "outbox-1.json").read_text()) | {"format": 3})
+    newer = json.dumps(json.loads((SAMPLES / "outbox-1.json").read_text()) | {"format": 4})
     (tmp_path / "outbox.json").write_text(newer)
     flush_outbox(tmp_path, WorkerEnd(redis, Service()))
     assert (tmp_path / "outbox.json").read_text() == newer and redis.keys() == []

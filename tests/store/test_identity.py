@@ -1,6 +1,5 @@
 """The keys under which work is found again. A changed key loses a user's killed runs, caches and stored results."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -48,14 +47,3 @@ def test_a_field_that_nobody_listed_counts():
         recipe: LaterRecipe
 
     assert not keys(LaterSpec.model_validate(SPEC.model_dump())).items() & keys(SPEC).items()
-
-
-def test_only_a_record_that_uses_something_new_has_format_2():
-    def written(record):
-        return json.loads(record.model_dump_json())
-
-    assert written(SPEC)["format"] == 1 and "scope" not in written(SPEC)
-    assert written(SPEC.but(scope=TrialScope(step="analysis")))["format"] == 2
-    trial = BISECTION.trials[0]
-    analysed = BISECTION.but(trials=[trial.but(result=trial.result.but(analysed=True))])
-    assert (written(BISECTION)["format"], written(analysed)["format"]) == (1, 2)

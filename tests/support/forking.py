@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bot.cli.main import COMMANDS, main
-from config.model import Model
+from workers.config.model import Model
 
 
 def become(arguments, env, cwd, streams):

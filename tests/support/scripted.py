@@ -7,8 +7,8 @@ from bot.inquiry.inquire import inquire
 from bot.inquiry.offer import Offer
 from bot.inquiry.signals import Unfinished
 from bot.record.request import Request
-from config.settings import Limits, Repo
 from tests.support.bisecting import OTHER, TARGET, Answer
+from workers.config.settings import Limits, Repo
 from workers.diagnosis import diagnose_text
 
 PASS, SKIP = Reply(), Reply(125)

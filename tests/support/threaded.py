@@ -12,11 +12,11 @@ from bot.queue.requests import RequestQueue
 from bot.record.request import Request
 from bot.service.control_worker import ControlWorker
 from bot.store.redis_store import RedisStore
-from config.settings import Limits, Repo, Service, Settings
-from config.variables import Variables
 from tests.support.service import until
 from tests.support.trials import CHECK, Upstream
 from workers.build_worker import run_build_worker
+from workers.config.settings import Limits, Repo, Service, Settings
+from workers.config.variables import Variables
 
 SIZE, CULPRIT = 4, 3
 

@@ -10,9 +10,9 @@ import pytest
 
 from benchmarks.chaos_audit import containers_of, processes_of
 from benchmarks.chaos_surroundings import GitServer, engine_proxy, small_disk
-from config.settings import Worker
 from demo.history import History
 from tests.support.images import require
+from workers.config.settings import Worker
 from workers.host.slot import open_slot
 from workers.run.runner import TrialRun
 from workers.trial import Recipe, Source, TrialSpec

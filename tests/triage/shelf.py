@@ -4,9 +4,9 @@ from benchmarks.scripted import Reply, run_scripted
 from bot.record.history import History
 from bot.record.releases import PackageQuestion
 from bot.record.request import Request
-from config.settings import Limits, Repo
 from tests.support.bisecting import Answer
 from tests.support.scripted import check_replay
+from workers.config.settings import Limits, Repo
 from workers.trial import Artifact
 
 PASS, SKIP = Reply(), Reply(125, "Cannot install: no wheel")

@@ -5,8 +5,8 @@ import pytest
 from benchmarks.scripted import Reply, sha
 from bot.record.history import History, Problem
 from bot.record.releases import ReleaseHistory, ReleaseSource
-from config.settings import Metric
 from tests.triage.shelf import ELSE, FAIL, PASS, broken, found, triage
+from workers.config.settings import Metric
 
 
 def too_old(number, call):

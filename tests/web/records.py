@@ -6,7 +6,7 @@ from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import History, Line, Ranking, Stretch, Subject, Suspect
 from bot.record.request import Origin, Request
 from bot.record.verdict import Evidence, Verdict
-from config.settings import Repo
+from workers.config.settings import Repo
 from workers.diagnosis.model import Diagnosis, Failure
 from workers.git.repository import Commit
 from workers.trial import StepResult, TrialResult

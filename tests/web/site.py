@@ -8,9 +8,9 @@ import requests
 from bot.report.links import Links
 from bot.store.redis_store import RedisStore
 from bot.web.app import create_app
-from config.settings import Service, Settings
-from config.variables import read_variables
 from tests.support.served import served
+from workers.config.settings import Service, Settings
+from workers.config.variables import read_variables
 from workers.queue.channel import WorkerEnd
 from workers.queue.connection import connect
 

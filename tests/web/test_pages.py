@@ -105,7 +105,7 @@ def test_an_unchanged_page_is_not_sent_again(site):
 
 def test_a_record_of_a_newer_format_spoils_only_its_own_page(site, redis):
     site.store.save(searching())
-    redis.set(key("bisection", "b1"), '{"format": 3}')
+    redis.set(key("bisection", "b1"), '{"format": 4}')
     assert "upgrade xla-bisect" in site.get("/bisections/b1").text
     assert site.get("/").status_code == 200
 

@@ -7,7 +7,7 @@ import docker.errors
 import pytest
 
 from bot.service.embedded_redis import server_program
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.host.gpus import Gpu, find_gpus
 from workers.queue.connection import require_recent
 

@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from config.variables import read_secret
+from workers.config.variables import read_secret
 from workers.run.kept_files import MOST_DEPTH, MOST_FILES, Packing
 from workers.trial import KeptFiles, Recipe
 
@@ -30,8 +30,8 @@ def where(request):
 
 @pytest.fixture
 def secret(monkeypatch):
-    monkeypatch.setattr("config.variables._trial_secret_values", [])
-    monkeypatch.setattr("config.variables._trial_secret_names", set())
+    monkeypatch.setattr("workers.config.variables._trial_secret_values", [])
+    monkeypatch.setattr("workers.config.variables._trial_secret_names", set())
     monkeypatch.setenv("CACHE_PASSWORD", SECRET.decode())
     read_secret("CACHE_PASSWORD")
 

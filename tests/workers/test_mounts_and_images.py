@@ -4,9 +4,9 @@ import pytest
 
 from bot.inquiry.specs import recipe_for
 from bot.record.request import Request
-from config.settings import DEFAULT_ENVIRONMENT, Repo
 from tests.support.bisecting import FIRST_ERROR, TARGET
 from tests.support.cli import refusal
+from workers.config.settings import DEFAULT_ENVIRONMENT, Repo
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import threading
 import psutil
 import pytest
 
-from config.settings import Worker
 from tests.support.trials import open_trials
+from workers.config.settings import Worker
 from workers.host import share
 from workers.host.share import share_of, usable_cpus, usable_memory
 from workers.host.slot import open_slot

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from config.settings import DAY
 from tests.support.service import until
 from tests.support.trials import open_trials
+from workers.config.settings import DAY
 from workers.host import disk_space, sizes
 from workers.host.cache import cache_lock
 from workers.host.disposable import keeping_files_of

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from config.errors import reading_file
+from workers.config.errors import reading_file
 from workers.diagnosis.fallback import timed_out
 from workers.diagnosis.matching import moved, passed, shows
 from workers.diagnosis.model import Diagnosis, Failure

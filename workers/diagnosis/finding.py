@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import chain, islice
 from typing import NamedTuple
 
-from config.variables import redact
+from workers.config.variables import redact
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.model import Failure, Kind
 from workers.diagnosis.names import files_in, symbols_in, targets_in

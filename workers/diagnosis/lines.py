@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from config.variables import redact
+from workers.config.variables import redact
 from workers.diagnosis.prefixes import NEIGHBOURS, LineStart, line_start, without_prefix
 
 LONGEST_LINE = 3000

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from config.model import Value, added
+from workers.config.model import Value, added
 
 Kind = Literal["analysis", "compile", "link", "patch", "fetch", "test", "crash", "timeout", "perf", "infra", "unknown"]
 BUILD_KINDS = ("analysis", "compile", "link", "patch")

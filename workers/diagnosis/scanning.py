@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from config.variables import redact
+from workers.config.variables import redact
 from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
 from workers.diagnosis.lines import LogLine, LogPage, pages
 from workers.diagnosis.matching import shows

@@ -1,6 +1,6 @@
 """Decide which of a log's findings are failures in their own right, and whether the machine is to blame."""
 
-from config.grouping import grouped
+from workers.config.grouping import grouped
 from workers.diagnosis.fallback import from_exit_code, last_words, silence, timed_out
 from workers.diagnosis.finding import Role
 from workers.diagnosis.lines import LogLine

@@ -5,7 +5,7 @@ import unicodedata
 import zlib
 from pathlib import PurePosixPath
 
-from config.variables import redact
+from workers.config.variables import redact
 
 CUT = "…"
 """Ends a message of which the log holds only the start."""

@@ -4,7 +4,7 @@ import re
 from itertools import chain
 from typing import BinaryIO
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.diagnosis.fallback import complains
 from workers.diagnosis.finding import Role
 from workers.diagnosis.lines import LogLine, LogPage

@@ -5,7 +5,7 @@ Each executor is a `Backend`, looked up here by the name that the config gives i
 
 import pkgutil
 
-from config.settings import Executor
+from workers.config.settings import Executor
 from workers.executors.step import Backend
 
 # Loaded on first use, so that a local run starts without the Docker SDK's load time.

@@ -14,8 +14,8 @@ import docker.errors
 from docker.models.containers import Container
 from docker.types import LogConfig
 
-from config.errors import UnavailableError, UnfitError, UserError
-from config.settings import Worker
+from workers.config.errors import UnavailableError, UnfitError, UserError
+from workers.config.settings import Worker
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
 from workers.executors.mounts import bind, host_binds, inside, variables_inside, workspace_mounts
 from workers.executors.step import KILLED, Backend, Exit, NoSuchArtifact, Opened, Step

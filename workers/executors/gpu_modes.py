@@ -8,8 +8,8 @@ from typing import Any
 
 from docker.types import DeviceRequest
 
-from config.errors import UserError
-from config.settings import GpuMode, Worker
+from workers.config.errors import UserError
+from workers.config.settings import GpuMode, Worker
 from workers.host.gpus import MIG_PREFIX, Gpu
 
 DRIVER_FOLDER = "/usr/local/nvidia/lib64"

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from config.errors import UnfitError
-from config.settings import Worker
-from config.variables import without_secrets
+from workers.config.errors import UnfitError
+from workers.config.settings import Worker
+from workers.config.variables import without_secrets
 from workers.executors.mounts import refuse_mounts
 from workers.executors.step import KILLED, Backend, Exit, Opened, Step
 from workers.host.gpus import Gpu

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.host.workspace import Workspace
 from workers.trial import TrialSpec
 

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from config.errors import OutageError, UnavailableError, UserError
-from config.model import digest
-from config.settings import is_remote
+from workers.config.errors import OutageError, UnavailableError, UserError
+from workers.config.model import digest
+from workers.config.settings import is_remote
 from workers.git.repository import GitError, Repository
 from workers.system.folders import remove_tree
 from workers.system.locks import locked

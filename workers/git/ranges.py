@@ -1,6 +1,6 @@
 """Turn two revisions into a range of commits, or say what is wrong with them."""
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.git.repository import BRANCHES_AND_TAGS, Commit, Repository
 
 

@@ -15,10 +15,10 @@ from typing import IO, Any, TypedDict, Unpack, cast
 
 import git
 
-from config.errors import UnavailableError, UserError
-from config.model import Value
-from config.text import shorten
-from config.variables import redact
+from workers.config.errors import UnavailableError, UserError
+from workers.config.model import Value
+from workers.config.text import shorten
+from workers.config.variables import redact
 from workers.system.processes import group_guard, kill_group
 
 # Output must not depend on the user's settings, and no repository may run a program of its own.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.git.repository import Repository
 
 MIB = 1 << 20

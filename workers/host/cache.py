@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from config.presets.packages import CACHE_FOLDER
+from workers.presets.packages import CACHE_FOLDER
 from workers.system.folders import last_change, stamp
 from workers.system.locks import locked
 

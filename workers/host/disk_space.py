@@ -10,15 +10,15 @@ from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
-from config.grouping import grouped
-from config.presets.packages import UNUSED_DAYS
-from config.settings import DAY
+from workers.config.grouping import grouped
+from workers.config.settings import DAY
 from workers.host import disposable
 from workers.host.cache import cache_lock, last_use
 from workers.host.disposable import Disposable, dispose
 from workers.host.sizes import Sizes, measure
 from workers.host.slot import LEAST_FREE_BYTES, Slot
 from workers.host.workspace import Workspace
+from workers.presets.packages import UNUSED_DAYS
 from workers.system.folders import free_bytes
 from workers.system.locks import locked
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from config.presets.packages import CACHE_FOLDER, DOWNLOADS_FOLDER
-from config.settings import DAY
+from workers.config.settings import DAY
 from workers.host.cache import cache_lock, cached_files, last_use, note_loss, unlink_cached
 from workers.host.disk_watch import announce_deletion
 from workers.host.slot import LEAST_FREE_BYTES
+from workers.presets.packages import CACHE_FOLDER, DOWNLOADS_FOLDER
 from workers.system.folders import free_bytes, remove_tree
 
 Kind = Literal["workspace", "cache", "image", "environment", "cached file", "kept files"]

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
-from config.errors import UnfitError
-from config.model import Value
+from workers.config.errors import UnfitError
+from workers.config.model import Value
 from workers.system.locks import locked
 
 MIG_PREFIX = "MIG-"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from config.settings import Worker
+from workers.config.settings import Worker
 from workers.host.slot import free_slots
 
 # The rest is for the system and the workers themselves.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from config.settings import DAY
+from workers.config.settings import DAY
 from workers.host.cache import last_use
 from workers.system.folders import write_atomically
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from config.model import Value
-from config.settings import Repo, Worker
-from config.variables import guard_secrets, without_secrets
+from workers.config.model import Value
+from workers.config.settings import Repo, Worker
+from workers.config.variables import guard_secrets, without_secrets
 from workers.host.gpus import Gpu, describe_need, suitable
 from workers.host.workspace import Workspace
 from workers.leftovers import choosing_slots, held_if_free, sweep

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.git.repository import ISOLATED, GitError, Repository
 from workers.patches.model import TOOL_SECONDS, Files, PatchedFile, Refusal
 from workers.patches.unified import Diff

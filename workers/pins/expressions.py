@@ -6,7 +6,7 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable
 
-from config.errors import UserError
+from workers.config.errors import UserError
 
 Constant = str | int | list["Constant"] | None
 Scope = ChainMap[str, Constant | Callable[[], Constant]]

@@ -6,8 +6,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from config.errors import UserError
-from config.settings import PinRule
+from workers.config.errors import UserError
+from workers.config.settings import PinRule
 from workers.git.repository import Repository
 from workers.git.snapshot import MIB, Snapshot
 from workers.pins.absence import no_pin

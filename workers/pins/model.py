@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from config.errors import UserError
-from config.model import Value
+from workers.config.errors import UserError
+from workers.config.model import Value
 
 Format = Literal["workspace", "module", "submodule", "variable", "pattern"]
 

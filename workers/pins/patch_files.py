@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from config.errors import UserError
+from workers.config.errors import UserError
 from workers.git.repository import Repository
 from workers.git.snapshot import MIB, Snapshot
 from workers.patches.patch_flags import joined, refused_flag

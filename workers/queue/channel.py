@@ -14,7 +14,7 @@ from nacl.public import PrivateKey, PublicKey, SealedBox
 from pydantic import ValidationError
 from redis import Redis, RedisError
 
-from config.settings import DAY, Service
+from workers.config.settings import DAY, Service
 from workers.host.slot import SlotStatus
 from workers.queue.connection import key, texts
 from workers.queue.jobs import drop_queue, enqueue, push

@@ -8,7 +8,7 @@ from packaging.version import Version
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from config.errors import UnavailableError, UserError
+from workers.config.errors import UnavailableError, UserError
 
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError, redis.ReadOnlyError)
 FULL = "Redis is full; raise its `maxmemory`, or lower `service.log_days` and `service.record_days`."

@@ -14,7 +14,7 @@ from rq.exceptions import DequeueTimeout, DeserializationError
 from rq.job import Job
 from rq.timeouts import BaseDeathPenalty
 
-from config.errors import UnavailableError
+from workers.config.errors import UnavailableError
 from workers.queue.connection import OUTAGES, key
 
 logger = logging.getLogger(__name__)

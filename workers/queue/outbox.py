@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from config.model import Value, Versioned, added
+from workers.config.model import Value, Versioned, added
 from workers.queue.channel import WorkerEnd
 from workers.system.folders import write_atomically
 from workers.trial import NO_DISK_FOR_FILES, TrialResult

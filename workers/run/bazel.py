@@ -1,4 +1,4 @@
-"""Tells a failed build from trouble around it, by the exit code and the report of config/presets/driver.
+"""Tells a failed build from trouble around it, by the exit code and the report of workers/presets/driver.
 
 The report is written by the code under test, so any part of it may be missing, huge or of the wrong shape.
 """
@@ -11,9 +11,9 @@ from pathlib import Path
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from config.model import Model
-from config.presets import OPTION_DID_NOT_LOAD
+from workers.config.model import Model
 from workers.executors.step import KILLED
+from workers.presets import OPTION_DID_NOT_LOAD
 from workers.run.bazel_setup import STOPS, find_lack
 from workers.system.folders import read_untrusted_tail
 from workers.trial import SKIP_EXIT_CODE, Trouble

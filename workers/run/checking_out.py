@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from config.errors import UnavailableError, UnfitError, UserError
-from config.settings import is_remote
+from workers.config.errors import UnavailableError, UnfitError, UserError
+from workers.config.settings import is_remote
 from workers.git.mirror import NoAccessError, discard_if_damaged, open_source
 from workers.git.repository import GitError, Repository
 from workers.host.workspace import Workspace

@@ -5,9 +5,9 @@ A spec comes through Redis, so a worker grants only what its own config says.
 
 from collections.abc import Sequence
 
-from config.errors import UnfitError
-from config.settings import Repo
-from config.variables import read_secret
+from workers.config.errors import UnfitError
+from workers.config.settings import Repo
+from workers.config.variables import read_secret
 from workers.trial import TRUSTED, TrialSpec
 
 

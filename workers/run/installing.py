@@ -6,10 +6,10 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from config.presets.packages import CACHE_FOLDER, DOWNLOADS_FOLDER
-from config.variables import redact
+from workers.config.variables import redact
 from workers.host.workspace import Workspace
 from workers.indexes import configured_indexes
+from workers.presets.packages import CACHE_FOLDER, DOWNLOADS_FOLDER
 from workers.trial import TRUSTED
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from config.variables import mask_secrets
+from workers.config.variables import mask_secrets
 from workers.run.packed_secrets import SecretSearch
 from workers.trial import KeptFiles, Recipe
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from config.settings import Metric
+from workers.config.settings import Metric
 
 
 def read_metric(output: str, metric: Metric) -> float | None:

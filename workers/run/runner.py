@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from config.errors import LostError, OutageError, UnavailableError, UnfitError, UserError
-from config.variables import redact
+from workers.config.errors import LostError, OutageError, UnavailableError, UnfitError, UserError
+from workers.config.variables import redact
 from workers.diagnosis import diagnose_text
 from workers.executors import backend
 from workers.executors.step import KILLED, NoSuchArtifact, Opened

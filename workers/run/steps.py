@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from config.variables import mask_secrets_in
+from workers.config.variables import mask_secrets_in
 from workers.diagnosis import diagnose, shows, untested
 from workers.executors.step import Executor, Exit, Step
 from workers.host.disk_watch import DiskWatch

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from config.model import digest
+from workers.config.model import digest
 from workers.system.folders import read_untrusted_tail, remove_tree
 from workers.trial import Survey
 

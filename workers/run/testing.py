@@ -5,8 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
-from config.text import shorten
-from config.variables import redact
+from workers.config.text import shorten
+from workers.config.variables import redact
 from workers.system.folders import read_untrusted_tail
 from workers.trial import Output, Recipe
 

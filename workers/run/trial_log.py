@@ -5,7 +5,7 @@ import mmap
 import os
 from pathlib import Path
 
-from config.variables import redact
+from workers.config.variables import redact
 from workers.diagnosis import Failure
 
 _HEAD, _AROUND, _TAIL = 128 << 10, 128 << 10, 1 << 20

@@ -12,8 +12,8 @@ import requests
 from docker.models.images import Image
 from docker.utils import parse_repository_tag
 
-from config.errors import UnavailableError, UnfitError, UserError
-from config.settings import DEFAULT_IMAGE
+from workers.config.errors import UnavailableError, UnfitError, UserError
+from workers.config.settings import DEFAULT_IMAGE
 
 FAULTS = (docker.errors.DockerException, requests.RequestException)
 _NO_SUCH_IMAGE = re.compile("manifest unknown|not found|denied|unauthorized|no basic auth|invalid reference", re.I)

@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from config.errors import OutageError, UnfitError
-from config.variables import without_secrets
+from workers.config.errors import OutageError, UnfitError
+from workers.config.variables import without_secrets
 from workers.system.folders import last_change, stamp, write_atomically
 
 _JOB_NOTE = "slurm-job"

@@ -13,8 +13,8 @@ from bot.record.releases import RELEASES
 from bot.record.triage import Pair, Triage
 from bot.record.verdict import Verdict, as_verdict
 from bot.search.verdict import CLEAN_RUNS
-from config.presets.packages import package_of
 from workers.diagnosis import cannot_start
+from workers.presets.packages import package_of
 from workers.trial import Artifact
 
 # Releases before a bad end that does not fail, which are tried in case the failure came and went.

@@ -14,7 +14,7 @@ from bot.record.history import XLA
 from bot.record.verdict import Evidence, Finding, Slowdown, Verdict, as_verdict
 from bot.search import Outcome, Probe, Sample, Shift, decide_metric
 from bot.search.metric import BATCH
-from config.settings import Metric
+from workers.config.settings import Metric
 
 _MOST_SEARCHES = 3
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
-from config.variables import redact
+from workers.config.variables import redact
 from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.matching import MISSING_HEADER

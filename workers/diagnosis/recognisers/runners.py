@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from config.variables import redact
+from workers.config.variables import redact
 from workers.diagnosis.finding import LogFinding, Recogniser, Role, Scope
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.matching import TIMED_OUT

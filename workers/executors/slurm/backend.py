@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from config.errors import LostError, OutageError
+from workers.config.errors import LostError, OutageError
 from workers.executors.slurm.forms import on_the_node, runtime_for
 from workers.executors.slurm.images import image_file
 from workers.executors.slurm.job import Job, Launch

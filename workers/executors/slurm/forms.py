@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
-from config.errors import UserError
-from config.settings import is_image_file
+from workers.config.errors import UserError
+from workers.config.settings import is_image_file
 from workers.executors.mounts import Bind, host_binds, inside, refuse_mounts, variables_inside, workspace_binds
 from workers.executors.slurm.job import Launch
 from workers.executors.step import Step

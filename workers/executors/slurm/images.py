@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from config.errors import UnavailableError, UnfitError, UserError
-from config.model import digest
-from config.settings import is_image_file
-from config.text import shorten
+from workers.config.errors import UnavailableError, UnfitError, UserError
+from workers.config.model import digest
+from workers.config.settings import is_image_file
+from workers.config.text import shorten
 from workers.executors.slurm.forms import Runtime
 from workers.executors.slurm.job import Job
 from workers.executors.step import NoSuchArtifact, Step

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 
-from config.errors import OutageError
+from workers.config.errors import OutageError
 from workers.executors.slurm.messages import Messages, Refused
 from workers.executors.step import KILLED, Exit, Interruption, Step
 from workers.host.slot import Slot

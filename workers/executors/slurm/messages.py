@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from config.errors import LostError, OutageError, UnavailableError, UserError
-from config.text import shorten
+from workers.config.errors import LostError, OutageError, UnavailableError, UserError
+from workers.config.text import shorten
 
 _TASK = re.compile(r"xla-bisect task (\d+): (?:started on (\S+) of (\d+)|exit (\d+)|(resumed)|alive)$")
 _CHATTER = re.compile(r"WARNING:|INFO:|Try \"srun|queued and waiting|has been allocated|Terminating StepId|^$")

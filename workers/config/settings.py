@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
-from config.model import Format1Values, Model, added
-from config.variables import SECRETS
+from workers.config.model import Model, added
+from workers.config.variables import SECRETS
 
 DEFAULT_UPSTREAM = "https://github.com/openxla/xla"
 DEFAULT_IMAGE = "xla-bisect-builder"
@@ -102,7 +102,6 @@ Preset = Literal[
     "xla", "bazel-consumer", "jax", "jax-cpu", "pytorch-xla", "pytorch-xla-cuda", "pjrt-artifacts", "elixir-xla", "zml"
 ]
 Executor = Literal["docker", "local", "slurm"]
-StoredExecutor = Annotated[Executor, Format1Values(("docker", "local"))]
 GpuMode = Literal["auto", "runtime", "cdi", "devices"]
 
 
@@ -195,7 +194,7 @@ class Repo(Section):
     pin: PinRule | None = None
     fixups: list[Fixup] = []
 
-    preset: Annotated[Preset | None, Format1Values((None, "xla", "bazel-consumer"))] = None
+    preset: Preset | None = None
     target: str | None = None
     flags: list[str] | None = None
     configure: str | None = None
@@ -210,7 +209,7 @@ class Repo(Section):
     build_minutes: Positive = 240
     test_minutes: Positive = 30
 
-    executor: StoredExecutor = "docker"
+    executor: Executor = "docker"
     slurm: Slurm = added(Slurm())
     image: str | None = None
     variables: dict[str, str] = {}

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Sequence
 
-from config.model import digest
-from config.presets import assignments, read_script
-from config.settings import Package, Repo
+from workers.config.model import digest
+from workers.config.settings import Package, Repo
+from workers.presets import assignments, read_script
 
 CACHE_FOLDER = "prebuilt"
 """Within a cache: the environments, and in a container uv's own cache."""

@@ -1,9 +1,9 @@
 """From a repository's settings to the commands, image and address that they mean."""
 
-from config.errors import UserError
-from config.presets import DEFAULTS, build_command, in_built_environment, smoke_test_command
-from config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Environment, Executor, NamedTest, Preset, Repo
-from config.variables import Variables
+from workers.config.errors import UserError
+from workers.config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Environment, Executor, NamedTest, Preset, Repo
+from workers.config.variables import Variables
+from workers.presets import DEFAULTS, build_command, in_built_environment, smoke_test_command
 
 
 def consumer_url(name: str, repo: Repo, variables: Variables) -> str:

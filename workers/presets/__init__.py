@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Sequence
 from importlib.resources import files
 
-from config.presets.projects import DEFAULTS as DEFAULTS
-from config.presets.projects import PLUGIN as PLUGIN
-from config.presets.projects import Defaults as Defaults
-from config.settings import Preset
+from workers.config.settings import Preset
+from workers.presets.projects import DEFAULTS as DEFAULTS
+from workers.presets.projects import PLUGIN as PLUGIN
+from workers.presets.projects import Defaults as Defaults
 
 # Bazel exits 2, as for a typo, when it cannot load a Starlark option. But loading one fetches repositories and runs the
 # commit's code, so that is a failure like any other. Both `grep -E` and Python read this pattern.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from config.errors import UnfitError, reading_file
+from workers.config.errors import UnfitError, reading_file
 
 PREFIX = "XLA_BISECT_"
 PUBLIC_API = "https://api.github.com"

@@ -12,8 +12,8 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from config.errors import UserError, reading_file
-from config.settings import Repo, Section, Settings, is_image_file, is_remote
+from workers.config.errors import UserError, reading_file
+from workers.config.settings import Repo, Section, Settings, is_image_file, is_remote
 
 Location = Sequence[int | str]
 

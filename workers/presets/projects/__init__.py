@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from config.settings import Preset
+from workers.config.settings import Preset
 
 PLUGIN = "//xla/pjrt/c:pjrt_c_api_gpu_plugin.so"
 

@@ -1,0 +1,1 @@
+"""Settings, variables, errors and the base of stored values. Imports nothing else of the project."""
