@@ -21,6 +21,7 @@ from bot.store.format import UnreadableRecordError
 from workers.config.errors import UserError
 from workers.identity import question_key
 from workers.system.locks import locked
+from workers.system.state_folder import locks_of_unfinished
 
 _REVISIONS = ("head", "base", "bad", "good", "revision")
 
@@ -38,7 +39,7 @@ def resume_or_start(
     """A finished bisection is never an answer. `held` keeps the same command out until this one ends."""
     pointer = state / "unfinished" / question_key(request)
     with locked(state / "unfinished.lock"):
-        waiting = _sweep(store, pointer.parent)
+        waiting = _sweep(store, state)
         alone = held.enter_context(locked(pointer.with_suffix(".lock"), wait=False))
         if resume and not alone:
             raise UserError(f"The same bisection is already running in {state}; wait for it, or give another --state.")
@@ -100,10 +101,10 @@ def _asks_the_same(earlier: Request, request: Request) -> bool:
     return bool(same_error) and question_key(earlier.but(target=now)) == question_key(request)
 
 
-def _sweep(store: FolderStore, folder: Path) -> dict[Path, Bisection]:
+def _sweep(store: FolderStore, state: Path) -> dict[Path, Bisection]:
     """Drop the files of finished bisections. Returns the others that nothing is running, by their pointers."""
     waiting = {}
-    for lock in folder.glob("*.lock"):
+    for lock in locks_of_unfinished(state):
         with suppress(UnreadableRecordError), locked(lock, wait=False) as idle:
             if idle and (bisection := _unfinished(store, pointer := lock.with_suffix(""))):
                 waiting[pointer] = bisection

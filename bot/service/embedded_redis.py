@@ -77,6 +77,8 @@ class EmbeddedRedis:
     def start(self) -> None:
         """Start the server, and wait until it answers."""
         self.stop()
+        if any(self._folder.glob("*")) and not (self._folder / "server.lock").exists():
+            raise UserError(f"{self._folder} holds files that are not xla-bisect's; choose another XLA_BISECT_STATE.")
         for folder in (self._folder, self._socket.parent):
             folder.mkdir(parents=True, exist_ok=True)
             if folder.lstat().st_uid != os.getuid():

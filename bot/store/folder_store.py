@@ -2,6 +2,7 @@
 
 import gzip
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -9,13 +10,15 @@ from bot.record.bisection import Bisection
 from bot.store.base import Store, Summary
 from bot.store.format import UnreadableRecordError, parse_record
 from workers.config.settings import DAY, Service
-from workers.system.folders import write_atomically
+from workers.system import state_folder
+from workers.system.folders import last_change, write_atomically
 from workers.system.locks import locked
 from workers.trial import TrialResult
 
 
 class FolderStore(Store):
     def __init__(self, state: Path) -> None:
+        self._state = state
         self._records = state / "bisections"
         self._logs = state / "logs"
         self._kept = state / "kept"
@@ -38,7 +41,8 @@ class FolderStore(Store):
         summaries = []
         for path in paths[offset : offset + limit]:
             with suppress(UnreadableRecordError):
-                summaries.append(Summary.of(self.load(path.stem)))
+                if bisection := self.find(path.stem):
+                    summaries.append(Summary.of(bisection))
         return summaries
 
     def log_path(self, trial_id: str) -> Path:
@@ -76,14 +80,17 @@ class FolderStore(Store):
 
     def prune(self, retention: Service) -> None:
         """Delete old logs, kept files, results and records. A record that this version cannot read stays."""
-        for path in _older_than(retention.log_days, self._kept, self._logs, self._results):
+        state = self._state
+        files = [*state_folder.kept_archives(state), *state_folder.logs(state), *state_folder.results(state)]
+        for path in _older_than(retention.log_days, files):
             path.unlink(missing_ok=True)
-        for path in _older_than(retention.record_days, self._records):
+        for path in _older_than(retention.record_days, self._records.glob("*.json")):
             with suppress(UnreadableRecordError):
-                if self.find(path.stem):
+                # A copy that the user saved under another name is theirs.
+                if (bisection := self.find(path.stem)) and bisection.id == path.stem:
                     path.unlink(missing_ok=True)
 
 
-def _older_than(days: float, *folders: Path) -> list[Path]:
+def _older_than(days: float, paths: Iterable[Path]) -> list[Path]:
     cutoff = time.time() - days * DAY
-    return [path for folder in folders for path in folder.glob("[!.]*.*") if path.stat().st_mtime < cutoff]
+    return [path for path in paths if last_change(path) < cutoff]

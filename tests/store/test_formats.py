@@ -141,15 +141,16 @@ def test_a_newer_workers_unsent_result_is_left_for_it(tmp_path, redis):
 
 def test_logs_and_reusable_results_in_a_folder_are_kept_only_for_their_time(tmp_path):
     store = FolderStore(tmp_path)
-    for name in ("old", "recent"):
-        write_atomically(store.log_path(name), gzip.compress(b"text"))
-        store.remember(name, TrialResult())
-    for path in tmp_path.glob("*/old.*"):
+    old, recent = ((f"{digit * 12}-1", digit * 32) for digit in "01")
+    for trial, reuse_key in (old, recent):
+        write_atomically(store.log_path(trial), gzip.compress(b"text"))
+        store.remember(reuse_key, TrialResult(reuse_key=reuse_key))
+    for path in tmp_path.glob("*/0*"):
         os.utime(path, (time.time() - 3 * DAY,) * 2)
     store.prune(Service(log_days=2))
-    assert [(store.log(name), store.recall(name)) for name in ("old", "recent")] == [
+    assert [(store.log(trial), store.recall(reuse_key)) for trial, reuse_key in (old, recent)] == [
         (None, None),
-        ("text", TrialResult()),
+        ("text", TrialResult(reuse_key=recent[1])),
     ]
 
 

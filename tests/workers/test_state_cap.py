@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.service import until
 from tests.support.trials import open_trials
+from workers.config.model import digest
 from workers.config.settings import DAY
 from workers.host import disk_space, sizes
 from workers.host.cache import cache_lock
@@ -34,6 +35,12 @@ def use(image, when):
     os.utime(image.parent.parent / "cache-locks" / image.name, (when, when))
 
 
+def plant_image(state, used, megabytes=4):
+    image = plant(state / "images" / f"{digest(used)}.sif", 0, megabytes)
+    use(image, used)
+    return image
+
+
 @pytest.fixture
 def state(tmp_path):
     return tmp_path / "state"
@@ -51,12 +58,11 @@ def test_every_kind_goes_least_recently_used_first(state, capped):
     days_ago = [time.time() - DAY * days for days in (5, 4, 3, 2)]
     environment = plant(cache / "prebuilt/environments/a/library", 0).parent
     os.utime(environment, (days_ago[2],) * 2)
-    image = plant(state / "images/old.sif", 0)
-    use(image, days_ago[3])
-    things = [plant(state / "kept/ab12-1.zip", days_ago[0]), plant(cache / "disk/entry", days_ago[1])]
+    image = plant_image(state, days_ago[3])
+    things = [plant(state / "kept/ab12ab12ab12-1.zip", days_ago[0]), plant(cache / "disk/entry", days_ago[1])]
     things += [environment, image, workspace]
     # Only a trial writes to a cache, so a size that was measured before would still be believed.
-    (state / "sizes.json").unlink()
+    (state / "cache-locks/sizes.json").unlink()
     for gone, megabytes in enumerate((23, 19, 15, 11, 7, 3)):
         with capped(megabytes) as trials:
             trials.output("true")
@@ -64,7 +70,8 @@ def test_every_kind_goes_least_recently_used_first(state, capped):
 
 
 def test_records_queues_and_mirrors_stay_and_the_log_says_so_once(state, capped, caplog):
-    names = ("bisections/a.json", "redis/appendonly.aof", "slots/1/outbox.json", "mirrors/a.git/pack", "logs/a.log.gz")
+    names = ("bisections/a.json", "redis/appendonly.aof", "slots/1/outbox.json", "slots/1/lock")
+    names += (f"mirrors/{'a' * 16}.git/pack", f"logs/{'a' * 12}-1.log.gz")
     planted = [plant(state / name, 0, 1) for name in names]
     with capped(2) as trials:
         for position in range(3):
@@ -75,12 +82,16 @@ def test_records_queues_and_mirrors_stay_and_the_log_says_so_once(state, capped,
 
 
 def test_nothing_goes_while_it_is_in_use(state, capped):
-    image, archive = plant(state / "images/a.sif", 0), plant(state / "kept/ab12-1.zip", 0)
+    image, archive = plant_image(state, 0), plant(state / "kept/ab12ab12ab12-1.zip", 0)
     files = ["$XLA_BISECT_OUT/big", "$XLA_BISECT_CACHE/disk/entry", f"{ENVIRONMENTS}/a/library"]
     check = " && ".join(f'test -s "{file}"' for file in files)
     with capped(100) as busy, capped(1) as other:
         build = f"{'; '.join(map(fill, files))}; {WAIT_FOR_GO}; {check}"
-        with cache_lock(image), keeping_files_of(state, "ab12"), busy.running(build, trust="fork:a/b") as future:
+        with (
+            cache_lock(image),
+            keeping_files_of(state, "ab12ab12ab12"),
+            busy.running(build, trust="fork:a/b") as future,
+        ):
             until(lambda: "started" in busy.log)
             other.output("true")
             (busy.slot.workspace.out / "go").touch()
@@ -123,7 +134,7 @@ def test_a_slot_that_lost_its_environment_installs_it_again(capped):
 
 
 def test_a_step_that_fails_while_another_slot_trims_is_still_evidence(state, capped):
-    archive = plant(state / "kept/ab12-1.zip", 0)
+    archive = plant(state / "kept/ab12ab12ab12-1.zip", 0)
     with capped(1) as busy, capped(1) as other, busy.running(f"{WAIT_FOR_GO}; exit 1") as future:
         until(lambda: "started" in busy.log)
         other.output("true")
@@ -139,7 +150,8 @@ def test_a_link_in_place_of_the_environments_is_not_followed(capped, tmp_path):
 
 
 def test_what_a_killed_worker_had_half_deleted_goes_under_any_cap(state, trials):
-    leftover = plant(state / "caches/a.discarded/file", time.time(), 1)
+    use(cache := state / "caches" / ("a" * 16), time.time())
+    leftover = plant(cache.with_suffix(".discarded") / "file", time.time(), 1)
     trials.output("true")
     assert not leftover.parent.exists()
 
@@ -148,7 +160,7 @@ def test_with_no_cap_given_it_is_four_fifths_of_the_disk(own_disk, upstream, mon
     # On so small a disk, the last fifth would otherwise count as full.
     monkeypatch.setattr(disk_space, "LEAST_FREE_BYTES", MB)
     with open_trials(own_disk, upstream) as trials:
-        old, new = plant(own_disk / "images/old.sif", 1, 30), plant(own_disk / "images/new.sif", 2, 30)
+        old, new = plant_image(own_disk, 1, 30), plant_image(own_disk, 2, 30)
         trials.output("true")
         assert old.exists()
         trials.output(fill("$XLA_BISECT_OUT/big", 8))

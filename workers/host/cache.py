@@ -8,6 +8,7 @@ from pathlib import Path
 from workers.presets.packages import CACHE_FOLDER
 from workers.system.folders import last_change, stamp
 from workers.system.locks import locked
+from workers.system.state_folder import LOCKS_FOLDER
 
 # How deep trimming looks. The walk recurses, and a build can nest folders without end.
 _DEEPEST = 100
@@ -75,7 +76,7 @@ def unlink_cached(root: Path, file: Path) -> None:
 
 def _lock_file(path: Path) -> Path:
     """It lies where no build can reach it, and is never deleted, since another process may be waiting for it."""
-    return path.parent.with_name("cache-locks") / path.name
+    return path.parent.with_name(LOCKS_FOLDER) / path.name
 
 
 def _loss_file(cache: Path) -> Path:

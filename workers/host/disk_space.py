@@ -19,6 +19,7 @@ from workers.host.sizes import Sizes, measure
 from workers.host.slot import LEAST_FREE_BYTES, Slot
 from workers.host.workspace import Workspace
 from workers.presets.packages import UNUSED_DAYS
+from workers.system import state_folder
 from workers.system.folders import free_bytes
 from workers.system.locks import locked
 
@@ -49,11 +50,6 @@ def occupying(slot: Slot, workspace: Workspace) -> Iterator[None]:
             state_gb = slot.settings.state_gb
             cap = state_gb * _GB if state_gb else shutil.disk_usage(slot.state).total * _PART_OF_DISK
             _trim(slot.state, slot.settings.cache_gb * _GB, cap, spare_since=began)
-
-
-def trim_caches(state: Path, cap_bytes: float) -> None:
-    """Trim with a cap on the cached files alone."""
-    _trim(state, cap_bytes, math.inf, spare_since=math.inf)
 
 
 def is_full(slot: Slot) -> bool:
@@ -131,8 +127,7 @@ class _Trimming:
         """Delete the least recently used things until the state folder fits, and say whether it does."""
         wholes = disposable.wholes(self._state)
         sizes = {thing.path: self.sizes.of(thing.path, under_lock=True) for thing in wholes}
-        rest = (path for path in self._state.iterdir() if path.name not in disposable.WHOLES_LIE_IN and path.is_dir())
-        total = sum(sizes.values()) + sum(self.sizes.of(path, under_lock=False) for path in rest)
+        total = sum(sizes.values()) + self._size_of_the_rest()
         if total <= cap:
             return True
         things = [*wholes, *disposable.kept_files(self._state)]
@@ -149,8 +144,17 @@ class _Trimming:
                     sizes[thing.owner] -= size
         return total <= cap
 
+    def _size_of_the_rest(self) -> int:
+        """The user's own files in the state folder do not count."""
+        state = self._state
+        total = sum(self.sizes.of(folder, under_lock=False) for folder in state_folder.never_deleted(state))
+        for file in (*state_folder.kept_archives(state), *state_folder.logs(state), *state_folder.results(state)):
+            with suppress(FileNotFoundError):
+                total += file.lstat().st_blocks * _BLOCK_BYTES
+        return total
+
     def _caches(self) -> list[Path]:
-        return [thing.path for thing in disposable.wholes(self._state) if thing.kind == "cache"]
+        return state_folder.caches(self._state)
 
     def _dispose(self, thing: Disposable, *, even_in_use: bool = False) -> bool:
         if gone := dispose(self._state, thing, even_in_use=even_in_use):

@@ -16,14 +16,10 @@ from workers.host.cache import cache_lock, cached_files, last_use, note_loss, un
 from workers.host.disk_watch import announce_deletion
 from workers.host.slot import LEAST_FREE_BYTES
 from workers.presets.packages import CACHE_FOLDER, DOWNLOADS_FOLDER
+from workers.system import state_folder
 from workers.system.folders import free_bytes, remove_tree
 
 Kind = Literal["workspace", "cache", "image", "environment", "cached file", "kept files"]
-
-_HALF_DELETED = ".discarded"
-_WHOLES: dict[Kind, str] = {"workspace": "slots/*/workspaces/*", "cache": "caches/*", "image": "images/[!.]*"}
-_KEPT = "kept"
-WHOLES_LIE_IN = {pattern.partition("/")[0] for pattern in _WHOLES.values()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +34,7 @@ class Disposable:
 
     @property
     def half_deleted(self) -> bool:
-        return self.path.suffix == _HALF_DELETED
+        return self.path.suffix == state_folder.HALF_DELETED
 
 
 def wholes(state: Path) -> list[Disposable]:
@@ -46,7 +42,12 @@ def wholes(state: Path) -> list[Disposable]:
 
     An image counts as in use for a day after its last trial, as its bisection could not go on with another pull's.
     """
-    found = (Disposable(kind, path, last_use(path), path) for kind, at in _WHOLES.items() for path in state.glob(at))
+    paths: dict[Kind, list[Path]] = {
+        "workspace": state_folder.workspaces(state),
+        "cache": state_folder.caches(state),
+        "image": state_folder.images(state),
+    }
+    found = (Disposable(kind, path, last_use(path), path) for kind in paths for path in paths[kind])
     return [thing for thing in found if thing.kind != "image" or thing.used < time.time() - DAY]
 
 
@@ -73,13 +74,13 @@ def files_in(cache: Path) -> Iterator[Disposable]:
 
 def kept_files(state: Path) -> Iterator[Disposable]:
     """The archives of `run`, each named after its trial, whose id begins with its bisection's."""
-    for path in state.glob(f"{_KEPT}/[!.]*"):
+    for path in state_folder.kept_archives(state):
         yield Disposable("kept files", path, last_use(path), path.with_name(path.name.partition("-")[0]))
 
 
 def keeping_files_of(state: Path, bisection: str) -> AbstractContextManager[bool]:
     """The lock under which a bisection's kept files stay."""
-    return cache_lock(state / _KEPT / bisection)
+    return cache_lock(state / "kept" / bisection)
 
 
 def is_in_use(owner: Path) -> bool:
@@ -113,7 +114,7 @@ def delete(state: Path, path: Path) -> None:
     was_full = free_bytes(state) < LEAST_FREE_BYTES
     # Renamed first, so that a worker that is killed here leaves no half of a cache to be taken for a whole one.
     with suppress(OSError):
-        path = path.rename(path.with_suffix(_HALF_DELETED)) if path.is_dir() else path
+        path = path.rename(path.with_suffix(state_folder.HALF_DELETED)) if path.is_dir() else path
     if was_full:
         announce_deletion(state)
     try:

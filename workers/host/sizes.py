@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from workers.config.settings import DAY
 from workers.host.cache import last_use
 from workers.system.folders import write_atomically
+from workers.system.state_folder import LOCKS_FOLDER
 
 # A walk that took longer than this is made again only after so many times its length, which keeps it to 1% of the time.
 _QUICK_SECONDS = 0.5
@@ -48,7 +49,7 @@ class Sizes:
     """The measurements that a state folder's slots share. Only the slot that is trimming it uses them."""
 
     def __init__(self, state: Path) -> None:
-        self._file = state / "sizes.json"
+        self._file = state / LOCKS_FOLDER / "sizes.json"
         self._known: dict[Path, _Measurement] = {}
         with suppress(OSError, ValidationError):
             self._known = _MEASUREMENTS.validate_json(self._file.read_bytes())

@@ -1,6 +1,7 @@
 """A place for one trial at a time, which keeps its last checkout and build."""
 
 import itertools
+import os
 import shutil
 import sys
 import threading
@@ -16,6 +17,7 @@ from workers.config.variables import guard_secrets, without_secrets
 from workers.host.gpus import Gpu, describe_need, suitable
 from workers.host.workspace import Workspace
 from workers.leftovers import choosing_slots, held_if_free, sweep
+from workers.system import state_folder
 from workers.system.locks import locked
 from workers.system.processes import Guard
 from workers.trial import Need
@@ -96,10 +98,11 @@ def open_slot(state: Path, settings: Worker, gpus: list[Gpu], repos: Sequence[Re
     guard_secrets(name for repo in repos for name in repo.secrets)
     state.mkdir(parents=True, exist_ok=True, mode=0o700)
     with ExitStack() as held:
-        folders = (state / "slots" / str(number) for number in itertools.count(1))
         with choosing_slots(state):
-            folder = next(each for each in folders if held.enter_context(locked(each / "lock", wait=False)))
-        guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], without_secrets())
+            folder = next(each for each in _places(state) if held.enter_context(locked(each / "lock", wait=False)))
+        # The guard looks for modules in our order, where the user's PYTHONPATH comes last.
+        variables = without_secrets() | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        guard = Guard([sys.executable, "-P", "-m", "workers.leftovers", str(folder)], variables)
         held.callback(guard.dismiss)
         status = SlotStatus(name=f"slot-{folder.name}", gpus=tuple(gpus), runs_slurm=bool(shutil.which("srun")))
         slot = Slot(folder, state, settings, status, repos=repos)
@@ -108,9 +111,18 @@ def open_slot(state: Path, settings: Worker, gpus: list[Gpu], repos: Sequence[Re
         yield slot
 
 
+def _places(state: Path) -> Iterator[Path]:
+    """The slots that there are, and those that could be made. A folder of the user's is passed over."""
+    made = state_folder.slots(state)
+    for number in itertools.count(1):
+        folder = state / "slots" / str(number)
+        if folder in made or not os.path.lexists(folder):
+            yield folder
+
+
 def free_slots(state: Path) -> Iterator[Path]:
     """The slots that no process holds, each held for the caller until it asks for the next."""
-    for folder in state.glob("slots/*"):
+    for folder in state_folder.slots(state):
         with held_if_free(folder) as taken:
             if taken:
                 yield folder
