@@ -22,8 +22,9 @@ class Child:
 
     def _start(self) -> None:
         self._started = time.monotonic()
-        # -P: the working folder may be a consumer with a `config` or `bot` of its own.
-        self._process = GuardedProcess([sys.executable, "-P", "-m", "bot", *self._arguments], "TERM", env=self._env)
+        # -P: the working folder may be a consumer with a `bot` or `workers` of its own.
+        command = [sys.executable, "-P", "-m", "xla_bisect", *self._arguments]
+        self._process = GuardedProcess(command, "TERM", env=self._env)
 
     def revive(self) -> None:
         """Start it again if it has died, at most once a second."""
