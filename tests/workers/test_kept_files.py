@@ -137,3 +137,17 @@ def test_a_file_that_cannot_be_searched_is_kept_only_where_the_trial_had_no_secr
     (tmp_path / "huge").write_bytes(gzip.compress(bytes(1 << 20)))
     (tmp_path / "zstd").write_bytes(b"\x28\xb5\x2f\xfd...")
     assert Packing(tmp_path, Recipe(kept_bytes=10_000, secrets=secrets)).counts.files == kept
+
+
+def test_a_kept_file_masks_whatever_the_log_masks(trials, monkeypatch):
+    hidden = {"INDEX": "https://ci:not-a-password@example.com/simple", "DEPLOY": "ghp_" + "x" * 36}
+    monkeypatch.setenv("XLA_BISECT_FETCH_TOKEN", "the-fetch-token")
+    build = KEEP + 'echo "$INDEX $DEPLOY the-fetch-token" | tee plain; gzip -k plain'
+    assert trials.output(build, variables=hidden) == ["https://***@example.com/simple *** ***"]
+    masked = f"https://{'*' * 17}@example.com/simple {'*' * 40} {'*' * 15}\n"
+    assert contents(trials.last.files) == {"plain": masked.encode()}
+
+
+def test_binary_data_after_an_address_is_not_taken_for_a_password(trials):
+    trials.output(KEEP + r"printf 'grpc://host:1234\022\010@' > profile")
+    assert contents(trials.last.files) == {"profile": b"grpc://host:1234\x12\x08@"}

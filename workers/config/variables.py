@@ -33,8 +33,12 @@ _CALLERS_REPOSITORY = (
     "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE",
 )  # fmt: skip
 
-_GITHUB_TOKEN = r"\b(?:gh[pousr]_[A-Za-z0-9_.-]{20,}|github_pat_[A-Za-z0-9_]{20,})"
-_URL_PASSWORD = r"(?<=://)[^\s/@:]{0,100}:[^\s/@]{1,500}(?=@)"
+# Secrets that are known by their form: a GitHub token, and the login in a URL. Each pattern starts with fixed text,
+# which makes searching a large file quick. A login has no control character, so that binary data is not taken for one.
+_SECRET_FORMS = (
+    r"(?P<before>)g(?<![A-Za-z0-9_]g)(?:h[pousr]_[A-Za-z0-9_.-]{20,}|ithub_pat_[A-Za-z0-9_]{20,})",
+    r"(?P<before>://)[^\x00-\x20/@:]{0,100}:[^\x00-\x20/@]{1,500}(?=@)",
+)
 # Hiding a shorter value would garble ordinary words.
 _SHORTEST_SECRET = 8
 # The config's `secrets`: their variables, and every value that this process has read for them, longest first.
@@ -121,14 +125,16 @@ def read_secret(name: str) -> str:
 
 
 def mask_secrets(data: bytes) -> bytes:
-    """The data with the config's secrets overwritten. Its length stays, so that a binary file remains readable."""
-    for secret in map(os.fsencode, _trial_secret_values):
+    """The data with all that `redact` hides overwritten. Its length stays, so that a binary file remains readable."""
+    for secret in map(os.fsencode, _secret_values()):
         data = data.replace(secret, b"*" * len(secret))
+    for form in _SECRET_FORMS:
+        data = re.sub(form.encode(), lambda found: found["before"].ljust(len(found[0]), b"*"), data)
     return data
 
 
 def mask_secrets_in(path: Path) -> None:
-    """The same in place, for a file of any size."""
+    """Overwrite the config's secrets in place, in a file of any size."""
     if _trial_secret_values and path.stat().st_size:
         with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
             for secret in map(os.fsencode, _trial_secret_values):
@@ -149,10 +155,14 @@ def forget_callers_repository() -> None:
 
 def redact(text: str) -> str:
     """Hide this process's secrets, GitHub tokens and passwords in URLs."""
-    for name in SECRETS:
-        secret = os.environ.get(name, "")
-        if len(secret) >= _SHORTEST_SECRET and not name.endswith(("_URL", "_FILE")):
-            text = text.replace(secret, "***")
-    for secret in _trial_secret_values:
+    for secret in _secret_values():
         text = text.replace(secret, "***")
-    return re.sub(f"{_GITHUB_TOKEN}|{_URL_PASSWORD}", "***", text)
+    for form in _SECRET_FORMS:
+        text = re.sub(form, r"\g<before>***", text)
+    return text
+
+
+def _secret_values() -> list[str]:
+    """The bot's own secrets and the config's."""
+    own = (os.environ.get(name, "") for name in SECRETS if not name.endswith(("_URL", "_FILE")))
+    return [*(secret for secret in own if len(secret) >= _SHORTEST_SECRET), *_trial_secret_values]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from workers.config.variables import mask_secrets
+from workers.config.variables import mask_secrets, redact, without_secrets
 from workers.run.packed_secrets import SecretSearch
 from workers.trial import KeptFiles, Recipe
 
@@ -33,7 +33,7 @@ class Packing:
 
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self._room, self._entries_left = recipe.kept_bytes, _MOST_ENTRIES
-        self._search = SecretSearch(_UNPACKED_CAPS * recipe.kept_bytes, given_secrets=bool(recipe.secrets))
+        self._search = SecretSearch(_UNPACKED_CAPS * recipe.kept_bytes, given_secrets=_had_secrets(recipe))
         self._files: set[PurePosixPath] = set()
         self._folders: set[PurePosixPath] = set()
         self._left_out: dict[str, list[str]] = {}
@@ -47,11 +47,12 @@ class Packing:
     @property
     def notes(self) -> str:
         """For the trial's log: how much was kept, and why the rest was not."""
-        kept = f"[files kept: {self.counts.files:,}, packed into {len(self.archive):,} bytes]\n" * bool(self._files)
-        return kept + "".join(
-            f"[files left out: {len(names):,}, such as {names[0]}: {reason}]\n"
-            for reason, names in self._left_out.items()
-        )
+        notes = ""
+        if self._files:
+            notes += f"[files kept: {self.counts.files:,}, packed into {len(self.archive):,} bytes]\n"
+        for reason, names in self._left_out.items():
+            notes += f"[files left out: {len(names):,}, such as {names[0]}: {reason}]\n"
+        return notes
 
     def _add_folder(self, name: Path | str, parent: int | None, way: tuple[str, ...]) -> None:
         # Everything is opened through its folder's descriptor, so no link on the way to it is followed.
@@ -97,6 +98,13 @@ class Packing:
         self._files.add(path)
         self._folders.update(path.parents)
         return None
+
+
+def _had_secrets(recipe: Recipe) -> bool:
+    """Whether the trial was given any: by name, or in a variable such as the address of an index with its password."""
+    inherited = {} if recipe.executor == "docker" else without_secrets()
+    values = [*recipe.variables.values(), *inherited.values()]
+    return bool(recipe.secrets) or any(redact(value) != value for value in values)
 
 
 def _public_name(way: tuple[str, ...]) -> str:
