@@ -25,10 +25,14 @@ class Gate:
         self.takes_logins = token is not None
 
     def admits_everywhere(self, request: Request) -> bool:
-        """Whether the visitor may see every page: they are public, or the token or its cookie came along."""
+        """Whether the visitor may see every page."""
+        return self._public or self.has_token(request)
+
+    def has_token(self, request: Request) -> bool:
+        """Whether the token or its cookie came along."""
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
-        has_token = scheme.lower() == "bearer" and self.is_token(credential)
-        return self._public or has_token or _matches(request.cookies.get(_COOKIE, ""), self._cookie)
+        in_header = scheme.lower() == "bearer" and self.is_token(credential)
+        return in_header or _matches(request.cookies.get(_COOKIE, ""), self._cookie)
 
     def link_query(self, request: Request, bisection_id: str) -> str:
         """The signed part of the request's address, for the page's own links. Empty unless it opens this bisection."""

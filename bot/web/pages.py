@@ -120,6 +120,11 @@ class _Pages:
         return PlainTextResponse(printable(text), headers=HEADERS)
 
     def files(self, request: Request) -> Response:
+        # They can hold a private model, and a link in a comment is as public as its thread.
+        if not self._gate.has_token(request):
+            if self._gate.takes_logins:
+                raise HTTPException(401, "Kept files need the token.")
+            raise HTTPException(403, "Kept files need a token; set XLA_BISECT_PAGE_TOKEN, or use `xla-bisect files`.")
         bisection = self._visit(request).bisection
         trial = _find_trial(bisection, request.path_params["trial"])
         if (archive := self._store.files_of(trial)) is None:

@@ -10,6 +10,7 @@ import requests
 from demo.github.server import StandIn
 from tests.support.service import running_service, until
 from tests.support.trials import Upstream
+from tests.web.site import TOKEN, WITH_TOKEN
 from workers.config.settings import Repo
 
 NAME = "INDEX_PASSWORD"
@@ -39,6 +40,7 @@ def test_a_planted_secret_is_in_no_record_log_comment_page_or_kept_file(tmp_path
     planted, folder = secrets.token_hex(16), tmp_path / "service"
     (tmp_path / "password").write_text(f"{planted}\n")
     upstream, env = Upstream(tmp_path / "xla.git", 2, 2), {f"{NAME}_FILE": str(tmp_path / "password")}
+    env["XLA_BISECT_PAGE_TOKEN"] = TOKEN
     address = str(upstream.path)
     repo = {"url": address, "upstream": address, "image": shell_image, "build": CARELESS, "secrets": [NAME]}
     with StandIn() as github:
@@ -51,7 +53,8 @@ def test_a_planted_secret_is_in_no_record_log_comment_page_or_kept_file(tmp_path
             trials = [f"{page}/trials/{trial.id}" for trial in bisection.trials]
             paths = ["/", "/metrics", page, *trials, *(f"{trial}/log" for trial in trials)]
             places = {path: requests.get(up.url + path, timeout=30).text for path in paths}
-            kept = requests.get(f"{up.url}{page}/trials/{bisection.verdict.bad_side.trial}/files", timeout=30)
+            files = f"{up.url}{page}/trials/{bisection.verdict.bad_side.trial}/files"
+            kept = requests.get(files, headers=WITH_TOKEN, timeout=30)
             places |= {"kept": unzipped(kept.content), "record": bisection.model_dump_json()}
     places["comment"] = str([(comment.body, comment.earlier_bodies) for comment in issue.bot_comments])
     files = [path for path in folder.rglob("*") if path.is_file()]
