@@ -21,6 +21,7 @@ from bot.github.scripts import with_script
 from bot.record.bisection import Bisection
 from bot.record.request import Origin, Request
 from bot.report.headline import headline
+from bot.report.private_names import without_local_paths
 from workers.config.errors import UnavailableError, UserError
 from workers.identity import question_key
 
@@ -69,7 +70,8 @@ class _Turn:
         self._conversation = context.records.load(Conversation, event.repo, event.thread)
 
     def reply(self, text: str, key: str | None = None) -> None:
-        keep_comment(self._context.account, self._thread, key or f"reply:{self._event.comment}", text)
+        public = without_local_paths(text)
+        keep_comment(self._context.account, self._thread, key or f"reply:{self._event.comment}", public)
 
     def obey(self, command: Command) -> None:
         with unless_refused():

@@ -3,6 +3,7 @@
 from bot.record.bisection import Bisection
 from bot.report.links import Links
 from bot.report.page import Page, paragraphs
+from bot.report.private_names import without_private_names
 from bot.report.report import report_parts, totals
 from bot.report.style import Markdown
 from bot.report.upstream import upstream_report
@@ -18,8 +19,12 @@ def render_comment(bisection: Bisection, links: Links | None = None) -> str:
     parts, footer = [*report_parts(page), upstream_report(bisection)], f"<sub>{totals(page)}</sub>"
     kept, room = [], LONGEST_COMMENT - len(footer) - len(_CUT) - 4
     for part in filter(None, parts):
-        # Whole parts are dropped, since cutting one could leave a code fence open.
-        fits = len(part.encode()) + 2 <= room
-        room -= (len(part.encode()) + 2) * fits
-        kept.append(part if fits else _CUT)
+        public = without_private_names(part, bisection)
+        size = len(public.encode()) + len("\n\n")
+        if size <= room:
+            kept.append(public)
+            room -= size
+        else:
+            # Whole parts are dropped, since cutting one could leave a code fence open.
+            kept.append(_CUT)
     return paragraphs([*dict.fromkeys(kept), footer])

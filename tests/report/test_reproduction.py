@@ -52,12 +52,13 @@ def test_both_of_a_comments_scripts_show_the_failure_without_the_config_or_its_s
     ]
 
     comment = as_comment(answer.bisection)
-    assert not any(text in comment for text in (*SECRETS.values(), "swordfish", "config.toml"))
+    assert not any(text in comment for text in (*SECRETS.values(), "swordfish", "config.toml", str(tmp_path)))
+    comment = comment.replace(DEFAULT_UPSTREAM, str(bench.upstream))
+    comment = comment.replace("https://github.com/acme/plugin", str(bench.consumer))
     own, upstream = re.findall(r"```sh\n(.*?)\n```", comment, re.DOTALL)
     assert f"Confirmed: XLA commit {commits[1][:10]}" in shell(own, tmp_path / "own")
     assert "xla-bisect" not in upstream
-    upstream = upstream.replace(DEFAULT_UPSTREAM, str(bench.upstream))
-    assert TARGET in shell(upstream.replace("https://github.com/acme/plugin", str(bench.consumer)), tmp_path / "theirs")
+    assert TARGET in shell(upstream, tmp_path / "theirs")
 
     for trial in answer.bisection.trials:
         trial.result = trial.result.but(project_arguments=("--config=clang", "//jaxlib:wheel"))
