@@ -77,7 +77,7 @@ def forget_job(slot: Path) -> None:
 def cancel_revived_jobs(slot: Path) -> None:
     """Look once more for each job that has ended. One that a crashed controller brought back would keep its GPU."""
     with suppress(OutageError, UnfitError):
-        for note in slot.parent.parent.glob(f"{_ENDED_JOBS}/*"):
+        for note in slot.parent.parent.glob(f"{_ENDED_JOBS}/xla-bisect-*"):
             if 0 < last_change(note) < time.time() - _SAVED_SECONDS:
                 if job_state(note.name)[0]:
                     ask("scancel", "--quiet", *_only(note.name))
