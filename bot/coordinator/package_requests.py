@@ -9,7 +9,7 @@ from bot.record.releases import Installed, PackageQuestion
 from bot.record.request import Request
 from workers.config.errors import UserError
 from workers.presets.packages import package_of
-from workers.presets.recipes import environment_of, preset_of, test_of
+from workers.presets.recipes import environment_of, preset_of, test_of, with_cuda_of
 
 
 def parse_package(text: str) -> tuple[str, tuple[str, ...]]:
@@ -46,6 +46,8 @@ def about_package(
         if preset is None:
             raise UserError(f"It is not known how to build {name}; give --build, or use `xla-bisect triage`.")
         settings = settings.but(preset=preset)
+    if builds:
+        settings = with_cuda_of(extras, settings)
     if builds and not settings.consumer:
         if known.url is None:
             raise UserError(f"Source builds need the repository of {name}; give --consumer, or use `triage`.")

@@ -1,9 +1,12 @@
 """The jax presets, with a stand-in for Bazel and real wheels, pip and environments."""
 
+import sys
 import zipfile
 
 import pytest
 
+from bot.coordinator.package_requests import about_package
+from bot.record.request import Request
 from tests.bazel.slot import STAND_IN
 from tests.bazel.workspaces import XLA, write_files
 from workers.config.settings import Repo
@@ -17,6 +20,7 @@ _BUILD_SCRIPT = """\
 import argparse, os, pathlib, subprocess
 parser = argparse.ArgumentParser()
 parser.add_argument("--python_version")
+parser.add_argument("--cuda_major_version")
 {arguments}
 given = parser.parse_args()
 cuda = {cuda}
@@ -49,7 +53,7 @@ esac
 
 def jax(script):
     return {
-        "WORKSPACE": f'    "{VERSION}": "//build:requirements_lock.txt",\n',
+        "MODULE.bazel": "",
         f"build/requirements_lock_{VERSION.replace('.', '_')}.txt": "jaxlib==0.1\nnumpy==1.0 \\\n    --hash=sha256:0\n",
         "build/build.py": script,
         "jax/__init__.py": "import numpy\nfrom jaxlib import BUILT",
@@ -111,9 +115,53 @@ def test_the_tests_python_has_the_wheel_of_this_trial_and_the_locked_packages(st
 
 def test_a_python_that_the_image_lacks_stops_before_anything_is_built(stand_in_slot):
     stand_in_slot.check_out(XLA, jax(WHEEL_TARGETS))
-    build = stand_in_slot.build({"HERMETIC_PYTHON_VERSION": "3.98"}, "jax")
-    assert build.assessment.trouble.kind == "setup" and "python3.98" in build.assessment.trouble.reason
+    build = stand_in_slot.build({}, "jax")
+    assert build.assessment.trouble.kind == "setup" and "python3.99" in build.assessment.trouble.reason
     assert build.commands.count("build") == 1
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause", "analyses"),
+    [({}, "requirements_lock_3_*.txt", 0), ({"HERMETIC_PYTHON_VERSION": "3.11"}, "requirements_lock_3_11.txt", 1)],
+)
+def test_without_a_lock_file_no_versions_are_guessed_and_nothing_is_built(stand_in_slot, variables, cause, analyses):
+    stand_in_slot.check_out(XLA, {"MODULE.bazel": "", "build/build.py": WHEEL_TARGETS})
+    build = stand_in_slot.build(variables, "jax-cpu")
+    assert build.assessment.trouble.kind == "setup" and cause in build.assessment.trouble.reason
+    assert build.commands.count("build") == analyses
+
+
+def test_the_python_is_the_locked_one_nearest_to_the_images(stand_in_slot):
+    minor = sys.version_info.minor
+    locks = {f"build/requirements_lock_3_{name}.txt": "" for name in (minor + 1, minor + 2, f"{minor}_ft")}
+    stand_in_slot.check_out(XLA, jax(WHEEL_TARGETS) | locks)
+    assert f"--python_version=3.{minor + 1}\n" in stand_in_slot.build(ANALYSIS, "jax-cpu").output
+
+
+@pytest.mark.parametrize(
+    ("package", "offered", "outcome"),
+    [
+        ("jax[cuda13]", ["12", "13"], f"{VERSION} --cuda_major_version=13\n"),
+        ("jax[cuda12]", ["12", "13"], f"{VERSION} --cuda_major_version=12\n"),
+        ("jax[cuda12]", [], f"--python_version={VERSION}\n"),
+        ("jax[cuda13]", [], None),
+        ("jax[cuda12]", ["13"], None),
+    ],
+)
+def test_the_wheels_are_built_for_the_cuda_of_the_releases_or_not_at_all(stand_in_slot, package, offered, outcome):
+    settings = about_package(Request(settings=Repo(test="true")), package, builds=True).settings
+    bazelrc = "".join(f"common:cuda{major} --config=cuda_common\n" for major in offered)
+    stand_in_slot.check_out(XLA, jax(WHEEL_TARGETS) | {".bazelrc": bazelrc})
+    build = stand_in_slot.build(ANALYSIS | settings.variables, settings.preset)
+    if outcome:
+        assert build.exit_code == 0 and outcome in build.output
+    else:
+        assert "CUDA_MAJOR_VERSION" in build.assessment.trouble.reason and build.calls == []
+
+
+def test_no_test_gets_an_executable_from_jaxs_persistent_cache(stand_in_slot):
+    test = recipes.test_of(Repo(preset="jax-cpu", test="echo $JAX_ENABLE_COMPILATION_CACHE"), None).command
+    assert stand_in_slot.run(test, JAX_ENABLE_COMPILATION_CACHE="true").stdout == "false\n"
 
 
 @pytest.mark.parametrize(("preset", "test", "gpus"), [("jax", "true", 1), ("jax", None, 0), ("jax-cpu", "true", 0)])

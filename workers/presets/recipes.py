@@ -1,9 +1,13 @@
 """From a repository's settings to the commands, image and address that they mean."""
 
+import re
+from collections.abc import Iterable
+
 from workers.config.errors import UserError
 from workers.config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Environment, Executor, NamedTest, Preset, Repo
 from workers.config.variables import Variables
-from workers.presets import DEFAULTS, build_command, in_built_environment, smoke_test_command
+from workers.presets import build_command, in_built_environment, smoke_test_command
+from workers.presets.projects import DEFAULTS
 
 
 def consumer_url(name: str, repo: Repo, variables: Variables) -> str:
@@ -19,6 +23,14 @@ def preset_of(repo: Repo) -> Preset | None:
     if repo.build or (repo.test and not repo.preset):
         return None
     return repo.preset or ("bazel-consumer" if repo.consumer else "xla")
+
+
+def with_cuda_of(extras: Iterable[str], repo: Repo) -> Repo:
+    """Have the `jax` preset build for the CUDA that an extra such as `cuda13` installs, unless the config chose one."""
+    for extra in extras:
+        if preset_of(repo) == "jax" and (cuda := re.match(r"cuda(\d+)", extra)):
+            return repo.but(variables={"CUDA_MAJOR_VERSION": cuda[1]} | repo.variables)
+    return repo
 
 
 def build_of(repo: Repo, dependency_repository: str | None = None) -> str | None:

@@ -31,6 +31,11 @@ STOPS = {
         "The wheels need a Python that can make an environment{}; add it and its `venv` package to the image, "
         "or choose another with `variables.HERMETIC_PYTHON_VERSION`."
     ),
+    "no-lock": (
+        "The versions of the test's packages are not known{}; set `variables.HERMETIC_PYTHON_VERSION` to a Python "
+        "that the project has a lock file for, or set `build`."
+    ),
+    "no-cuda": "The project does not build for that CUDA{}; choose another with `variables.CUDA_MAJOR_VERSION`.",
     "no-wheels": "The test would not use the XLA under trial{}; have `target` or `configure` build the jaxlib wheel.",
     "other-jaxlib": "The test's `python` does not hold what the trial built{}; take any other jaxlib off PYTHONPATH.",
 }

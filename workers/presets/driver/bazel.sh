@@ -46,6 +46,7 @@ build() (
     without_secrets <"$pipe" >"$events" &
     # Held open meanwhile, so that the filter also ends if Bazel never opens it.
     exec 3>"$pipe"
+    # shellcheck disable=SC2086
     run_bazel build --build_event_json_file="$pipe" --nobuild_event_json_file_path_conversion "$@" -- $patterns 3>&-
     status=$?
     exec 3>&-
@@ -86,6 +87,7 @@ write_bazelrc() {
     add_options try-import "$share_file"
     [ -z "$options" ] || add_options build "$options"
     # The log shows that the tests ran, so no filter of the workspace may drop them.
+    # shellcheck disable=SC2086
     add_options build:named_tests --build_tag_filters= --test_tag_filters= --test_size_filters= $test_options
     add_options build "--disk_cache=$XLA_BISECT_CACHE/disk" "--repository_cache=$XLA_BISECT_CACHE/repository"
     add_options build "$@" --color=no --curses=no
@@ -108,6 +110,7 @@ find_version() {
 
 # Sets `version` from what `find_version` heard: 803 for Bazel 8.3, and 0 for one that does not say.
 read_version() {
+    # shellcheck disable=SC2046
     set -- $(sed -n 's/^bazel \([0-9][0-9]*\)\.\([0-9][0-9]*\).*/\1 \2/p' "$report/version.log") 0 0
     version=$(($1 * 100 + $2))
 }

@@ -24,7 +24,7 @@ recall() {
     mkdir -p "$XLA_BISECT_CACHE/accepted"
     accepted=$XLA_BISECT_CACHE/accepted/$({
         printf '%s\n' "$@"
-        env | grep -E '^(CC=|CXX=|CLANG_|CUDA_COMPUTE_|GCC_|HERMETIC_|TF_|USE_BAZEL_|XLA_TARGET=)' | sort
+        env | grep -E '^(CC=|CXX=|CLANG_|CUDA_COMPUTE_|CUDA_MAJOR_|GCC_|HERMETIC_|TF_|USE_BAZEL_|XLA_TARGET=)' | sort
         for tool in clang gcc python3; do command -v "$tool"; done
     } | cksum | tr -cd 0-9)
     for stage in analysed built; do

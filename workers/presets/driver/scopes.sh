@@ -37,6 +37,7 @@ build_tests() {
 
 # Usage: build_part TARGETS OPTION... No tag filter may drop one of them, or the build would pass with nothing built.
 build_part() {
+    # shellcheck disable=SC2086
     echo "xla-bisect: building only" $1
     build build "$@" --keep_going --build_tag_filters= || exit
     passed built

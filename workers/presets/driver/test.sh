@@ -11,6 +11,7 @@ done
 
 tell_share
 shut_down_on_exit
+# shellcheck disable=SC2086
 run_bazel test --nocache_test_results --test_output=errors --keep_going "$@" -- $tests
 status=$?
 [ "$status" != 4 ] || skip "Bazel found no test to run"

@@ -1,6 +1,6 @@
 """Each preset as a description over the one driver. What depends on a project's tree is in its script here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from workers.config.settings import Preset
@@ -39,7 +39,7 @@ class Defaults:
     before_test: str | None = None
     """A script that comes before every test command."""
     tests_need_gpu: bool = False
-    about: str = "builds with Bazel"
+    about: str = field(kw_only=True)
     """What it builds, as the comment that `init` writes beside its name."""
     hints: tuple[str, ...] = ()
     """Lines that `init` writes below that: the settings that its user is most likely to need."""

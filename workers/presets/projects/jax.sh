@@ -5,12 +5,12 @@ environment=$XLA_BISECT_OUT/python
 
 prepare() {
     require_file build/build.py
-    if ! grep -q -e '"--python_version"' build/build.py; then
+    if ! script_takes --python_version; then
         # Until May 2024 the build used the packages of the Python that ran the script.
         set_up_python "$(command -v python3)" build setuptools wheel
         PATH=$environment/bin:$PATH
     fi
-    configure=${configure:-$(published_command)}
+    [ -n "$configure" ] || use_published_command
     echo "xla-bisect: asking what Bazel is to build for: $configure"
     record_calls_of_configure
     configure=
@@ -27,15 +27,43 @@ prepare() {
     fi
 }
 
-published_command() {
-    wheels=jaxlib,jax-cuda-plugin,jax-cuda-pjrt
-    cuda="--enable_cuda --build_gpu_plugin"
-    [ "$preset" = jax ] || wheels=jaxlib cuda=
-    set -- python3 build/build.py
-    if grep -q -e '"--wheels"' build/build.py; then set -- "$@" build "--wheels=$wheels"; else set -- "$@" $cuda; fi
-    ! grep -q -e '"--python_version"' build/build.py || set -- "$@" "--python_version=$(python_version)"
-    [ -z "$cuda" ] || set -- "$@" ${CUDA_COMPUTE_CAPABILITIES:+"--cuda_compute_capabilities=$CUDA_COMPUTE_CAPABILITIES"}
-    echo "$@"
+script_takes() {
+    grep -q -e "\"$1\"" build/build.py
+}
+
+# Sets `configure` to the command that jax's documentation gives for this tree.
+use_published_command() {
+    configure="python3 build/build.py"
+    if script_takes --wheels; then
+        configure="$configure build --wheels=jaxlib"
+        [ "$preset" != jax ] || configure=$configure,jax-cuda-plugin,jax-cuda-pjrt
+    elif [ "$preset" = jax ]; then
+        configure="$configure --enable_cuda --build_gpu_plugin"
+    fi
+    if script_takes --python_version; then
+        chosen=$(locked_pythons | python_version)
+        [ -n "$chosen" ] || reject no-lock "there is no build/requirements_lock_3_*.txt"
+        configure="$configure --python_version=$chosen"
+    fi
+    [ "$preset" = jax ] || return 0
+    [ -z "${CUDA_MAJOR_VERSION:-}" ] || choose_cuda
+    configure=$configure${CUDA_COMPUTE_CAPABILITIES:+" --cuda_compute_capabilities=$CUDA_COMPUTE_CAPABILITIES"}
+}
+
+# jax has a lock file for each Python that it supports. Their list has moved from WORKSPACE to MODULE.bazel, and they
+# have stayed where they were.
+locked_pythons() {
+    printf '%s\n' build/requirements_lock_3_*.txt | sed -n 's/.*_3_\([0-9][0-9]*\)\.txt$/3.\1/p'
+}
+
+choose_cuda() {
+    offered=$(sed -nE 's/^(build|common):cuda([0-9]+) .*/\2/p' .bazelrc 2>/dev/null | sort -u | xargs)
+    # Trees that offer no choice build for CUDA 12.
+    case " ${offered:-12} " in
+    *" $CUDA_MAJOR_VERSION "*) ;;
+    *) reject no-cuda "CUDA $CUDA_MAJOR_VERSION is asked for, and its .bazelrc has ${offered:-12}" ;;
+    esac
+    [ -z "$offered" ] || configure="$configure --cuda_major_version=$CUDA_MAJOR_VERSION"
 }
 
 # Leaves a file in $calls for each `bazel build` and `bazel run`, with one argument a line.
@@ -55,7 +83,10 @@ END
     : >.jax_configure.bazelrc
     # The script ends by copying wheels from there to dist/, where Bazel would find an earlier trial's and use them.
     rm -f bazel-bin
-    (PATH=$stand_in:$PATH && configure_workspace) || exit
+    real_path=$PATH
+    PATH=$stand_in:$PATH
+    configure_workspace
+    PATH=$real_path
 }
 
 # Usage: before_arguments CALL... Prints the calls, without the arguments that `bazel run` hands to the program.
@@ -70,13 +101,15 @@ builds_wheels() {
 # The environment is made first, so that a missing Python or package does not cost a build.
 before_build() {
     builds_wheels || return 0
-    grep -q -e '"--python_version"' build/build.py || return 0
+    script_takes --python_version || return 0
     wanted=$(cat .jax_configure.bazelrc "$bazelrc" | sed -n 's/.*HERMETIC_PYTHON_VERSION="*\([^"]*\).*/\1/p' | tail -n 1)
+    [ -n "$wanted" ] || stop no-lock "build/build.py chose no Python"
+    lock=build/requirements_lock_$(echo "$wanted" | tr .- __).txt
+    [ -e "$lock" ] || stop no-lock "there is no $lock"
     program=python$(echo "$wanted" | sed 's/-ft$/t/')
     # Where the image has no such Python, the one that Bazel downloaded serves.
     for python in "$(command -v "$program")" "$external"/*python*/bin/"$program"; do
         if "$python" -c 'import ensurepip' 2>/dev/null; then
-            lock=build/requirements_lock_$(echo "$wanted" | tr .- __).txt
             set_up_python "$python"
             return
         fi
@@ -99,6 +132,7 @@ after_build() {
     # Until the middle of 2025 the targets were programs that write the wheels.
     for call in "$calls"/*; do
         target=$(before_arguments "$call" | grep '^//')
+        # shellcheck disable=SC2086
         if [ "$(head -n 1 "$call")" = run ] && printf '%s\n' $targets | grep -qxF -e "$target"; then
             set --
             while IFS= read -r argument; do

@@ -37,15 +37,15 @@ def pip_install(environment: Path, *arguments: str) -> None:
         sys.exit(1)
 
 
-def locked_versions(lock: Path) -> "list[str]":
+def locked_versions(lock: str) -> "list[str]":
     """The versions that jax's own CI uses at this commit, without the releases of jax's own wheels."""
-    if not lock.is_file():
+    if not lock:
         return BEFORE_LOCK_FILES
-    pins = re.findall(r"^([\w.-]+)(?:\[.*?\])?(==[^\\\n]+)", lock.read_text(), re.MULTILINE)
+    pins = re.findall(r"^([\w.-]+)(?:\[.*?\])?(==[^\\\n]+)", Path(lock).read_text(), re.MULTILINE)
     return [name + version.strip() for name, version in pins if not name.startswith("jax")]
 
 
-def create(environment: Path, lock: Path, packages: "list[str]") -> None:
+def create(environment: Path, lock: str, packages: "list[str]") -> None:
     """An environment that earlier trials made for the same Python and packages is kept."""
     versions = "\n".join(locked_versions(lock))
     tests = TESTS_NEED.read_text() if TESTS_NEED.exists() else ""
@@ -97,7 +97,7 @@ def prove(wheels: "list[Path]", packages: Path) -> None:
 
 def main(action: str, first: str, second: str, *more: str) -> None:
     if action == "create":
-        create(Path(first), Path(second), list(more))
+        create(Path(first), second, list(more))
     else:
         install(built_wheels(Path(first), Path(second)))
 
