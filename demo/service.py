@@ -17,7 +17,7 @@ import psutil
 from bot.service.embedded_redis import embedded_url
 from bot.store.redis_store import RedisStore
 from demo.github.server import StandIn
-from workers.config.text import to_toml as to_toml
+from workers.config.text import to_toml
 from workers.queue.connection import connect
 
 T = TypeVar("T")

@@ -23,7 +23,7 @@ from workers.pins.absence import is_xla_itself
 from workers.pins.find import pin_if_any
 from workers.pins.remotes import remote_name, remote_url
 from workers.pins.starlark import BazelFiles
-from workers.presets import DEFAULTS
+from workers.presets.projects import DEFAULTS
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from bot.record.bisection import Bisection
 from bot.record.history import XLA
 from bot.record.request import Request
 from bot.report.builds import Build, trial_name
-from bot.report.escape import printable, shorten
+from bot.report.escape import printable
 from bot.report.page import Page
 from bot.report.style import Plain
 from bot.report.terminal import status_line
 from bot.report.triage import early_findings
 from bot.report.words import count
 from workers.config.settings import is_remote
+from workers.config.text import shorten
 
 # The first line is held back this long, so that a refusal of bad input can come first and stay the only line.
 _FETCH_GRACE_SECONDS, _RANGE_GRACE_SECONDS = 1.0, 0.4

@@ -12,9 +12,10 @@ from bot.github.client import unless_refused
 from bot.github.comments import keep_comment, own_comments
 from bot.github.events import PIN_CHECK_NAME
 from bot.github.marker import has_marker, marked
-from bot.report.escape import block, printable, prose, shorten
+from bot.report.escape import block, printable, prose
 from bot.report.forecast_comment import forecast_comment, forecast_headline
 from workers.config.model import digest
+from workers.config.text import shorten
 
 _KEY = "pin-check"
 _ANNOTATIONS_A_CALL, _MOST_ANNOTATIONS, _MOST_SUGGESTIONS = 50, 200, 20

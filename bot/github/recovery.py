@@ -18,8 +18,7 @@ from redis import Redis, RedisError
 from bot.github.account import Account
 from bot.github.client import GONE, GitHubDownError, RefusedError, get_page, unless_refused
 from bot.github.events import Json, MalformedError, may_matter, read_event
-from bot.github.hooks import WEBHOOK_PATH as WEBHOOK_PATH
-from bot.github.hooks import own_hooks as own_hooks
+from bot.github.hooks import own_hooks
 from bot.github.inbox import Inbox
 from bot.github.lock import BusyError, holding
 from workers.config.errors import UserError

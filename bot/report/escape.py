@@ -2,7 +2,7 @@
 
 import re
 
-from workers.config.text import shorten as shorten
+from workers.config.text import shorten
 from workers.config.variables import redact
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")

@@ -13,7 +13,8 @@ from bot.report.style import Markdown
 from bot.report.words import count
 from workers.config.settings import Preset, Repo
 from workers.executors import backend
-from workers.presets import DEFAULTS, quote_flag
+from workers.presets import quote_flag
+from workers.presets.projects import DEFAULTS
 from workers.presets.recipes import environment_of, preset_of
 from workers.trial import TrialResult
 

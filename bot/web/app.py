@@ -7,7 +7,7 @@ from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
-from bot.github.recovery import WEBHOOK_PATH
+from bot.github.hooks import WEBHOOK_PATH
 from bot.github.webhook import webhook_route
 from bot.store.format import UnreadableRecordError
 from bot.web.monitoring import monitoring_routes

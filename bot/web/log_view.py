@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from bot.report.escape import printable, shorten
+from bot.report.escape import printable
+from workers.config.text import shorten
 
 _PAGE_LINES = 1000
 _LONGEST_LINE = 4000

@@ -7,7 +7,7 @@ import pytest
 
 from tests.bazel.workspaces import XLA, write_files
 from workers.config.settings import Preset
-from workers.presets import DEFAULTS, PLUGIN
+from workers.presets.projects import DEFAULTS, PLUGIN
 from workers.run.stages import project_arguments
 
 MINOR = sys.version_info.minor

@@ -8,9 +8,9 @@ from redis import Redis
 
 from bot.service.checkup import check_everything
 from demo.history import History
-from demo.service import to_toml
 from tests.bazel.slot import STAND_IN
 from tests.support.cli import refusal, xla_bisect
+from workers.config.text import to_toml
 from workers.config.variables import read_variables
 
 

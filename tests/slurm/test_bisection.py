@@ -5,11 +5,11 @@ import signal
 
 import pytest
 
-from demo.service import to_toml
 from tests.slurm.conftest import OPTIONS
 from tests.support.bisecting import history
 from tests.support.cli import refusal, started, xla_bisect
 from tests.support.service import until
+from workers.config.text import to_toml
 
 BUILD = 'cp "$XLA_DIR/sum" "$XLA_BISECT_OUT/"'
 TEST = '[ "$(cat "$XLA_BISECT_OUT/sum")" = 4 ] || { echo "AssertionError: the sum is wrong"; exit 1; }'

@@ -8,7 +8,7 @@ from bot.report.comment import render_comment
 from bot.report.data import render_json
 from bot.report.terminal import render_text
 from demo.history import History
-from demo.service import to_toml
+from workers.config.text import to_toml
 
 TARGET = "xla/gpu.cc:7:1: error: use of undeclared identifier 'Stream'"
 OTHER = "xla/cpu.cc:9:1: error: unknown type name 'Thunk'"

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from workers.config.settings import Preset
-from workers.presets.projects import DEFAULTS as DEFAULTS
-from workers.presets.projects import PLUGIN as PLUGIN
-from workers.presets.projects import Defaults as Defaults
+from workers.presets.projects import DEFAULTS
 
 # Bazel exits 2, as for a typo, when it cannot load a Starlark option. But loading one fetches repositories and runs the
 # commit's code, so that is a failure like any other. Both `grep -E` and Python read this pattern.
 OPTION_DID_NOT_LOAD = "Error loading option|Error computing the main repository mapping|option:? --(no)?(@|//)"
 _FOLDER_VARIABLE = re.compile(r"\$(XLA_DIR|DEPENDENCY_DIR)\b")
+# Whole lines: blank ones, comments other than a `#!` line, and Python's docstrings.
+_REMARK = re.compile(r'^ *(?:#(?!!)[^\n]*|""".*?""")?\n', re.MULTILINE | re.DOTALL)
 
 
 def build_command(
@@ -82,4 +82,5 @@ def quote_flag(flag: str) -> str:
 
 
 def read_script(name: str) -> str:
-    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+    """Without its comments: a build's command is part of the key of its outputs, and a new key means a cold build."""
+    return _REMARK.sub("", files(__name__).joinpath(name).read_text(encoding="utf-8"))
