@@ -55,7 +55,7 @@ def install_command(requirements: Sequence[str], *, before: str | None, python: 
 
 def in_environment(requirements: Sequence[str], command: str) -> str:
     """A command for which `python` is that of the environment with these requirements."""
-    entering = 'export VIRTUAL_ENV="$environment" PATH="$environment/bin:$PATH"'
+    entering = 'unset PYTHONPATH PYTHONHOME; export VIRTUAL_ENV="$environment" PATH="$environment/bin:$PATH"'
     return "\n".join([_environment(requirements), entering, command])
 
 

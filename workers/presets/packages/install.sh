@@ -20,8 +20,8 @@ install_with() {
     shift
     uv venv --clear --no-project --relocatable --python "$python" $downloads "$scratch/env" || return 0
     withdrawn=
-    until uv pip install --python "$scratch/env" --only-binary :all: --index-strategy unsafe-best-match \
-        ${index:+--index "$index"} ${XLA_BISECT_NO_INDEX:+--no-index} "$@" $withdrawn; do
+    until uv pip install --python "$scratch/env" --only-binary :all: \
+        ${index:+--index "$index" --index-strategy unsafe-first-match} ${XLA_BISECT_NO_INDEX:+--no-index} "$@" $withdrawn; do
         if ! grep -q 'No solution found' "$log"; then
             cat "$log"
             exit 1
@@ -42,6 +42,11 @@ install_with() {
         exit 125
     fi
     "$scratch/env/bin/python" --version
+    # Without a pip of its own, a test's `pip install` would reach the user's.
+    for name in pip pip3; do
+        printf '#!/bin/sh\nUV_DEFAULT_INDEX=${UV_DEFAULT_INDEX:-$PIP_INDEX_URL} exec "%s" pip "$@"\n' "$XLA_BISECT_UV" >"$scratch/env/bin/$name"
+        chmod +x "$scratch/env/bin/$name"
+    done
     mv -T "$scratch/env" "$environment" 2>/dev/null
     [ -d "$environment" ]
     exit
