@@ -2,8 +2,8 @@
 
 import shlex
 
+from bot.history.prebuilt_recipes import prebuilt_recipe
 from bot.history.sources import is_private
-from bot.inquiry.prebuilt_recipes import prebuilt_recipe
 from bot.record.bisection import Bisection
 from bot.record.history import Subject
 from bot.record.request import Request
