@@ -12,7 +12,7 @@ from typing import Literal
 
 from bot.coordinator.advance import advance
 from bot.history.lines import VERIFY
-from bot.inquiry.offer import Offer
+from bot.inquiry.dispatch.offer import Offer
 from bot.record.bisection import Bisection, Trial
 from bot.record.history import XLA, Aftermath, Ends, Fate, History, Line, Ranking, Stretch, Subject
 from bot.record.request import Request

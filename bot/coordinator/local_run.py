@@ -9,7 +9,7 @@ from bot.coordinator.advance import advance
 from bot.coordinator.local_fleet import LocalFleet
 from bot.coordinator.prepare import prepare
 from bot.coordinator.resuming import resume_or_start
-from bot.inquiry.specs import recipe_for
+from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.bisection import Bisection
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore

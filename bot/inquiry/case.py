@@ -11,12 +11,12 @@ from bot.history.ends import resolve_ends
 from bot.history.fates import fate_of
 from bot.history.lines import VERIFY, rank_line
 from bot.history.sources import Sources
-from bot.inquiry.judge import Seen, Target, diagnoses_of, judge
-from bot.inquiry.machines import MeasuringNodes
-from bot.inquiry.offer import Offer
+from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.dispatch.specs import recipe_for
+from bot.inquiry.evidence.judge import Seen, Target, diagnoses_of, judge
+from bot.inquiry.evidence.ledger import weigh
+from bot.inquiry.evidence.machines import MeasuringNodes
 from bot.inquiry.signals import Halted, NeedsHistory, Unfinished
-from bot.inquiry.specs import recipe_for
-from bot.inquiry.trust import weigh
 from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import CONSUMER, XLA, Ends, Fate, Line, Ranking, Subject
 from bot.record.releases import RELEASES

@@ -1,23 +1,23 @@
 """The whole inquiry: the question that was asked, then the questions that follow from its answer."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.commands import check_commands
-from bot.inquiry.learning import mistaken_target
+from bot.inquiry.dispatch.sampling import learn_output
+from bot.inquiry.dispatch.specs import recipe_for
+from bot.inquiry.hunting.learning import mistaken_target
+from bot.inquiry.proof.rule import replay_one_trial
 from bot.inquiry.questions.breaks import find_more_breaks, mention_other_failures
+from bot.inquiry.questions.commands import check_commands
 from bot.inquiry.questions.culprit import find_culprit
 from bot.inquiry.questions.dependencies import look_inside, unmoved_dependency
 from bot.inquiry.questions.fix import find_fix
+from bot.inquiry.questions.remarks import remarks
 from bot.inquiry.questions.slowdown import find_slowdowns
 from bot.inquiry.questions.toolchains import try_toolchains
 from bot.inquiry.questions.triage import set_ends, triage_releases
 from bot.inquiry.questions.verify import verify
+from bot.inquiry.questions.widening import needs_full_builds
 from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
-from bot.inquiry.remarks import remarks
-from bot.inquiry.repeats import replay_one_trial
-from bot.inquiry.sampling import learn_output
 from bot.inquiry.signals import Halted, NewTarget, Unfinished
-from bot.inquiry.specs import recipe_for
-from bot.inquiry.widening import needs_full_builds
 from bot.record.bisection import Bisection
 from bot.record.verdict import Verdict, as_verdict
 from workers.config.errors import UserError

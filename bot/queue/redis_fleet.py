@@ -7,9 +7,9 @@ from redis import Redis
 from redis.utils import str_if_bytes
 
 from bot.coordinator.fleet import LOST
-from bot.inquiry.offer import Offer
-from bot.inquiry.retries import met_outage, seconds_spent, trouble_of
-from bot.inquiry.slot_planner import shunned_slots
+from bot.inquiry.dispatch.ask import shunned_slots
+from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.dispatch.retries import met_outage, seconds_spent, trouble_of
 from bot.queue.fair_share import Claim, Ticket, allot, in_turn
 from bot.record.bisection import Bisection, Trial
 from workers.config.errors import OutageError

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bot.inquiry.judge import diagnoses_of, steps_of
+from bot.inquiry.evidence.judge import diagnoses_of, steps_of
 from bot.record.bisection import Bisection, Trial, TrialOutcome
 from bot.record.history import CONSUMER, XLA
 from bot.record.releases import RELEASES

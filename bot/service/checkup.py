@@ -14,7 +14,7 @@ from typing import Any
 from bot.github.access import access_limits, check_access
 from bot.github.account import Account
 from bot.github.hooks import own_hooks
-from bot.inquiry.specs import recipe_for
+from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.request import Request
 from bot.service.embedded_redis import server_program
 from bot.service.served_settings import with_addresses

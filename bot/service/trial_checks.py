@@ -4,7 +4,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from bot.history.sources import Sources, is_private
-from bot.inquiry.specs import recipe_for
+from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.history import History
 from bot.record.request import Request
 from workers.config.errors import UserError

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from bot.coordinator.prepare import prepare
-from bot.inquiry.retries import Setbacks
+from bot.inquiry.dispatch.retries import Setbacks
 from bot.record.bisection import Trial
 from bot.record.history import Subject
 from bot.record.request import Origin

@@ -5,8 +5,8 @@ from itertools import count, cycle
 import pytest
 
 from benchmarks.scripted import number_of
-from bot.inquiry.slot_planner import shunned_slots
-from bot.inquiry.specs import spec_for
+from bot.inquiry.dispatch.ask import shunned_slots
+from bot.inquiry.dispatch.specs import spec_for
 from tests.inquiry.test_repeats import WRONG_SUM, holds_in_order, measuring, unless
 from tests.support.scripted import ELSE, FAIL, bisect
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.inquiry.specs import build_key
+from bot.inquiry.dispatch.specs import build_key
 from bot.record.bisection import Bisection
 from workers.identity import cache_key, outputs_key, question_key, result_key, workspace_key
 from workers.trial import Recipe, TrialScope, TrialSpec

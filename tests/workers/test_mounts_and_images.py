@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.inquiry.specs import recipe_for
+from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.request import Request
 from tests.support.bisecting import FIRST_ERROR, TARGET
 from tests.support.cli import refusal

@@ -7,13 +7,13 @@ from functools import partial
 from bot.check.explain import is_named
 from bot.history.later_commits import undoing_diff
 from bot.history.lines import VERIFY
-from bot.inquiry.adapting import adapted, foreseen_breaks, prior_for
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt, visit
-from bot.inquiry.judge import among, diagnoses_of
-from bot.inquiry.proof import proof_of
+from bot.inquiry.evidence.judge import among, diagnoses_of
+from bot.inquiry.hunting.adapting import adapted, foreseen_breaks, prior_for
+from bot.inquiry.hunting.hunt import Hunt, visit
+from bot.inquiry.hunting.track import Track
+from bot.inquiry.questions.lasting import proof_of
 from bot.inquiry.signals import Halted
-from bot.inquiry.track import Track
 from bot.record.history import XLA, Line, Stretch
 from bot.record.verdict import Finding, Verdict, as_verdict
 from workers.diagnosis import Diagnosis, Failure

@@ -4,7 +4,7 @@ from functools import partial
 
 from bot.history.lines import lay_out_consumer
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt
+from bot.inquiry.hunting.hunt import Hunt
 from bot.record.history import CONSUMER, XLA, Line
 
 # How much of the prior goes to the pin updates, for the XLA commits that they bring in.

@@ -5,12 +5,12 @@ from functools import partial
 from bot.history.ends import resolve_ends
 from bot.history.lines import lay_out_xla
 from bot.history.pin_updates import earlier_states
-from bot.inquiry.adapting import xla_hunt
 from bot.inquiry.case import Case
-from bot.inquiry.commands import require_command
-from bot.inquiry.hunt import Hunt, compare
-from bot.inquiry.proof import prove, undoers
+from bot.inquiry.hunting.adapting import xla_hunt
+from bot.inquiry.hunting.hunt import Hunt, compare
+from bot.inquiry.questions.commands import require_command
 from bot.inquiry.questions.consumer import consumer_hunt, consumer_line
+from bot.inquiry.questions.lasting import prove, undoers
 from bot.inquiry.signals import NewTarget
 from bot.record.history import XLA, Line, PatchFailure, PinnedState
 from bot.record.verdict import Evidence, Finding, Verdict, as_verdict

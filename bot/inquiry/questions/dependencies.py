@@ -3,8 +3,8 @@
 from bot.history.later_commits import dependency_moves
 from bot.history.lines import lay_out_dependency
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt
-from bot.inquiry.proof import prove
+from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.questions.lasting import prove
 from bot.record.history import DependencyMove
 from bot.record.verdict import DependencyFinding, Finding, Verdict, as_verdict
 from workers.diagnosis import Failure

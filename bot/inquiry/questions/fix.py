@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt
-from bot.inquiry.proof import prove
+from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.questions.culprit import patch_stopped_applying, xla_line
 from bot.inquiry.questions.dependencies import find_fix_in_dependency, unmoved_dependency
+from bot.inquiry.questions.lasting import prove
 from bot.record.history import XLA
 from bot.record.verdict import Verdict, as_verdict
 from bot.search import Outcome

@@ -8,7 +8,7 @@ from bot.history.flag_defaults import flag_defaults
 from bot.history.release_suspects import changed_patches, rank_between
 from bot.history.releases import source_of
 from bot.history.sources import Sources
-from bot.inquiry.prebuilt import Shelf
+from bot.inquiry.hunting.shelf import Shelf
 from bot.inquiry.signals import Halted
 from bot.record.history import CONSUMER, XLA
 from bot.record.releases import ReleaseSource, ReleaseSuspect

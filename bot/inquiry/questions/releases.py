@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from datetime import date, timedelta
 
-from bot.inquiry.hunt import Hunt
-from bot.inquiry.learning import commonest_failure
-from bot.inquiry.prebuilt import FIRST_RUNS, Shelf
-from bot.inquiry.proof import prove
-from bot.inquiry.sampling import learn_output, runs_of
-from bot.inquiry.specs import recipe_for
+from bot.inquiry.dispatch.sampling import learn_output, runs_of
+from bot.inquiry.dispatch.specs import recipe_for
+from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.hunting.learning import commonest_failure
+from bot.inquiry.hunting.shelf import FIRST_RUNS, Shelf
+from bot.inquiry.questions.lasting import prove
 from bot.record.releases import RELEASES
 from bot.record.triage import Pair, Triage
 from bot.record.verdict import Verdict, as_verdict

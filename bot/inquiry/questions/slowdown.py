@@ -1,14 +1,14 @@
 """Is it slower, and from which commits on?"""
 
 from bot.inquiry.case import Case
-from bot.inquiry.conditions import differences_between
-from bot.inquiry.judge import Target
-from bot.inquiry.proof import undoers
+from bot.inquiry.dispatch.ask import SlotPlanner
+from bot.inquiry.dispatch.specs import recipe_of
+from bot.inquiry.evidence.judge import Target
+from bot.inquiry.hunting.conditions import differences_between
+from bot.inquiry.hunting.track import Track
+from bot.inquiry.proof.remeasuring import measure_again, remeasured
 from bot.inquiry.questions.culprit import xla_line
-from bot.inquiry.remeasuring import measure_again, remeasured
-from bot.inquiry.slot_planner import SlotPlanner
-from bot.inquiry.specs import recipe_of
-from bot.inquiry.track import Track
+from bot.inquiry.questions.lasting import undoers
 from bot.record.bisection import Progress
 from bot.record.history import XLA
 from bot.record.verdict import Evidence, Finding, Slowdown, Verdict, as_verdict

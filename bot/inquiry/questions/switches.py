@@ -3,10 +3,10 @@
 import math
 import re
 
-from bot.inquiry.prebuilt import Shelf
+from bot.inquiry.dispatch.sampling import runs_of, sample
+from bot.inquiry.hunting.shelf import Shelf
 from bot.inquiry.questions.release_sources import defaults_in_source
-from bot.inquiry.sampling import runs_of, sample
-from bot.inquiry.switch_choice import breadth, candidates
+from bot.inquiry.questions.switch_choice import breadth, candidates
 from bot.record.history import Subject
 from bot.record.triage import Programs, Switch, Triage
 from workers.trial import Artifact, Survey

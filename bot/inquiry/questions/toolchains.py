@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt
+from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.hunting.track import line_of
 from bot.inquiry.signals import Halted, NeedsTrials
-from bot.inquiry.track import line_of
 from bot.record.verdict import Evidence, ToolchainRow, Verdict, as_verdict
 
 

@@ -4,12 +4,12 @@ from functools import partial
 
 from bot.history.releases import ends_between
 from bot.inquiry.case import Case
-from bot.inquiry.prebuilt import Shelf
+from bot.inquiry.hunting.shelf import Shelf
 from bot.inquiry.questions.release_sources import find_sources, with_suspects
 from bot.inquiry.questions.releases import find_fixed_release, find_releases, narrow_by_nightlies
+from bot.inquiry.questions.switch_choice import candidates
 from bot.inquiry.questions.switches import find_switches, surveys
 from bot.inquiry.signals import Halted, Unfinished
-from bot.inquiry.switch_choice import candidates
 from bot.record.releases import PackageQuestion
 from bot.record.triage import Switch, Triage
 from bot.record.verdict import Verdict, as_verdict

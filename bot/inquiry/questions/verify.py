@@ -2,10 +2,10 @@
 
 from bot.history.lines import VERIFY, lay_out_revision
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt, visit
-from bot.inquiry.judge import among
-from bot.inquiry.proof import proof_of
+from bot.inquiry.evidence.judge import among
+from bot.inquiry.hunting.hunt import Hunt, visit
 from bot.inquiry.questions.culprit import newer_failures, xla_line
+from bot.inquiry.questions.lasting import proof_of
 from bot.inquiry.signals import NewTarget
 from bot.record.history import XLA, Suspect
 from bot.record.verdict import Verdict, as_verdict

@@ -7,9 +7,9 @@ from bot.history.later_commits import aftermath_of, diff_between, transplanted_d
 from bot.history.lines import VERIFY
 from bot.history.sources import Sources
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import compare, visit
+from bot.inquiry.hunting.hunt import compare, visit
+from bot.inquiry.hunting.track import Track, line_of
 from bot.inquiry.questions.breaks import undo_name
-from bot.inquiry.track import Track, line_of
 from bot.record.history import XLA, Aftermath, Subject
 from bot.record.verdict import Verdict, Workaround, as_verdict
 from workers.git.repository import Commit

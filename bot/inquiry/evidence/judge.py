@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from bot.inquiry.scopes import ANALYSIS, scope_for
+from bot.inquiry.evidence.scopes import ANALYSIS, scope_for
 from bot.record.bisection import Trial, TrialOutcome
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure, moved, passed, shows

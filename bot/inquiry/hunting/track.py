@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from bot.inquiry.case import Case
-from bot.inquiry.judge import Seen, Target
-from bot.inquiry.scopes import ANALYSIS
+from bot.inquiry.evidence.judge import Seen, Target
+from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Trial
 from bot.record.history import XLA, Line, Stretch, Subject
 from bot.record.verdict import Evidence

@@ -1,7 +1,7 @@
 """When a search with a narrow scope must be made again with full builds."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.specs import recipe_for
+from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.bisection import Trial
 from bot.record.verdict import Verdict
 

@@ -5,10 +5,10 @@ A machine that drifts makes whatever was measured last look slower. It cannot do
 
 from dataclasses import dataclass, field
 
-from bot.inquiry.machines import Machine, machine_of
+from bot.inquiry.dispatch.ask import SlotPlanner
+from bot.inquiry.evidence.machines import Machine, machine_of
+from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import Unfinished
-from bot.inquiry.slot_planner import SlotPlanner
-from bot.inquiry.track import Track
 from bot.record.bisection import Progress, Trial
 from bot.search import Shift
 from bot.search.comparison import compare

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.inquiry.conditions import under_same_conditions
-from bot.inquiry.hunt import Hunt, finding_of, visit
-from bot.inquiry.repeats import check_doubtful, repeat_proof
-from bot.inquiry.track import Track, line_of
+from bot.inquiry.hunting.conditions import under_same_conditions
+from bot.inquiry.hunting.hunt import Hunt, finding_of, visit
+from bot.inquiry.hunting.track import Track, line_of
+from bot.inquiry.proof.rule import check_doubtful, repeat_proof
 from bot.record.bisection import Progress
 from bot.record.verdict import ChainLink, Finding, Verdict, as_verdict
 from bot.search import Conclusion

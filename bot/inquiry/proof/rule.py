@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from bot.inquiry.case import Case
-from bot.inquiry.chance import accidents_with_the_target, may_be_chance
-from bot.inquiry.judge import StepName, Target, judge
-from bot.inquiry.machines import (
+from bot.inquiry.dispatch.ask import SlotPlanner
+from bot.inquiry.evidence.judge import StepName, Target, judge
+from bot.inquiry.evidence.machines import (
     MOST_MOVES,
     SAME_NODES_REMEDY,
     Machine,
@@ -19,9 +19,9 @@ from bot.inquiry.machines import (
     machine_of,
     sharing_gpus,
 )
+from bot.inquiry.hunting.track import Track, line_of
+from bot.inquiry.proof.chance import accidents_with_the_target, may_be_chance
 from bot.inquiry.signals import Unfinished
-from bot.inquiry.slot_planner import SlotPlanner
-from bot.inquiry.track import Track, line_of
 from bot.record.bisection import Progress, Trial
 from bot.record.history import Subject
 from bot.record.verdict import Evidence, Finding, as_verdict

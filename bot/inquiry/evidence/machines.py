@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.inquiry.judge import StepName
+from bot.inquiry.evidence.judge import StepName
 from bot.record.bisection import Trial
 from workers.trial import Nodes
 

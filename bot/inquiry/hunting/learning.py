@@ -3,9 +3,9 @@
 from collections import Counter
 
 from bot.inquiry.case import Case
-from bot.inquiry.judge import diagnoses_of
+from bot.inquiry.evidence.judge import diagnoses_of
+from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import NewTarget
-from bot.inquiry.track import Track
 from bot.record.bisection import Trial
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from bot.inquiry.case import Case
-from bot.inquiry.judge import steps_of
-from bot.inquiry.retries import trouble_of
+from bot.inquiry.dispatch.retries import trouble_of
+from bot.inquiry.evidence.judge import steps_of
 from bot.record.history import XLA
 from bot.record.verdict import Verdict
 from workers.diagnosis import numbers_differ

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.inquiry.case import Case
-from bot.inquiry.costs import Costs, measure_costs
-from bot.inquiry.judge import Target
-from bot.inquiry.learning import commonest_failure, stand_in_for_bad_end
-from bot.inquiry.slot_planner import SlotPlanner
-from bot.inquiry.track import Track, line_of
+from bot.inquiry.dispatch.ask import SlotPlanner
+from bot.inquiry.evidence.judge import Target
+from bot.inquiry.hunting.costs import Costs, measure_costs
+from bot.inquiry.hunting.learning import commonest_failure, stand_in_for_bad_end
+from bot.inquiry.hunting.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import Line, Subject
 from bot.record.verdict import Finding, Kind

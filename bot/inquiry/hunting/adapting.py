@@ -10,8 +10,8 @@ from functools import partial
 from bot.check.explain import is_named
 from bot.history.foresight import adapted_stretches, foresee
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt
-from bot.inquiry.judge import diagnoses_of
+from bot.inquiry.evidence.judge import diagnoses_of
+from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.signals import Halted
 from bot.record.history import XLA, Foreseen, Line
 from workers.config.model import digest

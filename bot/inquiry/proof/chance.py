@@ -2,8 +2,8 @@
 
 import re
 
-from bot.inquiry.judge import diagnoses_of, judge
-from bot.inquiry.track import Track
+from bot.inquiry.evidence.judge import diagnoses_of, judge
+from bot.inquiry.hunting.track import Track
 
 # A commit can cause these errors, so they are no fault of the infrastructure. More often an index or the network does.
 _FROM_OUTSIDE = re.compile(

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bot.inquiry.track import Track
+from bot.inquiry.hunting.track import Track
 from bot.record.releases import RELEASES
 from bot.search import CHEAPEST_BUILD
 

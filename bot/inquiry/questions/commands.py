@@ -1,10 +1,10 @@
 """Tell a fault of the user's commands from a failure that is older than the range."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import visit
-from bot.inquiry.judge import steps_of
+from bot.inquiry.evidence.judge import steps_of
+from bot.inquiry.hunting.hunt import visit
+from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import Halted
-from bot.inquiry.track import Track
 from bot.record.history import Subject
 from bot.record.verdict import Verdict
 from workers.diagnosis import Diagnosis, cannot_start

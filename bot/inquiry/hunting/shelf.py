@@ -11,8 +11,8 @@ from packaging.version import InvalidVersion, Version
 
 from bot.history.releases import list_artifacts
 from bot.inquiry.case import Case
-from bot.inquiry.judge import Limit, Seen, Target, judge
-from bot.inquiry.sampling import runs_of, sample
+from bot.inquiry.dispatch.sampling import runs_of, sample
+from bot.inquiry.evidence.judge import Limit, Seen, Target, judge
 from bot.record.history import Line, Stretch, Subject
 from bot.record.releases import RELEASES, PackageQuestion
 from workers.config.settings import Metric

@@ -1,10 +1,10 @@
 """Bring the two sides of a proof under the same tree and patches, or say how they differ."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.hunt import Hunt
-from bot.inquiry.judge import StepName
-from bot.inquiry.machines import compared_on, nodes_of
-from bot.inquiry.track import line_of
+from bot.inquiry.evidence.judge import StepName
+from bot.inquiry.evidence.machines import compared_on, nodes_of
+from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.hunting.track import line_of
 from bot.record.bisection import Trial
 from bot.record.history import CONSUMER, XLA, Line, Subject
 from bot.record.releases import RELEASES

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 from typing import Literal
 
-from bot.inquiry.judge import StepName, among, steps_of
-from bot.inquiry.machines import Machine, machine_of
-from bot.inquiry.scopes import ANALYSIS
+from bot.inquiry.evidence.judge import StepName, among, steps_of
+from bot.inquiry.evidence.machines import Machine, machine_of
+from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Bisection, Trial
 from bot.record.history import Subject
 from workers.diagnosis import Failure

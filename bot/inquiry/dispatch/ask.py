@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from bot.inquiry.judge import StepName
-from bot.inquiry.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, machine_of, nodes_of
-from bot.inquiry.retries import Setbacks, spent_budget, unfit_slots
+from bot.inquiry.dispatch.retries import Setbacks, spent_budget, unfit_slots
+from bot.inquiry.dispatch.specs import build_key, recipe_of
+from bot.inquiry.evidence.judge import StepName
+from bot.inquiry.evidence.ledger import Incident, weigh
+from bot.inquiry.evidence.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, machine_of, nodes_of
+from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import Halted, NeedsTrials, Order, Unfinished
-from bot.inquiry.specs import build_key, recipe_of
-from bot.inquiry.track import Track
-from bot.inquiry.trust import Incident, weigh
 from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import XLA, Subject
 from bot.search import Probe, SearchSlot

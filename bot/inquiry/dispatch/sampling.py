@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from bot.inquiry.case import Case
-from bot.inquiry.judge import Seen, Target
-from bot.inquiry.outputs import expected_output
-from bot.inquiry.retries import trouble_of
-from bot.inquiry.slot_planner import SlotPlanner
-from bot.inquiry.track import Track, line_of
+from bot.inquiry.dispatch.ask import SlotPlanner
+from bot.inquiry.dispatch.retries import trouble_of
+from bot.inquiry.evidence.judge import Seen, Target
+from bot.inquiry.evidence.outputs import expected_output
+from bot.inquiry.hunting.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import Subject
 from bot.search import Probe

@@ -1,0 +1,1 @@
+"""The one way to order trials, within the budgets and the retry policy."""

@@ -1,0 +1,1 @@
+"""What trials say, and whether each of them counts."""
