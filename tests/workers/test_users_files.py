@@ -10,6 +10,7 @@ from tests.support.trials import open_trials
 from workers.config.errors import UserError
 from workers.host import disk_space
 from workers.host.slot import free_slots
+from workers.system.folders import remove_tree
 
 HASH = "0123456789abcdef"
 USERS_FILES = (
@@ -68,3 +69,13 @@ def test_they_do_not_count_towards_the_cap(state, upstream):
 def test_redis_does_not_move_into_the_users_folder(state):
     with pytest.raises(UserError, match="choose another XLA_BISECT_STATE"):
         EmbeddedRedis(state).start()
+
+
+def test_removing_a_locked_tree_leaves_a_linked_file_as_it_was(tmp_path):
+    users, locked = tmp_path / "model.ckpt", tmp_path / "tree" / "locked"
+    users.touch(0o400)
+    locked.mkdir(parents=True)
+    (locked / "link").hardlink_to(users)
+    locked.chmod(0)
+    remove_tree(locked.parent)
+    assert not locked.parent.exists() and users.stat().st_mode & 0o777 == 0o400

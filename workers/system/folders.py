@@ -1,7 +1,6 @@
 """File operations that are safe on folders which a build has written to."""
 
 import os
-import shutil
 import stat
 import subprocess
 from contextlib import ExitStack, suppress
@@ -15,13 +14,13 @@ def remove_tree(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    try:
-        shutil.rmtree(path)
-    except (OSError, RecursionError):
-        # Bazel leaves folders that are read-only, and a build can nest them deeper than Python recurses.
-        subprocess.run(["chmod", "-R", "u+rwX", "--", path], capture_output=True, check=False)
-        if complaint := subprocess.run(["rm", "-rf", "--", path], capture_output=True, check=False).stderr:
-            raise OSError(complaint[-200:].decode(errors="replace").strip()) from None
+    # Bazel leaves folders that are read-only, and a build can nest them deeper than `shutil.rmtree` recurses.
+    # Only folders are opened up, because a file may be a hard link to one of the user's.
+    locked = ["find", path.absolute(), "-type", "d", "!", "-perm", "-u+rwx"]
+    unlock = [*locked, "-execdir", "chmod", "u+rwx", "{}", ";"]
+    subprocess.run(unlock, env={"PATH": os.defpath}, capture_output=True, check=False)
+    if complaint := subprocess.run(["rm", "-rf", "--", path], capture_output=True, check=False).stderr:
+        raise OSError(complaint[-200:].decode(errors="replace").strip())
 
 
 def read_untrusted_tail(folder: Path, name: str, size: int) -> str:
