@@ -3,37 +3,27 @@
 import re
 from collections.abc import Iterator
 
-_FENCE = re.compile(r"(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}+(?!.*`)|~{3,}+)")
-_HTML_BLOCK = re.compile(r"<(?:!--|(pre|code|blockquote)(?![a-z-]))", re.IGNORECASE | re.ASCII)
-_CODE_INDENT = 4
+from markdown_it import MarkdownIt
+
+# Only blocks matter here. The two last rules take time that grows with the square of a paragraph's lines.
+_PARSER = MarkdownIt().disable(["inline", "reference", "lheading"])
+_QUOTING_TAG = re.compile(r"<(/?)(?:pre|code|blockquote)(?![a-z-])", re.IGNORECASE | re.ASCII)
+_COMMENT_OR_FENCE = re.compile(r"<!--|```|~~~")
 
 
 def spoken_lines(body: str) -> Iterator[str]:
     """Stripped lines outside quotes, code blocks and HTML comments."""
-    lines = iter(re.split(r"\r\n?|\n", body))
-    in_paragraph = False
-    for raw in lines:
-        line = raw.strip()
-        indented = raw[:_CODE_INDENT].expandtabs(_CODE_INDENT).startswith(" " * _CODE_INDENT)
-        continues, in_paragraph = in_paragraph, False
-        if not line or (indented and not continues):
-            continue
-        if fence := _FENCE.match(line):
-            _skip_fenced(lines, fence[1])
-        elif block := _HTML_BLOCK.match(line):
-            _skip_html(line, lines, f"</{block[1].lower()}>" if block[1] else "-->")
+    lines = re.split(r"\r\n?|\n", body)
+    open_tags = 0
+    for block in _PARSER.parse(body):
+        if block.type == "html_block":
+            # To Markdown a blank line ends the HTML, but what follows is still inside the tag.
+            slashes = _QUOTING_TAG.findall(block.content)
+            open_tags = max(0, open_tags + slashes.count("") - slashes.count("/"))
+            is_spoken = not slashes and not _COMMENT_OR_FENCE.search(block.content)
         else:
-            in_paragraph = True
-            if not line.startswith(">"):
-                yield line
-
-
-def _skip_fenced(lines: Iterator[str], fence: str) -> None:
-    for line in map(str.strip, lines):
-        if line.startswith(fence) and not line.strip(fence[0]):
-            return
-
-
-def _skip_html(line: str, lines: Iterator[str], closing: str) -> None:
-    while closing not in line.lower():
-        line = next(lines, closing)
+            is_spoken = block.type == "inline"
+        if is_spoken and block.map and not open_tags:
+            start, end = block.map
+            # Markdown takes the line after a quote into it, but people put their answer there.
+            yield from (line for line in map(str.strip, lines[start:end]) if not line.startswith(">"))

@@ -31,6 +31,9 @@ def command_in(body):
         "```\n/bisect cancel\n```\n/bisect",
         "<!-- /bisect cancel -->\n/bisect",
         "/bisect\n/bisect cancel",
+        '<img src="failure.png">\n/bisect',
+        "<blockquote>\n\n/bisect cancel\n\n</blockquote>\n\n/bisect",
+        "/bisect\n---",
     ],
 )
 def test_a_bare_command_is_found_as_people_type_it(body):
@@ -57,6 +60,8 @@ def test_a_bare_command_is_found_as_people_type_it(body):
         "Type this:\n\n    /bisect",
         "\t/bisect",
         "<!--\n/bisect\n-->",
+        "<blockquote>\n\n/bisect\n\n</blockquote>",
+        "<details>\n```\n/bisect\n```",
         "<PRE>\n/bisect\n</pre>",
     ],
 )
