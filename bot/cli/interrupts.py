@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,15 +24,6 @@ def interruptible(*signals: signal.Signals) -> Iterator[None]:
         came.append(number)
         raise KeyboardInterrupt
 
-    def raise_again(lost: "sys.UnraisableHookArgs") -> None:
-        # Python prints and drops an exception that strikes inside a `__del__`. The alarm raises it a moment later.
-        if lost.exc_type is KeyboardInterrupt:
-            signal.setitimer(signal.ITIMER_REAL, 0.01)
-        else:
-            sys.__unraisablehook__(lost)
-
-    sys.unraisablehook = raise_again
-    signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(came[-1]))
     before = {number: signal.signal(number, interrupt) for number in signals}
     try:
         yield

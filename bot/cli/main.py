@@ -34,11 +34,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     exit_on_ctrl_c()
-    # Modules hold no garbage, and looking for it, while they load and again at exit, takes a third of a short command.
-    gc.disable()
-    status = _run(sys.argv[1:] or ["--help"])
-    gc.freeze()
-    sys.exit(status)
+    # At Python's default, looking for garbage among the modules as they load takes a large share of a short command.
+    gc.set_threshold(50_000)
+    sys.exit(_run(sys.argv[1:] or ["--help"]))
 
 
 def _run(arguments: list[str]) -> int:
@@ -60,10 +58,6 @@ def _run(arguments: list[str]) -> int:
     named = arguments[:1] if arguments[0] in COMMANDS else []
     for name in named or COMMANDS:
         app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
-    gc.freeze()
-    # A command may load more, and makes many small objects. At the default, collections take a fifth of that time.
-    gc.set_threshold(50_000)
-    gc.enable()
     try:
         return int(app(arguments, prog_name="xla-bisect", standalone_mode=False) or 0)
     except UserError as error:

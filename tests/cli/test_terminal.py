@@ -131,14 +131,13 @@ def test_ctrl_c_while_the_program_loads(module, strike):
     assert (ended.returncode, ended.stdout, ended.stderr) == (130, b"", b"")
 
 
-@pytest.mark.parametrize("strike", ["Doomed()", "type('Wraps', (), {'it': Named()})"])
-def test_ctrl_c_is_neither_lost_nor_disguised(strike):
+def test_ctrl_c_is_not_disguised_by_an_error_that_wraps_it():
     program = f"""{STRIKE}
 import time
 from bot.cli.interrupts import interruptible
 try:
     with interruptible(signal.SIGINT):
-        {strike}
+        type("Wraps", (), dict(it=Named()))
         time.sleep(60)
 except KeyboardInterrupt:
     print("interrupted")
