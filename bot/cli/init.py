@@ -15,7 +15,7 @@ from bot.cli.local_config import FILE_NAME
 from bot.cli.output import JsonOption, print_json, print_text
 from workers.config.errors import UserError
 from workers.config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
-from workers.config.text import toml_value
+from workers.config.text import to_toml
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot
 from workers.pins import Pin
@@ -118,10 +118,9 @@ def _inspect(repository: Repository, folder: Path) -> Project:
 
 def _lines(found: Project) -> Iterator[str]:
     yield "# Settings for xla-bisect. Every key is optional; docs/configuration.md describes them all."
-    yield f"[repos.{toml_value(found.name)}]"
-    yield f"url = {toml_value(found.url)}"
+    yield to_toml({"repos": {found.name: {"url": found.url}}}).rstrip()
     if found.fork:
-        yield f"upstream = {toml_value(found.fork)}  # a fork of XLA, so its history is the one searched"
+        yield _setting("upstream", found.fork) + "  # a fork of XLA, so its history is the one searched"
     yield ""
     yield from _pin_lines(found)
     yield from _build_lines(found)
@@ -132,20 +131,24 @@ def _lines(found: Project) -> Iterator[str]:
     yield from _nightly_lines(found)
 
 
+def _setting(key: str, value: object) -> str:
+    return to_toml({key: value}).rstrip()
+
+
 def _nightly_lines(found: Project) -> Iterator[str]:
     yield "# Scheduled workflows that build XLA. A failure of one starts a bisection."
-    yield f"nightly = {toml_value(found.nightly)}" if found.nightly else '# nightly = ["nightly.yml"]'
+    yield _setting("nightly", found.nightly) if found.nightly else '# nightly = ["nightly.yml"]'
     if pattern := found.nightly_commit_pattern:
         yield f"nightly_commit_pattern = '{pattern}'  # where a job that builds XLA's head names the commit"
     if found.unreadable_nightly:
-        names = toml_value(found.unreadable_nightly)
+        names = ", ".join(map(repr, found.unreadable_nightly))
         yield f"# Left out: {names}. To add a workflow that builds XLA's head, have it print"
         yield "# the commit, and set `nightly_commit_pattern` to read it."
 
 
 def _pin_lines(found: Project) -> Iterator[str]:
     if found.pin:
-        yield f"# The XLA pin is in {toml_value(found.pin.file)}, and is found without a setting."
+        yield f"# The XLA pin is in {found.pin.file!r}, and is found without a setting."
     elif not found.is_xla:
         yield "# No XLA pin was found. Name its file, and a pattern with one group around the hash."
         yield """# pin = { file = "versions.txt", pattern = 'xla: ([0-9a-f]{40})' }"""
@@ -163,4 +166,4 @@ def _build_lines(found: Project) -> Iterator[str]:
     hint = 'cd "$XLA_DIR" && bazel build //xla/...'
     if found.workspace:
         hint = f'cd {shlex.quote(found.workspace)} && bazel build --override_repository=xla="$XLA_DIR" //...'
-    yield f"# build = {toml_value(hint)}"
+    yield "# " + _setting("build", hint)

@@ -8,7 +8,7 @@ from bot.record.request import FLAG_SETTINGS, Request
 from bot.record.verdict import Evidence, Verdict
 from bot.report.public import public_settings
 from workers.config.settings import DEFAULT_ENVIRONMENT, DEFAULT_IMAGE, Repo
-from workers.config.text import to_toml, toml_value
+from workers.config.text import to_toml
 from workers.executors import backend
 
 _CONFIG_NAME = "reproduce.toml"
@@ -33,7 +33,7 @@ def reproduce_config(request: Request) -> str | None:
     if values.keys() <= {*FLAG_SETTINGS, "executor", "keep_outputs"} and request.settings.executor != "slurm":
         return None
     values["executor"] = request.settings.executor
-    return f"[repos.{toml_value(request.repo or 'OWNER/NAME')}]\n{to_toml(values)}"
+    return to_toml({"repos": {request.repo or "OWNER/NAME": values}})
 
 
 def _is_local(request: Request) -> bool:

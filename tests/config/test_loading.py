@@ -27,7 +27,7 @@ def test_the_variable_names_the_file_unless_one_is_given(file, monkeypatch):
     assert config_path(Path("other.toml")) == file.with_name("other.toml")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_encodings_and_line_ends_read_the_same(file, encoding, newline):
     file.write_text(f'{REPO}build = """\necho é\nmake"""\n', encoding=encoding, newline=newline)

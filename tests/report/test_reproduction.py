@@ -70,7 +70,7 @@ def test_both_of_a_comments_scripts_show_the_failure_without_the_config_or_its_s
     slurm = Slurm(test=("--nodes=2", "--account=project-x", "--mail-user=someone@example.com"))
     cluster = {"executor": "slurm", "slurm": slurm, "mounts": ["/home/someone/sets:/data:ro"], "secrets": ["KEY"]}
     shown = as_comment(answer.bisection, **cluster)
-    assert all(text in shown for text in ('executor = "slurm"', '["--nodes=2"]', '"/data:/data:ro"'))
+    assert all(text in shown for text in ('executor = "slurm"', '"--nodes=2"', '"/data:/data:ro"'))
     assert not any(text in shown for text in ("project-x", "someone", '"KEY"'))
 
 

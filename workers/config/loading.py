@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 import os
 import re
 import tomllib
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+import charset_normalizer
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -60,10 +62,13 @@ def load_settings(path: Path | None) -> Settings:
 def _read_table(path: Path) -> dict[str, Any]:
     with reading_file(f"the config {path}", "correct the path, or write one with `xla-bisect init`"):
         content = path.read_bytes()
+    # A wrong guess would change a command, so only encodings that cannot be mistaken count, however odd the text.
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
+    if decoded is None:
+        raise UserError(f"The config {path} is not UTF-8 or UTF-16 text; save it as UTF-8.")
+    text = str(decoded)
     try:
-        return tomllib.loads(text := content.decode(json.detect_encoding(content)))
-    except UnicodeDecodeError:
-        raise UserError(f"The config {path} is not UTF-8 or UTF-16 text; save it as UTF-8.") from None
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"The config {path} is not valid TOML: {error}; correct {_the_spot(text, error)}.") from None
 

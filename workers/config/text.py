@@ -1,8 +1,9 @@
 """Text for people to read."""
 
-import json
 from collections.abc import Mapping
-from pathlib import Path
+
+import tomli_w
+from pydantic_core import to_jsonable_python
 
 
 def shorten(text: str, limit: int) -> str:
@@ -14,14 +15,5 @@ def shorten(text: str, limit: int) -> str:
 
 
 def to_toml(table: Mapping[str, object]) -> str:
-    """One line for each key, with tables inline."""
-    return "".join(f"{key} = {toml_value(value)}\n" for key, value in table.items())
-
-
-def toml_value(value: object) -> str:
-    """JSON's text, numbers and lists are TOML too, but for one control character."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{toml_value(key)} = {toml_value(inner)}" for key, inner in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(toml_value, value))}]"
-    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    """The table as TOML. Paths become text."""
+    return tomli_w.dumps(to_jsonable_python(table))

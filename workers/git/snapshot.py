@@ -1,6 +1,5 @@
 """The files of one commit, read in batches and under size limits."""
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -72,7 +71,7 @@ class Snapshot:
     def text(self, path: str) -> str:
         """A file's text with LF line ends, or "" if there is no such file."""
         content = self.read(path) or b""
-        return content.decode(json.detect_encoding(content), errors="replace").replace("\r\n", "\n")
+        return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
     def _sizes(self, paths: list[str]) -> dict[str, int]:
         sizes = self.repository.look_up_each((self.entries[path].object_id for path in paths), "objectsize")
