@@ -14,7 +14,7 @@ from bot.coordinator.advance import advance
 from bot.history.lines import VERIFY
 from bot.inquiry.dispatch.offer import Offer
 from bot.record.bisection import Bisection, Trial
-from bot.record.history import XLA, Aftermath, Ends, Fate, History, Line, Ranking, Stretch, Subject
+from bot.record.history import CONSUMER, XLA, Aftermath, Ends, Fate, History, Line, Ranking, Stretch, Subject
 from bot.record.request import Request
 from bot.store.base import Store, Summary
 from workers.diagnosis import Diagnosis, Failure, diagnose_text
@@ -23,6 +23,8 @@ from workers.host.slot import SlotStatus
 from workers.trial import SKIP_EXIT_CODE, Need, Nodes, StepResult, Survey, TrialResult, TrialSpec, Trouble, reaches_test
 
 _MOST_STEPS = 5000
+FIRST_TREE = 1_000_000
+"""The consumer's commits are numbered from here on."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Call:
     runs: int
     spec: TrialSpec
     nodes: tuple[str, ...] = ()
+    tree: int = 0
+    """The number of the consumer's commit."""
+    patched: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Reply:
     untested: str | None = None
     survey: Survey | None = None
     gpus: tuple[str, ...] = ()
+    seconds: float = 60
 
 
 Script = Callable[[Call], Reply]
@@ -136,10 +142,12 @@ class ScriptedFleet:
     def _step(self, step: Literal["build", "test"], slot: str, spec: TrialSpec) -> tuple[Reply, StepResult]:
         self.calls[step] += 1
         at, index = number_of(spec.xla.commit) if spec.xla else -1, list(self.slots).index(slot)
-        reply = self.script(Call(step, at, index, self.calls["build"], self.calls["test"], spec, self._nodes))
+        tree = number_of(spec.consumer.commit) - FIRST_TREE if spec.consumer else 0
+        counts = self.calls["build"], self.calls["test"]
+        reply = self.script(Call(step, at, index, *counts, spec, self._nodes, tree, bool(spec.patches)))
         diagnosis = _diagnosis(reply.text, reply.code, spec.watch) if reply.code else None
         return reply, StepResult(
-            exit_code=reply.code, seconds=0, diagnosis=diagnosis, value=reply.value, untested=reply.untested
+            exit_code=reply.code, seconds=reply.seconds, diagnosis=diagnosis, value=reply.value, untested=reply.untested
         )
 
 
@@ -199,6 +207,21 @@ def scripted_history(
     return History(ends=ends, lines=lines, dependency_pins={}).but(fates=_Diffs(rollbacks or {}))
 
 
+def add_consumer(history: History, pins: Sequence[int]) -> None:
+    """Give the history a consumer with a commit for each of `pins`. XLA's commits may use its first or last tree."""
+    assert history.ends
+    commits = [Commit(sha=sha(FIRST_TREE + number), title=f"Own change {number}") for number in range(len(pins))]
+    states = [Subject(xla=sha(pin), tree=commit.sha) for pin, commit in zip(pins, commits, strict=True)]
+    stretches = [Stretch(start=at, setups=(state,)) for at, state in enumerate(states)]
+    base, head = states[0], states[-1]
+    history.lines[CONSUMER] = Line(repository=CONSUMER, url="", commits=commits, stretches=stretches, ranking=Ranking())
+    history.lines[XLA].stretches = [Stretch(start=0, setups=(head, base))]
+    history.ends = history.ends.but(
+        base=base.tree, head=head.tree, good_subject=base, bad_subject=head, other_changes=("plugin.cc",)
+    )
+    history.foreseen = ()
+
+
 def run_scripted(
     request: Request,
     history: History,
@@ -228,8 +251,8 @@ def run_scripted(
 def _read_history(bisection: Bisection) -> None:
     """Later questions find nothing in a scripted history, except that every revert applies."""
     history, so_far = bisection.history, bisection.progress.so_far
-    if so_far and so_far.commit:
-        history.aftermaths[so_far.commit.sha] = Aftermath()
+    if so_far and so_far.begins_at:
+        history.aftermaths[so_far.begins_at.sha] = Aftermath()
     if (name := bisection.progress.activity.removeprefix("Reading ")).endswith(".patch"):
         history.keep_derived(name, name.encode())
     for line in history.lines.values():

@@ -14,7 +14,6 @@ _BASE = "workers.config.model.Model"
 # Other functions whose `**` parameter holds changes, and the model that they change.
 _CHANGERS = {
     "bot.cli.question.RunOptions.request": "bot.record.request.Request",
-    "bot.record.verdict.as_verdict": "bot.record.verdict.Verdict",
     "workers.host.slot.Slot.update": "workers.host.slot.SlotStatus",
 }
 Context = FunctionSigContext | MethodSigContext

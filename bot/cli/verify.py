@@ -10,9 +10,10 @@ from bot.cli.question import RunOptions
 
 @with_question
 def command(
-    question: RunOptions, revision: Annotated[str, Argument(metavar="REV", help="The suspected commit.")]
+    question: RunOptions,
+    revision: Annotated[str, Argument(metavar="REV", help="The suspected commit, of XLA or of the consumer.")],
 ) -> None:
-    """Build one XLA commit and its parent, to confirm or clear it.
+    """Build one commit and its parent, to confirm or clear it.
 
     \b
     Example, where $XLA_DIR is the checkout of the commit under trial:

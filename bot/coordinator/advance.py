@@ -131,7 +131,7 @@ class _Step:
         case = self._case()
         targets = {name: case.target(None, name) for name in {t.subject.dependency for t in self._bisection.trials}}
         for trial in self._bisection.trials:
-            trial.outcome, trial.doubted = label(trial, targets[trial.subject.dependency]), trial.id in case.doubted
+            trial.outcome, trial.doubted = label(trial, targets[trial.subject.dependency]), case.ledger.doubts(trial)
 
 
 def _share_results(store: Store, bisection: Bisection) -> None:

@@ -12,12 +12,14 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
     """`base` and `head` replace the request's own, for a nightly that had to step back to find a passing state."""
     request = sources.request
     notes: list[str] = []
-    if head is None:
+    if own := _consumers_own(sources):
+        base, head = sources.consumer.require(f"{own}^", f"{own[:10]} has no parent", "give a later commit"), own
+    elif head is None:
         base, head = _trees(sources)
         if merged := _as_merged(sources, base, head):
             base, head = merged
             notes.append(f"The pull request was built as CI builds it: merged into {base[:10]}, as {head[:10]}.")
-    explicit = request.bad or request.revision
+    explicit = request.bad or (request.revision and not own)
     head_pin = _pin(sources, head, required=not explicit)
     base_pin = _pin(sources, base, required=not (explicit or request.good or request.mode == "fix"))
     url, xla = _upstream(sources, [pin for pin in (head_pin, base_pin) if pin])
@@ -32,7 +34,7 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
             f"The XLA pin is {str(bad)[:10]} at the base and its one further commit, so there is nothing to bisect; "
             "give a range of XLA commits instead, as in `/bisect GOOD..BAD` or with --good and --bad."
         )
-    revision = xla.resolve(request.revision, "The commit to verify") if request.revision else None
+    revision = xla.resolve(request.revision, "The commit to verify") if request.revision and not own else None
     if request.origin.kind == "comment":
         for given, commit in ((request.good, good), (request.bad, bad), (request.revision, revision)):
             if given and commit:
@@ -46,7 +48,7 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
         upstream=url,
         good=good,
         bad=bad,
-        revision=revision,
+        revision=own or revision,
         base=base,
         head=head,
         good_subject=state(good, base, base_pin) if base else state(good, head, head_pin),
@@ -55,6 +57,15 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
         submodule=head_pin.file if head_pin and head_pin.format == "submodule" else None,
         notes=tuple(notes),
     )
+
+
+def _consumers_own(sources: Sources) -> str | None:
+    """The commit to verify, if it is the consumer's. A comment may not have any commit of the consumer run."""
+    request = sources.request
+    if not (request.revision and request.consumer) or request.origin.kind == "comment":
+        return None
+    own = sources.consumer.find(request.revision)
+    return None if own is None or sources.open(request.settings.upstream).find(request.revision) else own
 
 
 def _trees(sources: Sources) -> tuple[str | None, str | None]:

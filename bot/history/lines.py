@@ -43,6 +43,8 @@ def lay_out_xla(sources: Sources, ends: Ends, consumer: Line | None = None) -> t
 def lay_out_revision(sources: Sources, ends: Ends) -> Line:
     """The commit to verify, after its parent."""
     assert ends.revision
+    if ends.revision == ends.head:
+        return lay_out_consumer(sources, ends)
     problem = f"{ends.revision[:10]} has no parent to compare it with"
     parent = sources.xla.require(f"{ends.revision}^", problem, "give a later commit")
     line = _line(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)

@@ -12,8 +12,8 @@ from workers.trial import Artifact, Recipe
 
 # A release's companions can be uploaded a little after it.
 _UPLOAD_DAYS = 3
-# A switch can make a program crawl, so its run is stopped at this many times the release's own, or after a minute.
-_SLOWEST, _LEAST_SECONDS = 20, 60
+# A switch can make a program crawl, so its run may take this many times a plain one's time, or else these seconds.
+_SLOWEST, _LEAST_SECONDS = 5, 20
 
 
 def prebuilt_recipe(bisection: Bisection, subject: Subject, usual: Recipe) -> Recipe:
@@ -36,6 +36,7 @@ def prebuilt_recipe(bisection: Bisection, subject: Subject, usual: Recipe) -> Re
         survey=inside(survey_command()) if subject.surveyed else None,
         bazel=False,
         keep_outputs=False,
+        keeps_output=usual.keeps_output or subject.is_switched,
         variables=package.variables | (package.gpu_variables if on_gpu else {}) | usual.variables,
         test_seconds=_test_seconds(bisection, subject, usual.test_seconds),
     )
@@ -57,5 +58,7 @@ def _requirements(asked: PackageQuestion, package: Package, artifact: Artifact) 
 
 def _test_seconds(bisection: Bisection, subject: Subject, allowed: float) -> float:
     plain = (trial for trial in bisection.trials if trial.subject.prebuilt and not trial.subject.is_switched)
-    seconds = [run.seconds for trial in plain if trial.result for run in trial.result.runs]
+    runs = [run for trial in plain if trial.result for run in trial.result.runs]
+    # A run that fails may have ended early, or hung.
+    seconds = [run.seconds for run in runs if not run.exit_code] or [run.seconds for run in runs]
     return min(allowed, max(_LEAST_SECONDS, _SLOWEST * max(seconds))) if subject.variables and seconds else allowed

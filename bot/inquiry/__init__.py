@@ -4,7 +4,7 @@ The inquiry is straight-line code that is replayed from the top at every step, s
 
 1. It reads only its `Case`: the record, the time and the slots on offer. The same case gives the same outcome.
 2. It writes nothing. It raises what it lacks (see `signals`), and whoever catches that changes the record:
-   the coordinator for trials and history, and `inquire` for the target.
+   the coordinator for trials and history, and `inquire` for the target and a machine's drift.
 3. Whatever it asks for is in the record at the next replay, so that it never asks for the same thing twice.
 4. A question that has been answered gets the same answer however many trials later questions add.
 """

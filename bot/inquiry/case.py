@@ -15,7 +15,6 @@ from bot.inquiry.dispatch.offer import Offer
 from bot.inquiry.dispatch.specs import recipe_for
 from bot.inquiry.evidence.judge import Seen, Target, diagnoses_of, judge
 from bot.inquiry.evidence.ledger import weigh
-from bot.inquiry.evidence.machines import MeasuringNodes
 from bot.inquiry.signals import Halted, NeedsHistory, Unfinished
 from bot.record.bisection import Bisection, Progress, Trial
 from bot.record.history import CONSUMER, XLA, Ends, Fate, Line, Ranking, Subject
@@ -38,14 +37,12 @@ class Case:
         self.offer = offer
         self.now = now
         self.trials = [trial for trial in bisection.trials if not trial.distrusted]
-        self.trust = weigh(bisection)
-        self.measuring = MeasuringNodes.of(self.trials[len(self.trust.stale) :])
-        self.doubted = self.trust.doubted
-        set_aside = self.doubted | self.measuring.astray
-        self.trusted = [trial for trial in self.trials if trial.id not in set_aside]
+        self.ledger = weigh(bisection)
+        self.trusted = [trial for trial in self.trials if trial.id not in self.ledger.reasons]
         self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
         for trial in self.trusted:
             self.by_subject[trial.subject].append(trial)
+        self._judged: dict[tuple[Subject, Target], Seen] = {}
         self.full_builds = self.request.settings.full_builds
         self.favourite: str | None = None
         """The commit that a narrower search ended on, which a wider one tries first."""
@@ -58,13 +55,11 @@ class Case:
         built.by_subject = defaultdict(list, {s: own for s, own in self.by_subject.items() if not s.prebuilt})
         return built
 
-    def since(self, first: int) -> "Case":
-        """The same case, in which only the trials from index `first` on are evidence."""
-        later, kept = copy(self), {trial.id for trial in self.trials[first:]}
-        later.by_subject = defaultdict(
-            list, {s: own for s, all_ in self.by_subject.items() if (own := [t for t in all_ if t.id in kept])}
-        )
-        return later
+    @property
+    def fresh(self) -> list[Trial]:
+        """The trusted trials that a proof may rest on: they really ran, and did so since the last interruption."""
+        earlier = {trial.id for trial in self.trials[: self.bisection.resumed_after]}
+        return [t for t in self.trusted if t.result and not t.result.reused_from and t.id not in earlier]
 
     def widened(self, favourite: str | None = None) -> "Case":
         """The same case, in which only full builds count."""
@@ -77,6 +72,8 @@ class Case:
         if failures is None:
             failures = self.bisection.target.failures if self.bisection.target else ()
         recipe = recipe_for(self.request, self.request.environment, dependency)
+        if recipe.metric:
+            return Target(has_test=True, step="test", worse=1 if recipe.metric.worse == "higher" else -1)
         if_moved = Outcome.FAIL if self.request.mode == "fix" else None
         target = Target(failures, recipe.test is not None, if_moved=if_moved, reworded=bool(self.request.package))
         ends, trials = self.history.ends, [trial for trial in self.trusted if trial.subject.dependency == dependency]
@@ -90,7 +87,9 @@ class Case:
         return replace(self.widened().target(), in_analysis=False)
 
     def seen(self, subject: Subject, target: Target) -> Seen:
-        return judge(self.by_subject.get(subject, ()), target)
+        if (seen := self._judged.get((subject, target))) is None:
+            seen = self._judged[subject, target] = judge(self.by_subject.get(subject, ()), target)
+        return seen
 
     def logs(self, side: Evidence | None) -> list[Diagnosis]:
         trials = self.by_subject.get(side.subject, ()) if side else ()
@@ -104,12 +103,6 @@ class Case:
         failures = self.bisection.target.failures if self.bisection.target else ()
         kept = tuple(filter(keep, failures))
         return Diagnosis(failures=kept) if 0 < len(kept) < len(failures) else None
-
-    def narrow_target(self, keep: Callable[[Failure], bool]) -> bool:
-        """Store `part_of_target` in the record, if there is one. For callers outside: the inquiry raises NewTarget."""
-        narrower = self.part_of_target(keep)
-        self.bisection.target = narrower or self.bisection.target
-        return narrower is not None
 
     def need(
         self, name: str, known: T | None, read: Callable[[Sources], R], keep: Callable[[R], object] = lambda value: None

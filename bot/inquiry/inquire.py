@@ -4,33 +4,34 @@ from bot.inquiry.case import Case
 from bot.inquiry.dispatch.sampling import learn_output
 from bot.inquiry.dispatch.specs import recipe_for
 from bot.inquiry.hunting.learning import mistaken_target
-from bot.inquiry.proof.rule import replay_one_trial
+from bot.inquiry.proof.doubts import replay_one_trial
 from bot.inquiry.questions.breaks import find_more_breaks, mention_other_failures
 from bot.inquiry.questions.commands import check_commands
 from bot.inquiry.questions.culprit import find_culprit
 from bot.inquiry.questions.dependencies import look_inside, unmoved_dependency
 from bot.inquiry.questions.fix import find_fix
 from bot.inquiry.questions.remarks import remarks
-from bot.inquiry.questions.slowdown import find_slowdowns
 from bot.inquiry.questions.toolchains import try_toolchains
 from bot.inquiry.questions.triage import set_ends, triage_releases
 from bot.inquiry.questions.verify import verify
 from bot.inquiry.questions.widening import needs_full_builds
 from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
-from bot.inquiry.signals import Halted, NewTarget, Unfinished
-from bot.record.bisection import Bisection
-from bot.record.verdict import Verdict, as_verdict
+from bot.inquiry.signals import Drifted, Halted, NewTarget, Unfinished
+from bot.record.bisection import Bisection, Drift
+from bot.record.verdict import Verdict
 from workers.config.errors import UserError
-from workers.config.settings import Metric
 
 
 def inquire(case: Case) -> Verdict:
-    """The verdict, or else an `Unfinished` that says what is needed first. The one place that writes the target."""
+    """The verdict, or else an `Unfinished` that says what is needed first. The one place that writes the record."""
     while True:
         try:
             return _replay(case)
         except NewTarget as new:
             _retarget(case.bisection, new)
+        except Drifted as drifted:
+            case.bisection.drifts.append(Drift(machine=drifted.machine, trials=len(case.bisection.trials)))
+            case = Case(case.bisection, case.offer, case.now)
 
 
 def _retarget(bisection: Bisection, new: NewTarget) -> None:
@@ -44,7 +45,7 @@ def _retarget(bisection: Bisection, new: NewTarget) -> None:
 
 def _replay(case: Case) -> Verdict:
     try:
-        metric = recipe_for(case.request, case.request.environment).metric
+        recipe_for(case.request, case.request.environment)
     except UserError as error:
         raise case.halt(str(error), setup_error=True) from None
     if mistake := mistaken_target(case):
@@ -53,31 +54,29 @@ def _replay(case: Case) -> Verdict:
     if (package := case.request.package) is None:
         if case.request.same_output:
             learn_output(case, case.ends.good_subject)
-        return _by_building(case, metric)
+        return _by_building(case)
     verdict, clues = triage_releases(case, package)
     if not (package.builds and (triage := verdict.triage) and triage.sources):
         return verdict
     try:
         set_ends(case, triage)
-        return _by_building(case.from_source(clues), metric).but(triage=triage)
+        return _by_building(case.from_source(clues)).but(triage=triage)
     except Unfinished as unfinished:
         unfinished.progress.triage = triage
         raise
 
 
-def _by_building(case: Case, metric: Metric | None) -> Verdict:
-    if metric:
-        if case.request.mode == "verify":
-            raise case.halt("`verify` takes no metric; search the range from its parent instead.", setup_error=True)
-        verdict, follow_ups = find_slowdowns(case, metric), [with_aftermath]
-    else:
-        ask = {"culprit": find_culprit, "fix": find_fix, "verify": verify}[case.request.mode]
+def _by_building(case: Case) -> Verdict:
+    ask = {"culprit": find_culprit, "fix": find_fix, "verify": verify}[case.request.mode]
+    verdict = ask(case)
+    if needs_full_builds(case, verdict):
+        case = case.widened(verdict.commit.sha if verdict.commit else None)
         verdict = ask(case)
-        if needs_full_builds(case, verdict):
-            case = case.widened(verdict.commit.sha if verdict.commit else None)
-            verdict = ask(case)
-        verdict = check_commands(case, verdict)
-        follow_ups = [
+    verdict = check_commands(case, verdict)
+    follow_ups = (
+        [with_aftermath]
+        if case.target().worse
+        else [
             find_more_breaks,
             _with_suspects,
             mention_other_failures,
@@ -87,12 +86,13 @@ def _by_building(case: Case, metric: Metric | None) -> Verdict:
             try_workarounds,
             try_toolchains,
         ]
+    )
     for follow_up in (_with_remarks, *follow_ups, _with_remarks):
         try:
             verdict = follow_up(case, verdict)
         except Halted as halted:
             # What is proven stands, whatever stops a further question.
-            verdict = _noting(verdict, halted.reason)
+            verdict = verdict.noting(halted.reason)
         except Unfinished as unfinished:
             unfinished.progress.so_far = verdict
             raise
@@ -100,21 +100,17 @@ def _by_building(case: Case, metric: Metric | None) -> Verdict:
 
 
 def _with_remarks(case: Case, verdict: Verdict) -> Verdict:
-    return _noting(verdict, *remarks(case, verdict))
+    return verdict.noting(*remarks(case, verdict))
 
 
 def _with_suspects(case: Case, verdict: Verdict) -> Verdict:
     line = case.history.lines.get(verdict.repository)
     if verdict.kind != "range" or line is None:
         return verdict
-    return as_verdict(verdict, suspects=line.suspects_among(verdict.candidates))
+    return verdict.but(suspects=line.suspects_among(verdict.candidates))
 
 
 def _name_failing_dependency(case: Case, verdict: Verdict) -> Verdict:
     if verdict.failing_dependency:
         return verdict
-    return as_verdict(verdict, failing_dependency=unmoved_dependency(case, verdict.failure))
-
-
-def _noting(verdict: Verdict, *notes: str) -> Verdict:
-    return as_verdict(verdict, notes=tuple(dict.fromkeys((*verdict.notes, *notes))))
+    return verdict.but(failing_dependency=unmoved_dependency(case, verdict.failure))

@@ -54,6 +54,13 @@ class Halted(Unfinished):
 
 
 @dataclass
+class Drifted(Exception):
+    """A step in the metric did not hold. `inquire` sets the measurements so far aside, and starts again."""
+
+    machine: str
+
+
+@dataclass
 class NewTarget(Exception):
     """The failure to look for was learnt or narrowed. `inquire` stores it and starts again from the top."""
 

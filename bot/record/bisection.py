@@ -57,6 +57,12 @@ class Trial(Model):
         return self.result.kept if self.result else KeptFiles()
 
     @property
+    def values(self) -> list[float]:
+        """The metric, as each run that passed measured it."""
+        runs = self.result.runs if self.result else ()
+        return [run.value for run in runs if run.value is not None and not (run.exit_code or run.untested)]
+
+    @property
     def built(self) -> bool:
         """Whether it built from source."""
         return bool(self.result and self.result.build and not (self.result.reused_from or self.subject.prebuilt))
@@ -100,6 +106,14 @@ class Progress(Model):
         return wait.words if wait and wait.shown else None
 
 
+class Drift(Model):
+    """A step in the metric vanished when a machine measured both its sides again."""
+
+    machine: str
+    trials: int
+    """How many trials there were by then."""
+
+
 class Round(Model):
     """What stood before a `retry`."""
 
@@ -124,6 +138,7 @@ class Bisection(Versioned):
     """With no log, the trial that the target was learnt from."""
     resumed_after: int = added(0)
     """How many trials there were when `run` last resumed it. Their commands may have been edited since."""
+    drifts: list[Drift] = added([])
 
     @property
     def state(self) -> State:

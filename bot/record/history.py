@@ -32,6 +32,12 @@ class Subject(Value):
     """Environment variables that only the test sees."""
     surveyed: bool = added(False)
     """The test runs with XLA's dumps on, and the build is asked for its defaults."""
+    remedy: bool = added(False)
+    """Its last patch is tried as a workaround."""
+
+    @property
+    def tries_a_cure(self) -> bool:
+        return self.remedy or bool(self.variables)
 
     @property
     def is_switched(self) -> bool:

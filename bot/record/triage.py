@@ -25,6 +25,8 @@ class Switch(Value):
     passes: int = 0
     reproduces: bool | None = None
     """Whether the good release fails with `forward`. None if that was not seen."""
+    same_output: bool = False
+    """The test printed something, and just what it does with the good release."""
 
 
 class Pair(Value):
@@ -33,6 +35,11 @@ class Pair(Value):
     unjudged: tuple[str, ...] = ()
     """The versions between them, which cannot be installed or fail another way."""
     proven_on: str | None = None
+    medians: tuple[float, float] | None = None
+    """The metric at the good and at the bad one."""
+
+    def is_nearer_good(self, value: float) -> bool:
+        return self.medians is not None and abs(value - self.medians[0]) < abs(value - self.medians[1])
 
 
 class Triage(Value):
@@ -48,7 +55,7 @@ class Triage(Value):
     """Those that cure it, narrowest first."""
     switches_tried: int | None = None
     only_timed: bool = False
-    """The test is about speed, so a cure may be fast and wrong."""
+    """The test may be about speed, so a cure may be fast and wrong."""
     backend: str | None = None
     programs: Programs | None = None
     """How what XLA was given compares between the good and the bad artifact. `none`: the bad one never got so far."""

@@ -1,6 +1,6 @@
 """The answer, and the evidence for it."""
 
-from typing import Literal
+from typing import Literal, NewType
 
 from bot.record.history import XLA, Aftermath, DependencyMove, Subject, Suspect
 from bot.record.triage import Triage
@@ -13,6 +13,8 @@ Kind = Literal[
     "culprit", "fix", "confirmed", "cleared", "range", "not_reproduced", "already_broken", "flaky", "inconclusive"
 ]
 ANSWERS = ("culprit", "fix", "confirmed", "cleared")
+Proven = NewType("Proven", Commit)
+"""A commit that a report may name as a cause. Only `bot.inquiry.proof` makes one."""
 
 
 class Evidence(Value):
@@ -47,7 +49,7 @@ class Finding(Value):
     kind: Kind
     repository: str = XLA
     url: str = ""
-    commit: Commit | None = None
+    commit: Proven | None = None
     candidates: tuple[str, ...] = ()
     failure: Failure | None = None
     good_side: Evidence | None = None
@@ -59,7 +61,16 @@ class Finding(Value):
     """For a fix that only moves the error: what fails after it."""
     slowdown: Slowdown | None = None
     proven_on: str | None = added(None)
-    """The slot, or a cluster's nodes, that saw the failing side, the passing side and the failing side again."""
+    """The slot, or a cluster's nodes, that saw the failure come and go between the two sides."""
+    proof_order: str = added("FPF")
+    """What that machine saw, step by step: the failing side Fail, or the other Pass."""
+    together: Commit | None = added(None)
+    """The commit at which the failure begins, if it could not be parted from the `differences`."""
+
+    @property
+    def begins_at(self) -> Commit | None:
+        """The commit at which the failure begins, whether or not it alone is the cause."""
+        return self.commit or self.together
 
     @property
     def scope(self) -> TrialScope | None:
@@ -126,7 +137,8 @@ class Verdict(Finding):
     notes: tuple[str, ...] = ()
     triage: Triage | None = added(None)
 
+    def as_finding(self) -> Finding:
+        return Finding.model_validate(dict(self))
 
-def as_verdict(finding: Finding, **changes: object) -> Verdict:
-    """A finding as a verdict, with some fields changed. tools/typed_changes.py lets mypy check them."""
-    return Verdict.model_construct(**dict(finding) | changes)  # type: ignore[arg-type]
+    def noting(self, *notes: str) -> "Verdict":
+        return self.but(notes=tuple(dict.fromkeys((*self.notes, *notes))))

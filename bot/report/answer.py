@@ -29,7 +29,7 @@ def answer(page: Page, verdict: Verdict) -> str:
 
 
 def commit_line(page: Page, finding: Finding) -> str | None:
-    if (commit := finding.commit or getattr(finding, "verified", None)) is None:
+    if (commit := finding.begins_at or getattr(finding, "verified", None)) is None:
         return None
     return f"{page.style.code(commit.title)}, by {page.style.code(commit.author)} on {commit.date}"
 
@@ -113,7 +113,9 @@ def proof(page: Page, finding: Finding) -> str | None:
             _adapted(page, sides),
             _scope(page, finding),
             f"The test may flake; given all its runs, this is {min(sure, 0.999):.1%} sure." if sure else None,
-            "The two could not be tried under the same conditions:" if finding.differences else None,
+            "No mix of the two sides could be judged, so any of these may be the cause as well:"
+            if finding.differences
+            else None,
             bullets(map(style.prose, finding.differences)),
         ]
     )
@@ -124,10 +126,14 @@ def _repeated(page: Page, finding: Finding) -> str | None:
         return None
     first, second = ("its parent", "the commit") if finding.kind == "fix" else ("the commit", "its parent")
     fails, passes = ("was worse", "was better") if finding.slowdown else ("failed", "passed")
-    if finding.commit is None:
+    if getattr(finding, "cause", None) == "consumer":
+        first, second = "the old pin with the changes", "the one without"
+    elif finding.begins_at is None:
         first, second = "the later side", "the earlier one"
+    words = {"F": "worse", "P": "better"} if finding.slowdown else {"F": "fail", "P": "pass"}
+    order = " ".join(words[step] for step in finding.proof_order)
     slot = page.style.code(finding.proven_on)
-    return f"In this order on {slot}: {first} {fails}, {second} {passes}, and {first} {fails} again."
+    return f"Each time on {slot}, {first} {fails} and {second} {passes}, in this order: {order}."
 
 
 def _scope(page: Page, finding: Finding) -> str | None:
@@ -158,7 +164,7 @@ def _roles(finding: Finding, *, newest_first: bool) -> tuple[str, str]:
         return "without the changes", "with them"
     if finding.kind == "fix":
         return "the commit", "its parent"
-    if finding.commit or getattr(finding, "verified", None):
+    if finding.begins_at or getattr(finding, "verified", None):
         return "its parent", "the commit"
     if finding.kind == "range" and finding.repository == RELEASES:
         return "last good", "first bad"
@@ -181,7 +187,7 @@ def _consumer_changes(page: Page, verdict: Verdict) -> str | None:
 
 def _candidates(page: Page, verdict: Verdict) -> str | None:
     candidates, repository = verdict.candidates, verdict.repository
-    if verdict.commit or not candidates:
+    if verdict.begins_at or not candidates:
         return None
     candidates = candidates[::-1] if _is_newest_first(page, verdict) else candidates
     suspects = page.suspects(verdict.suspects, repository)

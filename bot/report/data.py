@@ -67,6 +67,8 @@ def _finding(finding: Finding) -> Json:
         "confidence": finding.confidence,
         "scope": "prebuilt" if finding.repository == RELEASES else scope_name(finding.scope),
         "proven_on": finding.proven_on,
+        "proof_order": finding.proof_order if finding.proven_on else None,
+        "together": _sha(finding.together),
         "differences": list(finding.differences),
         "slowdown": finding.slowdown and finding.slowdown.model_dump(),
     }

@@ -2,6 +2,7 @@
 
 from itertools import groupby, pairwise
 
+from bot.record.releases import RELEASES
 from bot.record.verdict import DependencyFinding, Finding, ToolchainRow, Verdict, Workaround
 from bot.report.answer import commit_line, proof
 from bot.report.page import Page, bullets, paragraphs, web_address
@@ -41,6 +42,10 @@ def _partial_fix(page: Page, verdict: Verdict) -> str | None:
 def _named(page: Page, finding: Finding) -> str:
     if finding.commit:
         return page.commit(finding.commit, finding.repository)
+    if finding.together:
+        return f"{page.commit(finding.together, finding.repository)} together with the consumer's set-up"
+    if finding.repository == RELEASES and finding.good_side and finding.bad_side:
+        return f"from {page.style.code(finding.good_side.commit.sha)} to {page.style.code(finding.bad_side.commit.sha)}"
     first, last = (page.sha(finding.candidates[end], finding.repository) for end in (0, -1))
     return f"one of the {count(len(finding.candidates), 'commit')} from {first} to {last}, unproven"
 

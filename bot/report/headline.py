@@ -31,10 +31,12 @@ def verdict_headline(
     """A verdict in one line. `name` writes a commit, and `fixing` says that a fix was asked for."""
     commit = verdict.commit or verdict.verified
     if verdict.repository == RELEASES and verdict.triage and (pair := verdict.triage.releases):
-        return f"It broke between {pair.good.name} and {pair.bad.version}"
+        return f"It {'got worse' if verdict.slowdown else 'broke'} between {pair.good.name} and {pair.bad.version}"
     named = f"{repository_name(verdict.repository)} commit {name(commit)}" if commit else ""
-    named += " (its proof used different conditions)" if verdict.commit and verdict.differences else ""
+    good, bad = verdict.good_side, verdict.bad_side
     match verdict.kind:
+        case "culprit" if verdict.repository == CONSUMER and good and bad and good.subject.xla != bad.subject.xla:
+            return f"The culprit is {named}, which moves XLA's pin"
         case "culprit" if verdict.repository == CONSUMER:
             return f"XLA is not the cause: the culprit is {named}"
         case "culprit":
@@ -42,11 +44,14 @@ def verdict_headline(
         case "fix":
             return f"Fixed by {named}" if fixing else f"The new pin is older, and loses the fix in {named}"
         case "confirmed":
-            return f"Confirmed: {named} brings in the failure"
+            return f"Confirmed: {named} brings in the {'slowdown' if verdict.slowdown else 'failure'}"
         case "cleared" if all(side and side.failures for side in (verdict.good_side, verdict.bad_side)):
             return f"Cleared: the failure is older than {named}"
         case "cleared":
             return f"Cleared: {named} does not bring in the failure"
+        case "range" if verdict.together:
+            step = f"{repository_name(verdict.repository)} commit {name(verdict.together)}"
+            return f"No single cause: {step} and the consumer's set-up changed together"
         case "range":
             return f"Narrowed to {count(len(verdict.candidates), 'commit')}, without proof for any one"
         case "not_reproduced":
@@ -68,7 +73,8 @@ def verdict_headline(
 def _already_broken(verdict: Verdict, fixing: bool) -> str:
     match verdict.cause:
         case "consumer":
-            return "XLA is not the cause: the failure follows the consumer's own changes"
+            what = "slowdown" if verdict.slowdown else "failure"
+            return f"XLA is not the cause: the {what} follows the consumer's own changes"
         case "environment":
             return "The environment changed: the last good state now fails too"
         case None if fixing:

@@ -55,7 +55,9 @@ def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
     if ends is None or failing is None or failing.trial is None or failing.subject.prebuilt:
         return None
     words = _question(bisection, verdict, failing)
-    if words[0] == "verify":
+    if words[0] == "verify" and verdict.repository == CONSUMER:
+        head = base = None
+    elif words[0] == "verify":
         # The base matters when its patches were needed.
         alone = ends.bad_subject and failing.subject.patches == ends.bad_subject.patches and not verdict.differences
         head, base = (failing.subject.tree, None) if alone else (ends.head, ends.base)
@@ -75,15 +77,21 @@ def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list
     """The shortest one that gets the same answer."""
     if verdict.repository not in (XLA, CONSUMER) and bisection.request.mode == "fix":
         return ["run", "--bad", failing.subject.xla, "--dependency", verdict.repository]
-    ends, line = bisection.history.ends, bisection.history.lines.get(XLA)
-    one_commit = verdict.kind in ("culprit", "confirmed") and not (verdict.slowdown or bisection.request.same_output)
+    request, ends, line = bisection.request, bisection.history.ends, bisection.history.lines.get(XLA)
+    if verdict.repository == CONSUMER and (own := verdict.commit or verdict.verified) and not request.same_output:
+        # Where XLA's ends were given, the consumer's pins were not what was built.
+        given = ["--good", ends.good, "--bad", ends.bad] if ends and ends.good and ends.bad else []
+        return ["verify", own.sha, *(given if request.good or request.bad else [])]
+    if (verdict.repository == CONSUMER or verdict.cause == "consumer") and not (request.good or request.bad):
+        return ["run"] if ends and ends.good != ends.bad else ["verify", failing.subject.xla]
+    one_commit = verdict.kind in ("culprit", "confirmed") and not request.same_output
     if bisection.history.is_adapted(failing.subject) and ends and ends.good and ends.bad:
         # Only the whole range shows the earlier moves that the consumer's tree was adapted to.
         return ["run", "--good", ends.good, "--bad", ends.bad]
     if verdict.verified or one_commit or not (ends and ends.good and ends.bad and line) or ends.good == ends.bad:
         return ["verify", verdict.verified.sha if verdict.verified else failing.subject.xla]
     good, bad = ends.good, ends.bad
-    if verdict.candidates and verdict.good_side and verdict.bad_side:
+    if verdict.repository == XLA and verdict.candidates and verdict.good_side and verdict.bad_side:
         good, bad = verdict.good_side.subject.xla, verdict.bad_side.subject.xla
     return ["run", *["--find-fix"] * line.newest_first, "--good", good, "--bad", bad]
 

@@ -9,6 +9,7 @@ from typing import Protocol
 from rich.cells import chop_cells
 
 from bot.report import escape
+from workers.config.text import shorten
 
 # A table's last column is cut to fit. Where that would leave it less than this, it goes below its row instead.
 _NARROWEST_LAST_COLUMN = 50
@@ -60,10 +61,10 @@ class Plain:
     strong = title
 
     def code(self, text: str) -> str:
-        return escape.shorten(self.prose(text), 300)
+        return shorten(self.prose(text), 300)
 
     def cell(self, text: str) -> str:
-        return escape.shorten(self.prose(text), 90)
+        return shorten(self.prose(text), 90)
 
     def prose(self, text: str) -> str:
         return " ".join(escape.printable(text).split())
@@ -74,7 +75,7 @@ class Plain:
     def block(self, text: str, language: str = "text", limit: int = 4000) -> str:
         text = escape.printable(text).strip("\n")
         # Indenting would change a command of several lines, or a patch.
-        return textwrap.indent(escape.shorten(text, limit), "    ") if language == "text" else text
+        return textwrap.indent(shorten(text, limit), "    ") if language == "text" else text
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         """While the table is too wide, its widest column moves to a line of its own under each row."""
@@ -92,7 +93,7 @@ class Plain:
 
     def fit(self, line: str) -> str:
         """Cut a line to the width. Some characters take two columns."""
-        return line and escape.shorten(line, len(chop_cells(line, self.width)[0]))
+        return line and shorten(line, len(chop_cells(line, self.width)[0]))
 
     def fold(self, summary: str, body: str) -> str:
         return f"{summary}:\n{body}"

@@ -13,7 +13,7 @@ _PROGRAMS = {
     "different": "XLA is given other programs than by the good release, so the change may be in {package} itself.",
     "none": "The bad release fails before XLA compiles anything, so look in {package} itself first.",
 }
-_ONLY_TIMED = "This test only takes time. A switch can make a program fast and wrong, so check the results too."
+_ONLY_TIMED = "This test may only measure time. A switch can make a program fast and wrong, so check the results too."
 
 
 def as_assignments(variables: Variables) -> str:
@@ -44,11 +44,12 @@ def early_findings(triage: Triage) -> list[str]:
     """One plain line for each thing that is known so far."""
     pair, best = triage.releases, next(iter(triage.switches), None)
     found = (
-        pair and f"{pair.good.name} passes, and {pair.bad.version} fails.",
+        pair and not pair.medians and f"{pair.good.name} passes, and {pair.bad.version} fails.",
+        pair and pair.medians and f"{pair.bad.name} is worse than {pair.good.version}.",
         best and f"Workaround: {as_assignments(best.variables)}",
         fix_sentence(triage),
     )
-    return [text for text in found if text]
+    return [text for text in found if isinstance(text, str) and text]
 
 
 def _releases(page: Page, triage: Triage) -> str:
@@ -60,6 +61,8 @@ def _releases(page: Page, triage: Triage) -> str:
 def _pair(page: Page, kind: str, pair: Pair) -> str:
     good, bad = (page.style.code(each.version) for each in (pair.good, pair.bad))
     text = f"The last good {kind} is {good}, and the first bad one {bad}."
+    if pair.medians:
+        text += f" The metric's median goes from {pair.medians[0]:.4g} to {pair.medians[1]:.4g}."
     if pair.unjudged:
         listed = page.style.cell(", ".join(pair.unjudged))
         return f"{text} Those between them ({listed}) cannot be installed here, or fail another way."
@@ -80,7 +83,7 @@ def _workarounds(page: Page, triage: Triage) -> str | None:
             f"{style.strong('Workaround')} for {release}:",
             style.block(as_assignments(best.variables), "text"),
             f"That {_effect(page, triage, best)}",
-            _ONLY_TIMED if triage.only_timed else None,
+            _ONLY_TIMED if triage.only_timed and not all(each.same_output for each in (best, *others)) else None,
             f"In all, {cures} cure it. The next narrowest:" if others else None,
             bullets(f"{style.code(as_assignments(each.variables))} {_effect(page, triage, each)}" for each in others),
         ]
@@ -145,7 +148,7 @@ def triage_json(triage: Triage) -> dict[str, object]:
                 "name": switch.name,
                 "passes": switch.passes,
                 "reproduces": switch.reproduces,
-                "only_timed": triage.only_timed,
+                "only_timed": triage.only_timed and not switch.same_output,
             }
             for switch in triage.switches
         ],

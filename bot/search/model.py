@@ -41,6 +41,8 @@ class Question:
     After six builds in a row have skipped there, the search looks for the start of that stretch by halving. The last
     position that was tried and did not skip should then define the target.
     """
+    bad_end_seen: bool = True
+    """If not, the bad end is tried first: a failure that does not last to it explains nothing."""
     build_cost: float = CHEAPEST_BUILD
     """A build next to a slot's last one, in test runs."""
     cost_per_commit: float = 0.0

@@ -89,6 +89,8 @@ def _anchor(question: Question, tally: Tally) -> int | None:
     if not question.target_known:
         in_a_stretch = tally.broken[end:].sum() >= _STEPS_BACK_FROM_THE_BAD_END
         return None if tally.fails[end] or (in_a_stretch and not tally.passes[end]) else end
+    if not question.bad_end_seen and end == question.size and not tally.fails[end]:
+        return end
     if tally.fails.any():
         return None
     # A certain pass narrows the range, so only a test's passes count as misses.

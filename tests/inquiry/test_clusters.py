@@ -38,19 +38,19 @@ def seen_on(answer, nodes, step):
 @pytest.mark.parametrize(("slots", "width"), [(1, 1), (3, 1), (3, 2)])
 @pytest.mark.parametrize("step", ["build", "test"])
 @pytest.mark.parametrize("culprit", [1, 7, 12])
-def test_the_same_nodes_see_all_three_steps_of_the_proof(culprit, step, slots, width):
+def test_the_same_nodes_see_all_steps_of_the_proof(culprit, step, slots, width):
     answer = bisect(12, slots=slots, scheduler=Cluster(width=width), **{step: {culprit: FAILURES[step]}})
     assert answer.named == ("culprit", culprit) and answer["differences"] == []
-    steps = [(culprit, "failed"), (culprit - 1, "passed"), (culprit, "failed")]
+    steps = [(culprit, "failed"), (culprit - 1, "passed"), (culprit - 1, "passed"), (culprit, "failed")]
     assert holds_in_order(steps, seen_on(answer, answer["proven_on"], step))
-    assert sum(trial["repeat"] for trial in answer["trials"]) <= 2
+    assert sum(trial["repeat"] for trial in answer["trials"]) <= 4
 
 
-def test_a_tests_proof_uses_the_builds_that_two_slots_hold():
+def test_a_tests_proof_builds_anew_on_the_two_slots_that_are_warm():
     answer = bisect(2, slots=3, scheduler=Cluster(), test={2: WRONG_SUM}, log=WRONG_SUM.text)
     repeats = [trial for trial in answer.bisection.trials if trial.repeat]
     assert answer.named == ("culprit", 2) and len({trial.slot for trial in repeats}) == 2
-    assert not any(trial.built for trial in repeats)
+    assert all(trial.built for trial in repeats)
 
 
 @pytest.mark.parametrize("step", ["build", "test"])
@@ -73,7 +73,7 @@ def test_nodes_that_never_repeat_give_a_range_of_one_commit(step):
     answer = bisect(12, scheduler=lambda *_: (f"cloud{next(numbers)}",), **{step: {7: FAILURES[step]}})
     assert (answer.named, answer.candidates) == (("range", None), [7]) and "--nodelist" in answer.text
     assert "do not build" not in answer.text
-    assert answer["differences"][0].startswith("nodes: cloud") and len(answer["trials"]) < 20
+    assert len(answer["trials"]) < 20
 
 
 def test_two_nodes_that_ignore_every_wish_end_the_proof_too():

@@ -42,7 +42,7 @@ def test_an_xla_commit_is_found_inside_the_pin_update_that_brought_it(bench, cul
         [],
     )
     update = commits[next(number for number, pin in enumerate(MANY) if pin >= culprit)]
-    assert answer["builds"] <= 14 and update[:10] in answer["notes"][0]
+    assert sum(not t["repeat"] for t in answer["trials"]) <= 12 and update[:10] in answer["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,9 @@ def test_a_consumers_commit_is_named_among_its_pin_updates(bench, pins, bug):
     bench.xla(pins[-1])
     commits, options = consumer(bench, pins, bug)
     answer = bench.run(build=BUILD, **options)
-    assert (answer.named, answer["repository"]) == (("culprit", commits[bug]), "consumer") and answer["builds"] <= 14
+    assert (answer.named, answer["repository"]) == (("culprit", commits[bug]), "consumer") and sum(
+        not t["repeat"] for t in answer["trials"]
+    ) <= 12
 
 
 @pytest.mark.parametrize("pins", [[0] * 5, [0, 0, 4, 4, 4], [0, 6, 2, 2, 4]], ids=str)

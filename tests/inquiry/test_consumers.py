@@ -42,9 +42,9 @@ def test_each_commit_gets_the_patch_set_that_applies_to_it(bench, culprit):
 def test_where_no_common_patches_build_both_sides_the_verdict_says_what_differed(bench):
     commits = bench.xla(12, {0: {"flags": "old\n"}, 6: {"flags": "new\n"} | BREAK})
     answer = bench.run(build=PATCHED, **rebased_patch(bench))
-    assert answer.named == ("culprit", commits[6])
+    assert (answer.named, answer["together"]) == (("range", None), commits[6])
     assert [text.partition(":")[0] for text in answer["differences"]] == ["patches"]
-    assert "could not be tried under the same conditions" in answer.text
+    assert "changed together" in answer.text
 
 
 def test_the_proof_is_repeated_on_patches_that_both_sides_take(bench):
@@ -106,7 +106,7 @@ def test_an_error_in_the_consumers_own_change_is_not_put_on_the_commit_where_the
     options = pin_update(bench, base={"api": "1"}, head={"api": "2", "own.cc": "own.cc:1:1: error: expected ';'"})
     answer = bench.run(build=f"({MATCHING_API}) && ! cat own.cc 2>/dev/null", **options)
     assert (answer.named, answer["candidates"]) == (("range", None), [commits[5]])
-    assert "own change to own.cc" in answer["reason"]
+    assert answer["together"] == commits[5] and answer["differences"][0].startswith("consumer tree")
 
 
 def test_a_tree_that_loads_a_missing_file_is_not_tried_first(bench):

@@ -15,10 +15,10 @@ def counting(tmp_path, condition, then):
     )
 
 
-def test_a_log_that_points_to_the_culprit_takes_two_commits(bench):
+def test_a_log_that_points_to_the_culprit_takes_two_commits_besides_the_bad_end(bench):
     commits = bench.xla(60, {0: {"xla/gpu.cc": "int a;\n"}, 23: BREAK | {"xla/gpu.cc": "Stream stream;\n"}})
     answer = bench.run(log=TARGET)
-    assert (answer.named, len({trial["commit"] for trial in answer["trials"]})) == (("culprit", commits[23]), 2)
+    assert (answer.named, len({trial["commit"] for trial in answer["trials"]})) == (("culprit", commits[23]), 3)
 
 
 def test_a_bug_that_shows_in_some_runs_is_proven_with_reruns_on_the_same_build(bench, tmp_path):

@@ -55,7 +55,8 @@ def test_a_pin_update_whose_suspected_commit_is_innocent(bench):
     assert (suspected["verdict"], suspected["builds"]) == ("cleared", 2)
     assert (suspected["suspects"][0]["commit"], suspected["candidates"]) == (commits[25], commits[7:37])
     answer = bench.run(**options)
-    assert (answer.named, answer["builds"], answer["likely_fix"]) == (("culprit", commits[25]), 4, commits[44])
+    assert (answer.named, answer["likely_fix"]) == (("culprit", commits[25]), commits[44])
+    assert {trial["commit"] for trial in answer["trials"]} == {commits[24], commits[25], answer["trials"][0]["commit"]}
     assert bench.run("fix", **options).named == ("fix", commits[44])
 
 

@@ -115,7 +115,7 @@ def test_all_finds_a_break_that_hides_behind_another(bench, build, first, second
 
 def test_what_is_proven_stands_when_the_budget_ends_the_search_for_more(bench):
     commits = bench.xla(40, {4: {"errors/a": TARGET}, 30: {"errors/b": "FAILED"}})
-    answer = bench.run(log=TARGET, more={"all_breaks": True}, limits={"builds": 4})
+    answer = bench.run(log=TARGET, more={"all_breaks": True}, limits={"builds": 7})
     assert answer.named == ("culprit", commits[4]) and "limits.builds" in answer["notes"][0]
 
 

@@ -1,12 +1,15 @@
 """No commit is named before its proof has been repeated, and results that disagree are set aside."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+import bot
 from benchmarks.blame import bisection_of, xla_bisect
-from benchmarks.hazards import ACCIDENT, mixed, plain
-from benchmarks.scripted import Reply, number_of
+from benchmarks.hazards import ACCIDENT, Hazards, mixed, plain
+from benchmarks.scripted import FIRST_TREE, Reply, number_of
+from bot.record.request import Origin
 from tests.support.bisecting import TARGET
 from tests.support.scripted import ELSE, FAIL, PASS, SKIP, along, bisect
 
@@ -26,20 +29,76 @@ def holds_in_order(wanted, items):
 @pytest.mark.parametrize("slots", [1, 3])
 @pytest.mark.parametrize("step", ["build", "test"])
 @pytest.mark.parametrize("culprit", [1, 6, 7, 12])
-def test_one_slot_sees_the_commit_fail_its_parent_pass_and_the_commit_fail_again(culprit, step, slots):
+def test_one_slot_sees_the_commit_fail_its_parent_pass_twice_and_the_commit_fail_again(culprit, step, slots):
     answer = bisect(12, slots=slots, **{step: {culprit: FAIL if step == "build" else WRONG_SUM}})
     seen = [(at, outcome) for at, outcome, slot in answer.tried("outcome", "slot") if slot == answer["proven_on"]]
     assert answer.named == ("culprit", culprit)
-    assert holds_in_order([(culprit, "failed"), (culprit - 1, "passed"), (culprit, "failed")], seen)
-    assert 1 <= sum(trial["repeat"] for trial in answer["trials"]) <= 2
-    assert "the commit failed, its parent passed, and the commit failed again" in answer.text
+    fails, passes = (culprit, "failed"), (culprit - 1, "passed")
+    assert holds_in_order([fails, passes, passes, fails], seen)
+    assert "the commit failed and its parent passed, in this order: fail pass pass fail." in answer.text
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_on_a_plain_history_the_proof_takes_at_most_two_trials_and_no_further_commit(seed):
-    trials = bisection_of(plain(seed)).trials
-    repeats = [trial for trial in trials if trial.repeat]
-    assert 1 <= len(repeats) <= 2 and {t.subject for t in repeats} <= {t.subject for t in trials if not t.repeat}
+@pytest.mark.parametrize("cached", [True, False])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_proof_builds_no_further_commit_and_is_as_long_as_its_cost_allows(seed, cached):
+    bisection = bisection_of(replace(plain(seed), cached=cached))
+    repeated = {trial.subject for trial in bisection.trials if trial.repeat}
+    assert repeated <= {trial.subject for trial in bisection.trials if not trial.repeat}
+    assert bisection.verdict.proof_order == ("FPPFPFFPPFFPF" if cached else "FPPF")
+
+
+@pytest.mark.parametrize("log", [None, TARGET])
+@pytest.mark.parametrize("step", ["build", "test"])
+@pytest.mark.parametrize(("period", "phase"), [(2, 0), (2, 1), (3, 0), (3, 1), (3, 2), (4, 1)])
+def test_a_machine_that_fails_in_a_rhythm_convicts_nobody(period, phase, step, log):
+    quick = {name: lambda call: Reply(seconds=0.1) for name in {"build", step}}
+    quick[step] = lambda call: replace(FAIL if call.builds % period == phase else PASS, seconds=0.1)
+    assert bisect(16, log=log, **quick)["commit"] is None
+
+
+def test_a_failure_that_does_not_last_to_the_bad_end_is_not_reproduced():
+    answer = bisect(12, build={2: FAIL, 10: PASS}, log=TARGET, suspect=2)
+    assert (answer.named, answer.tried()) == (("not_reproduced", None), [(12,)])
+
+
+def test_a_log_that_the_bot_fetched_shows_the_bad_end():
+    origin = Origin(kind="auto", job_url="https://ci.example/job/1")
+    answer = bisect(12, build={2: FAIL}, log=TARGET, suspect=2, origin=origin)
+    assert answer.named == ("culprit", 2) and set(answer.tried()) == {(1,), (2,)}
+
+
+@pytest.mark.parametrize("lull", [1, 2])
+@pytest.mark.parametrize("cached", [True, False])
+def test_a_patch_is_no_cure_where_the_failure_stopped_by_itself(lull, cached):
+    verdict = bisection_of(Hazards(0, culprit=9, lull=lull, cached=cached)).verdict
+    assert number_of(verdict.commit.sha) == 9 and [tried.outcome for tried in verdict.workarounds] == ["fails"]
+
+
+@pytest.mark.parametrize("pins", [[0, 0, 64, 64, 64], [0, 32, 32, 64, 64]])
+@pytest.mark.parametrize("own_culprit", range(1, 5))
+def test_a_slowdown_in_the_consumers_own_code_is_found_there(pins, own_culprit):
+    verdict = bisection_of(Hazards(0, "test", pins=pins, own_culprit=own_culprit, slower_by=50)).verdict
+    assert (verdict.repository, number_of(verdict.commit.sha)) == ("consumer", FIRST_TREE + own_culprit)
+    assert verdict.good_side.subject.xla == verdict.bad_side.subject.xla and 45 < verdict.slowdown.size < 55
+
+
+def test_a_commit_that_no_tree_builds_both_sides_of_is_not_named():
+    verdict = bisection_of(Hazards(0, "test", pins=[0, 64], own_culprit=1, api_change=20)).verdict
+    assert (verdict.kind, verdict.commit, number_of(verdict.together.sha)) == ("range", None, 20)
+
+
+@pytest.mark.parametrize("odd", [4, 5])
+def test_a_partial_fix_is_proven_too(odd):
+    moved = Reply(1, TARGET.replace("gpu.cc", "rocm.cc"))
+    build = failing_at_first(odd, 1, FAIL if odd == 5 else moved, {0: FAIL, 5: moved})
+    partial = bisect(12, build=build, log=TARGET, mode="fix")["partial_fix"]
+    assert partial is None or number_of(partial["commit"]) == 5
+
+
+def test_only_the_proof_makes_a_commit_that_can_be_named():
+    root = Path(bot.__file__).parent
+    makers = {path.parent for path in root.rglob("*.py") if "Proven(" in path.read_text()}
+    assert makers == {root / "inquiry" / "proof"}
 
 
 @pytest.mark.parametrize("accident", [FAIL, ELSE])
@@ -64,22 +123,15 @@ def test_a_learnt_error_that_usually_comes_from_outside_must_show_more_often(err
     assert bisect(12, build=failing_at_first(12, 4, Reply(1, error), {})).named == ("not_reproduced", None)
     assert bisect(12, build={9: Reply(1, error)}).named == ("culprit", 9)
     asked_for = bisect(12, build={9: Reply(1, error)}, log=error)
-    assert asked_for.named == ("culprit", 9) and sum(trial["repeat"] for trial in asked_for["trials"]) <= 2
+    assert asked_for.named == ("culprit", 9) and asked_for["proof_order"] == "FPPF"
 
 
 def test_a_network_error_at_one_commit_raises_the_repeats_at_another():
     build = failing_at_first(4, 3, FAIL, {9: FAIL})
     answer = bisect(
-        12, build=unless(lambda call: call.at == 11, Reply(1, ACCIDENT), {0: build}), log=TARGET, suspect=11
+        12, build=unless(lambda call: call.at == 10, Reply(1, ACCIDENT), {0: build}), log=TARGET, suspect=11
     )
-    assert answer.named == ("culprit", 9) and (4, True) in answer.tried("doubted")
-
-
-@pytest.mark.parametrize("culprit", range(2, 33, 5))
-def test_a_parent_that_is_built_after_the_commit_failed_is_built_on_the_same_slot(culprit):
-    trials = bisect(32, slots=3, build={culprit: FAIL}).bisection.trials
-    failed, passed = (next(t for t in trials if number_of(t.subject.xla) == at) for at in (culprit, culprit - 1))
-    assert passed.started < failed.finished or passed.slot == failed.slot
+    assert answer.named == ("culprit", 9) and len(answer["proof_order"]) >= 13
 
 
 def on_gpu(uuid, test):
@@ -106,13 +158,6 @@ def test_slots_that_share_a_gpu_share_a_proof_and_save_builds():
 def test_a_slot_that_breaks_convicts_nobody_through_a_shared_gpu(worker, since):
     test = unless(lambda call: call.slot == worker and call.builds >= since, WRONG_SUM, {29: WRONG_SUM})
     assert bisect(32, slots=3, test=on_gpu(lambda call: "GPU-1", test)).named == ("culprit", 29)
-
-
-@pytest.mark.parametrize("culprit", range(1, 65, 2))
-def test_a_proof_starts_as_soon_as_a_tests_results_part_two_neighbours(culprit):
-    trials = bisect(64, test={culprit: WRONG_SUM}).bisection.trials
-    parted = max([number_of(trial.subject.xla) for trial in trials].index(side) for side in (culprit - 1, culprit))
-    assert trials[parted + 1].repeat
 
 
 def test_one_failed_test_run_is_not_reproduced_and_is_said_to_be_a_fluke():
@@ -206,9 +251,9 @@ def test_a_slowdown_that_was_undone_is_not_the_answer(cost, rollbacks):
 
 def test_mixed_hazards_name_no_innocent_commit():
     drawn = [mixed(seed) for seed in range(5000, 5030)]
-    named = [xla_bisect(hazards).named for hazards in drawn]
-    assert all(commit in (None, hazards.culprit) for commit, hazards in zip(named, drawn, strict=True))
-    findable = [commit is not None for commit, hazards in zip(named, drawn, strict=True) if hazards.findable]
+    results = list(map(xla_bisect, drawn))
+    assert not any(result.is_wrong(hazards) for result, hazards in zip(results, drawn, strict=True))
+    findable = [result.named is not None for result, hazards in zip(results, drawn, strict=True) if hazards.findable]
     assert sum(findable) >= 0.9 * len(findable)
 
 
@@ -223,9 +268,10 @@ def test_a_revert_that_cannot_be_judged_is_not_said_to_have_failed():
     assert "did not cure" not in answer.text
 
 
-@pytest.mark.parametrize("seed", [1104, 1513])
+@pytest.mark.parametrize("seed", range(3))
 def test_a_cured_commit_is_not_blamed_for_the_flake_that_remains(seed):
-    assert bisection_of(mixed(seed)).verdict.kind == "flaky"
+    hazards = Hazards(seed, "test", good_rate=0.15, rolled_back=range(20, 40), log=True)
+    assert bisection_of(hazards).verdict.commit is None
 
 
 def test_verify_tries_a_parent_again_that_failed_another_way():

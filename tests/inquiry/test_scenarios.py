@@ -52,7 +52,7 @@ ROWS = [
     Row("the first commit", dict(size=20, build={1: FAIL}), "culprit", 1, facts={"newest_pass": 0}),
     Row("one in the middle", dict(size=20, build={11: FAIL}), "culprit", 11, facts={"candidates": [11], "newest_pass": 10}),
     Row("the last commit", dict(size=20, build={20: FAIL}), "culprit", 20),
-    Row("a right suspect", dict(size=60, build={23: FAIL}, log=TARGET, suspect=23), "culprit", 23, facts={"builds": 4}),
+    Row("a right suspect", dict(size=60, build={23: FAIL}, log=TARGET, suspect=23), "culprit", 23, facts={"builds": 6}),
     Row("an innocent suspect", dict(size=30, build={22: FAIL}, log=TARGET, suspect=5), "culprit", 22),
     Row("three slots", dict(size=40, build={17: FAIL}, slots=3), "culprit", 17),
     Row("nothing fails", dict(size=20), "not_reproduced", facts={"builds": 1}),

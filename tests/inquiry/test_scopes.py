@@ -143,7 +143,7 @@ def test_a_patch_is_offered_only_after_a_full_build(rest, outcome):
 
     answer = bisect(12, build=build, log=MISSING, repo=PRESET, workaround=True)
     assert [(tried["outcome"], bool(tried["patch"])) for tried in answer["workarounds"]] == [(outcome, not rest)]
-    assert answer.tried("scope")[-1] == (12, "full")
+    assert (12, "full") in answer.tried("scope")
 
 
 def test_all_looks_behind_an_analysis_break_with_a_full_build():

@@ -16,7 +16,7 @@ def remove_tree(path: Path) -> None:
         return
     # Bazel leaves folders that are read-only, and a build can nest them deeper than `shutil.rmtree` recurses.
     # Only folders are opened up, because a file may be a hard link to one of the user's.
-    locked = ["find", path.absolute(), "-type", "d", "!", "-perm", "-u+rwx"]
+    locked = ["find", str(path.absolute()), "-type", "d", "!", "-perm", "-u+rwx"]
     unlock = [*locked, "-execdir", "chmod", "u+rwx", "{}", ";"]
     subprocess.run(unlock, env={"PATH": os.defpath}, capture_output=True, check=False)
     if complaint := subprocess.run(["rm", "-rf", "--", path], capture_output=True, check=False).stderr:

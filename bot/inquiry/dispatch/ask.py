@@ -1,18 +1,17 @@
-"""The slots that one search may use, and the orders that its probes become."""
+"""The one way to order trials: on the slots that will do, within the budgets and the retry policy."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from bot.inquiry.case import Case
 from bot.inquiry.dispatch.retries import Setbacks, spent_budget, unfit_slots
 from bot.inquiry.dispatch.specs import build_key, recipe_of
-from bot.inquiry.evidence.judge import StepName
+from bot.inquiry.evidence.judge import StepName, Target
 from bot.inquiry.evidence.ledger import Incident, weigh
-from bot.inquiry.evidence.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, machine_of, nodes_of
-from bot.inquiry.hunting.track import Track
+from bot.inquiry.evidence.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, last_step, machine_of, nodes_of
 from bot.inquiry.signals import Halted, NeedsTrials, Order, Unfinished
 from bot.record.bisection import Bisection, Progress, Trial
-from bot.record.history import XLA, Subject
-from bot.search import Probe, SearchSlot
+from bot.record.history import Subject
 from workers.host.gpus import suitable
 from workers.host.slot import SlotStatus
 from workers.trial import Nodes, TrialScope
@@ -20,94 +19,70 @@ from workers.trial import Nodes, TrialScope
 # Test runs of a trial that checks a machine.
 _CHECK_RUNS = 4
 _MOST_NAMED = 3
+REPEAT_RUNS = 2
 
 
-class SlotPlanner:
-    """Tells the search which slots it has, and turns its probes into orders within the budgets and the retry policy."""
+def ask(case: Case, target: Target, runs: Mapping[Subject, int], progress: Progress) -> Unfinished:
+    """What to raise to have each subject built, and tested so many times. All free slots are used."""
+    slots = Slots(case, target, next(iter(runs)), runs)
+    under_way = {trial.subject for trial in slots.busy}
+    waiting = [subject for subject in runs if subject not in under_way]
+    orders = [slots.order(slot, each, runs[each]) for slot, each in zip(slots.idle, waiting, strict=False)]
+    return slots.proceed(orders, slots.busy, progress, wants_more=len(waiting) > len(orders))
 
-    def __init__(self, track: Track, example: Subject, *, most: int | None = None, only: str | None = None) -> None:
-        """`example` is a subject that the search will want; its environment decides which slots will do.
 
-        It uses at `most` so many slots at once, and `only` that one for as long as it exists.
+def ask_again(case: Case, target: Target, subject: Subject, activity: str, *, after: Trial | None = None) -> Unfinished:
+    """What to raise to have a subject built anew, on another machine than the trial that it comes `after`, if any."""
+    slots = Slots(case, target, subject, [subject])
+    avoided = machine_of(after, last_step(after)) if after else Machine()
+    machine = max(slots.within_reach(), key=lambda each: each != avoided, default=None)
+    return slots.repeat(machine, subject, REPEAT_RUNS, Progress(activity=activity), avoid=avoided.nodes)
+
+
+class Slots:
+    """The slots that one step of the inquiry may use."""
+
+    def __init__(
+        self,
+        case: Case,
+        target: Target,
+        example: Subject,
+        wanted: Container[Subject],
+        *,
+        most: int | None = None,
+    ) -> None:
+        """`example` is a subject that will be wanted; its environment decides which slots will do.
+
+        Running trials go on if their subject is `wanted`. At `most` so many slots are used at once.
         """
-        self._track, self._case = track, track.case
-        self._example = example
-        self._need = recipe_of(self._case.bisection, example)
-        limits, patient = self._case.request.limits, self._case.request.waits_out_outages
-        self._setbacks = Setbacks(self._case.trials, example.environment, limits, patient=patient)
-        self._offer = self._case.offer(self._need)
+        self._case, self._target, self._example = case, target, example
+        self._need = recipe_of(case.bisection, example)
+        patient = case.request.waits_out_outages
+        self._setbacks = Setbacks(case.trials, example.environment, case.request.limits, patient=patient)
+        self._offer = case.offer(self._need)
         unfit = self._setbacks.unfit_slots
         self._able = [s for s in self._offer.everyone if not s.lacks(self._need) and s.name not in unfit]
-        self._able = [status for status in self._able if status.name == only] or self._able
-        self._busy = [t for t in self._case.trials if not t.result and not t.stopping and track.positions(t.subject)]
+        if drifts := case.bisection.drifts:
+            # Measurements have proved unlike, so they are all made on one slot for as long as it exists.
+            self._able = [status for status in self._able if status.name == drifts[-1].machine] or self._able
         self._offered = {status.name for status in (*self._offer.free, *self._offer.reruns_only)}
-        self._odd = self._case.trust.odd
+        self._odd = case.ledger.odd
         self._sound = [status for status in self._able if Machine(status.name) not in self._odd]
         self._odd_nodes = {node for machine in self._odd for node in machine.nodes}
+        self.busy = [t for t in case.trials if not t.result and not t.stopping and t.subject in wanted]
         idle = [status for status in self._sound if status.name in self._offered]
         # After a fault, another machine is the better bet.
         idle = [status for status in idle if status.name != self._setbacks.troubled_slot] or idle
-        idle.sort(key=lambda status: (self._held(status) is None, len(status.gpus)))
-        self._idle = idle if most is None else idle[: max(0, most - len(self._busy))]
+        idle.sort(key=lambda status: (not ((held := self.held(status)) and held in wanted), len(status.gpus)))
+        self.idle = idle if most is None else idle[: max(0, most - len(self.busy))]
 
-    @property
-    def slots(self) -> list[SearchSlot]:
-        """The idle slots, then those busy on this track. A probe names its slot by its index here."""
-        start = self._track.start
-        running = (self._track.positions(trial.subject)[0] - start for trial in self._busy)
-        return [
-            *map(self._describe, self._idle),
-            *(SearchSlot(near=position, running=position) for position in running),
-        ]
-
-    def _held(self, status: SlotStatus) -> int | None:
-        """The position whose build the slot still holds, so that its test can run again with no build."""
+    def held(self, status: SlotStatus) -> Subject | None:
+        """The subject whose build the slot still holds, so that its test can run again with no build."""
         last = next((trial for trial in reversed(self._case.trials) if trial.slot == status.name), None)
-        if last is None or not self._holds(status, last.subject, self._track.target.scope):
-            return None
-        return next(
-            (p for p in self._track.positions(last.subject) if self._track.next_subject(p) == last.subject), None
-        )
+        return last.subject if last and self._holds(status, last.subject, self._target.scope) else None
 
     def _holds(self, status: SlotStatus, subject: Subject, scope: TrialScope | None) -> bool:
         return status.holds == build_key(self._case.bisection, subject, scope)
-
-    def _describe(self, status: SlotStatus) -> SearchSlot:
-        if (held := self._held(status)) is not None:
-            return SearchSlot(near=held - self._track.start, holds=True)
-        near = self._track.position_near(status.commit) if self._track.line.repository == XLA else None
-        return SearchSlot(near=None if near is None else near - self._track.start)
-
-    def proceed(self, probes: Sequence[Probe], cancel: Sequence[int], progress: Progress) -> Unfinished:
-        """What the inquiry raises next: the trials to start and to keep, or the reason to stop.
-
-        `cancel` lists, by index, the busy slots whose trials no longer matter.
-        """
-        keep = {trial.id for index, trial in enumerate(self._busy, len(self._idle)) if index not in cancel}
-        # If every idle slot gets work, one more probably would too, so the bisection queues for it.
-        orders = self._toward_a_proof(list(map(self._order, probes)))
-        return self._needs(orders, keep, progress, wants_more=len(probes) == len(self._idle))
-
-    def _toward_a_proof(self, orders: list[Order]) -> list[Order]:
-        """Send the parent of the first commit whose build failed to the machine where it did.
-
-        A pass there is the second step of the proof, which then has a trial over to see the failure once more.
-        """
-        track = self._track
-        first = next((at for at in track.visited if track.best(at)[1].failures), track.start)
-        if track.target.judged_by_test or first == track.start or not (failed := track.best(first)[1].trial):
-            return orders
-        parent = next((order for order in orders if first - 1 in track.positions(order.subject)), None)
-        machine, others = machine_of(failed, "build"), [order for order in orders if order is not parent]
-        if parent is None or not failed.built or machine not in self.within_reach([machine]):
-            return orders
-        if machine.nodes:
-            return [replace(parent, on_nodes=machine.wish("build")), *others]
-        if any(status.name == machine.slot for status in self._idle):
-            others = [replace(o, slot=parent.slot, rerun=False) if o.slot == machine.slot else o for o in others]
-            return orders if parent.slot == machine.slot else [replace(parent, slot=machine.slot, rerun=False), *others]
-        # The proof would have to wait for that slot as well.
-        return others if any(trial.slot == machine.slot for trial in self._case.bisection.running) else orders
 
     def within_reach(self, known: Iterable[Machine] = ()) -> list[Machine]:
         """The machines that a repeat can use now, or as soon as a trial of this bisection has left them.
@@ -125,36 +100,40 @@ class SlotPlanner:
     def repeat(
         self,
         machine: Machine | None,
+        subject: Subject,
         runs: int,
         progress: Progress,
         *,
-        step: StepName | None,
+        step: StepName | None = None,
         avoid: tuple[str, ...] = (),
+        rebuild: bool = True,
     ) -> Unfinished:
-        """What the inquiry raises to have `example` tried again on one of `within_reach`, and off the nodes to `avoid`.
+        """What to raise to have a subject tried again on one of `within_reach`, and off the nodes to `avoid`.
 
-        Only where the `step` that matters is the test will a build that a slot still holds do.
+        On a cluster, it is the `step` that has to be on the machine's nodes.
         """
-        keep = {trial.id for trial in self._busy}
         slots = (status for status in self._reachable if machine and (machine.nodes or machine.slot == status.name))
-        status = self._warmest(slots, self._example, self._track.target.scope)
-        if keep or not (machine and status and status.name in self._offered):
-            return self._needs([], keep, progress, wants_more=not keep and status is None)
-        order = self._order_on(status, self._example, runs)
-        order = replace(order, repeat=True, rerun=order.rerun and step == "test")
+        status = self._warmest(slots, subject, self._target.scope)
+        if self.busy or not (machine and status and status.name in self._offered):
+            return self.proceed([], self.busy, progress, wants_more=not self.busy and status is None)
+        order = self.order(status, subject, runs)
+        order = replace(order, repeat=True, rerun=order.rerun and not rebuild)
         if machine.nodes and step:
             order = replace(order, on_nodes=machine.wish(step))
         elif avoid:
             order = replace(order, on_nodes=Nodes(), avoided_nodes=tuple(sorted({*order.avoided_nodes, *avoid})))
-        return self._needs([order], keep, progress, wants_more=False)
+        return self.proceed([order], (), progress, wants_more=False)
 
     def _warmest(self, slots: Iterable[SlotStatus], subject: Subject, scope: TrialScope | None) -> SlotStatus | None:
         return max(slots, key=lambda s: (self._holds(s, subject, scope), s.name in self._offered), default=None)
 
-    def _needs(self, wanted: list[Order], keep: set[str], progress: Progress, *, wants_more: bool) -> Unfinished:
-        keep |= {
-            trial.id for trial in self._case.bisection.running if any(_checks(trial, i) for i in self._odd.values())
-        }
+    def proceed(
+        self, wanted: list[Order], going_on: Iterable[Trial], progress: Progress, *, wants_more: bool
+    ) -> Unfinished:
+        """What the inquiry raises next: the trials to start and to keep, or the reason to stop."""
+        keep = {trial.id for trial in going_on}
+        for incident in self._odd.values():
+            keep.update(trial.id for trial in self._case.bisection.running if _checks(trial, incident))
         if halted := self._cannot_go_on(progress):
             return halted
         if self._case.now < self._setbacks.resume_at and (trouble := self._setbacks.latest):
@@ -164,7 +143,7 @@ class SlotPlanner:
         free = {status.name for status in self._offer.free}
         checks = list(self._checks())
         wanted = [*(order for order in wanted if all(order.slot != check.slot for check in checks)), *checks]
-        unused = [s.name for s in self._idle if s.name in free and all(order.slot != s.name for order in wanted)]
+        unused = [s.name for s in self.idle if s.name in free and all(order.slot != s.name for order in wanted)]
         for order in wanted:
             if trouble := self._setbacks.exhausted(order.subject):
                 return Halted(progress, trouble.reason)
@@ -188,14 +167,8 @@ class SlotPlanner:
         beyond_fleet = max(gpus, default=self._need.own_gpus) < self._need.own_gpus
         return NeedsTrials(progress, orders, keep, self._need if wants_more else None, beyond_fleet)
 
-    def _order(self, probe: Probe) -> Order:
-        return self._order_on(
-            self._idle[probe.slot], self._track.next_subject(probe.position + self._track.start), probe.runs
-        )
-
-    def _order_on(self, status: SlotStatus, subject: Subject, runs: int) -> Order:
-        target = self._track.target
-        measuring = self._case.measuring.nodes
+    def order(self, status: SlotStatus, subject: Subject, runs: int) -> Order:
+        target, measuring = self._target, self._case.ledger.measuring.nodes
         return Order(
             status.name,
             subject,
@@ -230,14 +203,14 @@ class SlotPlanner:
         present = [unfit[status.name] for status in self._offer.everyone if status.name in unfit]
         if not self._able and unfit and (present or not self._offer.everyone):
             return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
-        if self._case.measuring.moves > MOST_MOVES:
+        if self._case.ledger.measuring.moves > MOST_MOVES:
             return Halted(progress, f"The cluster kept giving the measurements other nodes; {SAME_NODES_REMEDY}.")
         unavoidable = [machine for machine, incident in self._odd.items() if _unavoidable(self._case.trials, incident)]
         odd = [self._odd.get(machine) for machine in unavoidable or (Machine(status.name) for status in self._able)]
         if odd and all(incident and _given_up(self._case.bisection, incident) for incident in odd):
             said = " ".join(incident.description for incident in odd[:_MOST_NAMED] if incident)
             return Halted(progress, f"No machine is left that can be trusted; repair one, then ask again. {said}")
-        if not self._idle and not self._busy:
+        if not self.idle and not self.busy:
             # Whichever slot comes free would have to build. If no build is allowed any more, stop instead of waiting.
             trouble = self._setbacks.exhausted(self._example)
             if reason := trouble.reason if trouble else spent_budget(self._case.bisection, 0, build=True):

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.ask import SlotPlanner
+from bot.inquiry.dispatch.ask import ask
 from bot.inquiry.dispatch.retries import trouble_of
 from bot.inquiry.evidence.judge import Seen, Target
 from bot.inquiry.evidence.outputs import expected_output
-from bot.inquiry.hunting.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import Subject
-from bot.search import Probe
-from workers.git.repository import Commit
 from workers.trial import StepResult
 
 _RUNS_FOR_AN_OUTPUT = 2
@@ -24,16 +21,17 @@ def runs_of(case: Case, subject: Subject) -> list[StepResult]:
 def sample(case: Case, subjects: Sequence[Subject], target: Target, runs: int, activity: str) -> list[Seen]:
     """What was seen of each subject, once it has had so many runs or turned out unusable. All free slots are used."""
     lacking = {subject: runs - len(runs_of(case, subject)) for subject in subjects}
-    wanted = [subject for subject, more in lacking.items() if more > 0 and not _hopeless(case, subject, target)]
-    if not wanted:
-        return [case.seen(subject, target) for subject in subjects]
-    line = line_of(wanted, [Commit(sha=subject.xla) for subject in wanted])
-    planner = SlotPlanner(Track(case, line, target), wanted[0])
-    slots = planner.slots
-    idle = (index for index, slot in enumerate(slots) if slot.running is None)
-    waiting = (at for at in range(len(wanted)) if all(slot.running != at for slot in slots))
-    probes = [Probe(index, at, lacking[wanted[at]]) for index, at in zip(idle, waiting, strict=False)]
-    raise planner.proceed(probes, (), Progress(activity=activity))
+    if wanted := {each: more for each, more in lacking.items() if more > 0 and not _hopeless(case, each, target)}:
+        raise ask(case, target, wanted, Progress(activity=activity))
+    return [case.seen(subject, target) for subject in subjects]
+
+
+def visit(case: Case, subject: Subject, target: Target, activity: str) -> Seen:
+    """What was seen of a subject, once it has been tried."""
+    seen = case.seen(subject, target)
+    if not (seen.conclusive or seen.unusable or seen.failure):
+        raise ask(case, target, {subject: 1}, Progress(activity=activity))
+    return seen
 
 
 def _hopeless(case: Case, subject: Subject, target: Target) -> bool:

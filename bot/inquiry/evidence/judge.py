@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from bot.inquiry.evidence.scopes import ANALYSIS, scope_for
 from bot.record.bisection import Trial, TrialOutcome
@@ -24,13 +24,6 @@ _FRUITLESS_REPEATS = 3
 _LONG_MESSAGE, _ALIKE = 8, 0.85
 
 
-class Limit(NamedTuple):
-    """A metric's value beyond which a run fails. The sign is 1 where higher is worse."""
-
-    sign: int
-    value: float
-
-
 @dataclass(frozen=True)
 class Target:
     failures: tuple[Failure, ...] = ()
@@ -46,7 +39,8 @@ class Target:
     """It shows in Bazel's analysis, so a commit whose analysis passes is free of it, whatever fails later."""
     steady: bool = False
     """The test has never been seen to flake, so one run is enough for the search. The proof still repeats."""
-    limit: Limit | None = None
+    worse: int = 0
+    """Where a metric is compared and no failure is sought: 1 if higher is worse, -1 if lower is."""
     reworded: bool = False
     """It is sought across releases, between which the wording of an error drifts."""
 
@@ -106,10 +100,6 @@ class Target:
         """None if the step failed another way."""
         if step.exit_code == SKIP_EXIT_CODE or step.untested:
             return Outcome.SKIP
-        if step.exit_code == 0 and self.limit:
-            if step.value is None:
-                return Outcome.SKIP
-            return Outcome.FAIL if self.limit.sign * (step.value - self.limit.value) > 0 else Outcome.PASS
         if step.exit_code == 0:
             return Outcome.PASS
         if self.sighting(step.diagnosis):

@@ -1,25 +1,24 @@
-"""Which trials to stop believing, because another trial of the same subject came out the other way.
+"""Whether each trial counts, with one reason if it does not.
 
 A failure can come from the machine or from chance, and a pass cannot. So where a subject both failed and passed, the
-failure is in doubt, and with it every like failure that its machine gave since and until it passed something.
+failure is in doubt. So are the like failures that the same machine gave in a row with it.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
 from itertools import groupby, takewhile
 from typing import Literal
 
 from bot.inquiry.evidence.judge import StepName, among, steps_of
-from bot.inquiry.evidence.machines import Machine, machine_of
+from bot.inquiry.evidence.machines import Machine, MeasuringNodes, machine_of
 from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Bisection, Trial
 from bot.record.history import Subject
 from workers.diagnosis import Failure
 from workers.trial import SKIP_EXIT_CODE, TrialScope
 
-# A test counts as flaky once so many trials each saw it both pass and fail. One such trial may have met a change.
-_MIXED_TRIALS = 2
 # A flaky test's failures are doubted only if they would fall on one machine and one time this rarely by chance.
 _CHANCE = 1e-3
 # A test's failures were a fluke once it has passed so many runs since, and this many times the runs that one took.
@@ -28,6 +27,16 @@ _GAPS_AFTER_A_FLUKE = 8
 
 Work = tuple[Subject, TrialScope | None]
 Stage = Literal["analysis", "build", "test"]
+
+
+class Reason(Enum):
+    """Why a trial does not count."""
+
+    RETRIED = "it began before a retry"
+    EDITED = "it ran before an interruption, after which a trial came out differently"
+    CONTRADICTED = "it failed where the same subject was seen to pass"
+    ASTRAY = "it measured on other nodes than the rest"
+    DRIFTED = "it measured before the machine's speed was seen to change"
 
 
 @dataclass(frozen=True)
@@ -73,15 +82,18 @@ class Incident:
         )
 
 
-@dataclass
-class Trust:
-    incidents: list[Incident] = field(default_factory=list)
-    stale: Sequence[Trial] = ()
-    """The trials before an interruption, if one of them came out differently after it."""
+@dataclass(frozen=True)
+class Ledger:
+    reasons: dict[str, Reason]
+    """By id, for each trial that does not count."""
+    incidents: list[Incident]
+    flaky: bool
+    """One build was seen both to pass and to fail its test."""
+    measuring: MeasuringNodes
 
-    @property
-    def doubted(self) -> set[str]:
-        return {trial.id for trial in (*self.stale, *(t for incident in self.incidents for t in incident.failed))}
+    def doubts(self, trial: Trial) -> bool:
+        """Whether another trial's result speaks against this one's."""
+        return self.reasons.get(trial.id) in (Reason.EDITED, Reason.CONTRADICTED)
 
     @property
     def odd(self) -> dict[Machine, Incident]:
@@ -89,22 +101,40 @@ class Trust:
         return {incident.machine: incident for incident in self.incidents if incident.lasts}
 
 
-def weigh(bisection: Bisection) -> Trust:
-    """What the record's trials say against each other."""
-    counted = [trial for trial in bisection.trials if not trial.distrusted]
-    # A switch that helps only now and then says nothing against the machine.
-    trials = [trial for trial in counted if not trial.subject.variables]
-    resumed_after = sum(not trial.subject.variables for trial in counted[: bisection.resumed_after])
-    flaky = sum(bool(visit.passes and visit.failures) for visit in _visits(trials, "test")) >= _MIXED_TRIALS
-    stale = trials[:resumed_after] if _changed(trials[:resumed_after], trials[resumed_after:], flaky) else ()
-    analyses, builds, tests = (_visits(trials[len(stale) :], stage) for stage in ("analysis", "build", "test"))
+def weigh(bisection: Bisection) -> Ledger:
+    """Go through the reasons in turn. Each looks only at the trials that the earlier ones left."""
+    reasons: dict[str, Reason] = {}
+    trials = [trial for trial in bisection.trials if not trial.distrusted]
+
+    def set_aside(some: Iterable[Trial], reason: Reason) -> None:
+        for trial in some:
+            reasons.setdefault(trial.id, reason)
+
+    def counting() -> list[Trial]:
+        # A cure that helps only now and then says nothing against the test or the machine.
+        return [trial for trial in trials if trial.id not in reasons and not trial.subject.tries_a_cure]
+
+    set_aside((trial for trial in bisection.trials if trial.distrusted), Reason.RETRIED)
+    flaky = any(visit.passes and visit.failures for visit in _visits(counting(), "test"))
+    if _changed(trials[: bisection.resumed_after], trials[bisection.resumed_after :], flaky):
+        set_aside(trials[: bisection.resumed_after], Reason.EDITED)
+    measuring = MeasuringNodes.of([trial for trial in trials if trial.id not in reasons])
+
     incidents = [
-        *_contradicted(analyses, "analysis"),
-        *_contradicted(builds, "build"),
-        *_contradicted(tests, "test", flaky),
+        *_contradicted(_visits(counting(), "analysis"), "analysis"),
+        *_contradicted(_visits(counting(), "build"), "build"),
+        *_contradicted(_visits(counting(), "test"), "test", flaky),
     ]
-    doubted = Trust(incidents).doubted
-    return Trust([*incidents, *_flukes([visit for visit in tests if visit.trial.id not in doubted])], stale)
+    set_aside((trial for incident in incidents for trial in incident.failed), Reason.CONTRADICTED)
+    for fluke in list(_flukes(_visits(counting(), "test"))):
+        incidents.append(fluke)
+        set_aside(fluke.failed, Reason.CONTRADICTED)
+
+    set_aside((trial for trial in trials if trial.id in measuring.astray), Reason.ASTRAY)
+    if bisection.drifts:
+        before = bisection.trials[: bisection.drifts[-1].trials]
+        set_aside((trial for trial in before if trial.values), Reason.DRIFTED)
+    return Ledger(reasons, incidents, flaky, measuring)
 
 
 def _step_of(stage: Stage) -> StepName:
@@ -135,17 +165,21 @@ def _contradicted(visits: Sequence[_Visit], stage: Stage, flaky: bool = False) -
     passed = {visit.work: visit.trial for visit in visits if visit.passes and not visit.failures}
     for machine in dict.fromkeys(visit.machine for visit in visits):
         own = [visit for visit in visits if visit.machine == machine]
-        # Stored results come from different times and machines, so each stands alone.
-        for _, group in groupby(own, key=lambda visit: bool(visit.passes) if machine else visit.trial.id):
-            streak = [visit for visit in group if not visit.passes]
-            for failure in {
-                visit.failures[0].signature: visit.failures[0] for visit in streak if visit.work in passed
-            }.values():
+        for streak in _failure_streaks(own):
+            contradicted = {each.failures[0].signature: each.failures[0] for each in streak if each.work in passed}
+            for failure in contradicted.values():
                 alike = [visit for visit in streak if among(failure, visit.failures)]
                 if not flaky or _chance(alike, visits) <= _CHANCE:
                     witness = next(passed[visit.work] for visit in alike if visit.work in passed)
                     lasts = machine is not None and streak[-1] is own[-1]
                     yield Incident(stage, failure, tuple(visit.trial for visit in alike), witness, lasts)
+
+
+def _failure_streaks(visits: Sequence[_Visit]) -> list[list[_Visit]]:
+    """The visits of one machine that failed in a row. Stored results have no machine, so each stands alone."""
+    if visits[0].machine is None:
+        return [[visit] for visit in visits if not visit.passes]
+    return [list(group) for passed, group in groupby(visits, key=lambda visit: visit.passes > 0) if not passed]
 
 
 def _chance(streak: Sequence[_Visit], visits: Sequence[_Visit]) -> float:

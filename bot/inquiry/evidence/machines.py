@@ -64,11 +64,7 @@ class MeasuringNodes:
 
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> "MeasuringNodes":
-        samples = [
-            trial
-            for trial in trials
-            if trial.result and trial.result.nodes.test and any(run.value is not None for run in trial.result.runs)
-        ]
+        samples = [trial for trial in trials if trial.values and nodes_of(trial, "test")]
         nodes: tuple[str, ...] = ()
         moves = 0
         for trial in sorted(samples, key=lambda trial: trial.finished or 0):

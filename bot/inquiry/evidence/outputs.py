@@ -15,7 +15,9 @@ def judged(result: TrialResult, bisection: Bisection) -> TrialResult:
     request = bisection.request
     if not (request.fail_on or request.same_output):
         return result
-    expected = expected_output(bisection) or next((run.output for run in result.runs if not run.exit_code), None)
+    expected = None
+    if request.same_output:
+        expected = expected_output(bisection) or next((run.output for run in result.runs if not run.exit_code), None)
     return result.but(runs=tuple(_judged_run(run, expected) for run in result.runs))
 
 

@@ -53,7 +53,7 @@ def mistaken_target(case: Case) -> NewTarget | None:
     source = next((trial for trial in case.trials if trial.id == case.bisection.target_trial), None)
     if source is None or case.bisection.target is None:
         return None
-    if source.id in case.doubted:
+    if case.ledger.doubts(source):
         return NewTarget(None, source.id)
     target, usual = case.target(), commonest_failure(case.by_subject[source.subject])
     sightings = sum(any(map(target.sighting, diagnoses_of(trial))) for trial in case.trusted)

@@ -1,28 +1,23 @@
 """Releases as subjects and lines, and the failure as their trials are judged for it."""
 
-import math
 import re
-import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 
 from packaging.version import InvalidVersion, Version
 
 from bot.history.releases import list_artifacts
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.sampling import runs_of, sample
-from bot.inquiry.evidence.judge import Limit, Seen, Target, judge
+from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.evidence.judge import Seen, Target
 from bot.record.history import Line, Stretch, Subject
 from bot.record.releases import RELEASES, PackageQuestion
-from workers.config.settings import Metric
 from workers.diagnosis import Failure
 from workers.git.repository import Commit
 from workers.trial import Artifact
 
 FIRST_RUNS = 4
 """Runs of the bad end. A test that fails in all of them is taken as steady, until any release shows otherwise."""
-_MEASUREMENTS = (5, 15)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NEAREST_NAMED = 3
 
@@ -39,7 +34,6 @@ class Shelf:
 
         self.all = case.need("the list of releases", kept.artifacts, lambda s: list_artifacts(s, asked), keep)
         self.releases = [artifact for artifact in self.all if artifact.kind != "nightly"] or self.all
-        self.limit: Limit | None = None
 
     def named(self, end: str, role: str) -> Artifact:
         """The artifact that a version names, or the newest one on a date."""
@@ -88,42 +82,14 @@ class Shelf:
 
     @property
     def failures(self) -> tuple[Failure, ...]:
-        if self.limit:
-            error = f"The metric is {'above' if self.limit.sign > 0 else 'below'} {self.limit.value:.4g}"
-            return (Failure(kind="perf", error=error, signature="metric", message="metric"),)
         return self.case.bisection.target.failures if self.case.bisection.target else ()
 
     @property
     def target(self) -> Target:
-        """Steady unless some release has both passed and failed, counting the trials that are in doubt."""
-        target = Target(self.failures, has_test=True, step="test", limit=self.limit, reworded=True)
-        plain = [trial for trial in self.case.trials if trial.subject.prebuilt and not trial.subject.is_switched]
-        seen = (judge([t for t in plain if t.subject == subject], target) for subject in {t.subject for t in plain})
-        return replace(target, steady=not any(each.passes and each.failures for each in seen))
+        """Steady for as long as no trial has shown otherwise."""
+        ledger, worse = self.case.ledger, self.case.target().worse
+        steady = not (ledger.flaky or ledger.incidents)
+        return Target(self.failures, has_test=True, step="test", worse=worse, reworded=True, steady=steady)
 
     def run(self, artifact: Artifact, runs: int, activity: str) -> Seen:
         return sample(self.case, [self.subject(artifact)], self.target, runs, activity)[0]
-
-    def set_limit(self, good: Artifact, bad: Artifact, metric: Metric) -> bool:
-        """Put the limit midway between the two ends' measurements. False if the bad end is not clearly worse."""
-        sign, subjects = 1 if metric.worse == "higher" else -1, [self.subject(good), self.subject(bad)]
-        for count in _MEASUREMENTS:
-            sample(self.case, subjects, self.target, count, "Measuring both ends")
-            before, after = (self._values(subject, count) for subject in subjects)
-            # With more runs, the outer quarters may overlap: a busy machine makes some runs slow.
-            spare = min(len(before), len(after)) // 4 * (count > _MEASUREMENTS[0])
-            if sorted(sign * v for v in before)[-1 - spare] < sorted(sign * v for v in after)[spare]:
-                low, high = statistics.median(before), statistics.median(after)
-                self.limit = Limit(sign, math.sqrt(low * high) if min(low, high) > 0 else (low + high) / 2)
-                return True
-        return False
-
-    def _values(self, subject: Subject, count: int) -> list[float]:
-        runs = runs_of(self.case, subject)[:count]
-        if values := [run.value for run in runs if run.value is not None]:
-            return values
-        if any(not run.exit_code for run in runs):
-            reason = "The test passed but printed no number for the metric; correct the metric."
-        else:
-            reason = f"{subject.name} cannot be measured, as it fails or cannot be installed; give another end."
-        raise self.case.halt(reason, setup_error=True)

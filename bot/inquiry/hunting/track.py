@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from bot.inquiry.case import Case
+from bot.inquiry.dispatch.sampling import visit
+from bot.inquiry.dispatch.specs import recipe_of
 from bot.inquiry.evidence.judge import Seen, Target
 from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Trial
@@ -39,6 +41,9 @@ class Track:
     def positions(self, subject: Subject) -> list[int]:
         same_commit = self._by_commit.get(subject.commit_of(self.line.repository), ())
         return [position for position in same_commit if subject in self.line.subjects(position)]
+
+    def __contains__(self, subject: object) -> bool:
+        return isinstance(subject, Subject) and bool(self.positions(subject))
 
     def position_near(self, commit: str | None) -> int | None:
         return next(iter(self._by_commit.get(commit, ())), None)
@@ -96,6 +101,20 @@ class Track:
             position for position in inner if self.line.stretch_at(position).hopeless and position not in self.visited
         ]
 
+    def values(self, position: int) -> list[float]:
+        """The metric's values that the search measured. A proof's are left out, as they are what checks these."""
+        subject = self.best(position)[0]
+        recipe = recipe_of(self.case.bisection, subject)
+        values = []
+        for trial in self.case.by_subject.get(subject, ()):
+            if trial.result and not trial.repeat and (not recipe.gpus or trial.result.gpu_model == recipe.gpu_model):
+                values += trial.values
+        return values
+
+    def visit(self, position: int, activity: str) -> Seen:
+        """Have a position built, whatever the search would make of it."""
+        return visit(self.case, self.next_subject(position), self.target, activity)
+
     def evidence(self, position: int) -> Evidence | None:
         subject, seen = self.best(position)
         if seen.trial is None:
@@ -108,6 +127,7 @@ class Track:
             failures=seen.failures,
             repeated=self.target.judged_by_test and reaches_test(seen.trial.scope_run),
             failure=seen.failure,
+            values=tuple(self.values(position)) if self.target.worse else (),
             scope=self._scope_seen(subject, seen.trial) if seen.conclusive else None,
         )
 

@@ -1,10 +1,25 @@
-"""Signs that a build's failures may be accidents, so that a proof needs more of them than a plain history's does."""
+"""How many steps a proof takes, and in which order, so that chance convicts nobody."""
 
 import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
 
+from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import diagnoses_of, judge
 from bot.inquiry.hunting.track import Track
+from bot.record.bisection import Trial
+from bot.record.history import Subject
+from bot.record.verdict import Evidence
 
+# In each step the bad side Fails or the good side Passes. This is the start of the Thue-Morse sequence, which has no
+# period. Its first four steps already rule out a machine that breaks, heals, drifts or alternates.
+_ORDER = "FPPFPFFPPFFPF"
+_SHORTEST = 4
+# Where the target itself was seen by accident, each such incident adds these steps, up to a limit.
+_AFTER_AN_ACCIDENT, _MOST_ACCIDENTS = "FFF", 3
+# With no sign of chance, repeats may take this share of the search's time, or else so many seconds.
+_SHARE, _ALWAYS_AFFORDABLE = 0.25, 2.0
 # A commit can cause these errors, so they are no fault of the infrastructure. More often an index or the network does.
 _FROM_OUTSIDE = re.compile(
     r"find a version|no matching distribution|unable to locate package|failed to (?:fetch|download|connect)"
@@ -14,16 +29,64 @@ _FROM_OUTSIDE = re.compile(
 )
 
 
-def accidents_with_the_target(track: Track) -> int:
-    """How often the target itself was seen where a pass contradicts it."""
-    return sum(any(judge([t], track.target).failures for t in each.failed) for each in track.case.trust.incidents)
+@dataclass(frozen=True)
+class Order:
+    steps: str
+    required: int
+    """The steps after these are made only for as long as the repeats stay within the `seconds`."""
+    seconds: float = 0
+
+    def is_complete(self, made: Sequence[Sequence[Trial]]) -> bool:
+        if not self.required <= len(made) < len(self.steps):
+            return len(made) >= len(self.steps)
+        repeats = [trial for step in made for trial in step if trial.repeat]
+        # One more step would cost about as much as the last.
+        return _seconds([*repeats, *made[-1]]) > self.seconds
 
 
-def may_be_chance(track: Track, at: int) -> bool:
-    """Whether anything in the record is unlike a history in which the commit at `at` breaks the build for good."""
+def order_for(track: Track, good: Evidence, bad: Evidence) -> Order:
     case = track.case
-    logs = (log for trial in case.trials for log in diagnoses_of(trial))
-    # A log that a user gave is one more sighting of the target, and says that it is meant.
-    unasked = (log for log in logs if not (case.request.target and track.target.sighting(log)))
+    # A cure has no search behind it, so it must also be seen to work once more after the failure came back.
+    shortest = _SHORTEST + good.subject.tries_a_cure
+    if bad.subject.prebuilt or track.target.worse:
+        # Either nothing is built, or each step already weighs many runs against chance.
+        return Order(_ORDER[:shortest], shortest)
+    if may_be_chance(track, bad):
+        accidents = [each for each in case.ledger.incidents if judge(each.failed, track.target).failures]
+        steps = _ORDER + _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS)
+        return Order(steps, len(steps))
+    # Only the trials before the proof count, so that later questions do not change it.
+    search = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
+    builds_to_spare = case.request.limits.builds // 2 - sum(trial.built for trial in search)
+    return Order(_ORDER[: max(shortest, builds_to_spare)], shortest, _affordable_seconds(search))
+
+
+def is_worth_repeating(case: Case, subject: Subject) -> bool:
+    """Whether to build a subject twice, where only an accident at that very subject could mislead."""
+    until_then = list(takewhile(lambda trial: trial.subject != subject, case.trials))
+    return bool(case.ledger.incidents) or _seconds(case.by_subject[subject][:1]) <= _affordable_seconds(until_then) / 2
+
+
+def _affordable_seconds(search: Iterable[Trial]) -> float:
+    return max(_ALWAYS_AFFORDABLE, _SHARE * _seconds(trial for trial in search if not trial.repeat))
+
+
+def _seconds(trials: Iterable[Trial]) -> float:
+    """What the user's commands took."""
+    results = [trial.result for trial in trials if trial.result and not trial.result.reused_from]
+    return sum(step.seconds for result in results for step in (result.build, *result.runs) if step)
+
+
+def may_be_chance(track: Track, bad: Evidence) -> bool:
+    """Whether anything in the record is unlike a history in which the bad side breaks for good."""
+    case, at = track.case, track.line.position_of(bad.commit.sha) or track.end
     passes_later = any(track.best(later)[1].passes for later in track.visited if later > at)
-    return bool(case.trust.incidents) or passes_later or any(_FROM_OUTSIDE.search(log.key.error) for log in unasked)
+    if case.ledger.incidents or (passes_later and not case.ledger.flaky):
+        return True
+    for trial in case.trials:
+        for log in diagnoses_of(trial):
+            # A log that a user gave is one more sighting of the target, and says that it is meant.
+            asked_for = case.request.target and track.target.sighting(log)
+            if not asked_for and _FROM_OUTSIDE.search(log.key.error):
+                return True
+    return False

@@ -10,12 +10,12 @@ from bot.history.lines import VERIFY
 from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import among, diagnoses_of
 from bot.inquiry.hunting.adapting import adapted, foreseen_breaks, prior_for
-from bot.inquiry.hunting.hunt import Hunt, visit
+from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import Track
-from bot.inquiry.questions.lasting import proof_of
+from bot.inquiry.questions.answering import checked
 from bot.inquiry.signals import Halted
 from bot.record.history import XLA, Line, Stretch
-from bot.record.verdict import Finding, Verdict, as_verdict
+from bot.record.verdict import Finding, Verdict
 from workers.diagnosis import Diagnosis, Failure
 
 _MOST_BREAKS = 10
@@ -60,7 +60,7 @@ def mention_other_failures(case: Case, verdict: Verdict) -> Verdict:
         is_new = not among(failure, (*explained, *others)) and not _is_foreseen(case, failure, proven)
         if is_new and len(others) < _MOST_BREAKS:
             others.append(failure)
-    return as_verdict(verdict, other_failures=tuple(others))
+    return verdict.but(other_failures=tuple(others))
 
 
 def find_more_breaks(case: Case, verdict: Verdict) -> Verdict:
@@ -81,7 +81,7 @@ def find_more_breaks(case: Case, verdict: Verdict) -> Verdict:
     found = (Finding.model_validate(dict(known.finding)) for known in breaks if known.finding.candidates)
     ordered = sorted(found, key=lambda finding: line.position_of(finding.candidates[-1]) or 0)
     answer = {name: getattr(main.finding, name) for name in Finding.model_fields}
-    return as_verdict(verdict, **answer, breaks=tuple(ordered), notes=notes)
+    return verdict.but(**answer, breaks=tuple(ordered), notes=notes)
 
 
 def _proven(breaks: Sequence[_Break]) -> list[str]:
@@ -93,7 +93,7 @@ def _look_behind(case: Case, line: Line, breaks: Sequence[_Break], sought: Failu
     undone = _undoing(case, line, _proven(breaks), sought)
     only_undone = Stretch(start=0, setups=undone.stretch_at(line.size).setups[:1])
     behind = line.but(stretches=[only_undone])
-    visit(Track(case, behind, case.full_target()), line.size, "Looking behind the breaks found so far")
+    Track(case, behind, case.full_target()).visit(line.size, "Looking behind the breaks found so far")
     return undone
 
 
@@ -148,7 +148,7 @@ def _search_foreseen(case: Case, line: Line, breaks: list[_Break]) -> bool:
         if found.commit and found.tree == case.ends.head and found.stop > line.size and not searched:
             own = adapted(case, line, spared=[found])
             alone = own.but(stretches=[Stretch(start=0, setups=own.stretch_at(found.start).setups[:1])])
-            visit(Track(case, alone, case.target()), found.start, "Building a commit that is foreseen to break it")
+            Track(case, alone, case.target()).visit(found.start, "Building a commit that is foreseen to break it")
             for _, failure in failures_met(Track(case, alone, case.target(), found.start, found.start)):
                 if not among(failure, _known(case, breaks)) and any(is_named(name, failure) for name in found.names):
                     breaks.append(_Break(failure, found.start, _search(case, own, failure, found.start)))
@@ -159,7 +159,7 @@ def _search_foreseen(case: Case, line: Line, breaks: list[_Break]) -> bool:
 def _search(case: Case, line: Line, failure: Failure, last_seen: int) -> Finding:
     prior = prior_for(case, case.history.lines[XLA], Diagnosis(failures=(failure,)))
     hunt = Hunt(case, line, "Searching for another break", XLA, case.target((failure,)), prior, end=last_seen)
-    return proof_of(hunt, hunt.run())
+    return checked(hunt, hunt.run())
 
 
 def undo_name(commit: str) -> str:

@@ -2,7 +2,6 @@
 
 from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import steps_of
-from bot.inquiry.hunting.hunt import visit
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import Halted
 from bot.record.history import Subject
@@ -18,7 +17,7 @@ _IGNORED = (
 def require_command(track: Track) -> None:
     """Stop early if the command cannot start at either end. At the bad end alone, a commit may have removed it."""
     if _start_failure(track.case, track.best(track.end)[0]) and not track.case.request.is_nightly:
-        visit(track, 0, "Checking that the command exists")
+        track.visit(0, "Checking that the command exists")
         if diagnosis := _start_failure(track.case, track.best(0)[0]):
             raise _not_startable(track.case, diagnosis)
 

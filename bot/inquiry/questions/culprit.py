@@ -1,5 +1,6 @@
 """Which commit broke it: one of XLA's, one of the consumer's, or none."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from bot.history.ends import resolve_ends
@@ -7,13 +8,17 @@ from bot.history.lines import lay_out_xla
 from bot.history.pin_updates import earlier_states
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.adapting import xla_hunt
+from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.hunt import Hunt, compare
+from bot.inquiry.proof.patches import patch_stopped_applying
+from bot.inquiry.proof.rule import come_and_go
+from bot.inquiry.questions.answering import answer, checked, undoers
 from bot.inquiry.questions.commands import require_command
 from bot.inquiry.questions.consumer import consumer_hunt, consumer_line
-from bot.inquiry.questions.lasting import prove, undoers
 from bot.inquiry.signals import NewTarget
+from bot.record.bisection import Progress
 from bot.record.history import XLA, Line, PatchFailure, PinnedState
-from bot.record.verdict import Evidence, Finding, Verdict, as_verdict
+from bot.record.verdict import Evidence, Finding, Verdict
 from workers.diagnosis import Diagnosis, passed
 
 
@@ -42,27 +47,27 @@ def find_culprit(case: Case) -> Verdict:
         verdict = _settled(case, consumer_hunt(case, consumer, line) if consumer else Hunt(case, line, name=XLA))
         return _as_environment(case, verdict)
     # With one pin update, XLA is the likelier cause and is searched first. With more, one must be chosen first.
-    if consumer and len(updates) > 1 and (verdict_inside := _inside_an_update(case, consumer, line)):
+    if consumer and len(updates) > 1 and (verdict_inside := _consumer_first(case, consumer, line)):
         return verdict_inside
-    verdict = _settled(case, xla_hunt(case, line))
-    if verdict.kind == "already_broken" and verdict.cause is None:
-        verdict = _find_cause(case, verdict)
-    mixed_trees = (
-        verdict.good_side and verdict.bad_side and verdict.good_side.subject.tree != verdict.bad_side.subject.tree
-    )
-    doubtful = verdict.cause == "consumer" or (mixed_trees and verdict.kind in ("culprit", "range"))
-    if consumer and doubtful and (consumer.size > 1 or (case.request.is_nightly and verdict.cause)):
-        hunt = consumer_hunt(case, consumer, line)
-        found = hunt.run()
-        if found.candidates and (verdict.cause or not _updates_among(found, consumer, updates)):
-            return prove(hunt)
-    return verdict
+    hunt = xla_hunt(case, line)
+    verdict = _settled(case, hunt)
+    if verdict.cause is None and (verdict.kind in ("already_broken", "flaky") or hunt.track().target.worse):
+        verdict = _try_without_the_changes(case, verdict, hunt.track().evidence(0))
+    good, bad = verdict.good_side, verdict.bad_side
+    mixed_trees = verdict.kind == "range" and good and bad and good.subject.tree != bad.subject.tree
+    several = consumer and (consumer.size > 1 or (case.request.is_nightly and verdict.cause))
+    if consumer and several and (verdict.cause == "consumer" or mixed_trees):
+        own = consumer_hunt(case, consumer, line)
+        found = own.run()
+        if found.positions and (verdict.cause or updates.keys().isdisjoint(found.positions)):
+            return _with_steps(answer(own), verdict.breaks)
+    return _with_proven_cause(hunt, verdict)
 
 
 def _settled(case: Case, hunt: Hunt) -> Verdict:
     """A hunt's verdict, once neither a wrong command nor a test that always failed stands in its way."""
     require_command(hunt.track())
-    verdict = prove(hunt)
+    verdict = answer(hunt)
     if verdict.kind == "already_broken" and (newer := newer_failures(case, verdict)):
         raise NewTarget(newer)
     return verdict
@@ -71,30 +76,54 @@ def _settled(case: Case, hunt: Hunt) -> Verdict:
 def _as_environment(case: Case, verdict: Verdict) -> Verdict:
     """A nightly's good end passed once. If it fails now, neither XLA nor the consumer is at fault."""
     changed = verdict.kind == "already_broken" and case.request.is_nightly
-    return as_verdict(verdict, cause="environment") if changed else verdict
+    return verdict.but(cause="environment") if changed else verdict
 
 
-def _updates_among(found: Finding, consumer: Line, updates: dict[int, range]) -> list[int]:
-    return [at for at in updates if consumer.commits[at].sha in found.candidates]
-
-
-def _inside_an_update(case: Case, consumer: Line, line: Line) -> Verdict | None:
+def _consumer_first(case: Case, consumer: Line, line: Line) -> Verdict | None:
     """Search the consumer's commits, then the XLA range of the pin update found. None if that settles nothing."""
-    hunt, updates = consumer_hunt(case, consumer, line), consumer.pin_updates_on(line)
+    hunt = consumer_hunt(case, consumer, line)
     require_command(hunt.track())
     found = hunt.run()
-    if not (landed := _updates_among(found, consumer, updates)) or (found.commit and not updates[landed[0]]):
-        return _as_environment(case, _settled(case, hunt))
-    if not all(updates[at] for at in landed):
+    brought = _brought_in(found, line)
+    if brought is None:
         return None
-    first, last = min(updates[at].start for at in landed), max(updates[at].stop for at in landed)
-    verdict = prove(Hunt(case, line, "Searching inside the pin update", XLA, start=first - 1, end=last - 1))
-    if any(at >= last for at in undoers(Hunt(case, line).track(), verdict)):
+    inside = _inside(found, line, brought)
+    at = line.position_of(inside.commit.sha) if inside and inside.commit else None
+    if any(undone_at >= brought.stop for undone_at in undoers(Hunt(case, line).track(), at)):
         # A later update brings in a revert, and only a search of the whole range can go on past it.
         return None
-    if verdict.kind in ("culprit", "range") and found.commit:
-        return as_verdict(verdict, notes=(f"The consumer took it in with its pin update {found.commit.sha[:10]}.",))
-    return verdict if verdict.kind == "culprit" else _settled(case, hunt)
+    verdict = inside or _as_environment(case, _settled(case, hunt))
+    if inside:
+        for step in found.smaller:
+            other = _inside(step, line, _brought_in(step, line) or range(0)) or checked(hunt, step)
+            verdict = _with_steps(verdict, other.breaks or [other.as_finding()])
+    return verdict
+
+
+def _brought_in(found: Boundary, line: Line) -> range | None:
+    """The positions of XLA's line that the consumer's commits at a boundary bring in. None if they are not in a row."""
+    updates = found.track.line.pin_updates_on(line)
+    spans = [updates[at] for at in found.positions if at in updates]
+    if not any(spans) and (found.step or not spans):
+        return range(0)
+    return range(min(span.start for span in spans), max(span.stop for span in spans)) if all(spans) else None
+
+
+def _inside(found: Boundary, line: Line, brought: range) -> Verdict | None:
+    """What a search of the XLA commits that were `brought` in finds, if it says more than the consumer's boundary."""
+    if not brought:
+        return None
+    activity = "Searching inside the pin update"
+    verdict = answer(Hunt(found.track.case, line, activity, XLA, start=brought.start - 1, end=brought.stop - 1))
+    if verdict.kind in ("culprit", "range") and found.step:
+        update = found.track.line.commits[found.step].sha[:10]
+        return verdict.noting(f"The consumer took it in with its pin update {update}.")
+    return verdict if verdict.kind == "culprit" else None
+
+
+def _with_steps(verdict: Verdict, others: Sequence[Finding]) -> Verdict:
+    """A metric may have got worse in several places."""
+    return verdict.but(breaks=(*verdict.breaks, *(other for other in others if other.slowdown and other.candidates)))
 
 
 def newer_failures(case: Case, verdict: Finding) -> Diagnosis | None:
@@ -103,19 +132,40 @@ def newer_failures(case: Case, verdict: Finding) -> Diagnosis | None:
     return case.part_of_target(lambda failure: any(passed(log, failure) for log in logs))
 
 
-def _find_cause(case: Case, verdict: Verdict) -> Verdict:
-    """The good pin fails too. Either the consumer's own changes do it, or the last good state fails by now."""
-    last_good, failing = case.ends.good_subject, verdict.good_side
-    if last_good is None or failing is None or case.ends.base is None:
+def _try_without_the_changes(case: Case, verdict: Verdict, old_pin: Evidence | None) -> Verdict:
+    """XLA's commits do not explain it. Either the consumer's changes do, or the last good state fails by now."""
+    last_good = case.ends.good_subject
+    if last_good is None or old_pin is None or case.ends.base is None:
         return verdict
-    if failing.subject != last_good:
-        check = compare(case, last_good, failing.subject, "Trying the old pin without the other changes")
-        if check.kind == "culprit" and check.good_side:
-            passing = check.good_side.but(commit=failing.commit)
-            return as_verdict(verdict, cause="consumer", good_side=passing, bad_side=failing)
+    if (
+        verdict.kind != "already_broken"
+        and not case.ends.other_changes
+        and old_pin.subject.patches == last_good.patches
+    ):
+        return verdict
+    if old_pin.subject != last_good:
+        check = compare(case, last_good, old_pin.subject, "Trying the old pin without the other changes")
+        xlas_share = abs(verdict.slowdown.size) if verdict.slowdown else 0
+        if check.sides and (check.slowdown is None or abs(check.slowdown.size) > xlas_share):
+            good, bad = (side.but(commit=old_pin.commit) for side in check.sides)
+            found = Verdict(kind="already_broken", cause="consumer", url=verdict.url, good_side=good, bad_side=bad)
+            return found.but(
+                failure=verdict.failure, slowdown=check.slowdown, breaks=verdict.breaks, notes=verdict.notes
+            )
         if check.kind != "already_broken":
             return verdict
     return _as_environment(case, verdict)
+
+
+def _with_proven_cause(hunt: Hunt, verdict: Verdict) -> Verdict:
+    """That the consumer's changes as a whole are at fault is a claim like any other."""
+    good, bad = verdict.good_side, verdict.bad_side
+    if verdict.cause != "consumer" or verdict.proven_on or not (good and bad):
+        return verdict
+    shown = come_and_go(hunt.track(), good, bad, Progress(activity="Repeating the proof"))
+    if shown.machine is None:
+        return verdict.but(cause=None, reason=shown.failed_because)
+    return verdict.but(proven_on=shown.machine, proof_order=shown.order)
 
 
 def _step_back(case: Case) -> Verdict:
@@ -130,45 +180,18 @@ def _step_back(case: Case) -> Verdict:
     oldest, verdict = failing, None
     for state in states:
         check = compare(case, state.subject, failing, f"Trying the pin of {state.updates_back} updates ago")
-        if check.kind == "culprit":
+        if check.step:
             # This gives the range a good end, so the inquiry does not come back here.
             read = partial(resolve_ends, base=state.subject.tree, head=oldest.tree)
             raise case.lacking("the pins of that state", read, case.keep_ends)
         if check.kind in ("not_reproduced", "flaky"):
-            return as_verdict(check, url=case.ends.upstream)
+            return check.unproven().but(url=case.ends.upstream)
         if check.kind == "already_broken":
             oldest = state.subject
             reason = (
                 f"It also fails as the consumer was {state.updates_back} pin updates ago, the furthest that was tried."
             )
-            verdict = as_verdict(check, url=case.ends.upstream, reason=reason)
+            verdict = check.unproven(reason).but(url=case.ends.upstream)
     if verdict is None:
         raise case.halt("No run and no earlier pin is known to pass; give a good commit, as in `/bisect GOOD..BAD`.")
     return verdict
-
-
-def patch_stopped_applying(case: Case, line: Line, failure: PatchFailure) -> Verdict:
-    """Whether the patch applies is already known for every commit, so nothing is built."""
-    if case.bisection.target != failure.diagnosis:
-        raise NewTarget(failure.diagnosis)
-    fitting = [index for index, stretch in enumerate(line.stretches) if failure.name not in stretch.rejected]
-
-    def side(position: int, *, applies: bool) -> Evidence:
-        commit, subject = line.commits[position], line.subjects(position)[0]
-        shown = None if applies else failure.diagnosis.key
-        return Evidence(commit=commit, subject=subject, passes=int(applies), failures=int(not applies), failure=shown)
-
-    common = Verdict(kind="already_broken", url=line.url, failure=failure.diagnosis.key)
-    if not fitting:
-        reason = f"The patch {failure.name} applies to no commit of the range; update the patch."
-        return as_verdict(common, reason=reason, good_side=side(0, applies=False))
-    at = line.stretches[fitting[-1] + 1].start
-    return as_verdict(
-        common,
-        kind="fix" if line.newest_first else "culprit",
-        commit=line.change_at(at),
-        candidates=(line.change_at(at).sha,),
-        good_side=side(at - 1, applies=True),
-        bad_side=side(at, applies=False),
-        reason=f"The patch {failure.name} stops applying here; update it, or drop it if XLA now holds its change.",
-    )

@@ -4,9 +4,9 @@ from bot.history.later_commits import dependency_moves
 from bot.history.lines import lay_out_dependency
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.hunt import Hunt
-from bot.inquiry.questions.lasting import prove
+from bot.inquiry.questions.answering import answer
 from bot.record.history import DependencyMove
-from bot.record.verdict import DependencyFinding, Finding, Verdict, as_verdict
+from bot.record.verdict import DependencyFinding, Finding, Verdict
 from workers.diagnosis import Failure
 from workers.pins import dependency_of
 
@@ -33,7 +33,7 @@ def look_inside(case: Case, verdict: Verdict) -> Verdict:
     moves = verdict.aftermath.moves if verdict.aftermath else ()
     findings = tuple(DependencyFinding(move=move, inner=_inner_commit(case, verdict, move)) for move in moves)
     notes = (note for move in moves for note in _carried(case, move.name))
-    return as_verdict(verdict, dependencies=findings, notes=(*verdict.notes, *notes))
+    return verdict.but(dependencies=findings).noting(*notes)
 
 
 def _carried(case: Case, name: str) -> tuple[str, ...]:
@@ -52,13 +52,13 @@ def _carried(case: Case, name: str) -> tuple[str, ...]:
 
 def _inner_commit(case: Case, verdict: Verdict, move: DependencyMove) -> Finding | None:
     good, bad = verdict.good_side, verdict.bad_side
-    if move.name not in case.request.settings.dependencies or not (good and bad and bad.trial):
+    if move.name not in case.request.settings.dependencies or not (verdict.commit and good and bad and bad.trial):
         return None
     passing, failing = (move.new, move.old) if verdict.kind == "fix" else (move.old, move.new)
     # The XLA commit may need the newer dependency to build at all; its parent then serves for the older part.
     setups = (bad.subject, good.subject)
     line = case.line(move.name, lambda sources: lay_out_dependency(sources, move.name, passing, failing, setups))
-    return prove(Hunt(case, line, f"Searching inside {move.name}", move.name))
+    return answer(Hunt(case, line, f"Searching inside {move.name}", move.name)).as_finding()
 
 
 def find_fix_in_dependency(case: Case, name: str) -> Verdict:
@@ -71,5 +71,4 @@ def find_fix_in_dependency(case: Case, name: str) -> Verdict:
         known = ", ".join(_pins(case)) or "none"
         raise case.halt(f"XLA pins no dependency named {name!r}; use one of its own names ({known}).", setup_error=True)
     line = case.line(name, lambda sources: lay_out_dependency(sources, name, "HEAD", pin.new, (failing,)))
-    verdict = prove(Hunt(case, line, f"Searching {name} for the fix", name))
-    return as_verdict(verdict, notes=(*verdict.notes, *_carried(case, name)))
+    return answer(Hunt(case, line, f"Searching {name} for the fix", name)).noting(*_carried(case, name))

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.hunt import Hunt
-from bot.inquiry.questions.culprit import patch_stopped_applying, xla_line
+from bot.inquiry.proof.patches import patch_stopped_applying
+from bot.inquiry.questions.answering import answer, checked
+from bot.inquiry.questions.culprit import xla_line
 from bot.inquiry.questions.dependencies import find_fix_in_dependency, unmoved_dependency
-from bot.inquiry.questions.lasting import prove
 from bot.record.history import XLA
-from bot.record.verdict import Verdict, as_verdict
+from bot.record.verdict import Verdict
 from bot.search import Outcome
 from workers.diagnosis import moved
 
@@ -20,10 +21,10 @@ def find_fix(case: Case) -> Verdict:
     if case.ends.patch_failure:
         return patch_stopped_applying(case, line, case.ends.patch_failure)
     hunt = Hunt(case, line, "Searching for the fix", XLA)
-    verdict = _with_partial_fix(hunt, prove(hunt))
+    verdict = _with_partial_fix(hunt, answer(hunt))
     inside = unmoved_dependency(case, verdict.failure) if verdict.kind == "already_broken" else None
     if inside and inside.name in case.request.settings.dependencies:
-        return as_verdict(find_fix_in_dependency(case, inside.name), failing_dependency=inside)
+        return find_fix_in_dependency(case, inside.name).but(failing_dependency=inside)
     return verdict
 
 
@@ -37,7 +38,9 @@ def _with_partial_fix(hunt: Hunt, verdict: Verdict) -> Verdict:
     if start >= hunt.line.size or not moved(last_failing.failure, target.failures[0]):
         return verdict
     activity = "Searching for the commit that moved the error"
-    partial = replace(hunt, target=replace(target, if_moved=Outcome.PASS), start=start, activity=activity).run()
-    if partial.kind != "fix" or partial.good_side is None:
+    moving = replace(hunt, target=replace(target, if_moved=Outcome.PASS), start=start, activity=activity)
+    found = moving.run()
+    partial = checked(moving, found) if found.step else None
+    if not (partial and partial.commit and partial.good_side):
         return verdict
-    return as_verdict(verdict, partial_fix=partial.but(moved_to=partial.good_side.failure))
+    return verdict.but(partial_fix=partial.as_finding().but(moved_to=partial.good_side.failure))

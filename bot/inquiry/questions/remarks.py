@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bot.inquiry.case import Case
 from bot.inquiry.dispatch.retries import trouble_of
 from bot.inquiry.evidence.judge import steps_of
+from bot.inquiry.evidence.ledger import Reason
 from bot.record.history import XLA
 from bot.record.verdict import Verdict
 from workers.diagnosis import numbers_differ
@@ -16,9 +17,11 @@ def remarks(case: Case, verdict: Verdict) -> Iterator[str]:
     yield from case.ends.notes
     yield from _about_the_commit(case, verdict)
     yield from _about_the_target(case, verdict)
-    if case.trust.stale:
+    if Reason.EDITED in case.ledger.reasons.values():
         yield "A trial came out differently after the interruption, as if a script was edited; none before it counts."
-    yield from (incident.description for incident in case.trust.incidents)
+    yield from (incident.description for incident in case.ledger.incidents)
+    for drift in case.bisection.drifts:
+        yield f"A step vanished when {drift.machine} measured it again, so the earlier measurements were set aside."
     yield from (trouble.reason for trial in case.trials if (trouble := trouble_of(trial, "limit")))
     for _, step in (step for trial in case.trusted if trial.result for step in steps_of(trial.result)):
         if step.untested:

@@ -2,18 +2,33 @@
 
 import math
 import re
+from collections.abc import Iterator
+from statistics import median
 
+from bot.inquiry.dispatch.ask import REPEAT_RUNS
 from bot.inquiry.dispatch.sampling import runs_of, sample
+from bot.inquiry.dispatch.specs import recipe_for
+from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.shelf import Shelf
+from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.release_sources import defaults_in_source
 from bot.inquiry.questions.switch_choice import breadth, candidates
-from bot.record.history import Subject
+from bot.inquiry.signals import Drifted, Unfinished
+from bot.record.bisection import Progress
+from bot.record.history import Stretch, Subject
 from bot.record.triage import Programs, Switch, Triage
-from workers.trial import Artifact, Survey
+from bot.search import Outcome
+from workers.trial import Artifact, StepResult, Survey
 
-# A cure must pass so often that the release would do so this rarely by luck, and at least this many times.
+# With a flaky test, a cure must pass so often that the release would do so this rarely by luck.
 _LUCK, _FEWEST_RUNS, _MOST_RUNS = 0.002, 3, 64
-_ABOUT_TIME = re.compile(r"\b(?:\w*seconds?|secs?|[mnuµ]?s|elapsed|slow\w*|time[ds]?|took|latency|throughput)\b", re.I)
+_CLOCK = re.compile(
+    r"\b(?:time(?:it|r|s|d|out)?|perf_counter\w*|monotonic\w*|process_time\w*|datetime|date|clock\w*|benchmark\w*"
+    r"|\w*seconds?|secs?|\d\s?[mnuµ]?s|elapsed|slow\w*|took|latency|throughput)\b",
+    re.IGNORECASE,
+)
+# A test whose failing runs take this many times as long as its passing ones may be failing for that reason.
+_CLEARLY_LONGER = 1.5
 _NO_DUMPS = (
     "XLA wrote no dumps in the test, so no pass was tried. "
     "If the test sets `XLA_FLAGS`, have it add to that variable, or no flag reaches XLA either."
@@ -21,35 +36,70 @@ _NO_DUMPS = (
 
 
 def find_switches(shelf: Shelf, triage: Triage) -> Triage:
-    """Try each candidate in the first bad release, and keep those that pass again and again."""
-    if triage.failing is None or triage.failure is None:
+    """Try each candidate in the first bad release, and keep those with which the failure comes and goes."""
+    if triage.failing is None:
         return triage
-    failure = triage.failure
     good, bad = surveys(shelf, triage)
-    switches = candidates(good, bad, [*shelf.case.request.hints, failure.error])
+    switches = candidates(good, bad, [*shelf.case.request.hints, triage.failure.error if triage.failure else ""])
     defaults = [switch for switch in switches if switch.kind == "default"]
-    cures = [_tried_forward(shelf, triage, cure) for cure in _cures(shelf, triage.failing, defaults)]
-    if any(cure.reproduces for cure in cures):
-        # One default explains the failure both ways, and nothing narrower is to be had.
-        switches = defaults
-    cures += _cures(shelf, triage.failing, switches[len(defaults) :])
-    programs = _programs(good, bad)
-    return triage.but(
-        switches=tuple(sorted(cures, key=breadth)),
-        switches_tried=len(switches),
-        only_timed=failure.kind in ("perf", "timeout") or bool(_ABOUT_TIME.search(failure.error)),
-        backend=bad.backend,
-        programs=programs,
-    ).noting(*[_NO_DUMPS] * bool(bad.backend and not bad.modules and programs != "none"))
+    triage = triage.but(only_timed=_may_be_timed(shelf, triage), backend=bad.backend, programs=_programs(good, bad))
+    if bad.backend and not bad.modules and triage.programs != "none":
+        triage = triage.noting(_NO_DUMPS)
+    try:
+        for group in (defaults, switches[len(defaults) :]):
+            # Where one default explains the failure both ways, nothing narrower is to be had.
+            if not any(cure.reproduces for cure in triage.switches):
+                triage = triage.but(switches_tried=(triage.switches_tried or 0) + len(group))
+                for cure in _cures(shelf, triage, group):
+                    triage = triage.but(switches=tuple(sorted((*triage.switches, cure), key=breadth)))
+    except Unfinished as unfinished:
+        # The cures so far survive a cancel or a spent budget. With none yet, no count is claimed.
+        unfinished.progress.triage = triage if triage.switches else triage.but(switches_tried=None)
+        raise
+    return triage
 
 
-def _cures(shelf: Shelf, failing: Artifact, switches: list[Switch]) -> list[Switch]:
-    subject, target = shelf.subject(failing), shelf.target
-    left = {subject.but(variables=switch.variables): switch for switch in switches}
-    for runs in _rounds(shelf, subject):
-        sample(shelf.case, list(left), target, runs, "Trying switches" if runs == 1 else "Repeating the cures")
-        left = {each: switch.but(passes=runs) for each, switch in left.items() if _passed_all(shelf, each, runs)}
-    return list(left.values())
+def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Switch]:
+    """A few runs sift the candidates. Each that is left is then proven against the plain release."""
+    assert triage.failing
+    case, plain = shelf.case, shelf.subject(triage.failing)
+    left = {plain.but(variables=switch.variables): switch for switch in sorted(switches, key=breadth)}
+    for runs in _rounds(shelf, plain):
+        sample(case, list(left), shelf.target, runs, "Trying switches")
+        left = {subject: switch for subject, switch in left.items() if _looks_cured(shelf, triage, subject, runs)}
+    for subject, switch in left.items():
+        stretches = [Stretch(start=0, setups=(subject,)), Stretch(start=1, setups=(plain,))]
+        line = shelf.line([triage.failing] * 2).but(stretches=stretches)
+        found = Hunt(case, line, "Repeating the cures", target=shelf.target).run()
+        try:
+            shown = found.sides and come_and_go(found.track, *found.sides, Progress(activity="Repeating the cures"))
+        except Drifted:
+            continue  # The slowdown itself held, so it is this cure that was luck.
+        if shown and shown.machine and not case.seen(subject, shelf.target).failures:
+            cure = switch.but(passes=len(runs_of(case, subject)), same_output=_same_output(shelf, triage, subject))
+            yield _tried_forward(shelf, triage, cure)
+
+
+def _may_be_timed(shelf: Shelf, triage: Triage) -> bool:
+    """Whether the test may fail for the time that it takes: by what it says, or by what it was seen to do."""
+    request, failure = shelf.case.request, triage.failure
+    if failure is None or failure.kind in ("perf", "timeout"):
+        return True
+    texts = [failure.error, recipe_for(request, request.environment).test or ""]
+    texts += (file.content.decode(errors="replace") for file in request.files)
+    if any(map(_CLOCK.search, texts)):
+        return failure.kind != "crash"
+    if triage.releases is None:
+        return False
+    good, bad = (runs_of(shelf.case, shelf.subject(end))[:2] for end in (triage.releases.good, triage.releases.bad))
+    return min(run.seconds for run in bad) > _CLEARLY_LONGER * min(run.seconds for run in good)
+
+
+def _same_output(shelf: Shelf, triage: Triage, subject: Subject) -> bool:
+    good = runs_of(shelf.case, shelf.subject(triage.releases.good).but(surveyed=True)) if triage.releases else []
+    if not (good and good[0].output and good[0].output.start.strip()):
+        return False
+    return all(run.output == good[0].output for run in runs_of(shelf.case, subject))
 
 
 def surveys(shelf: Shelf, triage: Triage) -> tuple[Survey | None, Survey]:
@@ -73,15 +123,23 @@ def _rounds(shelf: Shelf, subject: Subject) -> list[int]:
     """How many runs a candidate has had after each round. Most fail at once, so the rounds start small."""
     seen = shelf.case.seen(subject, shelf.target)
     if shelf.target.steady:
-        return [1, _FEWEST_RUNS]
+        return [1]
     passing = (seen.passes + 1) / (seen.passes + seen.failures + 2)
     # Rounded up to a power of two, so that a few more runs of the release do not change it.
     needed = min(max(math.log(_LUCK) / math.log(passing), _FEWEST_RUNS), _MOST_RUNS)
     return [2**power for power in range(math.ceil(math.log2(needed)) + 1)]
 
 
-def _passed_all(shelf: Shelf, subject: Subject, runs: int) -> bool:
-    return shelf.case.seen(subject, shelf.target).passes == len(runs_of(shelf.case, subject)) >= runs
+def _looks_cured(shelf: Shelf, triage: Triage, subject: Subject, runs: int) -> bool:
+    first = runs_of(shelf.case, subject)[:runs]
+    if len(first) < runs or any(shelf.target.outcome(run) is not Outcome.PASS for run in first):
+        return False
+    return not shelf.target.worse or _is_fast(triage, first)
+
+
+def _is_fast(triage: Triage, runs: list[StepResult]) -> bool:
+    values = [run.value for run in runs if run.value is not None]
+    return bool(values and triage.releases and triage.releases.is_nearer_good(median(values)))
 
 
 def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
@@ -89,8 +147,10 @@ def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
     if not (switch.forward and triage.releases):
         return switch
     subject = shelf.subject(triage.releases.good).but(variables=switch.forward)
-    runs = _FEWEST_RUNS - 1 if shelf.target.steady else switch.passes
+    runs = REPEAT_RUNS if shelf.target.steady else _rounds(shelf, shelf.subject(triage.releases.bad))[-1]
     seen = sample(shelf.case, [subject], shelf.target, runs, "Giving the good release the new default")[0]
+    if shelf.target.worse and seen.passes:
+        return switch.but(reproduces=not _is_fast(triage, runs_of(shelf.case, subject)))
     return switch.but(reproduces=bool(seen.failures) if seen.conclusive else None)
 
 

@@ -6,7 +6,7 @@ from bot.inquiry.case import Case
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import line_of
 from bot.inquiry.signals import Halted, NeedsTrials
-from bot.record.verdict import Evidence, ToolchainRow, Verdict, as_verdict
+from bot.record.verdict import Evidence, ToolchainRow, Verdict
 
 
 def try_toolchains(case: Case, verdict: Verdict) -> Verdict:
@@ -22,7 +22,7 @@ def try_toolchains(case: Case, verdict: Verdict) -> Verdict:
     notes = [note for arm in arms if (note := _search(case, failing, arm))]
     rows = [_row(case, failing, axis, name) for axis, names in settings.axes.items() for name in names]
     rows += [_row(case, failing, None, name) for name in ([own] if loose else []) + loose]
-    return as_verdict(verdict, toolchains=tuple(rows), notes=tuple(dict.fromkeys((*verdict.notes, *notes))))
+    return verdict.but(toolchains=tuple(rows)).noting(*notes)
 
 
 def _arms(names: Sequence[str], own: str) -> list[list[str]]:

@@ -12,7 +12,7 @@ from bot.inquiry.questions.switches import find_switches, surveys
 from bot.inquiry.signals import Halted, Unfinished
 from bot.record.releases import PackageQuestion
 from bot.record.triage import Switch, Triage
-from bot.record.verdict import Verdict, as_verdict
+from bot.record.verdict import Verdict
 from bot.suspects import RunClues
 
 
@@ -32,11 +32,12 @@ def triage_releases(case: Case, asked: PackageQuestion) -> tuple[Verdict, RunClu
         try:
             triage = step(shelf, triage)
         except Halted as halted:
-            triage = triage.noting(halted.reason)
+            triage = (halted.progress.triage or triage).noting(halted.reason)
         except Unfinished as unfinished:
-            unfinished.progress.triage = triage
+            unfinished.progress.triage = unfinished.progress.triage or triage
+            unfinished.progress.so_far = verdict.but(triage=unfinished.progress.triage) if not asked.builds else None
             raise
-    return as_verdict(verdict, triage=triage.but(notes=tuple(dict.fromkeys(triage.notes)))), clues
+    return verdict.but(triage=triage.but(notes=tuple(dict.fromkeys(triage.notes)))), clues
 
 
 def _clues(shelf: Shelf, triage: Triage) -> RunClues:

@@ -3,12 +3,12 @@
 from bot.history.lines import VERIFY, lay_out_revision
 from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import among
-from bot.inquiry.hunting.hunt import Hunt, visit
+from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.questions.answering import checked
 from bot.inquiry.questions.culprit import newer_failures, xla_line
-from bot.inquiry.questions.lasting import proof_of
 from bot.inquiry.signals import NewTarget
 from bot.record.history import XLA, Suspect
-from bot.record.verdict import Verdict, as_verdict
+from bot.record.verdict import Verdict
 
 _SUSPECTS_SHOWN = 5
 
@@ -17,36 +17,43 @@ def verify(case: Case) -> Verdict:
     ends = case.ends
     line = case.line(VERIFY, lambda sources: lay_out_revision(sources, ends))
     hunt = Hunt(case, line, "Building the commit and its parent", VERIFY)
-    finding = hunt.run()
+    found = hunt.run()
+    finding = found.unproven()
     older = case.printed(finding.good_side)
     # That the parent has another of the commit's errors does not clear it of this one.
     if finding.kind == "already_broken" and not among(case.target().failures[0], older):
-        visit(hunt.track(), 1, hunt.activity)
+        hunt.track().visit(1, hunt.activity)
         shown = case.printed(finding.bad_side)
         if newer := case.part_of_target(lambda failure: among(failure, shown) and not among(failure, older)):
             raise NewTarget(newer)
     if finding.kind == "already_broken" and (newer := newer_failures(case, finding)):
         raise NewTarget(newer)
-    finding = proof_of(hunt, finding)
+    finding = checked(hunt, found)
     if finding.commit:
-        return as_verdict(finding, kind="confirmed")
+        return finding.but(kind="confirmed")
+    if finding.together:
+        return finding
     for position in (1, 0):
-        visit(hunt.track(), position, hunt.activity)
+        hunt.track().visit(position, hunt.activity)
     parent, commit = hunt.track().evidence(0), hunt.track().evidence(1)
-    verdict = as_verdict(finding, good_side=parent, bad_side=commit, candidates=(), verified=line.commits[1])
+    verdict = finding.but(good_side=parent, bad_side=commit, candidates=(), verified=line.commits[1])
     if finding.kind == "flaky":
         return verdict
+    if finding.cause:
+        return verdict.but(kind="cleared", good_side=finding.good_side, bad_side=finding.bad_side)
     if finding.kind == "already_broken" or (finding.kind == "not_reproduced" and commit and commit.passes):
         suspects, candidates = _rest_of_range(case, verdict)
-        return as_verdict(verdict, kind="cleared", suspects=suspects, candidates=candidates)
-    reason = "The commit or its parent cannot be judged, as it fails another way or skips; see how below."
-    return as_verdict(verdict, kind="inconclusive", reason=reason, candidates=(line.commits[1].sha,))
+        return verdict.but(kind="cleared", suspects=suspects, candidates=candidates)
+    reason = (
+        finding.reason or "The commit or its parent cannot be judged, as it fails another way or skips; see how below."
+    )
+    return verdict.but(kind="inconclusive", reason=reason, candidates=(line.commits[1].sha,))
 
 
 def _rest_of_range(case: Case, verdict: Verdict) -> tuple[tuple[Suspect, ...], tuple[str, ...]]:
     """The two builds also tell on which side of the commit to look."""
     ends, target = case.ends, case.bisection.target
-    if not ends.good or ends.good == ends.bad:
+    if not ends.good or ends.good == ends.bad or verdict.repository != XLA:
         return (), ()
     line = xla_line(case)
     at = None if line.newest_first else line.position_of(ends.revision)

@@ -7,18 +7,20 @@ from bot.history.later_commits import aftermath_of, diff_between, transplanted_d
 from bot.history.lines import VERIFY
 from bot.history.sources import Sources
 from bot.inquiry.case import Case
-from bot.inquiry.hunting.hunt import compare, visit
-from bot.inquiry.hunting.track import Track, line_of
+from bot.inquiry.dispatch.sampling import visit
+from bot.inquiry.hunting.hunt import compare
+from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.breaks import undo_name
+from bot.record.bisection import Progress
 from bot.record.history import XLA, Aftermath, Subject
-from bot.record.verdict import Verdict, Workaround, as_verdict
+from bot.record.verdict import Verdict, Workaround
 from workers.git.repository import Commit
 
 
 def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
-    if verdict.commit is None or verdict.repository != XLA:
+    if verdict.begins_at is None or verdict.repository != XLA:
         return verdict
-    ends, commit, is_fix = case.ends, verdict.commit.sha, verdict.kind == "fix"
+    ends, commit, is_fix = case.ends, verdict.begins_at.sha, verdict.kind == "fix"
     target = None if ends.patch_failure else case.bisection.target
 
     def read(sources: Sources) -> Aftermath:
@@ -34,7 +36,7 @@ def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
         read,
         partial(case.history.aftermaths.setdefault, commit),
     )
-    return as_verdict(verdict, aftermath=aftermath, newest_pass=None if is_fix else _newest_pass(case, verdict))
+    return verdict.but(aftermath=aftermath, newest_pass=None if is_fix else _newest_pass(case, verdict))
 
 
 def _newest_pass(case: Case, verdict: Verdict) -> Commit | None:
@@ -44,19 +46,19 @@ def _newest_pass(case: Case, verdict: Verdict) -> Commit | None:
 
 
 def try_workarounds(case: Case, verdict: Verdict) -> Verdict:
-    aftermath, commit = verdict.aftermath, verdict.commit
+    aftermath, commit = verdict.aftermath, verdict.begins_at
     if not (case.request.workaround and aftermath and commit) or case.ends.patch_failure:
         return verdict
     bad = _bad_pin(case)
     fix = commit if verdict.kind == "fix" else aftermath.likely_fix
     tried = [] if verdict.kind == "fix" else _adapt(case, verdict, bad, commit)
     if fix and not any(attempt.patch for attempt in tried):
-        tried.append(_transplant(case, verdict, bad, fix, revert=False))
+        tried.append(_transplant(case, bad, fix, revert=False))
     if verdict.kind != "fix" and not any(attempt.patch for attempt in tried):
-        tried.append(_transplant(case, verdict, bad, commit, revert=True))
+        tried.append(_transplant(case, bad, commit, revert=True))
         if not tried[-1].patch and (undone := _undoing_that_passed(case, verdict, bad)) and undone.patch:
             tried[-1] = undone
-    return as_verdict(verdict, workarounds=tuple(tried), notes=(*verdict.notes, *_left_out(case, bad)))
+    return verdict.but(workarounds=tuple(tried), notes=(*verdict.notes, *_left_out(case, bad)))
 
 
 def _adapt(case: Case, verdict: Verdict, bad: Subject, commit: Commit) -> list[Workaround]:
@@ -69,7 +71,7 @@ def _adapt(case: Case, verdict: Verdict, bad: Subject, commit: Commit) -> list[W
 
     read = partial(keep_adaptation, ends=case.ends, bad=bad, culprit=commit.sha)
     patch = case.need("the patch that adapts the consumer", case.history.adaptation, read, keep)
-    return [_try(case, verdict, bad, Workaround(kind="adapt", commit=commit, outcome="fails"), patch)] if patch else []
+    return [_try(case, bad, Workaround(kind="adapt", commit=commit, outcome="fails"), patch)] if patch else []
 
 
 def _bad_pin(case: Case) -> Subject:
@@ -87,12 +89,12 @@ def _left_out(case: Case, bad: Subject) -> list[str]:
     return [f"The head's {name} does not apply to the bad pin, so workarounds were tried without it." for name in names]
 
 
-def _transplant(case: Case, verdict: Verdict, bad: Subject, commit: Commit, *, revert: bool) -> Workaround:
+def _transplant(case: Case, bad: Subject, commit: Commit, *, revert: bool) -> Workaround:
     ends = case.ends.but(bad_subject=bad)
     attempt = Workaround(kind="revert" if revert else "pick", commit=commit, outcome="conflicts")
     name = f"xla-{attempt.kind}-{commit.sha[:10]}.patch"
     patch = case.derived_patch(name, lambda sources: transplanted_diff(sources, commit.sha, ends, revert=revert))
-    return _try(case, verdict, bad, attempt, patch)
+    return _try(case, bad, attempt, patch)
 
 
 def _undoing_that_passed(case: Case, verdict: Verdict, bad: Subject) -> Workaround | None:
@@ -106,28 +108,36 @@ def _undoing_that_passed(case: Case, verdict: Verdict, bad: Subject) -> Workarou
             undone = tuple(undoes[key] for key in reversed(extra))
             attempt = Workaround(kind="revert", commit=undone[0], outcome="conflicts", undone=undone)
             if len(extra) == 1:
-                return _try(case, verdict, bad, attempt, extra[0])
+                return _try(case, bad, attempt, extra[0])
             name = f"undo-{undone[0].sha[:10]}-and-{len(undone) - 1}-more.patch"
             together = case.derived_patch(name, partial(diff_between, before=bad, after=subject))
-            return _try(case, verdict, bad, attempt, together)
+            return _try(case, bad, attempt, together)
     return None
 
 
-def _try(case: Case, verdict: Verdict, bad: Subject, attempt: Workaround, patch: str | None) -> Workaround:
+def _try(case: Case, bad: Subject, attempt: Workaround, patch: str | None) -> Workaround:
+    """A workaround is a claim too: the bad pin's failure must come and go with the patch alone."""
     if patch is None:
         return attempt
-    assert verdict.bad_side
-    patched = bad.but(patches=(*bad.patches, patch))
+    patched, target = bad.but(patches=(*bad.patches, patch), remedy=True), case.target()
     activity = f"Trying the bad pin with {case.history.patches[patch].name}"
-    check = compare(case, patched, verdict.bad_side.subject, activity)
-    if check.good_side and check.good_side.failure and not check.good_side.failures:
-        return attempt.but(outcome="fails another way")
-    if not check.commit:
+    seen = visit(case, patched, target, activity)
+    if not seen.conclusive:
+        return attempt.but(outcome="fails another way" if seen.failure else "fails")
+    if seen.failures and not case.ledger.flaky:
+        return attempt.but(outcome="fails")
+    plain = visit(case, bad, target, "Building the bad pin")
+    if plain.failure and not plain.conclusive:
+        # A second break hides the target there, so it is that one which the patch has to cure.
+        target = case.target((plain.failure,))
+    check = compare(case, patched, bad, activity, target)
+    if check.sides is None:
         return attempt.but(outcome="fails")
     # A patch is offered for the whole build, so a narrow pass is not enough.
-    if check.scope:
-        whole = Track(case, line_of([patched], [Commit(sha=patched.xla)]), case.full_target())
-        visit(whole, 0, f"{activity}, building everything")
-        if (seen := whole.best(0)[1]).failures or not seen.passes:
-            return attempt.but(outcome="fails" if seen.failures else "fails another way")
+    if check.sides[0].scope:
+        whole = visit(case, patched, case.full_target(), f"{activity}, building everything")
+        if whole.failures or not whole.passes:
+            return attempt.but(outcome="fails" if whole.failures else "fails another way")
+    if come_and_go(check.track, *check.sides, Progress(activity=activity)).machine is None:
+        return attempt.but(outcome="fails")
     return attempt.but(outcome="passes", patch=patch)
