@@ -41,9 +41,9 @@ def seen_on(answer, nodes, step):
 def test_the_same_nodes_see_all_steps_of_the_proof(culprit, step, slots, width):
     answer = bisect(12, slots=slots, scheduler=Cluster(width=width), **{step: {culprit: FAILURES[step]}})
     assert answer.named == ("culprit", culprit) and answer["differences"] == []
-    steps = [(culprit, "failed"), (culprit - 1, "passed"), (culprit - 1, "passed"), (culprit, "failed")]
+    steps = [(culprit, "failed"), (culprit - 1, "passed"), (culprit, "failed"), (culprit, "failed")]
     assert holds_in_order(steps, seen_on(answer, answer["proven_on"], step))
-    assert sum(trial["repeat"] for trial in answer["trials"]) <= 4
+    assert sum(trial["repeat"] for trial in answer["trials"]) <= 5
 
 
 def test_a_tests_proof_builds_anew_on_the_two_slots_that_are_warm():

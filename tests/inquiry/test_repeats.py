@@ -29,13 +29,13 @@ def holds_in_order(wanted, items):
 @pytest.mark.parametrize("slots", [1, 3])
 @pytest.mark.parametrize("step", ["build", "test"])
 @pytest.mark.parametrize("culprit", [1, 6, 7, 12])
-def test_one_slot_sees_the_commit_fail_its_parent_pass_twice_and_the_commit_fail_again(culprit, step, slots):
+def test_one_slot_sees_the_commit_fail_its_parent_pass_and_the_commit_fail_twice_more(culprit, step, slots):
     answer = bisect(12, slots=slots, **{step: {culprit: FAIL if step == "build" else WRONG_SUM}})
     seen = [(at, outcome) for at, outcome, slot in answer.tried("outcome", "slot") if slot == answer["proven_on"]]
     assert answer.named == ("culprit", culprit)
     fails, passes = (culprit, "failed"), (culprit - 1, "passed")
-    assert holds_in_order([fails, passes, passes, fails], seen)
-    assert "the commit failed and its parent passed, in this order: fail pass pass fail." in answer.text
+    assert holds_in_order([fails, passes, fails, fails], seen)
+    assert "the commit failed and its parent passed, in this order: fail pass fail fail" in answer.text
 
 
 @pytest.mark.parametrize("cached", [True, False])
@@ -44,7 +44,7 @@ def test_a_proof_builds_no_further_commit_and_is_as_long_as_its_cost_allows(seed
     bisection = bisection_of(replace(plain(seed), cached=cached))
     repeated = {trial.subject for trial in bisection.trials if trial.repeat}
     assert repeated <= {trial.subject for trial in bisection.trials if not trial.repeat}
-    assert bisection.verdict.proof_order == ("FPPFPFFPPFFPF" if cached else "FPPF")
+    assert bisection.verdict.proof_order in (["FPFFFPPFPPFFP"] if cached else ["FPFF", "FPFFF"])
 
 
 @pytest.mark.parametrize("log", [None, TARGET])
@@ -123,7 +123,7 @@ def test_a_learnt_error_that_usually_comes_from_outside_must_show_more_often(err
     assert bisect(12, build=failing_at_first(12, 4, Reply(1, error), {})).named == ("not_reproduced", None)
     assert bisect(12, build={9: Reply(1, error)}).named == ("culprit", 9)
     asked_for = bisect(12, build={9: Reply(1, error)}, log=error)
-    assert asked_for.named == ("culprit", 9) and asked_for["proof_order"] == "FPPF"
+    assert asked_for.named == ("culprit", 9) and asked_for["proof_order"] == "FPFFF"
 
 
 def test_a_network_error_at_one_commit_raises_the_repeats_at_another():

@@ -56,5 +56,4 @@ def mistaken_target(case: Case) -> NewTarget | None:
     if case.ledger.doubts(source):
         return NewTarget(None, source.id)
     target, usual = case.target(), commonest_failure(case.by_subject[source.subject])
-    sightings = sum(any(map(target.sighting, diagnoses_of(trial))) for trial in case.trusted)
-    return usual if usual and sightings == 1 and not target.sighting(usual.target) else None
+    return usual if usual and not target.sighting(usual.target) else None

@@ -12,10 +12,13 @@ from bot.record.bisection import Trial
 from bot.record.history import Subject
 from bot.record.verdict import Evidence
 
-# In each step the bad side Fails or the good side Passes. This is the start of the Thue-Morse sequence, which has no
-# period. Its first four steps already rule out a machine that breaks, heals, drifts or alternates.
-_ORDER = "FPPFPFFPPFFPF"
-_SHORTEST = 4
+# In each step the bad side Fails or the good side Passes. The order has no period, and its first four steps already
+# rule out a machine that breaks, heals, drifts or alternates. Failures come first, as accidents are rarer than passes.
+_ORDER = "FPFFFPPFPPFFP"
+# For a cure the sides are exchanged: it is the passes that may be luck.
+_CURES_ORDER = "FPFPPFFPFFPPF"
+# A test runs several times in each step, and a build only once. A cure has no search behind it.
+_SHORTEST, _SHORTEST_FOR_A_BUILD, _SHORTEST_FOR_A_CURE = 4, 5, 5
 # Where the target itself was seen by accident, each such incident adds these steps, up to a limit.
 _AFTER_AN_ACCIDENT, _MOST_ACCIDENTS = "FFF", 3
 # With no sign of chance, repeats may take this share of the search's time, or else so many seconds.
@@ -36,6 +39,11 @@ class Order:
     """The steps after these are made only for as long as the repeats stay within the `seconds`."""
     seconds: float = 0
 
+    @property
+    def first_double(self) -> int:
+        """The index of the first step that is the same as the one before it."""
+        return next(at for at in range(1, len(self.steps)) if self.steps[at] == self.steps[at - 1])
+
     def is_complete(self, made: Sequence[Sequence[Trial]]) -> bool:
         if not self.required <= len(made) < len(self.steps):
             return len(made) >= len(self.steps)
@@ -44,21 +52,22 @@ class Order:
         return _seconds([*repeats, *made[-1]]) > self.seconds
 
 
-def order_for(track: Track, good: Evidence, bad: Evidence) -> Order:
+def order_for(track: Track, good: Evidence, bad: Evidence, *, brief: bool) -> Order:
     case = track.case
-    # A cure has no search behind it, so it must also be seen to work once more after the failure came back.
-    shortest = _SHORTEST + good.subject.tries_a_cure
-    if bad.subject.prebuilt or track.target.worse:
-        # Either nothing is built, or each step already weighs many runs against chance.
-        return Order(_ORDER[:shortest], shortest)
+    order, shortest = _ORDER, _SHORTEST if bad.repeated else _SHORTEST_FOR_A_BUILD
+    if good.subject.tries_a_cure:
+        order, shortest = _CURES_ORDER, _SHORTEST_FOR_A_CURE
+    if brief or bad.subject.prebuilt or track.target.worse:
+        # A release is not built, and each step of a metric already weighs many runs against chance.
+        return Order(order[:shortest], shortest)
     if may_be_chance(track, bad):
         accidents = [each for each in case.ledger.incidents if judge(each.failed, track.target).failures]
-        steps = _ORDER + _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS)
-        return Order(steps, len(steps))
+        order += _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS)
+        return Order(order, len(order))
     # Only the trials before the proof count, so that later questions do not change it.
     search = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
     builds_to_spare = case.request.limits.builds // 2 - sum(trial.built for trial in search)
-    return Order(_ORDER[: max(shortest, builds_to_spare)], shortest, _affordable_seconds(search))
+    return Order(order[: max(shortest, builds_to_spare)], shortest, _affordable_seconds(search))
 
 
 def is_worth_repeating(case: Case, subject: Subject) -> bool:

@@ -23,9 +23,9 @@ def check_doubtful(boundary: Boundary) -> None:
 
 
 def _doubtful(boundary: Boundary) -> list[int]:
-    """A good end that fails; or the edges of the other failures that hide the step, and a target seen only once."""
+    """A good end that fails; or the edges of the other failures that hide the step, and the target itself."""
     track = boundary.track
-    if boundary.step or track.target.worse:
+    if boundary.step:
         return []
     seen = {position: track.best(position)[1] for position in track.visited}
     failing = [position for position, found in seen.items() if found.failures]
@@ -33,7 +33,7 @@ def _doubtful(boundary: Boundary) -> list[int]:
         return failing[:1]
     low = max((position for position, found in seen.items() if found.passes), default=-1)
     high = track.end + 1
-    if boundary.positions and boundary.good and boundary.bad and boundary.bad.failures:
+    if boundary.positions and boundary.good and boundary.bad and (boundary.bad.failures or track.target.worse):
         low, high = boundary.positions[0] - 1, boundary.positions[-1]
         if not boundary.good.passes:
             low -= 1  # A good end that failed another way is in the way too.
@@ -42,8 +42,9 @@ def _doubtful(boundary: Boundary) -> list[int]:
         built = any(trial.built for trial in track.case.by_subject.get(track.best(position)[0], ()))
         if built and low < position < high and found.failure and not found.conclusive:
             blocking.append(position)
-    seen_once = failing if len(failing) == 1 else []
-    return [*seen_once, *blocking[:1], *blocking[-1:]]
+    # With no log, it is the last failure that says what is sought.
+    defining = failing[-1:] if len(failing) == 1 or track.case.request.target is None else []
+    return [*defining, *blocking[:1], *blocking[-1:]]
 
 
 def replay_one_trial(case: Case) -> None:

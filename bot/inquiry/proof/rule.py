@@ -33,7 +33,7 @@ def prove(boundary: Boundary, progress: Progress) -> Verdict:
     # A range of commits names no cause. A pair of releases does, and so does the size of a slowdown.
     if alone.sides is None or not (alone.step or alone.slowdown or line.repository == RELEASES):
         return alone.unproven()
-    shown = come_and_go(alone.track, *alone.sides, progress)
+    shown = come_and_go(alone.track, *alone.sides, progress, brief=bool(alone.differences))
     verdict = alone.unproven(shown.failed_because).but(proven_on=shown.machine, proof_order=shown.order)
     if shown.machine is None or alone.step is None:
         return verdict
@@ -64,11 +64,14 @@ class _Attempt:
     """Those of the next step, while they are not yet enough."""
 
 
-def come_and_go(track: Track, good: Evidence, bad: Evidence, progress: Progress) -> Shown:
-    """Have one machine see the two sides fail and pass, in the order that `chance` asks for, with no stored result."""
+def come_and_go(track: Track, good: Evidence, bad: Evidence, progress: Progress, *, brief: bool = False) -> Shown:
+    """Have one machine see the two sides fail and pass, in the order that `chance` asks for, with no stored result.
+
+    A `brief` proof does where no single cause will be named.
+    """
     case, sides = track.case, {"F": bad.subject, "P": good.subject}
     deciding: StepName = "test" if bad.repeated else "build"
-    order, comparison = order_for(track, good, bad), comparison_for(track, good, bad)
+    order, comparison = order_for(track, good, bad, brief=brief), comparison_for(track, good, bad)
     attempts = _attempts(case, sides, order, comparison, deciding)
     for machine, attempt in attempts.items():
         if order.is_complete(attempt.made):
@@ -117,8 +120,8 @@ def _attempts(
         step = order.steps[len(attempt.made)]
         doubled = bool(attempt.made) and step == order.steps[len(attempt.made) - 1]
         if trial.id not in of_the_sides or trial.subject != sides[step]:
-            if doubled and step == "P" and trial.result and not machine.nodes:
-                # Two passes in a row are what an alternating machine cannot give, so nothing may come between them.
+            if len(attempt.made) == order.first_double and trial.result and not machine.nodes:
+                # An alternating machine cannot give the same result twice in a row, so nothing may come between.
                 attempt.made.pop()
                 attempt.under_way = []
             continue

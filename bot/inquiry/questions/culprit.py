@@ -10,6 +10,7 @@ from bot.inquiry.case import Case
 from bot.inquiry.hunting.adapting import xla_hunt
 from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.hunt import Hunt, compare
+from bot.inquiry.proof.doubts import check_doubtful
 from bot.inquiry.proof.patches import patch_stopped_applying
 from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.answering import answer, checked, undoers
@@ -145,6 +146,8 @@ def _try_without_the_changes(case: Case, verdict: Verdict, old_pin: Evidence | N
         return verdict
     if old_pin.subject != last_good:
         check = compare(case, last_good, old_pin.subject, "Trying the old pin without the other changes")
+        if check.kind == "range":
+            check_doubtful(check)
         xlas_share = abs(verdict.slowdown.size) if verdict.slowdown else 0
         if check.sides and (check.slowdown is None or abs(check.slowdown.size) > xlas_share):
             good, bad = (side.but(commit=old_pin.commit) for side in check.sides)
