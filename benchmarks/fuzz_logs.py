@@ -20,6 +20,7 @@ from tests.diagnosis.logs import LOGS
 from workers.config.errors import UserError
 from workers.diagnosis import Diagnosis, cannot_start, diagnose, numbers_differ, shows, untested
 from workers.diagnosis.lines import LONGEST_LINE
+from workers.diagnosis.reading import read_blocks
 from workers.diagnosis.recognisers import RECOGNISERS
 from workers.diagnosis.target import read_user_log
 
@@ -68,13 +69,13 @@ def check(data: bytes) -> None:
     cannot_start(diagnosis, 2)
     untested(io.BytesIO(data), diagnosis.failures)
     with suppress(UserError):
-        read_user_log("log", io.BytesIO(data))
+        read_user_log("log", read_blocks(io.BytesIO(data)))
 
 
 def seconds_for(text: str) -> float:
     stream, start = io.BytesIO(text.encode()), time.process_time()
     with suppress(UserError):
-        read_user_log("log", stream)
+        read_user_log("log", read_blocks(stream))
     return time.process_time() - start
 
 

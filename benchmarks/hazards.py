@@ -94,8 +94,8 @@ class Hazards:
     @property
     def findable(self) -> bool:
         """There is a culprit, both it and its parent can be judged, and some machine works to the end."""
-        # In a lull of three builds the bad end itself is seen to pass.
-        if len(self.bad_builds) >= SIZE or self.alternating is not None or self.lull >= 3 or self.drift:
+        # In a lull of two builds or more, the bad end itself is seen to pass.
+        if len(self.bad_builds) >= SIZE or self.alternating is not None or self.lull >= 2 or self.drift:
             return False
         if self.own_culprit:
             moves_the_pin = self.pins[self.own_culprit] != self.pins[self.own_culprit - 1]

@@ -27,7 +27,7 @@ from statistics import mean, median
 from benchmarks.farm import Farm
 from benchmarks.histories import History
 from bot.suspects import RunClues, rank
-from workers.diagnosis import diagnose_file
+from workers.diagnosis import read_target
 from workers.git.repository import Repository
 
 TIMED_COMMITS = 1200
@@ -47,7 +47,7 @@ class Case:
 
     @property
     def group(self) -> str:
-        kind = self.kind or diagnose_file(self.log).key.kind
+        kind = self.kind or read_target(self.log).key.kind
         return "Build failures" if kind in BUILD_KINDS else "Run-time failures"
 
 
@@ -171,7 +171,7 @@ def ranking_times(case: Case, repository: Repository) -> tuple[float, float]:
     good = repository.resolve(f"{case.bad}~{TIMED_COMMITS}")
     log = ["git", f"--git-dir={repository.git_dir}", "log", "-p", f"{good}..{case.bad}"]
     bare = cpu_seconds(subprocess.run, log, stdout=subprocess.DEVNULL, check=True)
-    return cpu_seconds(rank, repository, good, case.bad, diagnose_file(case.log), case.clues), bare
+    return cpu_seconds(rank, repository, good, case.bad, read_target(case.log), case.clues), bare
 
 
 def print_row(*cells: object) -> None:
@@ -180,7 +180,7 @@ def print_row(*cells: object) -> None:
 
 def search(case: Case, repository: Repository, clues: RunClues | None) -> tuple[int, int]:
     """The culprit's rank, after all that tie with it, and how many commits the search alone then builds."""
-    prior = rank(repository, case.good, case.bad, diagnose_file(case.log), clues).prior
+    prior = rank(repository, case.good, case.bad, read_target(case.log), clues).prior
     at = int(repository.run("rev-list", "--first-parent", "--count", f"{case.good}..{case.culprit}"))
     farm = Farm(History(len(prior), at, prior=prior), repeatable=False)
     farm.search()
@@ -217,7 +217,7 @@ def print_builds(cases: list[Case], repository: Repository, tools: dict[str, Too
     groups: dict[str, list[list[Outcome]]] = defaultdict(list)
     gaps = []
     for case in cases:
-        ranking = rank(repository, case.good, case.bad, diagnose_file(case.log))
+        ranking = rank(repository, case.good, case.bad, read_target(case.log))
         place = next((index for index, s in enumerate(ranking.suspects, 1) if s.commit == case.culprit), "none")
         outcomes = {tool: replay(tool, case, repository.git_dir) for tool in tools.values()}
         groups[case.group].append(list(outcomes.values()))
@@ -242,7 +242,7 @@ def main() -> None:
         print_searches(blamed, repository)
         return
     gaps = print_builds(blamed, repository, {"xla-bisect": xla_bisect} if options.no_peers else TOOLS)
-    faults = [case for case in cases if diagnose_file(case.log).infrastructure]
+    faults = [case for case in cases if read_target(case.log).infrastructure]
     print(
         f"\nDiagnosed as infrastructure: {sum(not case.culprit for case in faults)} of the {len(cases) - len(blamed)} "
         f"cases with no culprit, and {sum(bool(case.culprit) for case in faults)} of the others."

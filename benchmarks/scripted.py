@@ -3,6 +3,7 @@
 A history is a line of commits numbered from 0, and a script says how each build and test run ends.
 """
 
+import io
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -17,7 +18,7 @@ from bot.record.bisection import Bisection, Trial
 from bot.record.history import CONSUMER, XLA, Aftermath, Ends, Fate, History, Line, Ranking, Stretch, Subject
 from bot.record.request import Request
 from bot.store.base import Store, Summary
-from workers.diagnosis import Diagnosis, Failure, diagnose_text
+from workers.diagnosis import Diagnosis, Failure, diagnose_text, read_pass
 from workers.git.repository import Commit
 from workers.host.slot import SlotStatus
 from workers.trial import SKIP_EXIT_CODE, Need, Nodes, StepResult, Survey, TrialResult, TrialSpec, Trouble, reaches_test
@@ -147,7 +148,12 @@ class ScriptedFleet:
         reply = self.script(Call(step, at, index, *counts, spec, self._nodes, tree, bool(spec.patches)))
         diagnosis = _diagnosis(reply.text, reply.code, spec.watch) if reply.code else None
         return reply, StepResult(
-            exit_code=reply.code, seconds=reply.seconds, diagnosis=diagnosis, value=reply.value, untested=reply.untested
+            printed=() if reply.code or not reply.text else tuple(read_pass(io.BytesIO(reply.text.encode()))),
+            exit_code=reply.code,
+            seconds=reply.seconds,
+            diagnosis=diagnosis,
+            value=reply.value,
+            untested=reply.untested,
         )
 
 

@@ -184,6 +184,8 @@ class Output(Value):
 
     digest: str
     start: str
+    lines: tuple[int, ...] = added(())
+    """A checksum of each of the first lines, and one of all the rest."""
 
 
 class Survey(Value):
@@ -214,6 +216,8 @@ class StepResult(Value):
     matched: str | None = added(None)
     """The first line in which the recipe's `fail_on` was found."""
     output: Output | None = added(None)
+    printed: tuple[int, ...] = added(())
+    """Checksums of the lines of a step that passed, which therefore tell nothing about a failure."""
 
 
 class Trouble(Value):
@@ -225,6 +229,8 @@ class Trouble(Value):
     reason: str
     outage: bool = False
     """Nothing was built, as a host that works at other times is down."""
+    diagnosis: Diagnosis | None = added(None)
+    """How the step failed, where only that suggests the machine. A commit may be the cause after all."""
 
 
 class KeptFiles(Value):

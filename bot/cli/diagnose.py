@@ -13,10 +13,13 @@ _SUMMARY_FIELDS = {"kind", "error", "signature", "line", "test", "files", "targe
 
 def command(
     file: Annotated[Path, typer.Argument(help="The log, plain or gzipped, or - for standard input.")],
+    passing: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A log of the same job that passed. Its lines are no failure.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say what failed in a log, and whether the machine is to blame."""
-    diagnosis = read_target(file)
+    diagnosis = read_target(file, passing)
     key, *others = (failure.model_dump(mode="json", include=_SUMMARY_FIELDS) for failure in diagnosis.failures)
     data = key | {"infrastructure": diagnosis.infrastructure, "others": others}
     print_result(data, _as_text(diagnosis), as_json=as_json)

@@ -13,6 +13,7 @@ from workers.config.errors import UserError
 from workers.config.text import shorten
 from workers.config.variables import Variables, read_variables
 from workers.diagnosis import Diagnosis, read_target
+from workers.diagnosis.recognisers.infrastructure import CHECKSUM_MISMATCH, DOWNLOAD_FAILED, KILLED
 from workers.presets.recipes import test_of
 
 Text = str | None
@@ -35,13 +36,14 @@ SameOutput = Annotated[bool, Option("--same-output", help="The test fails if it 
 Hints = Annotated[list[str] | None, Option(metavar="TEXT", help="A backend, flag or word you suspect. Repeatable.")]
 Wait = Annotated[bool, Option("--wait", help="Follow it, and print the verdict.")]
 
+_ALSO_FROM_A_COMMIT = (KILLED, DOWNLOAD_FAILED, CHECKSUM_MISMATCH)
 _FLAGS_OF_ANOTHER_NAME = {"revision": "verify", "test": "test_name", "all_breaks": "all"}
 
 
 def target_from(log: Path | None) -> Diagnosis | None:
-    """The failure in `--log`, if one was given. A fault of the machine is refused."""
+    """The failure in `--log`, if one was given. A fault that only a machine can have is refused."""
     target = read_target(log) if log else None
-    if target and target.infrastructure:
+    if target and target.infrastructure and target.key.message not in _ALSO_FROM_A_COMMIT:
         raise UserError(
             f"The log shows a fault of the machine, which no commit causes ({shorten(target.key.error, 200)}); "
             "run the job again, or leave out --log."

@@ -11,7 +11,7 @@ from bot.coordinator.waits import current_waits
 from bot.inquiry.case import Case
 from bot.inquiry.dispatch.specs import spec_for
 from bot.inquiry.evidence.judge import label
-from bot.inquiry.evidence.outputs import judged
+from bot.inquiry.evidence.outputs import judge_outputs
 from bot.inquiry.inquire import inquire
 from bot.inquiry.signals import Halted, NeedsHistory, NeedsTrials, Order
 from bot.record.bisection import Bisection, Progress, Trial, Wait
@@ -59,8 +59,10 @@ def _collect(fleet: Fleet, bisection: Bisection) -> list[Trial]:
     ended = []
     for trial in bisection.running:
         if result := fleet.poll(trial):
-            trial.result, trial.finished = judged(result, bisection), time.time()
+            trial.result, trial.finished = result, time.time()
             ended.append(trial)
+    if ended:
+        judge_outputs(bisection)
     return ended
 
 

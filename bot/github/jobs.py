@@ -17,7 +17,8 @@ from bot.github.client import get_page, unless_refused
 from bot.github.events import ACTIONS_APP, CANCELLED, FAILED, Finished, Json, check_text
 from bot.github.job_logs import find_commit, job_log
 from workers.config.grouping import grouped
-from workers.diagnosis import Diagnosis, diagnose
+from workers.diagnosis import LINES_OF_A_LOG, Diagnosis, diagnose, read_pass
+from workers.diagnosis.contrast import contrasted
 from workers.diagnosis.signature import NO_MESSAGE
 
 _MOST_LOGS = 50
@@ -176,6 +177,13 @@ class LogReader:
         """The XLA commit that the job's log names, by `nightly_commit_pattern`."""
         with self._log(job) as log:
             return self._commit_in(log) if log else None
+
+    def contrasted(self, target: Diagnosis | None, green: Job | None) -> Diagnosis | None:
+        """A failure that was not recognised, less what the same job printed when it last passed."""
+        if not (target and target.key.weak and green):
+            return target
+        with self._log(green) as log:
+            return contrasted(target, read_pass(log, LINES_OF_A_LOG)) if log else target
 
     def _read(self, job: Job) -> FailedJob:
         with self._log(job) as log:

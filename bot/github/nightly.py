@@ -81,10 +81,11 @@ def _request(
     """Asks for the culprit between the nightly's last pass and this failure."""
     remembered = nightlies.last_pass.get(event.name)
     last = find_last_pass(context, api, event, remembered.sha if remembered else None)
-    twin = last.job_like(failure.job) if last and failure.xla_commit else None
+    twin = last.job_like(failure.job) if last else None
     origin = Origin(kind="nightly", job=failure.job.name, job_url=failure.job.url)
     request = context.new_request(event.repo, origin).but(head=event.sha, base=last.sha if last else None)
-    return request.but(target=failure.target, bad=failure.xla_commit, good=logs.xla_commit(twin) if twin else None)
+    good = logs.xla_commit(twin) if twin and failure.xla_commit else None
+    return request.but(target=logs.contrasted(failure.target, twin), bad=failure.xla_commit, good=good)
 
 
 def _last_pass_order(nightlies: Nightlies, event: Finished) -> tuple[float, int, int]:

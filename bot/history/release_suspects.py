@@ -4,9 +4,12 @@ from bot.history.sources import Sources
 from bot.record.history import CONSUMER, XLA
 from bot.record.releases import ReleaseSource, ReleaseSuspect
 from bot.suspects import RunClues, rank
+from bot.suspects.backends import backend_in
+from bot.suspects.places import is_shipped
 from workers.diagnosis import Diagnosis
+from workers.patches import touched_paths
 
-# A patch is a deliberate change to the release's XLA, so one that came or went is likelier than most commits.
+# A patch is a deliberate change to the release's XLA, so a new one is likelier than most commits.
 _CHANCE_OF_A_PATCH = 0.1
 
 
@@ -33,15 +36,21 @@ def rank_between(
     ]
 
 
-def changed_patches(sources: Sources, good: ReleaseSource, bad: ReleaseSource) -> list[ReleaseSuspect]:
-    """For each patch that only one of the two releases has, the consumer's commit that last wrote it."""
+def changed_patches(
+    sources: Sources, good: ReleaseSource, bad: ReleaseSource, backend: str | None
+) -> list[ReleaseSuspect]:
+    """For each patch that only the bad release has, the consumer's commit that last wrote it.
+
+    A patch that only the good release has was mostly picked from XLA, so the bad one has its change all the same.
+    """
     suspects = []
-    for own, other, words in ((bad, good, "the bad release has"), (good, bad, "only the good release has")):
-        for key in (key for key in own.patches if key not in other.patches):
-            name = sources.history.patches[key].name
-            reasons = (f"wrote the XLA patch {name}, which {words}",)
+    for key in bad.patches:
+        patch = sources.history.patches[key]
+        shipped = [path for path in touched_paths(patch) if is_shipped(path)]
+        if key not in good.patches and any(not backend or backend_in(path) in (None, backend) for path in shipped):
+            reasons = (f"wrote the XLA patch {patch.name}, which only the bad release has",)
             suspects += [
                 ReleaseSuspect(repository=CONSUMER, commit=commit, probability=_CHANCE_OF_A_PATCH, reasons=reasons)
-                for commit in sources.consumer.log("-1", own.tree, "--", name)
+                for commit in sources.consumer.log("-1", bad.tree, "--", patch.name)
             ]
     return suspects

@@ -77,6 +77,7 @@ class Case:
         if_moved = Outcome.FAIL if self.request.mode == "fix" else None
         target = Target(failures, recipe.test is not None, if_moved=if_moved, reworded=bool(self.request.package))
         ends, trials = self.history.ends, [trial for trial in self.trusted if trial.subject.dependency == dependency]
+        target = target.contrasted_in(trials) if failures else target
         # The bad end defines the target, so its step is the one that counts.
         defining = (ends.revision or ends.bad) if ends else None
         target = target.located_in(sorted(trials, key=lambda trial: trial.subject.xla != defining))

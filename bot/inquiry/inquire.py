@@ -3,7 +3,7 @@
 from bot.inquiry.case import Case
 from bot.inquiry.dispatch.sampling import learn_output
 from bot.inquiry.dispatch.specs import recipe_for
-from bot.inquiry.hunting.learning import mistaken_target
+from bot.inquiry.hunting.learning import better_target
 from bot.inquiry.proof.doubts import replay_one_trial
 from bot.inquiry.questions.breaks import find_more_breaks, mention_other_failures
 from bot.inquiry.questions.commands import check_commands
@@ -48,8 +48,8 @@ def _replay(case: Case) -> Verdict:
         recipe_for(case.request, case.request.environment)
     except UserError as error:
         raise case.halt(str(error), setup_error=True) from None
-    if mistake := mistaken_target(case):
-        raise mistake
+    if better := better_target(case):
+        raise better
     replay_one_trial(case)
     if (package := case.request.package) is None:
         if case.request.same_output:

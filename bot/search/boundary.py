@@ -103,8 +103,8 @@ def _cuts(state: State, cost: Floats, pending: set[int], count: int) -> list[int
         return cuts.best_cuts(edges, state.open, 1 / cost, {*pending, *np.flatnonzero(tally.skipped).tolist()}, count)
     if count > 1 or pending:
         return cuts.best_cuts(mass, state.open, state.usable / cost, pending, count)
-    # A first failure confirms the target and tells how often it shows, so a suspect goes before its parent.
-    lean = 1 + _LEAN_TOWARD_FAILURE * state.steering.bad * (not tally.fails.any())
+    # A proof starts with a failure, and that also tells how often the target shows, so a suspect goes first.
+    lean = 1 + _LEAN_TOWARD_FAILURE * state.steering.bad * (not tally.fails[:-1].any())
     return [cuts.best_cut(mass, state.open, lean * state.usable / cost)]
 
 

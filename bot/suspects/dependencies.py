@@ -97,7 +97,7 @@ def add_dependencies(
                     fits[change.sha] = max(fits.get(change.sha, fit), fit)
         evidence.add(Family.FILE, weight, fits)
         # A pin may move daily, but a patch seldom comes or goes, and each is there to mend something.
-        evidence.add(Family.FILE, weight / 2, _lasting_patches(paths, word))
+        evidence.add(Family.FILE, 2 * weight, _lasting_patches(paths, word))
         if fixing:
             # A fault in a dependency is mended there, and arrives with a newer version.
             evidence.add(Family.FILE, 3 * weight, {sha: fit for sha, fit in fits.items() if fit[0] == 1})

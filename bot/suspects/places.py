@@ -1,4 +1,4 @@
-"""Evidence from where an error is: the files that the log names, their neighbours, and the failing line."""
+"""Evidence from where an error is: the files that the log names, their companions, and the failing line."""
 
 import contextlib
 import re
@@ -70,11 +70,6 @@ class Paths:
             if name != basename(logged) and path_fit(f"{dirname(logged)}/{name}", path) >= SAME_FILE:
                 yield path
 
-    def beside(self, logged: str) -> Iterator[str]:
-        """The changed paths in the same folder as a file."""
-        folder = f"/{dirname(logged)}"
-        return (path for path in self.changes if "/" in path and folder.endswith(f"/{dirname(path)}"))
-
 
 def _breadth(change: Change) -> float:
     """A factor that weakens commits of over 30 files, since a sweep is less about each of them."""
@@ -96,18 +91,16 @@ def touching(paths: Paths, fits: dict[str, float], relation: str, decisive: str 
 
 
 def add_files(evidence: Scoreboard, paths: Paths, clues: Clues, fixing: bool) -> None:
-    """Suspect the commits that change a file of the log, and more weakly its companions and neighbours."""
+    """Suspect the commits that change a file of the log, and more weakly its companions."""
     for named in clues.files:
         missing = clues.failure.message.startswith(MISSING_HEADER) and named is clues.files[0]
         decisive = "D" if missing != fixing else "A"
         fits = touching(paths, paths.matching(named.path), named.relation, decisive)
         lost = missing and any(strength > 1 for strength, _ in fits.values())
-        evidence.add(Family.FILE, named.weight * (4.0 if lost else 1.2), fits)
+        evidence.add(Family.FILE, named.weight * (8.0 if lost else 2.4), fits)
         name = basename(named.path)
         companions = dict.fromkeys(paths.companions(named.path), 1.0)
         evidence.add(Family.FILE, named.weight * 0.25, touching(paths, companions, f"which goes with {name}"))
-        neighbours = dict.fromkeys(paths.beside(named.path), 0.5)
-        evidence.add(Family.FILE, named.weight * 0.12, touching(paths, neighbours, f"which lies beside {name}"))
 
 
 @dataclass(frozen=True)
@@ -155,7 +148,7 @@ def add_lines(evidence: Scoreboard, span: Span, paths: Paths, clues: Clues) -> N
             reason = f"{'changes' if span.fixing else 'wrote'} {'a line ' * bool(distance)}{where}line {line} of {path}"
             fits[sha] = max(fits.get(sha, (0.0, "")), (1 / (1 + distance / 2), reason))
         # Bazel gives the line at which a rule starts, not the one at fault.
-        evidence.add(Family.LINE, named.weight * (0.5 if basename(path).startswith("BUILD") else 1.5), fits)
+        evidence.add(Family.LINE, named.weight * (2.0 if basename(path).startswith("BUILD") else 6.0), fits)
 
 
 def is_test(path: str) -> bool:

@@ -10,15 +10,12 @@ from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, NamedFile, Sort, Switch
 from bot.suspects.defaults import DECLARES_SETTINGS
 from bot.suspects.places import SAME_FILE, Span, is_test, path_fit, stem
-from workers.config.grouping import grouped
 from workers.git.repository import GitError
 
 _NO_TESTS = (":!*_test.*", ":!*/tests/*", ":!tests/*", ":!*.md")
 _PROGRAM = ("*.cc", "*.cpp", "*.h", "*.inc", "*.td", "*.py", ":!*/tools/*", ":!*benchmark*", *_NO_TESTS)
-_PIPELINES = ("*compiler*.cc", "*pipeline*.cc", *_NO_TESTS)
 _PASS_CLASS = re.compile(r"\bclass (\w+)(?: final)?\s*: public [\w:]*(?:Pass|Rewriter|Fusion)\b")
 _MOST_READERS = 12
-_MOST_CLASSES = 4
 
 
 def _holders(span: Span, texts: Iterable[str], within: tuple[str, ...]) -> dict[str, Counter[str]]:
@@ -65,45 +62,8 @@ def _add_pass(clues: Clues, span: Span, header: str, weight: float, relation: st
         clues.add_needle(name, Sort.PASS, weight, relation)
 
 
-def _add_pipelines(clues: Clues, span: Span) -> None:
-    passes = {f"{needle.text}>": needle for needle in clues.needles if needle.sort is Sort.PASS}
-    for text, holders in _holders(span, passes, _PIPELINES).items():
-        needle = passes[text]
-        for path in holders:
-            relation = f"which adds the pass {needle.text}; {needle.relation}"
-            clues.readers.append(NamedFile(path, None, 0.3 * needle.weight / len(holders), relation))
-        if all(map(backend_in, holders)):
-            clues.backend = clues.backend or backend_in(" ".join(holders))
-
-
-def _add_classes(clues: Clues, tree: list[str]) -> None:
-    """Add the source file that is named after each class of the error or its stack."""
-    classes = [name for name in clues.failure.symbols if re.fullmatch(r"[A-Z][A-Za-z\d]+", name)]
-    wanted = {f"{name.lower()}.cc": name for name in classes}
-    sources = grouped(tree if wanted else (), lambda path: wanted.get(basename(path).replace("_", "")))
-    for index, name in enumerate([name for name in classes if name in sources][:_MOST_CLASSES]):
-        for path in sources[name][:2]:
-            weight = 0.4 / (index + 1) / len(sources[name])
-            clues.add_file(NamedFile(path, None, weight, f"the source of {name}, which the log names"))
-
-
-def _add_tested_opcodes(clues: Clues, span: Span, tree: list[str]) -> None:
-    """Add the operations that the failing test is named after."""
-    listing = next((path for path in tree if path.endswith("/hlo_opcode.h")), None)
-    source = span.repository.read(span.failing, listing) if listing and clues.failure.test else None
-    words = re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])", clues.failure.test or "")
-    name = f"-{'-'.join(words).lower()}-"
-    for opcode in re.findall(r'V\(k\w+, "([\w-]+)"', (source or b"").decode(errors="replace")):
-        if re.search(rf"-{opcode}\d*-", name):
-            clues.opcodes.setdefault(opcode, "an operation in the failing test's name")
-
-
-def _follow_running_code(span: Span, clues: Clues) -> None:
-    failure = clues.failure
-    named = failure.symbols or failure.test or clues.files
-    tree = span.repository.run("ls-tree", "-r", "-z", "--name-only", span.failing).split("\0") if named else []
-    _add_classes(clues, tree)
-    _add_tested_opcodes(clues, span, tree)
+def _add_failing_passes(span: Span, clues: Clues) -> None:
+    tree = span.repository.run("ls-tree", "-r", "-z", "--name-only", span.failing).split("\0") if clues.files else []
     for file in clues.files[:3]:
         header = f"{file.path.rpartition('.')[0]}.h"
         same_name = (path for path in tree if path.endswith(f"/{basename(header)}"))
@@ -119,7 +79,7 @@ def follow(span: Span, clues: Clues) -> None:
     holders = _holders(span, texts, _PROGRAM if clues.at_run_time else _NO_TESTS)
     _add_printers(clues, phrases, holders)
     if clues.at_run_time:
-        _follow_running_code(span, clues)
+        _add_failing_passes(span, clues)
     for switch in clues.switches:
         found = holders[_spelling(switch)]
         if not switch.is_pass:
@@ -131,4 +91,3 @@ def follow(span: Span, clues: Clues) -> None:
                 NamedFile(f"{path.rpartition('.')[0]}.{end}", None, switch.weight / 2, relation) for end in ("cc", "h")
             ]
             _add_pass(clues, span, path, switch.weight, switch.relation)
-    _add_pipelines(clues, span)

@@ -32,7 +32,7 @@ def add_flips(evidence: Scoreboard, flips: Sequence[Flip], clues: Clues) -> None
 
 
 def add_readers(evidence: Scoreboard, paths: Paths, clues: Clues) -> None:
-    """Suspect the commits that change the code that reads a flag, makes up a pass, or adds it to a pipeline."""
+    """Suspect the commits that change the code that reads a flag or makes up a pass."""
     for reader in clues.readers:
         fits = touching(paths, paths.matching(reader.path), reader.relation)
         evidence.add(Family.FILE, reader.weight, fits, vague=True)

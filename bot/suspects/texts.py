@@ -5,7 +5,7 @@ from bot.suspects.clues import Clues, Needle, Sort
 from bot.suspects.evidence import Family, Scoreboard
 from bot.suspects.places import SAME_FILE, Span, is_test, path_fit
 
-_WEIGHTS = {Sort.NAME: 2.0, Sort.PHRASE: 1.0, Sort.REVISION: 4.0, Sort.USE: 2.0, Sort.FLAG: 1.0, Sort.PASS: 1.0}
+_WEIGHTS = {Sort.NAME: 4.0, Sort.PHRASE: 2.0, Sort.REVISION: 8.0, Sort.USE: 4.0, Sort.FLAG: 2.0, Sort.PASS: 2.0}
 
 
 def _changed_home(uses: list[Use]) -> tuple[str, str] | None:

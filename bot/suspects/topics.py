@@ -77,7 +77,7 @@ def _add_error_words(evidence: Scoreboard, topics: Topics, clues: Clues) -> None
         for sha, (score, words) in topics.sharing(words_of(" ".join([said, failure.test or "", *names]))).items()
         if score > 0.15
     }
-    evidence.add(Family.MESSAGE, 0.5, fits, vague=True)
+    evidence.add(Family.MESSAGE, 1.0, fits, vague=True)
 
 
 def add_topics(evidence: Scoreboard, changes: Sequence[Change], clues: Clues) -> None:

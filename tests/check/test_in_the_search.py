@@ -26,7 +26,7 @@ def test_each_move_is_proven_and_the_adapting_patch_is_offered(bench):
     answer = bench.run(**pull, more={"all_breaks": True}, workaround=True)
 
     assert [found["commit"] for found in answer["breaks"]] == [commits[10], commits[50]]
-    assert answer["builds"] <= 10
+    assert sum(not trial["repeat"] for trial in answer["trials"]) <= 8
     assert "xla/a.h moved to xla/new/a.h" in answer.text and "`xla/a.h` moved to `xla/new/a.h`" in answer.comment
     # The parent of the later move passed only with the tree adapted to the earlier one.
     assert (answer["likely_fix"], answer["newest_pass"]) == (None, commits[9])

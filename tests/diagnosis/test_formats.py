@@ -1,12 +1,12 @@
 import gzip
-import io
 import re
 from functools import cache
 
 import pytest
 
 from tests.diagnosis.logs import LOGS, log
-from workers.diagnosis import diagnose, diagnose_text, shows
+from workers.config.errors import UserError
+from workers.diagnosis import diagnose_text, read_target, shows
 
 
 @cache
@@ -31,6 +31,12 @@ FORMS = {
     "cloud build": each_line('Step #2 - "build":       {}'),
     "jenkins and buildkit": each_line("[2025-03-09T01:01:48.040Z] #10 1431.9 {}"),
     "logging": each_line("2025-09-03 23:33:24,197 - INFO - {}"),
+    "gitlab": each_line("2025-01-01T00:00:00.123456Z 01O {}"),
+    "buildkite": each_line("\x1b_bk;t=1700000000000\x07{}"),
+    "github's page": each_line("Wed, 01 Jan 2025 00:00:00 GMT {}"),
+    "ts": each_line("Jan 01 00:00:00 {}"),
+    "kubernetes": each_line("2025-01-01T00:00:00.123456789Z stdout F {}"),
+    "mpirun": each_line("[1,0]<stdout>:{}"),
     "pip": each_line("      {}"),
     "quotation": each_line("> {}"),
     "colour": lambda text: re.sub(r"(?i)(error|fail\w*)", "\x1b[1;31m\x1b[K\\1\x1b[0m", text).encode(),
@@ -42,7 +48,6 @@ FORMS = {
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
-    "gzip cut short": lambda text: gzip.compress(text.encode())[:-6],
     "markdown": lambda text: f"It broke, as you see:\n\n```console\n{text}```\nIs that a known bug?".encode(),
     "another machine": on_another_machine,
 }  # fmt: skip
@@ -59,8 +64,11 @@ def test_finds_the_one_failure_and_its_kind(name):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_signatures_hold_in_every_form_of_a_log(form):
-    formed = {name: [f.signature for f in diagnose(io.BytesIO(FORMS[form](log(name)))).failures] for name in LOGS}
+def test_signatures_hold_in_every_form_of_a_log(form, tmp_path):
+    formed = {}
+    for name in LOGS:
+        (tmp_path / "log").write_bytes(FORMS[form](log(name)))
+        formed[name] = [failure.signature for failure in read_target(tmp_path / "log").failures]
     assert formed == {name: [plain(name).key.signature] for name in LOGS}
 
 
@@ -115,15 +123,10 @@ def test_no_failure_shows_another():
     assert [(a, b) for a in keys for b in keys if a != b and shows(keys[a], keys[b])] == []
 
 
-def test_reads_a_pipe_that_gives_one_byte_at_a_time():
-    class Trickle(io.BytesIO):
-        def read(self, size=-1):
-            return super().read(1)
-
-        def seekable(self):
-            return False
-
-    assert diagnose(Trickle(gzip.compress(log("gcc").encode()))) == diagnose_text(log("gcc"))
+def test_a_gzip_file_that_was_cut_short_is_refused(tmp_path):
+    (tmp_path / "log.gz").write_bytes(gzip.compress(log("gcc").encode())[:-6])
+    with pytest.raises(UserError, match="damaged gzip"):
+        read_target(tmp_path / "log.gz")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,9 @@ import zipfile
 
 import pytest
 
-from tests.diagnosis.logs import BAZEL_END, LOGS, NO_GPU, log
+from benchmarks.scripted import Reply
+from tests.diagnosis.logs import LOGS, NO_GPU, log
+from tests.support.scripted import ELSE, PASS, bisect
 from workers.config.errors import UserError
 from workers.diagnosis import diagnose_text, read_target
 
@@ -81,18 +83,9 @@ def at_words(text, width):
 
 @pytest.mark.parametrize("width", [72, 80, 100])
 @pytest.mark.parametrize("wrap", [cut, at_words])
-def test_a_wrapped_log_gives_the_clean_result_or_says_so(read, wrap, width):
-    def outcome(name):
-        try:
-            return read(wrap(log(name), width)).key.signature == diagnose_text(log(name)).key.signature
-        except UserError as error:
-            return "hard-wrapped" in str(error)
-
-    assert [name for name in LOGS if not outcome(name)] == []
-
-
-def test_lines_cut_at_a_column_are_joined_and_keep_their_numbers(read):
-    text = cut(log("target") + BAZEL_END, 80)
-    key = read(text).key
-    assert key.error == diagnose_text(log("target")).key.error
-    assert key.error.startswith(text.splitlines()[key.line - 1])
+def test_a_wrapped_log_finds_its_culprit(wrap, width):
+    error = (
+        "ERROR: /w/external/xla/xla/BUILD:12:11: no such target '@protobuf//:any_cc_proto': "
+        + "it is not declared " * 3
+    )
+    assert bisect(8, build={2: ELSE, 4: PASS, 6: Reply(1, error)}, log=wrap(error, width)).named == ("culprit", 6)

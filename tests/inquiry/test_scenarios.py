@@ -90,7 +90,7 @@ ROWS = [
     Row("the bad end reverts in vain", dict(size=12, build={4: FAIL}, reverts={4: 12}), "culprit", 4, "did not cure"),
     Row("reverted for good", dict(size=12, build={4: FAIL, 9: PASS}, log=TARGET, suspect=4, reverts={4: 9}), "not_reproduced"),
 
-    Row("verify the culprit", dict(size=10, build={5: FAIL}, revision=5), "confirmed", 5, facts={"builds": 4}),
+    Row("verify the culprit", dict(size=10, build={5: FAIL}, revision=5), "confirmed", 5, facts={"builds": 5}),
     Row("verify an earlier commit", dict(size=10, build={5: FAIL}, revision=3), "cleared", says="does not bring in", facts={"builds": 2}),
     Row("verify a later commit", dict(size=10, build={5: FAIL}, revision=8), "cleared", says="is older than", facts={"builds": 3}),
     Row("verify one that fails another way", dict(size=4, build={2: ELSE}, log=TARGET, revision=2), "inconclusive"),

@@ -21,7 +21,7 @@ def test_progress_shows_unproven_suspects_before_any_build_ends_and_then_an_esti
     )
     bench.run(log=TARGET)
     assert comments[0, 0].startswith("### Queued")
-    first, second = comments[1, 0], comments[2, 1]
+    first, second = comments[1, 0], comments[3, 2]
     assert first.startswith("### Bisecting: 30 commits left") and "culprit" not in first
     assert f"**Suspects from the log, all unproven**\n\n- [`{commits[9][:10]}`]" in first
     assert f"About {estimate} to go." in second and "30 commits left" not in second

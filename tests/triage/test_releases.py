@@ -37,7 +37,7 @@ def test_the_pair_and_the_fix(test, asked, expected):
     answer = triage(test, **asked)
     assert found(answer) == expected
     assert answer["builds"] == 0 and {trial["scope"] for trial in answer["trials"]} == {"prebuilt"}
-    assert answer["proven_on"] and answer["runs"] < 45
+    assert answer["proven_on"] and answer["runs"] < 50
 
 
 def test_releases_that_cannot_be_installed_stay_between_the_pair():

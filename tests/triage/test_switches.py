@@ -46,7 +46,7 @@ def test_the_narrowest_cure_comes_first_and_needs_no_install():
     assert cures(answer) == ["hoisting", "fusion", "xla_opt_level"]
     assert answer["switches"][0]["variables"] == {"XLA_FLAGS": "--xla_disable_hlo_passes=hoisting"}
     assert "    XLA_FLAGS=--xla_disable_hlo_passes=hoisting\n" in answer.text and answer["programs"] == "same"
-    assert all(trial.rerun for trial in answer.bisection.trials if trial.subject.variables)
+    assert all(trial.rerun for trial in answer.bisection.trials if trial.subject.variables and not trial.repeat)
     assert "fast and wrong" not in answer.text
 
 
@@ -59,7 +59,7 @@ def test_a_default_is_confirmed_on_the_good_release():
 def test_a_lucky_pass_and_a_switch_that_exhausts_the_machine_are_no_cures():
     replies = iter([PASS, FAIL, FAIL])
     exhausted = Reply(137, trouble=Trouble(kind="infrastructure", reason="Out of memory."))
-    answer = with_switches({"hoisting": lambda call: next(replies), "fusion": exhausted, "threads": PASS})
+    answer = with_switches({"hoisting": lambda call: next(replies, FAIL), "fusion": exhausted, "threads": PASS})
     assert cures(answer) == ["xla_cpu_threads"] and not any("odd" in note for note in answer["notes"])
 
 

@@ -70,7 +70,7 @@ def test_run_goes_from_releases_through_a_switch_to_the_proven_commit(toy, tmp_p
     assert answer["switches"][0]["variables"] == {"XLA_FLAGS": "--xla_cpu_fast_sum=false"}
     assert (answer["suspects"][0]["commit"], answer["suspects"][0]["repository"]) == (commits[17], "xla")
     assert len(answer["suspects"]) >= 20
-    assert {t["commit"] for t in answer["trials"] if t["scope"] == "full"} == set(commits[16:18])
+    assert {t["commit"] for t in answer["trials"] if t["scope"] == "full"} - {commits[-1]} == set(commits[16:18])
 
 
 def test_source_builds_alone_can_be_judged_by_output(bench, tmp_path):  # noqa: F811

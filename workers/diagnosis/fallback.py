@@ -3,6 +3,7 @@
 import re
 from itertools import chain, islice, takewhile
 
+from workers.config.variables import redact
 from workers.diagnosis.finding import LogFinding, Role
 from workers.diagnosis.lines import LogLine, LogPage
 from workers.diagnosis.matching import TIMED_OUT
@@ -13,7 +14,7 @@ from workers.diagnosis.recognisers.infrastructure import CANCELLED, KILLED
 from workers.diagnosis.recognisers.noise import is_follow_on, is_wrapper, says_nothing
 from workers.diagnosis.signature import NO_MESSAGE, exact, sign
 
-_LAST_LINES = 8
+_LAST_LINES, _CONTEXT_LINES = 8, 24
 _COMPLAINT = re.compile(
     r"(?<!\b0 )(?<!\bno )(?<![\w/.-])(?:errors?|fail\w*|fatal|wrong|mismatch\w*|differ\w*|(?:un)?expected|invalid"
     r"|missing|cannot|can't|could not|unable|not|no such|bad|broke\w*|bug|incorrect|denied|regress\w*|slow\w*|too"
@@ -68,23 +69,42 @@ def _last_lines(page: LogPage, before: int | None) -> list[LogLine]:
     for marker in _RUNNER_CLEANUP:
         cut = next((index for index, line in enumerate(lines) if line.text.startswith(marker)), None)
         lines = lines if cut is None else lines[cut + 1 :] or lines
-    own = takewhile(lambda line: not line.text.startswith(_BEFORE_OUTPUT), lines)
-    return list(islice(filter(_may_be_last_words, own), _LAST_LINES))
+    return list(filter(may_tell, takewhile(lambda line: not line.text.startswith(_BEFORE_OUTPUT), lines)))
 
 
-def _may_be_last_words(line: LogLine) -> bool:
+def may_tell(line: LogLine) -> bool:
+    """Whether the line could say why a run failed."""
     source = any(above.text.startswith('File "') and above.indent < line.indent for above in line.before(1))
     return not (source or is_follow_on(line.text) or is_aside(line.text))
 
 
+def context_of(page: LogPage | None, after: int = 0, before: int | None = None) -> tuple[tuple[int, str], ...]:
+    """The last lines between two line numbers, and above them those that complain, each with the line below it."""
+    lines = [line for line in _last_lines(page, before) if line.number > after][::-1] if page else []
+    earlier, last = lines[:-_CONTEXT_LINES], lines[-_CONTEXT_LINES:]
+    complaints = [at for at, line in enumerate(earlier) if complains(line.text)][-_CONTEXT_LINES // 2 :]
+    kept = [earlier[at] for at in sorted({*complaints, *(at + 1 for at in complaints)} - {len(earlier)})]
+    texts = {_shortened(redact(line.shown)): line.number for line in (*kept, *last)}
+    return tuple((number, text) for text, number in texts.items())
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 400 else f"{text[:250]} … {text[-150:]}"
+
+
+def is_chatter(text: str) -> bool:
+    return bool(_CHATTER.match(text))
+
+
 def complains(text: str) -> bool:
     """Whether the line holds a word such as "wrong" or "cannot"."""
-    return bool(_COMPLAINT.search(text)) and not _is_chatter(text)
+    quotes_a_title = re.match(r"HEAD is now at|[0-9a-f]{7,40} ", text)
+    return bool(_COMPLAINT.search(text)) and not quotes_a_title
 
 
 def last_words(page: LogPage | None, after: int = 0, before: int | None = None) -> tuple[Failure | None, bool]:
     """The line that best stands for the failure, between two line numbers, and whether it reads as a complaint."""
-    every = [line for line in _last_lines(page, before) if line.number > after] if page else []
+    every = [line for line in _last_lines(page, before)[:_LAST_LINES] if line.number > after] if page else []
     lines = [line for line in every if not is_wrapper(line.text)]
     complaints = [line for line in lines if complains(line.text)]
     telling = [line for line in complaints if not says_nothing(line.text)]
@@ -92,12 +112,11 @@ def last_words(page: LogPage | None, after: int = 0, before: int | None = None) 
     wrappers = [line for line in every if line not in lines and complains(line.text)]
     if not (candidates := telling or complaints or plain or wrappers):
         return None, False
-    key = candidates[0]
+    key, rest = candidates[0], ""
+    head = next((above for above in key.before(_LAST_LINES) if above.indent != key.indent), key)
+    if head.indent < key.indent and head.text[-1].isalpha() and head.following()[0].islower():
+        # The line is part of a paragraph that its tool wrapped.
+        key, rest = head, head.following(key.number - head.number)
     kind: Kind = "perf" if _MEASUREMENT.search(key.text) else "unknown"
-    message = exact(unmarked(key.text)) or NO_MESSAGE
-    return LogFinding(Role.MENTION, kind, key, message).failure(), bool(telling)
-
-
-def _is_chatter(text: str) -> bool:
-    """Whether git is quoting a commit's title, in which a word like "error" means nothing."""
-    return bool(re.match(r"HEAD is now at|[0-9a-f]{7,40} ", text))
+    message = exact(unmarked(f"{key.text} {rest}")) or NO_MESSAGE
+    return LogFinding(Role.MENTION, kind, key, message, continuation=rest).failure(), bool(telling)

@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from workers.diagnosis.model import Diagnosis, Failure, Kind
-from workers.diagnosis.signature import CUT, split_test
+from workers.diagnosis.signature import CUT, same_start, split_test
 
 MISSING_HEADER = "missing header "
 TIMED_OUT = "timed out"
@@ -45,6 +45,7 @@ def same_test(first: str, second: str) -> bool:
 def _same_message(first: str, second: str) -> bool:
     return (
         first == second
+        or same_start(first, second)
         or (first.endswith(CUT) and second.startswith(first[:-1]))
         or (second.endswith(CUT) and first.startswith(second[:-1]))
     )

@@ -34,6 +34,10 @@ class Failure(Value):
     """The label of the Bazel rule whose action failed, as the log wrote it. It plays no part in matching."""
     action_file: str = added("")
     """The file that this action was compiling or linking, as the log wrote it."""
+    weak: bool = added(False)
+    """No tool's error was recognised, so only the `context` tells this failure from another."""
+    context: tuple[tuple[int, str], ...] = added(())
+    """For the key failure, the numbered lines of the log among which its reason must be."""
 
 
 class Diagnosis(Value):

@@ -11,10 +11,13 @@ _COMMON = 3
 _MOST_FIELDS = 16
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
-_TIME = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ])?{_CLOCK}(?:Z|[+-]\d\d:?\d\d| UTC)?"
+_DAY = r"\d{4}[-/]\d\d[-/]\d\d[T ]|(?:[A-Z][a-z]{2},? )?(?:\d\d? )?[A-Z][a-z]{2} {1,2}\d{1,4} "
+# GitLab and Kubernetes name the stream after the time.
+_TIME = rf"(?:{_DAY})?{_CLOCK}(?:Z(?: \d\d[OE]\+?| std(?:out|err) [FP])?|[+-]\d\d:?\d\d| UTC| GMT)?"
+_RANK = r"\[[\w,:]{1,40}\]<std(?:out|err)>:"
 _LEVEL = "(?: - [A-Z]{4,8} -|:)?"
 # A time needs no neighbours: it is never part of a message, and programs put one before some of their lines only.
-_STAMP = re.compile(rf"(?:(?:[^\t]{{1,200}}+\t){{2}})? {{0,12}}(?:{_TIME}{_LEVEL}|[\[(]{_TIME}[\])]:?)(?= |$)")
+_STAMP = re.compile(rf"(?:(?:[^\t]{{1,200}}+\t){{2}})? {{0,12}}(?:{_TIME}{_LEVEL}|[\[(]{_TIME}[\])]:?)(?= |$)|{_RANK}")
 _FIELD = re.compile(
     rf"(\s*+)({_TIME}{_LEVEL}(?= |$)|\[[^\[\]]{{1,120}}+\](?:<\w{{1,10}}>)?:?|\([^()]{{1,120}}+\):?(?= |$)"
     r"|\d{1,4}>|[\w./-]{1,80}+ {1,40}+[|│](?= |$)|\S{1,160}+(?!\S))"

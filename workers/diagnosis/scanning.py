@@ -64,7 +64,6 @@ class Scan:
     """The line numbers of the latest findings, even of those that were dropped as repeats."""
     last_page: LogPage | None = None
     """The last page that is not blank."""
-    first_error_page: LogPage | None = None
 
     @property
     def binary(self) -> bool:
@@ -76,11 +75,6 @@ class Scan:
         """The test that has started and not ended, if the log shows one."""
         return self.scope.test or next(iter(self.scope.tally.running), None)
 
-    def page_of(self, failure: Failure) -> LogPage | None:
-        """The page that holds the failure's line, if it was kept."""
-        kept = filter(None, (self.first_error_page, self.last_page))
-        return next((page for page in kept if failure.line in page.numbers), None)
-
     def of(self, *roles: Role) -> list[Failure]:
         return sorted((failure for role in roles for failure in self.found[role].values()), key=lambda f: f.line)
 
@@ -90,8 +84,6 @@ class Scan:
     def add(self, finding: LogFinding) -> None:
         self.last_recognised.append(finding.line.number)
         finding.test = finding.test or (self.running if finding.kind == "timeout" else self.scope.test)
-        if finding.role is Role.ERROR:
-            self.first_error_page = self.first_error_page or finding.line.page
         finding.suite = self.scope.suite
         if finding.kind in ("compile", "link"):
             finding.action = self.scope.action
@@ -140,7 +132,7 @@ def scan_blocks(blocks: Iterator[str], watch: Sequence[Failure], recognisers: Se
     result = Scan(watch, passed_tests=tally.passes.kept, scope=Scope(tally=tally))
     scope, readers_by_keyword = result.scope, _readers_by_keyword(recognisers)
     for page in pages(blocks):
-        if page.block.strip("\ufeff \t\n"):
+        if page.block.strip():
             result.last_page = page
         for number, readers in _offers(page, readers_by_keyword):
             unread = number > scope.read_until

@@ -1,7 +1,7 @@
 """Decide which of a log's findings are failures in their own right, and whether the machine is to blame."""
 
 from workers.config.grouping import grouped
-from workers.diagnosis.fallback import from_exit_code, last_words, silence, timed_out
+from workers.diagnosis.fallback import complains, context_of, from_exit_code, last_words, silence, timed_out
 from workers.diagnosis.finding import Role
 from workers.diagnosis.lines import LogLine
 from workers.diagnosis.matching import GPU_MEMORY, TIMED_OUT, is_label, same_test, shows
@@ -9,7 +9,8 @@ from workers.diagnosis.model import BUILD_KINDS, Diagnosis, Failure
 from workers.diagnosis.recognisers.crashes import signal_message
 from workers.diagnosis.recognisers.noise import is_wrapper
 from workers.diagnosis.scanning import Scan
-from workers.diagnosis.signature import sign
+from workers.diagnosis.signature import exact, sign
+from workers.diagnosis.starting import NOTHING_COLLECTED
 
 _LISTED = 12
 _ADJACENT = 3
@@ -33,6 +34,8 @@ def _explains(cause: Failure, outcome: Failure) -> bool:
             return cause.kind == "timeout" and cause.suite in ("", outcome.test) and not _is_suite(cause)
         of_some_test = not cause.suite and cause.kind not in BUILD_KINDS and not _is_suite(cause)
         return cause.suite == outcome.test or of_some_test
+    if cause.kind == "timeout" and not (cause.test or outcome.message):
+        return cause.line == outcome.line + 1
     return cause.test is not None and same_test(cause.test, outcome.test or "")
 
 
@@ -179,6 +182,8 @@ def _weak_failures(scan: Scan, exit_code: int | None) -> list[Failure]:
     relayed = [failure for failure in scan.of(Role.ERROR, Role.MENTION) if _is_relayed(failure, scan)]
     if relayed and words and relayed[0].kind == "test":
         words = None  # An exception says more than a last line that does not complain.
+    if exit_code == NOTHING_COLLECTED and (why := scan.scope.tally.untested()):
+        return [silence(exit_code).but(error=f"No test ran: {why}")]
     return complaint or scan.of(Role.PROBE)[:1] or ([words] if words else relayed[:1]) or [silence(exit_code)]
 
 
@@ -235,6 +240,25 @@ def _ran_to_the_end(scan: Scan, failures: list[Failure], exit_code: int | None) 
     return not died and not scan.running and all(failure.test for failure in failures)
 
 
+def _with_context(key: Failure, scan: Scan, *, recognised: bool, alone: bool) -> Failure:
+    """With the lines that contrast needs, should the key line prove not to say why the run failed."""
+    no_reason = not key.message or key.message.startswith(signal_message("")) or is_wrapper(key.error)
+    weak = key.kind not in ("infra", "fetch", "timeout") and (not recognised or (alone and no_reason))
+    if key.test and not weak:
+        return key
+    end, actions = scan.scope.first_action_end, scan.of(Role.ACTION)
+    if end and actions and actions[0].line < end.number:
+        return key.but(weak=weak, context=context_of(end.page, actions[0].line, end.number))
+    # A crash's stack follows it, and differs from commit to commit.
+    crash = key.line + 1 if key.kind == "crash" and scan.last_page and key.line + 1 in scan.last_page.numbers else None
+    context = context_of(scan.last_page, before=crash)
+    for number, text in context if weak and crash and not key.place else ():
+        if number == key.line - 1 and complains(text):
+            place = exact(text)
+            key = key.but(error=f"{text} … {key.error}", place=place, signature=sign(key.test, place, key.message))
+    return key.but(weak=weak, context=context)
+
+
 def select(scan: Scan, exit_code: int | None, hung_after: float | None = None) -> Diagnosis:
     """The diagnosis of a scanned log."""
     scope = scan.scope
@@ -253,8 +277,9 @@ def select(scan: Scan, exit_code: int | None, hung_after: float | None = None) -
         skips += tally.doubts()
         unlisted = (target.test for target in scan.watch if target.test and not _is_suite(target))
         passes += [test for test in unlisted if tally.must_have_run(test) and not _among(test, listed)]
+    key, *others = (same[0] for same in alike.values())
     return Diagnosis(
-        failures=tuple(same[0] for same in alike.values()),
+        failures=(_with_context(key, scan, recognised=bool(own), alone=len(own) == 1), *others),
         infrastructure=listed[0].kind in ("infra", "fetch"),
         passed_tests=tuple(dict.fromkeys(passes)),
         skipped_tests=tuple(dict.fromkeys(skips)),

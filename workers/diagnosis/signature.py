@@ -10,7 +10,7 @@ from workers.config.variables import redact
 CUT = "…"
 """Ends a message of which the log holds only the start."""
 NO_MESSAGE = "no message"
-_LONGEST = 200
+_LONGEST, _END, _LONGEST_IN_FORMAT_2 = 300, 100, 200
 _COMPARED = 1000
 
 _URL = re.compile(r"\b[a-z]{2,6}://\S+")
@@ -63,16 +63,23 @@ def normalise(message: str) -> str:
 
 
 def exact(message: str) -> str:
-    """The whole message, normalised. A long one ends in a checksum, since template errors differ only far in."""
+    """The whole message, normalised. A long one keeps its end, where the reason often is, and a checksum."""
     text = normalise(message)
-    if len(text) <= _LONGEST:
+    if len(text) <= _LONGEST + _END:
         return text
-    return f"{text[:_LONGEST]}~{zlib.crc32(text[:_COMPARED].encode()):08x}"
+    return f"{text[:_LONGEST]} {CUT} {text[-_END:]}~{zlib.crc32(text[:_COMPARED].encode()):08x}"
 
 
 def opening(message: str) -> str:
-    """The start of a message, normalised. For running programs, whose messages end in dumps of varying data."""
-    return re.split(r" # = |: HloModule ", normalise(message), maxsplit=1)[0][:_LONGEST].rstrip(" :")
+    """`exact`, for running programs, whose messages may end in a dump of varying HLO."""
+    return exact(re.split(r" # = |: HloModule ", normalise(message), maxsplit=1)[0])
+
+
+def same_start(first: str, second: str) -> bool:
+    """Whether one is all that an earlier release's record has of the other, a long message."""
+    shorter, longer = sorted((first, second), key=len)
+    start = shorter.partition("~")[0]
+    return 0 <= _LONGEST_IN_FORMAT_2 - len(start) <= 2 and longer.startswith(start)
 
 
 def split_test(test: str) -> tuple[str, str]:

@@ -20,11 +20,15 @@ _USAGE = re.compile(
     r"ERROR: (?:file or directory not found|not found|usage|Wrong expression passed to|module or package not found):?"
     r"|error: (?:unrecognized arguments|the following arguments are required|argument \S+: )"
 )
+NOTHING_COLLECTED = 5
+"""The exit code of pytest and unittest."""
 
 
 def cannot_start(diagnosis: Diagnosis, exit_code: int | None) -> bool:
-    """Whether the command itself is wrong: it is missing, is not executable, or was given bad arguments."""
+    """Whether the command itself is wrong: it cannot be run, was given bad arguments, or finds no test."""
     key = diagnosis.key
+    if exit_code == NOTHING_COLLECTED and key.error.startswith("No test ran"):
+        return True
     # A missing library or a failed import is a recognised failure, which a commit can cause.
     if key.kind != "unknown" or not exit_code:
         return False

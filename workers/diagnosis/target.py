@@ -1,20 +1,18 @@
 """Read a log that a user gave, refusing a file that describes no failure that could be hunted."""
 
 import re
+from collections.abc import Iterator
 from itertools import chain
-from typing import BinaryIO
 
 from workers.config.errors import UserError
 from workers.diagnosis.fallback import complains
 from workers.diagnosis.finding import Role
 from workers.diagnosis.lines import LogLine, LogPage
 from workers.diagnosis.model import Diagnosis, Failure
-from workers.diagnosis.reading import read_blocks
 from workers.diagnosis.recognisers import RECOGNISERS
 from workers.diagnosis.scanning import Scan, scan_blocks
 from workers.diagnosis.selection import own_failures, select
 from workers.diagnosis.signature import NO_MESSAGE
-from workers.diagnosis.wrapping import Unwrapper, breaks_line
 
 _RAW_LOG = "give the job's plain log (on GitHub, `gh run view --log-failed` prints it)"
 # How a file starts, what it then is, and what to give instead.
@@ -99,15 +97,13 @@ def _is_sentence(key: Failure) -> bool:
     return key.kind in ("infra", "fetch") and bool(_PERSONAL.search(key.error))
 
 
-def read_user_log(name: str, stream: BinaryIO) -> Diagnosis:
+def read_user_log(name: str, blocks: Iterator[str]) -> Diagnosis:
     """Raises UserError, with the cause and the remedy, for a file that is not a failure's log."""
-    blocks = read_blocks(stream)
     first = next(blocks, "")
-    _refuse_other_formats(name, first.lstrip("\ufeff \t\n"))
-    unwrapper = Unwrapper(first)
-    scanned = scan_blocks(unwrapper.blocks(chain([first], blocks)), (), RECOGNISERS)
+    _refuse_other_formats(name, first.lstrip())
+    scanned = scan_blocks(chain([first], blocks), (), RECOGNISERS)
     if (page := scanned.last_page) is None:
-        raise UserError(f"The log {name} is empty or damaged; give the output of the failed build or test.")
+        raise UserError(f"The log {name} is empty; give the output of the failed build or test.")
     if scanned.binary and not any(scanned.found.values()):
         raise UserError(f"The log {name} is not text; unpack it if it is an archive, and give the failed job's log.")
     diagnosis = select(scanned, None)
@@ -116,11 +112,4 @@ def read_user_log(name: str, stream: BinaryIO) -> Diagnosis:
             f"The log {name} shows no failure: {instead}. Give the output of the failed build or test; "
             "if a line of this file is the failure, put `error: ` before it."
         )
-    key, key_page = diagnosis.key, scanned.page_of(diagnosis.key)
-    if unwrapper.may_have_cut(key.line) or (key_page and breaks_line(key_page, key)):
-        raise UserError(
-            f"The log {name} seems to be hard-wrapped, which cuts its error in two (line "
-            f"{unwrapper.original(key.line)}); give the original log, or only the error, on one line."
-        )
-    failures = (failure.but(line=unwrapper.original(failure.line)) for failure in diagnosis.failures)
-    return diagnosis.but(failures=tuple(failures))
+    return diagnosis

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workers.config.variables import mask_secrets_in
-from workers.diagnosis import diagnose, shows, untested
-from workers.executors.step import Executor, Exit, Step
+from workers.diagnosis import diagnose, diagnose_text, read_pass, shows, untested
+from workers.executors.step import KILLED, Executor, Exit, Step
 from workers.host.disk_watch import DiskWatch
 from workers.host.workspace import Workspace
 from workers.run.bazel import assess
@@ -20,6 +20,7 @@ from workers.run.trial_log import TrialLog, read_tail
 from workers.trial import SKIP_EXIT_CODE, TRUSTED, Nodes, StepResult, Survey, TrialSpec, Trouble
 
 _METRIC_BYTES = 1 << 20
+_UNCAPTURED = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --capture=sys"\n'
 CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
 DISK_FULL = Trouble(kind="infrastructure", reason="A worker's disk is full; make room, or lower `worker.cache_gb`.")
 
@@ -45,6 +46,7 @@ class Steps:
     waited_seconds: float = 0
     node_seconds: float = 0
     """The time of its tests on a cluster, times their nodes."""
+    _under_pytest: bool = False
 
     @property
     def build_is_test(self) -> bool:
@@ -66,7 +68,7 @@ class Steps:
         if recipe.bazel and not trouble:
             assessment = assess(self.workspace.report, result.exit_code, sought=self._is_sought(result))
             self.actions, trouble = assessment.actions, assessment.trouble
-        if trouble := trouble or _infrastructure(result):
+        if trouble := self._unless_sought(trouble, result):
             raise Stopped(trouble, result)
         return result
 
@@ -96,13 +98,36 @@ class Steps:
         self.workspace.place(self.spec.files)
         for number in range(self.spec.runs if recipe.test else 0):
             ended, result, disk = self._run(f"test run {number + 1}", full_command(recipe), recipe.test_seconds)
+            if self._pytest_hid_an_abort(result):
+                again = self._run(
+                    "test run with native output", _UNCAPTURED + full_command(recipe), recipe.test_seconds
+                )
+                ended, result, disk = again if again[1].exit_code == result.exit_code else (ended, result, disk)
             # A test that hangs is a failure that can be bisected.
             trouble = None if ended.interruption == "timeout" else self._interruption(ended, disk, "test")
-            if trouble := trouble or _infrastructure(result):
+            if trouble := self._unless_sought(trouble, result):
                 raise Stopped(trouble, result)
+            if number:
+                result = result.but(printed=())
             yield result
             if result.exit_code == SKIP_EXIT_CODE:
                 return
+
+    def _pytest_hid_an_abort(self, result: StepResult) -> bool:
+        """pytest captures what native code prints, and loses it when the process dies."""
+        key = result.diagnosis.key if result.diagnosis else None
+        return bool(key and key.weak and "Fatal Python error: Aborted" in key.error and self._under_pytest)
+
+    def _unless_sought(self, trouble: Trouble | None, result: StepResult) -> Trouble | None:
+        """The step's trouble. An error that looks like the machine's is none where it is the very failure sought."""
+        found = result.diagnosis
+        is_suspect = found and found.infrastructure and result.exit_code != SKIP_EXIT_CODE
+        if not (found and is_suspect) or trouble == DISK_FULL or (trouble and trouble.kind != "infrastructure"):
+            return trouble
+        if result.matched is not None or self._is_sought(result):
+            return None
+        reason = f"The machine failed, not the commit ({found.key.error[:300]}); repair it, then retry."
+        return (trouble or Trouble(kind="infrastructure", reason=reason)).but(diagnosis=found)
 
     def _run(
         self,
@@ -131,6 +156,7 @@ class Steps:
         # Before anything reads the output, as a reader may cut a secret in two and keep one half.
         mask_secrets_in(output)
         result = self._read(StepResult(exit_code=ended.code, seconds=spent), step, ended, tests=tests)
+        self._under_pytest = ended.code != 0 and "/_pytest/" in read_tail(output, _METRIC_BYTES)
         self.log.keep_step(result.diagnosis.key if result.diagnosis else None)
         doubt = f", but {result.untested}" if result.untested else ""
         where = f" on {', '.join(ended.nodes)}" if ended.nodes else ""
@@ -144,17 +170,19 @@ class Steps:
             result = result.but(matched=first_match(step.log, self.spec.recipe.fail_on))
         if tests and self.spec.recipe.keeps_output:
             result = result.but(output=kept_output(self.workspace.report))
+        if ended.interruption == "out of memory":
+            return result.but(diagnosis=diagnose_text("", exit_code=KILLED))
         with step.log.open("rb") as stream:
             if ended.interruption == "timeout":
                 return result.but(diagnosis=diagnose(stream, watch=watch, hung_after=step.seconds))
+            if ended.interruption and ended.code:
+                return result
             if ended.code:
-                return (
-                    result
-                    if ended.interruption
-                    else result.but(diagnosis=diagnose(stream, watch=watch, exit_code=ended.code))
-                )
+                return result.but(diagnosis=diagnose(stream, watch=watch, exit_code=ended.code))
             value = read_metric(read_tail(step.log, _METRIC_BYTES), metric) if metric else None
-            return result.but(value=value, untested=untested(stream, watch) if tests else None)
+            result = result.but(value=value, untested=untested(stream, watch) if tests else None)
+            stream.seek(0)
+            return result.but(printed=tuple(sorted(read_pass(stream))))
 
     def _is_sought(self, result: StepResult) -> bool:
         failures = result.diagnosis.failures if result.diagnosis else ()
@@ -196,10 +224,3 @@ class Steps:
             variables["DEPENDENCY_DIR"] = workspace.checkouts["dependency"].folder
             variables["DEPENDENCY_COMMIT"] = spec.dependency.commit
         return variables
-
-
-def _infrastructure(result: StepResult) -> Trouble | None:
-    if result.diagnosis and result.diagnosis.infrastructure and result.exit_code != SKIP_EXIT_CODE:
-        reason = f"The machine failed, not the commit ({result.diagnosis.key.error[:300]}); repair it, then retry."
-        return Trouble(kind="infrastructure", reason=reason)
-    return None

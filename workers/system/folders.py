@@ -1,10 +1,13 @@
 """File operations that are safe on folders which a build has written to."""
 
+import io
 import os
 import stat
 import subprocess
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 _FEWEST_FREE_FILES = 100
 
@@ -23,16 +26,25 @@ def remove_tree(path: Path) -> None:
         raise OSError(complaint[-200:].decode(errors="replace").strip())
 
 
+@contextmanager
+def open_untrusted(folder: Path, name: str) -> Iterator[BinaryIO]:
+    """A regular file that a build wrote, or else an empty one. It follows no link and opens no pipe."""
+    with ExitStack() as stack:
+        file: BinaryIO = io.BytesIO()
+        with suppress(OSError):
+            parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, parent)
+            if stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
+                descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+                file = stack.enter_context(os.fdopen(descriptor, "rb"))
+        yield file
+
+
 def read_untrusted_tail(folder: Path, name: str, size: int) -> str:
-    """The last `size` bytes of a regular file that a build wrote, or "". It follows no link and opens no pipe."""
-    with suppress(OSError), ExitStack() as stack:
-        parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        stack.callback(os.close, parent)
-        if stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
-            with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as file:
-                file.seek(max(0, os.fstat(file.fileno()).st_size - size))
-                return file.read(size).decode(errors="replace")
-    return ""
+    """The last `size` bytes of such a file."""
+    with open_untrusted(folder, name) as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read(size).decode(errors="replace")
 
 
 def free_bytes(path: Path) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.retries import Setbacks, spent_budget, unfit_slots
+from bot.inquiry.dispatch.retries import Setbacks, spent_budget, trouble_of, unfit_slots
 from bot.inquiry.dispatch.specs import build_key, recipe_of
 from bot.inquiry.evidence.judge import StepName, Target
 from bot.inquiry.evidence.ledger import Incident, weigh
@@ -58,7 +58,13 @@ class Slots:
         self._case, self._target, self._example = case, target, example
         self._need = recipe_of(case.bisection, example)
         patient = case.request.waits_out_outages
-        self._setbacks = Setbacks(case.trials, example.environment, case.request.limits, patient=patient)
+        # A fault that is now sought as the failure itself has used up no attempt.
+        trials = [
+            t
+            for t in case.trials
+            if not ((fault := trouble_of(t, "infrastructure")) and target.sighting(fault.diagnosis))
+        ]
+        self._setbacks = Setbacks(trials, example.environment, case.request.limits, patient=patient)
         self._offer = case.offer(self._need)
         unfit = self._setbacks.unfit_slots
         self._able = [s for s in self._offer.everyone if not s.lacks(self._need) and s.name not in unfit]

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from typing import Literal
 
 from bot.inquiry.evidence.scopes import ANALYSIS, scope_for
 from bot.record.bisection import Trial, TrialOutcome
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure, moved, passed, shows
+from workers.diagnosis.contrast import Passing, Pattern, contrasted, fits, patterns_of, prints
 from workers.diagnosis.signature import NO_MESSAGE
 from workers.trial import SKIP_EXIT_CODE, StepResult, TrialResult, TrialScope, reaches_test
 
@@ -20,8 +20,6 @@ _BUILD_KINDS = ("analysis", "compile", "link", "patch", "fetch")
 _CHANCES = 2
 # A commit whose result cannot be had again in so many trials in a row is not to be relied on.
 _FRUITLESS_REPEATS = 3
-# In words, and as the share of them that two messages have in common.
-_LONG_MESSAGE, _ALIKE = 8, 0.85
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,10 @@ class Target:
     worse: int = 0
     """Where a metric is compared and no failure is sought: 1 if higher is worse, -1 if lower is."""
     reworded: bool = False
-    """It is sought across releases, between which the wording of an error drifts."""
+    """It is sought across releases, between which an error may come to be raised in another file."""
+    passing: Passing | None = None
+    patterns: tuple[Pattern, ...] = ()
+    """What passing runs print, and the lines by which the key failure differs from that. Set by `contrasted_in`."""
 
     @property
     def judged_by_test(self) -> bool:
@@ -83,18 +84,42 @@ class Target:
             return self
         return replace(self, scope=scope, in_analysis=scope == ANALYSIS, has_test=self.has_test or scope.step == "test")
 
+    def contrasted_in(self, trials: Sequence[Trial]) -> "Target":
+        """As `trials` tell it from other failures. Only a failure that came from one of them can be so told."""
+        steps = [(trial, name, step) for trial in trials if trial.result for name, step in steps_of(trial.result)]
+        source = next(
+            ((t.subject, name) for t, name, s in steps if s.diagnosis and s.diagnosis.key == self.failures[0]), None
+        )
+        if source is None:
+            return self
+        passes = [step for _, name, step in steps if name == source[1] and not step.exit_code]
+        passing = frozenset(mark for step in passes for mark in step.printed)
+        own = contrasted(Diagnosis(failures=self.failures), passing)
+        again = (step.diagnosis for trial, name, step in steps if (trial.subject, name) == source and step.diagnosis)
+        patterns = patterns_of(own.key, (contrasted(diagnosis, passing).key for diagnosis in again))
+        # Until a run has passed, a line that two failures do not share may be one that any run prints.
+        return replace(self, failures=own.failures, passing=passing, patterns=patterns) if passes else self
+
     def sighting(self, diagnosis: Diagnosis | None) -> Failure | None:
         """The target as a log shows it. With several errors, any one counts, in any order."""
         if diagnosis is None or not self.failures or passed(diagnosis, self.failures[0]):
             return None
-        for wanted in self.failures:
-            for seen in diagnosis.failures:
-                if self.if_moved and moved(seen, wanted):
-                    if self.if_moved is Outcome.FAIL:
-                        return seen
-                elif shows(seen, wanted) or (self.reworded and _reads_like(seen, wanted)):
-                    return seen
-        return None
+        if self.passing is not None:
+            diagnosis = contrasted(diagnosis, self.passing)
+        key, wanted = diagnosis.key, self.failures[0]
+        if wanted.weak and self.passing is None and prints(key, wanted.message):
+            return key
+        if self.passing is not None and (wanted.weak and key.weak) and (self.patterns or key.context):
+            same_end = shows(key, wanted) or {key.kind, wanted.kind} <= {"unknown", "perf"}
+            return key if same_end and fits(key, self.patterns) else None
+        if self.patterns and key.context and shows(key, wanted) and not fits(key, self.patterns):
+            return None  # The same exception passes on another error.
+        return next((seen for each in self.failures for seen in diagnosis.failures if self._matches(seen, each)), None)
+
+    def _matches(self, seen: Failure, wanted: Failure) -> bool:
+        if self.if_moved and moved(seen, wanted):
+            return self.if_moved is Outcome.FAIL
+        return shows(seen, wanted) or (self.reworded and _same_words(seen, wanted))
 
     def outcome(self, step: StepResult) -> Outcome | None:
         """None if the step failed another way."""
@@ -111,12 +136,8 @@ class Target:
         return None
 
 
-def _reads_like(seen: Failure, wanted: Failure) -> bool:
-    """The same message of the same test, wherever it came from; of a long message, nearly all the words."""
-    ours, theirs = seen.message.split(), wanted.message.split()
-    if seen.test != wanted.test or not ours or NO_MESSAGE in (seen.message, wanted.message):
-        return False
-    return ours == theirs or (len(ours) >= _LONG_MESSAGE and SequenceMatcher(None, ours, theirs).ratio() >= _ALIKE)
+def _same_words(seen: Failure, wanted: Failure) -> bool:
+    return seen.test == wanted.test and seen.message == wanted.message and seen.message not in ("", NO_MESSAGE)
 
 
 def among(failure: Failure, known: Iterable[Failure]) -> bool:

@@ -2,37 +2,67 @@
 
 from itertools import zip_longest
 
-from bot.record.bisection import Bisection
+from bot.record.bisection import Bisection, Trial
+from bot.record.history import Subject
 from workers.config.text import shorten
 from workers.diagnosis import Diagnosis, Failure
-from workers.trial import SKIP_EXIT_CODE, Output, StepResult, TrialResult
+from workers.trial import SKIP_EXIT_CODE, Output, StepResult
 
 _QUOTED = 120
+_MATCHES, _DIFFERS = "the output matches --fail-on", "the output differs from the good end's"
+# A line that has a value of its own in so many subjects is taken to name the build, as a version does.
+_ENOUGH_SUBJECTS = 3
 
 
-def judged(result: TrialResult, bisection: Bisection) -> TrialResult:
-    """The result, in which each run with the wrong output has failed, whatever its exit code."""
-    request = bisection.request
-    if not (request.fail_on or request.same_output):
-        return result
-    expected = None
-    if request.same_output:
-        expected = expected_output(bisection) or next((run.output for run in result.runs if not run.exit_code), None)
-    return result.but(runs=tuple(_judged_run(run, expected) for run in result.runs))
+def judge_outputs(bisection: Bisection) -> None:
+    """Have each run with the wrong output fail, whatever its exit code. A new run may change what is wrong."""
+    if not (bisection.request.fail_on or bisection.request.same_output):
+        return
+    outputs = _outputs(bisection) if bisection.request.same_output else {}
+    ignored = _lines_to_ignore(outputs)
+    for trial in bisection.trials:
+        if trial.result and trial.result.runs:
+            runs = (_judged(run, trial, outputs, ignored) for run in trial.result.runs)
+            trial.result = trial.result.but(runs=tuple(runs))
 
 
 def expected_output(bisection: Bisection) -> Output | None:
-    """That of the first run that passed. Nothing but the good end is run until there is one."""
-    runs = (run for trial in bisection.trials if trial.result and not trial.distrusted for run in trial.result.runs)
-    return next((run.output for run in runs if not run.exit_code), None)
+    return next(iter(_outputs(bisection).values()), None)
 
 
-def _judged_run(run: StepResult, expected: Output | None) -> StepResult:
+def _outputs(bisection: Bisection) -> dict[Subject, Output]:
+    """That of each subject's first run that exited 0. The good end's is the first, as nothing else runs until then."""
+    outputs: dict[Subject, Output] = {}
+    for trial in bisection.trials:
+        for run in trial.result.runs if trial.result and not (trial.distrusted or trial.subject.is_switched) else ():
+            if run.output and _exited_0(run):
+                outputs.setdefault(trial.subject, run.output)
+    return outputs
+
+
+def _exited_0(run: StepResult) -> bool:
+    return not run.exit_code or bool(run.diagnosis and run.diagnosis.key.message == _DIFFERS)
+
+
+def _lines_to_ignore(outputs: dict[Subject, Output]) -> set[int]:
+    """Those that differ between all subjects, unless they are all that ever differs."""
+    columns = [set(column) for column in zip_longest(*(output.lines for output in outputs.values()))]
+    differing = {number for number, column in enumerate(columns) if len(column) > 1}
+    always = {number for number in differing if len(columns[number]) == len(outputs) >= _ENOUGH_SUBJECTS}
+    return always if always != differing else set()
+
+
+def _judged(run: StepResult, trial: Trial, outputs: dict[Subject, Output], ignored: set[int]) -> StepResult:
     if run.matched is not None and run.exit_code != SKIP_EXIT_CODE:
-        return _failed(run, "the output matches --fail-on", run.matched or "The output has an empty line")
-    if run.output and expected and not run.exit_code and run.output.digest != expected.digest:
-        return _failed(run, "the output differs from the good end's", _difference(expected, run.output))
-    return run
+        return _failed(run, _MATCHES, run.matched or "The output has an empty line")
+    if not (run.output and outputs and _exited_0(run)):
+        return run
+    good, expected = next(iter(outputs.items()))
+    if difference := _difference(
+        expected, run.output, ignored if trial.subject != good else set(), good, trial.subject
+    ):
+        return _failed(run, _DIFFERS, difference)
+    return run.but(exit_code=0, diagnosis=None)
 
 
 def _failed(run: StepResult, message: str, error: str) -> StepResult:
@@ -41,9 +71,25 @@ def _failed(run: StepResult, message: str, error: str) -> StepResult:
     return run.but(exit_code=run.exit_code or 1, diagnosis=Diagnosis(failures=(failure,)), untested=None)
 
 
-def _difference(expected: Output, seen: Output) -> str:
-    pairs = zip_longest(expected.start.splitlines(), seen.start.splitlines(), fillvalue="")
-    for number, (good, bad) in enumerate(pairs, 1):
-        if good != bad:
-            return f"Line {number} of the output is {shorten(bad, _QUOTED)!r}, not {shorten(good, _QUOTED)!r}"
-    return "The output differs from the good end's after its first lines"
+def _difference(expected: Output, seen: Output, ignored: set[int], good: Subject, subject: Subject) -> str | None:
+    if expected.digest == seen.digest:
+        return None
+    texts = list(zip_longest(expected.start.split("\n"), seen.start.split("\n"), fillvalue=""))
+    differing = [at for at, (ours, theirs) in enumerate(zip_longest(expected.lines, seen.lines)) if ours != theirs]
+    for number in differing:
+        before, after = texts[number] if number < len(texts) else ("", "")
+        if number in ignored or (before != after and _as_of(good, subject, before) == after):
+            continue
+        if before != after:
+            return f"Line {number + 1} of the output is {shorten(after, _QUOTED)!r}, not {shorten(before, _QUOTED)!r}"
+        return "The output differs from the good end's after its first lines"
+    return None if differing else "The output differs from the good end's"
+
+
+def _as_of(good: Subject, subject: Subject, line: str) -> str:
+    """A line of the good end's, with the other subject's version or commit in place of its own."""
+    if good.prebuilt and subject.prebuilt:
+        # A bare number may be a result that only looks like the version.
+        is_named = any(map(str.isalpha, line)) or good.prebuilt.version.count(".") > 1
+        return line.replace(good.prebuilt.version, subject.prebuilt.version) if is_named else line
+    return line.replace(good.xla, subject.xla) if good.xla else line

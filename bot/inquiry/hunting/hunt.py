@@ -79,7 +79,9 @@ class Hunt:
         """A log that a user gave may be of another commit or another machine. One that the bot fetched is not."""
         request = self.case.request
         is_whole_range = self.name in (XLA, CONSUMER) and self.end is None and self.target is None
-        return not is_whole_range or bool(request.origin.job_url and not request.bad)
+        # A log whose error was not recognised says too little by itself.
+        is_clear = request.target and not request.target.key.weak
+        return not is_whole_range or bool(request.origin.job_url and is_clear and not request.bad)
 
     def _progress(self, track: Track, decision: Decision, costs: Costs, slots: int) -> Progress:
         progress = Progress(activity=self.activity)

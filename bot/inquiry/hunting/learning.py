@@ -8,7 +8,8 @@ from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import NewTarget
 from bot.record.bisection import Trial
 from bot.search import Outcome
-from workers.diagnosis import Diagnosis
+from workers.diagnosis import Diagnosis, Failure
+from workers.diagnosis.signature import normalise
 
 
 def commonest_failure(trials: list[Trial]) -> NewTarget | None:
@@ -48,12 +49,48 @@ def _trials_at(track: Track, position: int) -> list[Trial]:
     return [trial for subject in track.line.subjects(position) for trial in track.case.by_subject.get(subject, ())]
 
 
-def mistaken_target(case: Case) -> NewTarget | None:
-    """What to raise if the trial that the target was learnt from is in doubt, or its commit usually fails otherwise."""
+def better_target(case: Case) -> NewTarget | None:
+    """What to raise where the trials say more about the failure to seek than what it was taken from."""
     source = next((trial for trial in case.trials if trial.id == case.bisection.target_trial), None)
-    if source is None or case.bisection.target is None:
+    if case.bisection.target is None:
+        return _recurring_fault(case)
+    if case.bisection.target == case.request.target:
+        return _in_a_trials_words(case)
+    if source is None:
         return None
     if case.ledger.doubts(source):
-        return NewTarget(None, source.id)
-    target, usual = case.target(), commonest_failure(case.by_subject[source.subject])
-    return usual if usual and not target.sighting(usual.target) else None
+        return NewTarget(case.request.target, source.id)
+    usual = commonest_failure(case.by_subject[source.subject])
+    is_other = usual and usual.target != case.bisection.target and not case.target().sighting(usual.target)
+    return usual if is_other and case.request.target is None else None
+
+
+def _in_a_trials_words(case: Case) -> NewTarget | None:
+    """A log may show its error only in another job's wrappers, or cut into lines. A trial shows it as others will."""
+    target = case.target()
+    for trial in case.trusted if target.failures else ():
+        for diagnosis in diagnoses_of(trial):
+            logged, shown = target.failures[0], target.sighting(diagnosis)
+            is_clearer = logged.weak if shown else _is_wrapped_in(diagnosis.key, logged.excerpt)
+            if is_clearer and diagnosis != case.bisection.target:
+                return NewTarget(diagnosis, trial.id)
+    return None
+
+
+def _is_wrapped_in(failure: Failure, excerpt: str) -> bool:
+    """Whether the error is there once the lines are joined, at a column or between words, and in no one of them."""
+    error, lines = normalise(failure.error).replace(" ", ""), excerpt.split("\n")
+
+    def holds(text: str) -> bool:
+        return error in normalise(text).replace(" ", "")
+
+    return (holds("".join(lines)) or holds(" ".join(lines))) and not any(map(holds, lines))
+
+
+def _recurring_fault(case: Case) -> NewTarget | None:
+    """What looks like the machine's fault at every attempt may come and go with a commit, so it is sought."""
+    recent = [trial for trial in case.trials if trial.result][-case.request.limits.attempts :]
+    troubles = [trial.result.trouble for trial in recent if trial.result]
+    faults = [trouble.diagnosis for trouble in troubles if trouble and trouble.diagnosis]
+    is_alike = len({fault.key.signature for fault in faults}) == 1
+    return NewTarget(faults[-1]) if len(faults) == case.request.limits.attempts and is_alike else None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import cached_property
 
 from packaging.version import InvalidVersion, Version
 
@@ -84,12 +85,14 @@ class Shelf:
     def failures(self) -> tuple[Failure, ...]:
         return self.case.bisection.target.failures if self.case.bisection.target else ()
 
-    @property
+    @cached_property
     def target(self) -> Target:
         """Steady for as long as no trial has shown otherwise."""
         ledger, worse = self.case.ledger, self.case.target().worse
         steady = not (ledger.flaky or ledger.incidents)
-        return Target(self.failures, has_test=True, step="test", worse=worse, reworded=True, steady=steady)
+        target = Target(self.failures, has_test=True, step="test", worse=worse, reworded=True, steady=steady)
+        plain = [trial for trial in self.case.trusted if not trial.subject.is_switched]
+        return target.contrasted_in(plain) if self.failures else target
 
     def run(self, artifact: Artifact, runs: int, activity: str) -> Seen:
         return sample(self.case, [self.subject(artifact)], self.target, runs, activity)[0]

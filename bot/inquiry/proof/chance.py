@@ -96,6 +96,6 @@ def may_be_chance(track: Track, bad: Evidence) -> bool:
         for log in diagnoses_of(trial):
             # A log that a user gave is one more sighting of the target, and says that it is meant.
             asked_for = case.request.target and track.target.sighting(log)
-            if not asked_for and _FROM_OUTSIDE.search(log.key.error):
+            if log.infrastructure or (not asked_for and _FROM_OUTSIDE.search(log.key.error)):
                 return True
     return False

@@ -25,6 +25,7 @@ def require_command(track: Track) -> None:
 def check_commands(case: Case, verdict: Verdict) -> Verdict:
     """The verdict, unless the failure that it finds everywhere comes from the commands themselves."""
     side = verdict.good_side
+    require_sound_machine(case, verdict)
     if not (side and side.failures and verdict.kind in ("already_broken", "cleared")) or verdict.cause:
         return verdict
     if diagnosis := _start_failure(case, side.subject):
@@ -32,6 +33,13 @@ def check_commands(case: Case, verdict: Verdict) -> Verdict:
     if any(trial.result and trial.result.ignored_xla for trial in case.by_subject[side.subject]):
         return verdict.but(kind="inconclusive", cause="commands", reason=_IGNORED, candidates=(), suspects=())
     return verdict
+
+
+def require_sound_machine(case: Case, verdict: Verdict) -> None:
+    """An error that looks like the machine's, and does not come and go with anything, is the machine's."""
+    target = case.bisection.target
+    if target and target.infrastructure and verdict.kind in ("already_broken", "flaky") and not verdict.proven_on:
+        raise case.halt(f"The machine failed, not the commit ({target.key.error[:300]}); repair it, then retry.")
 
 
 def _start_failure(case: Case, subject: Subject) -> Diagnosis | None:

@@ -78,7 +78,7 @@ def with_suspects(shelf: Shelf, triage: Triage, clues: RunClues) -> Triage:
     elif good.xla != bad.xla:
         notes.append("XLA's commits are left out of the suspects; give a clone of XLA as --upstream.")
     in_consumer = read("the diffs of the consumer", partial(ranked, name=CONSUMER))
-    patches = read("the patches of the releases", lambda sources: changed_patches(sources, good, bad))
+    patches = read("the patches of the releases", lambda sources: changed_patches(sources, good, bad, triage.backend))
     share = _xla_share(triage) if good.xla != bad.xla else 0
     weighed = [
         suspect.but(probability=suspect.probability * weight)

@@ -41,6 +41,11 @@ def _about_the_commit(case: Case, verdict: Verdict) -> Iterator[str]:
 
 def _about_the_target(case: Case, verdict: Verdict) -> Iterator[str]:
     asked, side = case.request.target, verdict.failing_side
+    if verdict.commit and side and side.failure and side.failure.weak and not side.failure.context:
+        yield (
+            "The failure prints no reason that a passing run lacks, so it cannot be told from another that ends the "
+            "same way. If the bad end may have a second fault, have the command print why it fails."
+        )
     if asked and side and side.failure:
         alike = (failure for failure in asked.failures if numbers_differ(side.failure, failure))
         if logged := next(alike, None):

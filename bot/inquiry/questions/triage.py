@@ -5,6 +5,7 @@ from functools import partial
 from bot.history.releases import ends_between
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.shelf import Shelf
+from bot.inquiry.questions.commands import require_sound_machine
 from bot.inquiry.questions.release_sources import find_sources, with_suspects
 from bot.inquiry.questions.releases import find_fixed_release, find_releases, narrow_by_nightlies
 from bot.inquiry.questions.switch_choice import candidates
@@ -20,6 +21,7 @@ def triage_releases(case: Case, asked: PackageQuestion) -> tuple[Verdict, RunClu
     """The verdict, which has a `triage`, and the clues for ranking commits. What is known shows in the progress."""
     shelf = Shelf(case, asked)
     verdict = find_releases(shelf)
+    require_sound_machine(case, verdict)
     assert verdict.triage
     triage, clues = verdict.triage, case.clues
 

@@ -26,6 +26,8 @@ _ACTION = re.compile(
     r"(?P<verb>Compiling|Linking|C\+\+ compilation|Executing genrule|Generating|TdGenerate|Action|[A-Z]\w+ing)"
     r" (?:of rule )?(?P<what>\S++).{0,200}? failed:? \("
 )
+# The rules of any other language word their actions as they please.
+_ANY_ACTION = re.compile(r"(?P<verb>\S+) (?P<what>.{1,200}?) failed:? \((?:Exit \d+|[A-Z][a-z ]+)\)")
 _ACTION_FILE = re.compile(r"(?:Compiling|Linking) (?!of rule )(\S+)(?: \[for \w+\])? failed")
 _PRODUCT_LINK = re.compile(r"Linking \S+ failed")
 _OWNER = re.compile(r"(?:\(from (?:\w+ rule )?target |\b(?:of|in) rule '|^Executing genrule )([@\w.+~-]*+//[^\s')]+)")
@@ -90,7 +92,8 @@ def _missing(line: LogLine, message: str, files: list[str]) -> LogFinding | None
 
 
 def _failed_step(line: LogLine, message: str, files: list[str], scope: Scope) -> LogFinding | None:
-    if _ACTION.match(message) or _UNDECLARED_INCLUSION.search(message):
+    action = _ACTION.match(message) or (_ANY_ACTION.match(message) if files else None)
+    if action or _UNDECLARED_INCLUSION.search(message):
         owner, file = _OWNER.search(message), _ACTION_FILE.match(message)
         scope.action, scope.in_action = Action(owner[1] if owner else "", file[1] if file else ""), True
         scope.only_links_failed = scope.only_links_failed is not False and bool(_PRODUCT_LINK.match(message))
@@ -100,7 +103,7 @@ def _failed_step(line: LogLine, message: str, files: list[str], scope: Scope) ->
     if match := _MISSING_INPUT.search(message):
         path = match[1].rpartition("//")[2].replace(":", "/").lstrip("/")
         return LogFinding(Role.ERROR, "analysis", line, exact(match[0]), subject="", files=[path, *files])
-    if match := _ACTION.match(message):
+    if match := action:
         scope.unit = basename(match["what"])[:200] if match["verb"] == "Compiling" else ""
         kind, identity = _ACTION_KINDS.get(match["verb"], "compile"), exact(f"{match['verb']} {match['what']} failed")
         return LogFinding(Role.ACTION, kind, line, identity, subject="", files=[*files_in(match["what"]), *files])

@@ -65,7 +65,7 @@ _TIMEOUT = re.compile(
     r"-- Test timed out at|Failed: Timeout (?:>|\(>)|TimeoutExpired: |exceeded the maximum execution"
     r"|The action .{0,200}has timed out|^ERROR: .{0,200}context deadline exceeded|^TIMEOUT$|DUE TO TIME LIMIT"
     r"|^(?:(?:ERROR|[Ee]rror): )?(?:[Tt]est |[Cc]ommand |Build )?[Tt]imed out(?: \(?after \d|\.?$)"
-    r"|execution took longer than|\*\*\*Timeout |Too long with no output"
+    r"|execution took longer than|\*\*\*Timeout |Too long with no output|Timeout of \d+ seconds exceeded"
 )
 
 

@@ -8,6 +8,7 @@ from workers.diagnosis.matching import GPU_MEMORY
 from workers.diagnosis.model import Kind
 
 KILLED = "killed, or out of memory"
+DOWNLOAD_FAILED, CHECKSUM_MISMATCH = "download failed", "checksum mismatch"
 CANCELLED = "runner lost or cancelled"
 
 _MEMORY = (
@@ -52,8 +53,8 @@ _FAULTS: tuple[tuple[re.Pattern[str], Role, Kind, str], ...] = (
     (re.compile(_DISK), Role.EXHAUSTION, "infra", "disk full"),
     (re.compile(_NO_GPU_SEEN), Role.PROBE, "infra", "GPU or driver fault"),
     (re.compile(_MEMORY), Role.EXHAUSTION, "infra", KILLED),
-    (re.compile(_CHECKSUM), Role.OUTAGE, "fetch", "checksum mismatch"),
-    (re.compile(_DOWNLOAD), Role.OUTAGE, "fetch", "download failed"),
+    (re.compile(_CHECKSUM), Role.OUTAGE, "fetch", CHECKSUM_MISMATCH),
+    (re.compile(_DOWNLOAD), Role.OUTAGE, "fetch", DOWNLOAD_FAILED),
     (re.compile(_GPU), Role.OUTAGE, "infra", "GPU or driver fault"),
     (re.compile(_RUNNER), Role.OUTAGE, "infra", CANCELLED),
 )

@@ -26,6 +26,7 @@ _WRAPPER = re.compile(
     r"|A failure occurred in|marked build as failure|^Finished: FAILURE|job to be terminated|Terminating (?:Step|job)"
     r"|[Cc]ould not compile (?:with|dependency)|(?:[Cc]ommand|[Ss]ubprocess|[Ss]cript|[Bb]azel(?: \w+)?) failed\W*$"
 )
+_DIED = re.compile(r"Segmentation fault|Aborted|core dumped|Bus error|Illegal instruction|\bsignal:? \d|\bSIG[A-Z]{3}")
 _STATUS_WORD = re.compile(r"\b(?:INTERNAL|UNKNOWN|UNAVAILABLE|FAILED_PRECONDITION): |AssertionError")
 _EMPTY_WORDS = frozenset(
     "a an and the with of in to for was has is error errors fatal fail failed failure failing build builds test tests"  # noqa: SIM905
@@ -46,6 +47,10 @@ def is_wrapper(text: str) -> bool:
 def says_nothing(text: str) -> bool:
     """Whether the line only says that something failed, as `ERROR: build failed (exit code 2)` does."""
     return _EMPTY_WORDS.issuperset(re.findall(r"[^\W\d]+", text.lower()))
+
+
+def only_says_it_failed(text: str) -> bool:
+    return is_wrapper(text) or says_nothing(text) or bool(_DIED.search(text))
 
 
 def is_noise(text: str) -> bool:

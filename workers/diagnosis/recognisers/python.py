@@ -113,6 +113,8 @@ def _read_pytest(first: LogLine, scope: Scope) -> LogFinding | None:
 
 def _read_exception(line: LogLine, scope: Scope) -> LogFinding | None:
     """An exception that was pasted without its traceback."""
+    if line.text.startswith(("Not equal to tolerance", "Arrays are not ")):
+        return exception(line, f"AssertionError: {line.text}")
     if not _EXCEPTION.match(line.text) or _is_noise(line):
         return None
     return _placed(_exception_at(line), line, scope)
@@ -120,4 +122,4 @@ def _read_exception(line: LogLine, scope: Scope) -> LogFinding | None:
 
 TRACEBACK = Recogniser(("traceback",), _read_traceback)
 PYTEST_EXCEPTION = Recogniser(("e   ", "error"), _read_pytest)
-EXCEPTION = Recogniser(("error", "exception"), _read_exception)
+EXCEPTION = Recogniser(("error", "exception", "equal"), _read_exception)
