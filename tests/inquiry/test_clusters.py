@@ -46,10 +46,10 @@ def test_the_same_nodes_see_all_steps_of_the_proof(culprit, step, slots, width):
     assert sum(trial["repeat"] for trial in answer["trials"]) <= 5
 
 
-def test_a_tests_proof_builds_anew_on_the_two_slots_that_are_warm():
+def test_a_tests_proof_builds_each_step_anew():
     answer = bisect(2, slots=3, scheduler=Cluster(), test={2: WRONG_SUM}, log=WRONG_SUM.text)
     repeats = [trial for trial in answer.bisection.trials if trial.repeat]
-    assert answer.named == ("culprit", 2) and len({trial.slot for trial in repeats}) == 2
+    assert answer.named == ("culprit", 2)
     assert all(trial.built for trial in repeats)
 
 

@@ -130,7 +130,12 @@ def test_the_log_tells_the_backend(line, text):
 
 
 def test_an_error_in_a_pass_points_to_who_adds_it(line):
-    assert {line.names[suspect.commit] for suspect in line.rank(IN_PASS).suspects[:2]} == {"pass", "pipeline"}
+    assert {
+        line.names[suspect.commit]
+        for suspect in line.rank(
+            "INTERNAL: RET_CHECK failure (external/xla/xla/passes/wheel_truer.cc:900) ok"
+        ).suspects[:2]
+    } == {"pass", "pipeline"}
 
 
 def test_a_commit_that_only_moves_files_does_not_lead(line):

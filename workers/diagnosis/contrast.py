@@ -35,23 +35,23 @@ def _marks(text: str) -> tuple[int, int]:
 
 def lines_of_a_pass(blocks: Iterator[str], most: int) -> Passing:
     """So many lines each of a passing run's start, of its end, and of those that could be taken for an error."""
-    texts: set[str] = set()
+    lines: list[LogLine] = []
     alarming: set[str] = set()
     page = None
     for page in pages(blocks):
         if page.first_number == 1:
-            texts.update(_telling_texts(LogLine(page, number) for number in page.numbers[:most]))
+            lines += (LogLine(page, number) for number in page.numbers[:most])
         if len(alarming) < most and _ALARMING.search(page.block):
             numbered = enumerate(page.block.split("\n"), page.first_number)
             numbers = [number for number, line in numbered if _ALARMING.search(line)][: most - len(alarming)]
             alarming.update(LogLine(page, number).shown for number in numbers)
-    if page:
-        texts.update(_telling_texts(LogLine(page, number) for number in page.numbers[-most:]))
+    lines += (LogLine(page, number) for number in page.numbers[-most:]) if page else ()
+    texts = {line.shown for line in lines if may_tell(line)}
     return frozenset(mark for text in texts | alarming for mark in _marks(text))
 
 
-def _telling_texts(lines: Iterable[LogLine]) -> Iterator[str]:
-    return (line.shown for line in lines if may_tell(line))
+def is_printed(failure: Failure, passing: Passing) -> bool:
+    return not failure.test and _marks(failure.error)[0] in passing
 
 
 @lru_cache(maxsize=256)
@@ -59,7 +59,7 @@ def contrasted(diagnosis: Diagnosis, passing: Passing) -> Diagnosis:
     """Without what passing runs print too. Where no recognised error is left, the new lines are the failure."""
     key = diagnosis.key
     new = [(number, text) for number, text in key.context if _marks(text)[0] not in passing]
-    own = [failure for failure in diagnosis.failures if failure.test or _marks(failure.error)[0] not in passing]
+    own = [failure for failure in diagnosis.failures if not is_printed(failure, passing)]
     unusual = [line for line in new if complains(line[1]) or not (_marks(line[1])[1] in passing or is_chatter(line[1]))]
     if own and not key.weak:
         # An exception outside any test, after another error, only passes that one on.

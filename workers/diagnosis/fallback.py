@@ -114,8 +114,8 @@ def last_words(page: LogPage | None, after: int = 0, before: int | None = None) 
         return None, False
     key, rest = candidates[0], ""
     head = next((above for above in key.before(_LAST_LINES) if above.indent != key.indent), key)
-    if head.indent < key.indent and head.text[-1].isalpha() and head.following()[0].islower():
-        # The line is part of a paragraph that its tool wrapped.
+    if head.indent < key.indent and not head.text[0].isalnum() and head.text[-1].isalpha():
+        # The line is part of a paragraph that its tool wrapped, behind a bullet.
         key, rest = head, head.following(key.number - head.number)
     kind: Kind = "perf" if _MEASUREMENT.search(key.text) else "unknown"
     message = exact(unmarked(f"{key.text} {rest}")) or NO_MESSAGE

@@ -252,7 +252,7 @@ def _with_context(key: Failure, scan: Scan, *, recognised: bool, alone: bool) ->
     # A crash's stack follows it, and differs from commit to commit.
     crash = key.line + 1 if key.kind == "crash" and scan.last_page and key.line + 1 in scan.last_page.numbers else None
     context = context_of(scan.last_page, before=crash)
-    for number, text in context if weak and crash and not key.place else ():
+    for number, text in context if weak and key.kind == "crash" and not key.place else ():
         if number == key.line - 1 and complains(text):
             place = exact(text)
             key = key.but(error=f"{text} … {key.error}", place=place, signature=sign(key.test, place, key.message))

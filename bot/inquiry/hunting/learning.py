@@ -1,14 +1,16 @@
 """With no log, learn the target from how the bad end fails, and unlearn it if that was an accident."""
 
 from collections import Counter
+from itertools import takewhile
 
 from bot.inquiry.case import Case
-from bot.inquiry.evidence.judge import diagnoses_of
+from bot.inquiry.evidence.judge import diagnoses_of, steps_of
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import NewTarget
 from bot.record.bisection import Trial
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure
+from workers.diagnosis.contrast import is_printed
 from workers.diagnosis.signature import normalise
 
 
@@ -68,12 +70,18 @@ def better_target(case: Case) -> NewTarget | None:
 def _in_a_trials_words(case: Case) -> NewTarget | None:
     """A log may show its error only in another job's wrappers, or cut into lines. A trial shows it as others will."""
     target = case.target()
-    for trial in case.trusted if target.failures else ():
+    if not target.failures:
+        return None
+    logged, finished = target.failures[0], list(takewhile(lambda trial: trial.result, case.trusted))
+    steps = [step for trial in case.trusted if trial.result for _, step in steps_of(trial.result)]
+    harmless = is_printed(logged, frozenset(mark for step in steps for mark in step.printed))
+    may_pass_another_on = logged.kind == "test" and not logged.test
+    for trial in finished:
         for diagnosis in diagnoses_of(trial):
-            logged, shown = target.failures[0], target.sighting(diagnosis)
-            is_clearer = logged.weak if shown else _is_wrapped_in(diagnosis.key, logged.excerpt)
-            if is_clearer and diagnosis != case.bisection.target:
-                return NewTarget(diagnosis, trial.id)
+            shown = target.sighting(diagnosis)
+            if shown or _is_wrapped_in(diagnosis.key, logged.excerpt):
+                is_clearer = not shown or logged.weak or harmless or may_pass_another_on
+                return NewTarget(diagnosis, trial.id) if is_clearer and diagnosis != case.bisection.target else None
     return None
 
 

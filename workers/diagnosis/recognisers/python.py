@@ -113,7 +113,7 @@ def _read_pytest(first: LogLine, scope: Scope) -> LogFinding | None:
 
 def _read_exception(line: LogLine, scope: Scope) -> LogFinding | None:
     """An exception that was pasted without its traceback."""
-    if line.text.startswith(("Not equal to tolerance", "Arrays are not ")):
+    if line.text.startswith(("Not equal to tolerance", "Arrays are not ")) and not scope.test:
         return exception(line, f"AssertionError: {line.text}")
     if not _EXCEPTION.match(line.text) or _is_noise(line):
         return None
