@@ -22,7 +22,7 @@ _NOT_THE_COMMANDS = {
 # What only the test sees, and what a build may use without its outputs changing.
 _NOT_THE_OUTPUTS = _NOT_THE_COMMANDS | {
     "test", "metric", "test_variables", "fail_on", "keeps_output", "survey", "gpus", "network", "keep_outputs",
-    "secrets",
+    "secrets", "replay",
 }  # fmt: skip
 # The parts of a subject that only its test sees.
 _NOT_THE_BUILD = {"variables", "surveyed"}
@@ -53,6 +53,9 @@ def cache_key(spec: TrialSpec, image_digest: str | None) -> str:
 def outputs_key(spec: TrialSpec, image_digest: str | None) -> str:
     """Equal for trials that may build on each other's outputs. Neither the test nor the scope counts."""
     inputs = spec.recipe.model_dump(mode="json", exclude=_NOT_THE_OUTPUTS)
+    if spec.prebuilt:
+        # An environment is made anew each time, and the only output that lasts is the project's wheel.
+        inputs["build"] = "prebuilt"
     return digest(inputs.pop("build"), inputs.pop("variables"), image_digest, *filter(None, [inputs]))
 
 
@@ -66,5 +69,5 @@ def result_key(spec: TrialSpec, image_digest: str, gpu_model: str | None) -> str
 
 
 def _owner(spec: TrialSpec) -> tuple[str, str, str]:
-    source = spec.consumer or spec.xla
+    source = spec.consumer or spec.xla or spec.project
     return source.url if source else "prebuilt", spec.trust, spec.recipe.executor

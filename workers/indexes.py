@@ -2,11 +2,13 @@
 
 import configparser
 import os
+import re
 import sys
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,25 @@ class Indexes:
     links: tuple[str, ...]
     """Folders or pages of wheels."""
     links_only: bool
+    named: tuple[str, ...] = ()
+    """Those of uv's indexes that have a name, as NAME=URL. The name says which variables hold their login."""
+    certificates: str | None = None
+    trusted_hosts: tuple[str, ...] = ()
+
+    def with_login(self, url: str) -> str:
+        name = next((each.partition("=")[0] for each in self.named if each.endswith(f"={url}")), "")
+        prefix = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', name.upper())}_"
+        user, password = (quote(os.environ.get(prefix + part, ""), safe="") for part in ("USERNAME", "PASSWORD"))
+        return url.replace("://", f"://{user}:{password}@", 1) if name and (user or password) else url
 
     def for_uv(self, *, remote_only: bool) -> dict[str, str]:
         """The same, as uv's environment variables. A container sees no folder of this machine."""
         links = [link for link in self.links if link.startswith("http") or not remote_only]
         variables = {
-            "UV_DEFAULT_INDEX": self.main or "",
-            "UV_INDEX": " ".join(self.further),
+            "UV_DEFAULT_INDEX": self.with_login(self.main or ""),
+            "UV_INDEX": " ".join(map(self.with_login, self.further)),
+            "UV_INSECURE_HOST": " ".join(self.trusted_hosts),
+            "SSL_CERT_FILE": "" if remote_only else self.certificates or "",
             "UV_FIND_LINKS": ",".join(links),
             "XLA_BISECT_NO_INDEX": "1" * self.links_only,
         }
@@ -51,6 +65,9 @@ def configured_indexes() -> Indexes:
             if "://" in link or Path(link).exists()
         ),
         links_only="".join(setting("no-index")).lower() in ("1", "true", "yes", "on"),
+        named=(*setting("default-index"), *setting("index")),
+        certificates=next(iter(setting("cert")), None),
+        trusted_hosts=tuple(setting("insecure-host", "allow-insecure-host", "trusted-host")),
     )
 
 
@@ -63,6 +80,10 @@ def _config_home() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
 
 
+def _named(index: dict[str, str]) -> str:
+    return f"{index['name']}={index['url']}" if "name" in index else index["url"]
+
+
 def _uv_files() -> dict[str, str]:
     settings: dict[str, str] = {}
     for path in ("/etc/uv/uv.toml", _config_home() / "uv/uv.toml", os.environ.get("UV_CONFIG_FILE", "")):
@@ -70,8 +91,8 @@ def _uv_files() -> dict[str, str]:
             table = tomllib.loads(Path(path).read_text())
             indexes = table.pop("index", [])
             table |= table.pop("pip", {})
-            table["default-index"] = [index["url"] for index in indexes if index.get("default")]
-            table["index"] = [index["url"] for index in indexes if not (index.get("default") or index.get("explicit"))]
+            table["default-index"] = [_named(index) for index in indexes if index.get("default")]
+            table["index"] = [_named(index) for index in indexes if not (index.get("default") or index.get("explicit"))]
             settings |= {
                 name: " ".join(map(str, value)) if isinstance(value, list) else str(value)
                 for name, value in table.items()

@@ -55,7 +55,8 @@ class Artifact(Value):
 
     package: str
     version: str
-    kind: Literal["release", "nightly", "image", "installed"] = "release"
+    kind: Literal["release", "nightly", "image", "installed", "environment"] = "release"
+    """An `environment` is only a name, in `version`, for an `Installation`."""
     date: str | None = None
     """The day of its upload or its build."""
     lowest_python: int = 9
@@ -63,7 +64,33 @@ class Artifact(Value):
 
     @property
     def name(self) -> str:
-        return f"{self.package} {self.version}"
+        return self.version if self.kind == "environment" else f"{self.package} {self.version}"
+
+    @property
+    def is_on_index(self) -> bool:
+        return self.kind in ("release", "nightly")
+
+
+PackageName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,200}$")]
+Version = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9.!+_-]{0,200}$")]
+
+
+class Installation(Value):
+    """A Python environment, as it is asked for or as it turned out."""
+
+    python: Annotated[str, StringConstraints(pattern=r"^(3\.\d+)?$")] = ""
+    """The minor version, such as `3.11`. Any will do if it is empty."""
+    packages: tuple[tuple[PackageName, Version], ...] = ()
+    whole: bool = False
+    """All the packages are installed, and not only those that something needs."""
+    before: str | None = None
+    """Other packages are taken as they were before this day."""
+    project: Sha | None = None
+    """The project's commit, if not that of its files as they are."""
+    mixed: bool = False
+    """Its jax and jaxlib may be of different releases, which jax must not refuse."""
+    stamp: Sha | None = None
+    """The commit that the package under trial says it was built from."""
 
 
 class Need(Value):
@@ -102,6 +129,8 @@ class Recipe(Need):
     keeps_output: bool = added(False)
     survey: str | None = added(None)
     """A command that asks the build about itself. With one, XLA also dumps its passes during the test."""
+    replay: str | None = added(None)
+    """A command that replays the programs which the test was seen to give XLA."""
     slurm: Slurm = added(Slurm())
     mounts: tuple[Mount, ...] = added(())
     secrets: tuple[SecretName, ...] = added(())
@@ -165,6 +194,8 @@ class TrialSpec(Versioned, Value):
     again: bool = added(False)
     """It checks an earlier trial, so it builds even if the slot holds its build."""
     prebuilt: Artifact | None = added(None)
+    project: Source | None = added(None)
+    """The user's project, of which each run of a prebuilt trial gets a fresh copy."""
     files: tuple[Attachment, ...] = added(())
     image_source: str | None = added(None)
     """Where a worker that lacks the image with `image_digest` gets exactly that one."""
@@ -202,6 +233,36 @@ class Survey(Value):
     """XLA's flags and jax's settings, with their defaults."""
     idle_flags: tuple[str, ...] = ()
     """Flags that are said to be deprecated, or to matter only with another that is off."""
+    unread_settings: tuple[str, ...] = added(())
+    """Settings that may read no variable."""
+    flags_cut_short: bool = added(False)
+
+
+class Reproducer(Value):
+    """A small program that was seen to fail on the bad release and to pass on the reference."""
+
+    module: str
+    script: str
+    inputs: str = ""
+    """An npz file in base64, if seeded inputs do not show the fault."""
+    instructions: int
+    original_instructions: int
+    opcodes: tuple[str, ...] = ()
+    constants: tuple[str, ...] = ()
+    flags: str = ""
+    """These two may be the user's."""
+    cure: str | None = None
+
+
+class Replayed(Value):
+    """What replays of a test's programs showed."""
+
+    replays: int = 0
+    fault: Literal["crash", "wrong", "run", "compile", "memory"] | None = None
+    cures: tuple[str, ...] = ()
+    reproducer: Reproducer | None = None
+    not_replayed: tuple[str, ...] = ()
+    """Why some programs were left out."""
 
 
 class StepResult(Value):
@@ -266,6 +327,8 @@ class TrialResult(Versioned, Value):
     ignored_xla: bool = added(False)
     """As far as can be told, the commands never looked at the XLA under trial."""
     survey: Survey | None = added(None)
+    installed: Installation | None = added(None)
+    replayed: Replayed | None = added(None)
     kept: KeptFiles = added(KeptFiles())
     image_source: str | None = added(None)
     nodes: Nodes = added(Nodes())

@@ -40,6 +40,14 @@ def with_question(function: Callable[..., None], names: Sequence[str] = ()) -> C
 
 def ask(question: RunOptions, request: Request, settings: Settings) -> None:
     """Run the bisection with progress, print its verdict, and exit as the verdict says."""
+    bisection, variables = run_here(question, request, settings), variables_for(question.state)
+    try:
+        conclude(bisection, as_json=question.json, state=question.state and variables.state)
+    finally:
+        _post(bisection, variables)
+
+
+def run_here(question: RunOptions, request: Request, settings: Settings) -> Bisection:
     variables = variables_for(question.state)
     state = variables.state
     if question.comment and not (variables.github_token or variables.app_key):
@@ -56,10 +64,7 @@ def ask(question: RunOptions, request: Request, settings: Settings) -> None:
             bisection = interruption.bisection
     if bisection.trials and not question.json:
         tell(f"`xla-bisect logs {bisection.id}{f' --state {state}' if question.state else ''}` prints the logs.\n")
-    try:
-        conclude(bisection, as_json=question.json, state=question.state and state)
-    finally:
-        _post(bisection, variables)
+    return bisection
 
 
 def _post(bisection: Bisection, variables: Variables) -> None:

@@ -1,16 +1,22 @@
 """The files that `--file` hands to the test."""
 
 import os
+import re
 import shlex
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from workers.config.errors import UserError
 from workers.trial import Attachment
 
 # They travel inside the record and inside every trial's order.
 MOST_BYTES, MOST_FILES = 8 << 20, 500
+_INLINE_METADATA = re.compile(r"(?m)^# /// script$\n((?:^#(?: .*)?$\n)+?)^# ///$")
 _LEFT_OUT = (".git", "__pycache__")
 
 
@@ -52,3 +58,20 @@ def _inside(folder: Path, name: str) -> Iterator[tuple[str, Path]]:
         for path in (Path(parent, file) for file in sorted(files)):
             if path.is_file():
                 yield f"{name}/{path.relative_to(folder)}", path
+
+
+def inline_requirements(files: Sequence[Attachment], package: str) -> list[str]:
+    """What the scripts' inline metadata requires, less the package under trial, whose version is not theirs to say."""
+    found = []
+    for file in files:
+        if block := _INLINE_METADATA.search(file.content.decode(errors="replace").replace("\r", "")):
+            try:
+                declared = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", ())
+                requirements = [Requirement(each) for each in declared]
+            except (tomllib.TOMLDecodeError, InvalidRequirement) as error:
+                raise UserError(f"The inline metadata of {file.path} cannot be read ({error}); correct it.") from None
+            for each in requirements:
+                if canonicalize_name(each.name) != package and (not each.marker or each.marker.evaluate()):
+                    each.marker = None
+                    found.append(str(each))
+    return found

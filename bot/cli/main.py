@@ -9,8 +9,8 @@ import sys
 from bot.cli.interrupts import exit_on_ctrl_c
 
 COMMANDS = (
-    "triage", "run", "verify", "check", "suspects", "diagnose", "pin",
-    "submit", "list", "show", "logs", "files", "cancel", "resume", "retry",
+    "triage", "nightly", "run", "verify", "check", "suspects", "diagnose", "pin",
+    "submit", "list", "show", "report", "logs", "files", "cancel", "resume", "retry",
     "serve", "worker", "init", "doctor",
 )  # fmt: skip
 BAD_INPUT = 2

@@ -1,5 +1,6 @@
 """The options that `run` and `verify` share, and the request that they make."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,20 +11,36 @@ from pydantic import ValidationError
 from typer import Option
 
 from bot.cli import options
-from bot.cli.attachments import attachments
+from bot.cli.attachments import attachments, inline_requirements
 from bot.cli.installed import find_installed
 from bot.cli.local_config import named_or_local
-from bot.cli.options import Bad, Config, Environment, Good, Log, TestName, Text, Workaround, question_in, target_from
+from bot.cli.options import (
+    Bad,
+    Config,
+    Environment,
+    Good,
+    Log,
+    TestName,
+    Text,
+    Workaround,
+    question_in,
+    target_from,
+    variables_for,
+)
 from bot.cli.output import JsonOption
+from bot.cli.project import read_end, read_project
 from bot.coordinator.package_requests import about_package, parse_package
+from bot.record.releases import End, Project
 from bot.record.request import FLAG_SETTINGS, Mode, Origin, Request
 from workers.config.errors import UserError
 from workers.config.loading import absolute_mount, config_path, load_settings
 from workers.config.settings import DEFAULT_ENVIRONMENT, DEFAULT_UPSTREAM, Package, Repo, Settings
 from workers.config.variables import read_variables
 from workers.git.mirror import absolute
-from workers.presets.packages import package_of
+from workers.presets.packages import ANY_PACKAGE, package_of
 from workers.presets.recipes import consumer_url, in_containers
+
+_RELEASE = re.compile(r"\d+(?:\.\w+)+")
 
 
 class Worse(StrEnum):
@@ -59,6 +76,9 @@ class RunOptions:
     json: JsonOption = False
     full_builds: Annotated[bool, Option("--full-builds", help="With a preset, build everything in each trial.")] = False
     package: options.PackageName = None
+    project: Annotated[
+        Path | None, Option(metavar="PATH", help="Install this project, and run the test in a copy of its files.")
+    ] = None
     requirement: Annotated[
         list[str] | None, Option("--with", metavar="NAME", help="Install this beside each release. Repeatable.")
     ] = None
@@ -86,32 +106,53 @@ class RunOptions:
             base=self.base,
             head=self.head,
             target=target_from(self.log),
-            files=attachments(self.file or (), self.test if self.package else None),
+            files=attachments(self.file or (), self.test if self.is_prebuilt and not self.project else None),
             hints=tuple(self.hint or ()),
             **question_in(vars(self)),
         )
         request = options.judged_by_output(request.but(**more), self.fail_on, same_output=self.same_output)
-        return self._about_package(request, self.package, builds=builds) if self.package else request, settings
+        return self._about_package(request, builds=builds) if self.is_prebuilt else request, settings
 
-    def _about_package(self, request: Request, package: str, *, builds: bool) -> Request:
-        name, settings = parse_package(package)[0], request.settings
-        own = settings.packages.get(name, Package()).model_dump()
-        own["requirements"] += self.requirement or []
+    @property
+    def is_prebuilt(self) -> bool:
+        return bool(self.package or self.project or self._ends_are_files)
+
+    @property
+    def _ends_are_files(self) -> bool:
+        return not self.build and any(end and Path(end).is_file() for end in (self.good, self.bad))
+
+    def _ends(self, project: Project | None) -> tuple[End, End] | None:
+        """None where they are releases of the package."""
+        given = [end for end in (self.good, self.bad) if end]
+        if self.package and not self._ends_are_files and (not project or all(map(_RELEASE.fullmatch, given))):
+            return None
+        if self.good is None:
+            raise UserError("The good end is missing; give --good, as a date, a lock or freeze file, or a revision.")
+        return read_end(self.good, "good", project), read_end(self.bad, "bad", project)
+
+    def _about_package(self, request: Request, *, builds: bool) -> Request:
+        name, settings = parse_package(self.package)[0] if self.package else "", request.settings
+        project = read_project(self.project, variables_for(self.state).state) if self.project else None
+        ends = self._ends(project)
+        own = settings.packages.get(name or ANY_PACKAGE, Package()).model_dump()
+        own["requirements"] += [*(self.requirement or ()), *inline_requirements(request.files, name)]
         own["nightly_index"] = self.nightly_index or own["nightly_index"]
         try:
-            settings = settings.but(packages=settings.packages | {name: Package(**own)})
+            settings = settings.but(packages=settings.packages | {name or ANY_PACKAGE: Package(**own)})
         except ValidationError as error:
             problem = error.errors()[0]
             option = "with" if problem["loc"][0] == "requirements" else "nightly-index"
             raise UserError(f"--{option} {problem['msg'].removeprefix('Value error, ')}.") from None
         installed, extras = None, list[str]()
-        if settings.executor == "local":
+        if settings.executor == "local" and not ends:
             installed, extras = find_installed(name, package_of(settings, name).plugins)
         if installed and self.bad not in (None, installed.version):
             installed, extras = None, []
         return about_package(
             request.but(settings=settings),
-            package,
+            self.package or "",
+            project=project,
+            ends=ends,
             builds=builds,
             reads_xla=bool(self.upstream) or settings.upstream != DEFAULT_UPSTREAM,
             installed=installed,
@@ -144,14 +185,16 @@ class RunOptions:
             raise UserError("--comment needs to know the repository; give --repo OWNER/NAME.")
         if (self.base or self.head) and not (self.consumer or configured):
             raise UserError("--base and --head are commits of a consumer; give --consumer too.")
-        if (self.requirement or self.nightly_index) and not self.package:
+        if (self.requirement or self.nightly_index) and not self.is_prebuilt:
             raise UserError("--with and --nightly-index are about a package's releases; give --package too.")
-        if self.package and not (self.test or configured):
+        if any(each.startswith((".", "/")) for each in self.requirement or ()):
+            raise UserError("--with takes a package of an index; give a folder of your own as --project.")
+        if self.is_prebuilt and not (self.test or configured):
             raise UserError("A package needs a test to run in each release; give --test, such as 'python repro.py'.")
         if self.file and not (self.test or configured):
             raise UserError("--file is for the test; give --test.")
         if mode == "culprit" and not (
-            self.package or (self.good and self.bad) or (self.head and (self.base or self.good))
+            self.is_prebuilt or (self.good and self.bad) or (self.head and (self.base or self.good))
         ):
             raise UserError("The range is missing; give --good and --bad, or --consumer with --base and --head.")
         if mode == "fix" and not (self.bad or self.head or self.consumer):

@@ -27,5 +27,5 @@ def conclude(bisection: Bisection, *, as_json: bool, state: Path | None = None) 
         raise UserError(verdict.reason)
     print_bisection(bisection, as_json=as_json, state=state)
     package, triage = bisection.request.package, bisection.triage
-    narrowed = package and not package.builds and triage and triage.releases
+    narrowed = package and not package.builds and triage and (triage.releases or triage.blamed)
     raise typer.Exit(0 if narrowed or (verdict and verdict.kind in ANSWERS) else 1)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from bot.record.releases import Installed, PackageQuestion
+from bot.record.releases import End, Installed, PackageQuestion, Project
 from bot.record.request import Request
 from workers.config.errors import UserError
 from workers.presets.packages import package_of
@@ -28,12 +28,14 @@ def about_package(
     package: str,
     *,
     builds: bool,
+    project: Project | None = None,
+    ends: tuple[End, End] | None = None,
     reads_xla: bool = True,
     installed: Installed | None = None,
     installed_extras: Collection[str] = (),
 ) -> Request:
     """The request's `good` and `bad` become releases. With `builds`, the package's preset makes the source builds."""
-    (name, extras), settings = parse_package(package), request.settings
+    (name, extras), settings = parse_package(package) if package else ("", ()), request.settings
     known = package_of(settings, name)
     if request.mode != "culprit" or request.base or request.head or request.pr:
         raise UserError("A package is searched for what broke it between two releases; give only those ends.")
@@ -41,6 +43,8 @@ def about_package(
         raise UserError("A package needs a test to run in each release; give --test, such as 'python repro.py'.")
     gpus = environment_of(settings, request.environment).gpus
     extras = extras or tuple(installed_extras) or tuple((gpus and known.gpu_extras) or known.extras)
+    if builds and ends:
+        raise UserError("Source builds start from two releases; use `triage` to find those, and give them to `run`.")
     if builds and not (settings.build or preset_of(settings)):
         preset = known.gpu_preset if gpus or set(extras) & set(known.plugins) else known.preset
         if preset is None:
@@ -58,6 +62,8 @@ def about_package(
         good=request.good,
         bad=request.bad,
         installed=installed,
+        project=project,
+        ends=ends,
         builds=builds,
         reads_xla=builds or reads_xla,
     )

@@ -1,7 +1,9 @@
 """Keep exactly one comment under a key, however often and wherever an earlier attempt broke off."""
 
+from github.GithubObject import NotSet
 from github.Issue import Issue
 from github.IssueComment import IssueComment
+from github.Repository import Repository
 
 from bot.github.account import Account
 from bot.github.client import GONE, unless_refused
@@ -38,3 +40,9 @@ def _edit(comment: IssueComment, text: str) -> bool:
         comment.edit(text)
         return True
     return False
+
+
+def find_issue(account: Account, api: Repository, key: str) -> Issue | None:
+    """The open issue that the bot wrote for `key`."""
+    issues = api.get_issues(state="open", creator=account.login or NotSet)
+    return next((issue for issue in issues if has_marker(issue.body, key) and account.wrote(issue.user)), None)

@@ -1,12 +1,12 @@
 """Where a nightly's verdict goes: the PR that brought the culprit in, or else the one tracking issue."""
 
-from github.GithubObject import NotSet
 from github.Repository import Repository
 
 from bot.github import replies
 from bot.github.client import unless_refused
+from bot.github.comments import find_issue
 from bot.github.context import Context
-from bot.github.marker import has_marker, marked
+from bot.github.marker import marked
 from bot.github.records import Nightlies, NightlyReports
 from bot.record.bisection import Bisection
 from bot.record.history import CONSUMER
@@ -50,7 +50,6 @@ def _merged_pull(api: Repository, commit: str | None) -> int | None:
 
 
 def _tracking_issue(context: Context, api: Repository) -> int:
-    for issue in api.get_issues(state="open", creator=context.account.login or NotSet):
-        if has_marker(issue.body, _TRACKING_KEY) and context.account.wrote(issue.user):
-            return issue.number
+    if issue := find_issue(context.account, api, _TRACKING_KEY):
+        return issue.number
     return api.create_issue(replies.TRACKING_TITLE, marked(replies.TRACKING_BODY, _TRACKING_KEY)).number

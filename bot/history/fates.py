@@ -15,8 +15,8 @@ _BLOBS = re.compile(rb"^index ([0-9a-f]{40})\.\.([0-9a-f]{40})", re.MULTILINE)
 _NUMBER = re.compile(rb"\b[0-9a-f]{7,}\b|\d+")
 # A commit that touches more files is only followed in the first of them.
 _MOST_FILES = 500
-# Each commit found costs a build.
-_MOST_UNDOERS = 3
+# Each commit found costs a build, so only the one that takes back most is tried.
+_MOST_UNDOERS = 1
 _UNDONE_SHARE = 0.5
 
 

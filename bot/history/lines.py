@@ -17,7 +17,7 @@ from workers.git.repository import Repository
 VERIFY = "verify"
 
 
-def _line(sources: Sources, repository: Repository, name: str, url: str, good: str, bad: str) -> Line:
+def lay_out(sources: Sources, repository: Repository, name: str, url: str, good: str, bad: str) -> Line:
     """A line of one commit twice can still tell whether that commit fails."""
     if good == bad:
         return Line(repository=name, url=url, commits=[repository.describe(bad)] * 2, stretches=[])
@@ -34,7 +34,7 @@ def _line(sources: Sources, repository: Repository, name: str, url: str, good: s
 def lay_out_xla(sources: Sources, ends: Ends, consumer: Line | None = None) -> tuple[Line, PatchFailure | None]:
     """XLA's commits between the ends, and the patch that does not apply at the bad end if that is the failure."""
     assert ends.good and ends.bad
-    line = _line(sources, sources.xla, XLA, ends.upstream, ends.good, ends.bad)
+    line = lay_out(sources, sources.xla, XLA, ends.upstream, ends.good, ends.bad)
     near = near_stretches(sources, ends, line, consumer) if consumer else None
     line.stretches = near or plan_stretches(sources, ends, line.commits)
     return line, find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
@@ -47,7 +47,7 @@ def lay_out_revision(sources: Sources, ends: Ends) -> Line:
         return lay_out_consumer(sources, ends)
     problem = f"{ends.revision[:10]} has no parent to compare it with"
     parent = sources.xla.require(f"{ends.revision}^", problem, "give a later commit")
-    line = _line(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)
+    line = lay_out(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)
     line.stretches, line.reverts = plan_stretches(sources, ends, line.commits), {}
     return line
 
@@ -59,7 +59,7 @@ def lay_out_consumer(sources: Sources, ends: Ends) -> Line:
     """
     request, setup = sources.request, ends.good_subject
     assert setup and request.consumer and ends.base and ends.head
-    line = _line(sources, sources.consumer, CONSUMER, request.consumer, ends.base, ends.head)
+    line = lay_out(sources, sources.consumer, CONSUMER, request.consumer, ends.base, ends.head)
     for start in sorted({0} | change_points(sources.consumer, line.commits, _pin_files(sources, ends))):
         # A commit whose pin cannot be read, or is not in XLA's history, keeps that of the commit before it.
         with suppress(UserError):
@@ -92,7 +92,7 @@ def lay_out_dependency(sources: Sources, name: str, good: str, bad: str, setups:
     good, bad = (_dependency_commit(sources, repository, name, pin) for pin in (good, bad))
     fork = fork_between(repository, good, bad)
     good, bad = (fork.base if fork and end == fork.tip else end for end in (good, bad))
-    line = _line(sources, repository, name, url, good, bad)
+    line = lay_out(sources, repository, name, url, good, bad)
     patches = fork_patches(repository, name, fork) if fork else []
     sources.history.patches |= {patch.id: patch for patch in patches}
     for start, carried in where_they_apply(repository, line.commits, patches):

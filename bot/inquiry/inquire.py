@@ -56,7 +56,7 @@ def _replay(case: Case) -> Verdict:
             learn_output(case, case.ends.good_subject)
         return _by_building(case)
     verdict, clues = triage_releases(case, package)
-    if not (package.builds and (triage := verdict.triage) and triage.sources):
+    if verdict.commit or not (package.builds and (triage := verdict.triage) and triage.sources):
         return verdict
     try:
         set_ends(case, triage)

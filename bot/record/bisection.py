@@ -180,6 +180,10 @@ class Bisection(Versioned):
         return sum(len(trial.result.runs) for trial in self.trials if trial.result and not trial.result.reused_from)
 
     @property
+    def replays(self) -> int:
+        return sum(trial.result.replayed.replays for trial in self.trials if trial.result and trial.result.replayed)
+
+    @property
     def withdrawn(self) -> Verdict | None:
         """The verdict before the last `retry`, if the new one differs from it."""
         answers = [done.verdict for done in self.earlier_rounds if done.verdict.kind != "inconclusive"]

@@ -9,11 +9,25 @@ from workers.config.model import Model, Value, added
 from workers.config.settings import DEFAULT_ENVIRONMENT
 from workers.diagnosis.model import Diagnosis
 from workers.git.repository import Commit
-from workers.trial import Artifact, Patch
+from workers.trial import Artifact, Installation, Patch
 
 XLA = "xla"
 CONSUMER = "consumer"
 _SUSPECTS_KEPT = 5
+
+
+class Replay(Value):
+    """How to look for the fault among the programs of a test's run."""
+
+    reference: Installation | None = None
+    flags: str = ""
+    """What is right: another environment, or else the same one with these flags."""
+    switches: tuple[str, ...] = ()
+    error: str = ""
+    crashed: bool = False
+    timed: bool = False
+    is_xla: bool = False
+    """What is known of the test's failure, which the fault must fit."""
 
 
 class Subject(Value):
@@ -32,6 +46,9 @@ class Subject(Value):
     """Environment variables that only the test sees."""
     surveyed: bool = added(False)
     """The test runs with XLA's dumps on, and the build is asked for its defaults."""
+    installation: Installation | None = added(None)
+    """What is installed beside something prebuilt. Without it, whatever that needs, as of its own day."""
+    replay: Replay | None = added(None)
     remedy: bool = added(False)
     """Its last patch is tried as a workaround."""
 
@@ -42,7 +59,7 @@ class Subject(Value):
     @property
     def is_switched(self) -> bool:
         """Whether its test runs otherwise than the user's own."""
-        return bool(self.variables) or self.surveyed
+        return bool(self.variables) or self.surveyed or self.replay is not None
 
     @property
     def name(self) -> str:
@@ -50,7 +67,12 @@ class Subject(Value):
         if self.prebuilt is None:
             return self.xla[:10]
         switched = "".join(f" with {name}={value}" for name, value in self.variables)
-        return self.prebuilt.name + switched + " with dumps" * self.surveyed
+        return (
+            self.prebuilt.name
+            + (f" at {self.tree[:10]}" if self.tree else "")
+            + switched
+            + " with dumps" * self.surveyed
+        )
 
     def commit_of(self, repository: str) -> str | None:
         if repository == RELEASES:

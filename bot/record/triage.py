@@ -5,9 +5,10 @@ from typing import Literal
 from bot.record.releases import ReleaseSource, ReleaseSuspect
 from workers.config.model import Value
 from workers.diagnosis.model import Failure
-from workers.trial import Artifact
+from workers.trial import Artifact, Reproducer
 
 Variables = tuple[tuple[str, str], ...]
+Side = Literal["xla", "jax"]
 Programs = Literal["same", "different", "none"]
 
 
@@ -25,6 +26,8 @@ class Switch(Value):
     passes: int = 0
     reproduces: bool | None = None
     """Whether the good release fails with `forward`. None if that was not seen."""
+    needs_code: bool = False
+    """It is a setting of jax's that may read no variable."""
     same_output: bool = False
     """The test printed something, and just what it does with the good release."""
 
@@ -42,8 +45,18 @@ class Pair(Value):
         return self.medians is not None and abs(value - self.medians[0]) < abs(value - self.medians[1])
 
 
+class Blamed(Value):
+    """What was proven to matter, between two neighbouring versions."""
+
+    kind: Literal["package", "python", "project"]
+    name: str
+    good: str
+    bad: str
+
+
 class Triage(Value):
     package: str
+    """The one whose releases the rest is about. That is the one to blame, if any is."""
     failing: Artifact | None = None
     """The earliest artifact of the last failing stretch that was seen."""
     failure: Failure | None = None
@@ -62,6 +75,13 @@ class Triage(Value):
     sources: tuple[ReleaseSource, ReleaseSource] | None = None
     suspects: tuple[ReleaseSuspect, ...] = ()
     notes: tuple[str, ...] = ()
+    blamed: tuple[Blamed, ...] = ()
+    side: Side | None = None
+    constraint: str | None = None
+    upgrade: Artifact | None = None
+    """A newer release of another package, with which the failure goes."""
+    changelog: str | None = None
+    reproducer: Reproducer | None = None
 
     @property
     def pair(self) -> Pair | None:

@@ -28,6 +28,7 @@ def render_json(bisection: Bisection) -> Json:
         "candidates": [line.change_at(position).sha for position in progress.candidates] if line else [],
         "builds": bisection.builds,
         "runs": bisection.runs,
+        "replays": bisection.replays,
         **time_spent(bisection.trials)._asdict(),
         "headline": headline(bisection),
         "waiting_for": progress.waiting_for,
@@ -36,7 +37,7 @@ def render_json(bisection: Bisection) -> Json:
     details = _finding(verdict) | _follow_ups(bisection, verdict) if verdict else {}
     if package := bisection.request.package:
         triage = bisection.triage or Triage(package=package.name)
-        details |= triage_json(triage) | {"notes": [*triage.notes, *(verdict.notes if verdict else ())]}
+        details |= triage_json(triage, package.name) | {"notes": [*triage.notes, *(verdict.notes if verdict else ())]}
     return summary | details | {"trials": [_trial(bisection, build) for build in builds_of(bisection)]}
 
 
@@ -65,7 +66,9 @@ def _finding(finding: Finding) -> Json:
         "good_side": _side(finding.good_side),
         "bad_side": _side(finding.bad_side),
         "confidence": finding.confidence,
-        "scope": "prebuilt" if finding.repository == RELEASES else scope_name(finding.scope),
+        "scope": "prebuilt"
+        if finding.repository == RELEASES or (finding.bad_side and finding.bad_side.subject.prebuilt)
+        else scope_name(finding.scope),
         "proven_on": finding.proven_on,
         "proof_order": finding.proof_order if finding.proven_on else None,
         "together": _sha(finding.together),
@@ -120,6 +123,7 @@ def _trial(bisection: Bisection, build: Build) -> Json:
         "doubted": any(visit.doubted for visit in build.visits),
         "scope": scope_of(trial),
         "release": trial.subject.prebuilt and trial.subject.prebuilt.version,
+        "packages": dict(result.installed.packages) if result and result.installed and not trial.repeat else None,
         "variables": dict(trial.subject.variables),
         "runs": len(build.runs),
         "values": [run.value for run in build.runs if run.value is not None],

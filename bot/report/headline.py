@@ -5,7 +5,9 @@ from collections.abc import Callable
 from bot.record.bisection import Bisection
 from bot.record.history import CONSUMER
 from bot.record.releases import RELEASES
+from bot.record.triage import Triage
 from bot.record.verdict import Verdict
+from bot.report.triage import as_typed, change_words
 from bot.report.words import count, repository_name
 from workers.git.repository import Commit
 
@@ -30,8 +32,8 @@ def verdict_headline(
 ) -> str:
     """A verdict in one line. `name` writes a commit, and `fixing` says that a fix was asked for."""
     commit = verdict.commit or verdict.verified
-    if verdict.repository == RELEASES and verdict.triage and (pair := verdict.triage.releases):
-        return f"It {'got worse' if verdict.slowdown else 'broke'} between {pair.good.name} and {pair.bad.version}"
+    if verdict.triage and (prebuilt := _with_no_build(verdict, verdict.triage, name)):
+        return prebuilt
     named = f"{repository_name(verdict.repository)} commit {name(commit)}" if commit else ""
     good, bad = verdict.good_side, verdict.bad_side
     match verdict.kind:
@@ -56,8 +58,6 @@ def verdict_headline(
             return f"Narrowed to {count(len(verdict.candidates), 'commit')}, without proof for any one"
         case "not_reproduced":
             return "Not reproduced: the bad end does not show the failure"
-        case "already_broken" if verdict.repository == RELEASES:
-            return "No good release was found"
         case "already_broken":
             return _already_broken(verdict, fixing)
         case "flaky":
@@ -68,6 +68,27 @@ def verdict_headline(
             return "Cannot bisect: the commands do not use the XLA under trial"
         case "inconclusive":
             return "Cannot bisect" if verdict.setup_error else "Inconclusive: the search had to stop"
+
+
+def _with_no_build(verdict: Verdict, triage: Triage, name: Callable[[Commit], str]) -> str | None:
+    """The most precise thing that the releases showed. Names and versions hold no character that needs escaping."""
+    pair, went = triage.releases, "got worse" if verdict.slowdown else "broke"
+    cure = f"; {as_typed(triage.switches[0])} avoids it" if triage.switches else ""
+    if verdict.commit and pair and verdict.bad_side and verdict.bad_side.subject.prebuilt:
+        return (
+            f"The culprit is {triage.package} commit {name(verdict.commit)}, first released in {pair.bad.version}{cure}"
+        )
+    if verdict.repository != RELEASES:
+        return None
+    if triage.blamed or pair:
+        changes = [change_words(each) for each in triage.blamed] or [
+            f"{pair.good.name} and {pair.bad.version}" if pair else ""
+        ]
+        where = {"xla": ", in XLA", "jax": ", in jax's Python", None: ""}[triage.side]
+        return f"It {went} between {', together with '.join(changes)}{where}{cure}"
+    if verdict.kind == "already_broken":
+        return f"No good {'release' if triage.failing else 'end'} was found{cure}"
+    return "No single cause: several things changed together" if verdict.kind == "range" else None
 
 
 def _already_broken(verdict: Verdict, fixing: bool) -> str:

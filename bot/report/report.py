@@ -37,8 +37,8 @@ def report_parts(page: Page) -> list[str]:
 
 def _triage(page: Page) -> str | None:
     """Once source builds have begun, they have suspects of their own."""
-    triage = page.bisection.triage
-    return triage_report(page, triage, with_suspects=not page.bisection.builds) if triage else None
+    triage, is_proven = page.bisection.triage, page.bisection.answer and page.bisection.answer.commit
+    return triage_report(page, triage, with_suspects=not (page.bisection.builds or is_proven)) if triage else None
 
 
 def _withdrawal(page: Page) -> str | None:
@@ -134,6 +134,7 @@ def _row(page: Page, build: Build) -> list[str]:
 def totals(page: Page) -> str:
     bisection = page.bisection
     parts = [count(bisection.builds, "build"), bisection.runs and count(bisection.runs, "test run")]
+    parts.append(bisection.replays and count(bisection.replays, "replay"))
     if bisection.finished:
         parts.append(duration(bisection.finished - (bisection.started or bisection.created)))
     parts.append(time_split(bisection.trials) or "")

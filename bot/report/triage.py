@@ -1,18 +1,19 @@
 """What the releases and the switches showed."""
 
 import shlex
+from textwrap import fill
 
 from bot.record.history import CONSUMER, XLA
-from bot.record.triage import Pair, Switch, Triage, Variables
+from bot.record.triage import Blamed, Pair, Switch, Triage, Variables
 from bot.report.page import Page, bullets, paragraphs
 from bot.report.words import count
 
 _SWITCHES_SHOWN, _SUSPECTS_SHOWN = 4, 5
-_PROGRAMS = {
-    "same": "XLA is given the same programs by both releases, so XLA changed and not {package}.",
-    "different": "XLA is given other programs than by the good release, so the change may be in {package} itself.",
-    "none": "The bad release fails before XLA compiles anything, so look in {package} itself first.",
+_SIDES = {
+    "xla": "The failure comes and goes with jaxlib alone, which holds XLA. jax's Python is not the cause.",
+    "jax": "The failure comes and goes with jax's Python alone, on the same jaxlib. XLA is not the cause.",
 }
+_ONLY_THERE = "It was seen to work in that release only. One that does not know the flag aborts."
 _ONLY_TIMED = "This test may only measure time. A switch can make a program fast and wrong, so check the results too."
 
 
@@ -21,13 +22,38 @@ def as_assignments(variables: Variables) -> str:
     return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
 
 
+def as_typed(switch: Switch) -> str:
+    """What a user types to have the switch."""
+    name, value = switch.variables[0]
+    if not switch.needs_code:
+        return as_assignments(switch.variables)
+    literal = {"0": "False", "1": "True"}.get(value, value if value.isdigit() else f'"{value}"')
+    return f'jax.config.update("{name.lower()}", {literal})'
+
+
+def change_words(blamed: Blamed) -> str:
+    """Such as "numpy 1.26.4 and 2.0.0"."""
+    if blamed.kind == "project":
+        return f"the project's commits {blamed.good[:10]} and {blamed.bad[:10]}"
+    if not (blamed.good and blamed.bad):
+        return (
+            f"no {blamed.name} and {blamed.name} {blamed.bad}"
+            if blamed.bad
+            else f"{blamed.name} {blamed.good} and none"
+        )
+    return f"{'Python' if blamed.kind == 'python' else blamed.name} {blamed.good} and {blamed.bad}"
+
+
 def triage_report(page: Page, triage: Triage, *, with_suspects: bool) -> str:
     return paragraphs(
         [
             _releases(page, triage),
+            triage.side and _SIDES[triage.side],
+            triage.changelog and f"The changelog says:\n\n{page.style.block(fill(triage.changelog, 100), 'text')}",
+            _constraint(page, triage),
             _workarounds(page, triage),
-            triage.programs and _PROGRAMS[triage.programs].format(package=triage.package),
-            _sources(page, triage),
+            _offer(page, triage),
+            _sources(page, triage) if with_suspects else None,
             _suspects(page, triage) if with_suspects else None,
             bullets(map(page.style.prose, triage.notes)),
         ]
@@ -46,7 +72,7 @@ def early_findings(triage: Triage) -> list[str]:
     found = (
         pair and not pair.medians and f"{pair.good.name} passes, and {pair.bad.version} fails.",
         pair and pair.medians and f"{pair.bad.name} is worse than {pair.good.version}.",
-        best and f"Workaround: {as_assignments(best.variables)}",
+        best and f"Workaround: {as_typed(best)}",
         fix_sentence(triage),
     )
     return [text for text in found if isinstance(text, str) and text]
@@ -54,8 +80,33 @@ def early_findings(triage: Triage) -> list[str]:
 
 def _releases(page: Page, triage: Triage) -> str:
     pairs = (("release", triage.releases), ("nightly", triage.nightlies))
-    lines = [_pair(page, kind, pair) for kind, pair in pairs if pair]
+    lines = [_pair(page, f"{kind} of {triage.package}", pair) for kind, pair in pairs if pair]
+    if len(triage.blamed) > 1:
+        changes = "; ".join(map(change_words, triage.blamed))
+        lines.append(page.style.prose(f"It takes all of these changes, and passes without any one: between {changes}."))
     return bullets(filter(None, [*lines, page.style.prose(fix_sentence(triage) or "")]))
+
+
+def _offer(page: Page, triage: Triage) -> str | None:
+    """No module or input enters a comment."""
+    if not (triage.blamed or triage.reproducer):
+        return None
+    offer = f"{page.style.code(f'xla-bisect report {page.bisection.id} --to DIR')} writes an issue to file"
+    if (small := triage.reproducer) is None:
+        return f"{offer}."
+    sizes = f"{count(small.instructions, 'instruction')}, cut down from {small.original_instructions:,}"
+    return f"{offer}, with a reproducer of {sizes}."
+
+
+def _constraint(page: Page, triage: Triage) -> str | None:
+    if triage.constraint is None:
+        return None
+    style, upgrade = page.style, triage.upgrade
+    until = f"It can go once you require {triage.fixed_in.version} or later." if triage.fixed_in else None
+    instead = f"Or upgrade to {style.code(upgrade.name)}, with which the test passes." if upgrade else None
+    return paragraphs(
+        [f"{style.strong('To avoid it')}, require:", style.block(triage.constraint, "text"), until, instead]
+    )
 
 
 def _pair(page: Page, kind: str, pair: Pair) -> str:
@@ -81,11 +132,12 @@ def _workarounds(page: Page, triage: Triage) -> str | None:
     return paragraphs(
         [
             f"{style.strong('Workaround')} for {release}:",
-            style.block(as_assignments(best.variables), "text"),
+            style.block(as_typed(best), "text"),
             f"That {_effect(page, triage, best)}",
+            _ONLY_THERE if best.variables[0][0] == "XLA_FLAGS" and best.kind != "pass" else None,
             _ONLY_TIMED if triage.only_timed and not all(each.same_output for each in (best, *others)) else None,
             f"In all, {cures} cure it. The next narrowest:" if others else None,
-            bullets(f"{style.code(as_assignments(each.variables))} {_effect(page, triage, each)}" for each in others),
+            bullets(f"{style.code(as_typed(each))} {_effect(page, triage, each)}" for each in others),
         ]
     )
 
@@ -109,6 +161,8 @@ def _sources(page: Page, triage: Triage) -> str | None:
         return None
     good, bad = triage.sources
     consumer = f"{triage.package} from {page.sha(good.tree, CONSUMER)} to {page.sha(bad.tree, CONSUMER)}"
+    if triage.side == "jax" or not bad.xla:
+        return f"The change lies in {consumer}."
     if good.xla == bad.xla:
         return f"The change lies in {consumer}. Both pin XLA at {page.sha(good.xla)}."
     return f"The change lies in {consumer}, or in XLA from {page.sha(good.xla)} to {page.sha(bad.xla)}."
@@ -125,11 +179,24 @@ def _suspects(page: Page, triage: Triage) -> str | None:
     return f"{page.style.strong('Suspects, all unproven')}:\n\n{listing}"
 
 
-def triage_json(triage: Triage) -> dict[str, object]:
+def triage_json(triage: Triage, asked: str) -> dict[str, object]:
     """Scripts rely on these keys."""
+    found = {
+        "blamed": [each.model_dump() for each in triage.blamed],
+        "side": triage.side,
+        "constraint": triage.constraint,
+        "constraint_until": triage.fixed_in and triage.fixed_in.version,
+        "upgrade": triage.upgrade and f"{triage.upgrade.package}=={triage.upgrade.version}",
+        "changelog": triage.changelog,
+        "reproducer": triage.reproducer
+        and triage.reproducer.model_dump(include={"instructions", "original_instructions"})
+        | {"needs_inputs": bool(triage.reproducer.inputs)},
+    }
+    if asked and asked != triage.package:
+        triage = Triage(package=asked)  # The other keys are about the package that was asked about.
     releases, nightlies, sources = triage.releases, triage.nightlies, triage.sources
-    return {
-        "package": triage.package,
+    return found | {
+        "package": triage.package or None,
         "last_good": releases and releases.good.version,
         "first_bad": releases and releases.bad.version,
         "fixed_in": triage.fixed_in and triage.fixed_in.version,
@@ -144,6 +211,7 @@ def triage_json(triage: Triage) -> dict[str, object]:
         "switches": [
             {
                 "variables": dict(switch.variables),
+                "typed": as_typed(switch),
                 "kind": switch.kind,
                 "name": switch.name,
                 "passes": switch.passes,

@@ -24,6 +24,11 @@ _FOLDERS = {"xla": "$XLA_DIR", "consumer": ".", "dependency": "$DEPENDENCY_DIR"}
 
 def upstream_report(bisection: Bisection) -> str | None:
     """For a proven XLA culprit, as Markdown inside a block."""
+    style, text = Markdown(), upstream_text(bisection)
+    return text and style.fold("A report to paste upstream", style.block(text, "markdown", 20_000))
+
+
+def upstream_text(bisection: Bisection) -> str | None:
     verdict, request = bisection.verdict, bisection.request
     if not (verdict and verdict.commit and verdict.bad_side and verdict.bad_side.trial):
         return None
@@ -34,7 +39,7 @@ def upstream_report(bisection: Bisection) -> str | None:
     settings = public_settings(request.settings)
     result = next((trial.result for trial in bisection.trials if trial.id == side.trial), None) or TrialResult()
     script = "\n".join([*_checkouts(page, side), *_commands(page, settings, side, result)])
-    text = paragraphs(
+    return paragraphs(
         [
             f"{page.commit(verdict.commit)} {what} {style.code(request.repo) if request.repo else 'our build'}.",
             style.block(failure.excerpt or failure.error, limit=2500) if failure else None,
@@ -44,7 +49,6 @@ def upstream_report(bisection: Bisection) -> str | None:
             f"`{HIDDEN}` stands for a secret." if HIDDEN in script else None,
         ]
     )
-    return style.fold("A report to paste upstream", style.block(text, "markdown", 20_000))
 
 
 def _machine(page: Page, settings: Repo, side: Evidence, result: TrialResult) -> str:

@@ -163,6 +163,14 @@ def _open_issue(site: Site, call: Call, repo: Repo) -> Reply:
     return Reply(site.shapes.issue(repo.open_issue(call.body["title"], call.user, _text(call))), "Issue", 201)
 
 
+@_route("PATCH", rf"{_REPO}/issues/(\d+)")
+def _edit_issue(site: Site, call: Call, repo: Repo, number: str) -> Reply:
+    thread = repo.threads[int(number)]
+    for field in call.body.keys() & {"title", "body", "state"}:
+        setattr(thread, field, call.body[field])
+    return Reply(site.shapes.issue(thread), "Issue")
+
+
 @_route("GET", rf"{_REPO}/issues/(\d+)/comments")
 def _comments(site: Site, call: Call, repo: Repo, number: str) -> Reply:
     return site.listing(call, [site.shapes.comment(each) for each in _thread(repo, number).comments], "IssueComment")

@@ -60,13 +60,7 @@ def load_settings(path: Path | None) -> Settings:
 
 
 def _read_table(path: Path) -> dict[str, Any]:
-    with reading_file(f"the config {path}", "correct the path, or write one with `xla-bisect init`"):
-        content = path.read_bytes()
-    # A wrong guess would change a command, so only encodings that cannot be mistaken count, however odd the text.
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
-    if decoded is None:
-        raise UserError(f"The config {path} is not UTF-8 or UTF-16 text; save it as UTF-8.")
-    text = str(decoded)
+    text = read_text(path, f"the config {path}", "correct the path, or write one with `xla-bisect init`")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -181,3 +175,17 @@ def _joined(path: str, folder: Path) -> str:
 
 def _absolute(path: str, folder: Path) -> Path:
     return Path(os.path.realpath(folder / os.path.expanduser(path)))  # noqa: PTH111 - Path raises on an unknown ~user
+
+
+def read_text(path: Path, what: str, remedy: str = "correct the path") -> str:
+    """A file that a user wrote or saved. `what` names it in an error."""
+    with reading_file(what, remedy):
+        return decoded(path.read_bytes(), what)
+
+
+def decoded(content: bytes, what: str) -> str:
+    # A wrong guess would change a command, so only encodings that cannot be mistaken count, however odd the text.
+    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
+    if found is None:
+        raise UserError(f"{what[0].upper()}{what[1:]} is not UTF-8 or UTF-16 text; save it as UTF-8.")
+    return str(found)

@@ -1,6 +1,7 @@
 """The folders that a slot keeps between trials of one repository and trust level."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,10 +27,11 @@ class Workspace:
         self.cache = state / "caches" / cache_key(spec, image_digest)
         self.out, self.report, self.home, self.tmp = (self.root / name for name in ("out", "report", "home", "tmp"))
         self.kept = self.root / "kept"
-        sources = {"xla": spec.xla, "consumer": spec.consumer, "dependency": spec.dependency}
+        sources = {"xla": spec.xla, "consumer": spec.consumer, "dependency": spec.dependency, "project": spec.project}
         self.sources = {name: source for name, source in sources.items() if source}
         self.checkouts = {name: Checkout(self.root / name, self.root / "git" / name) for name in self.sources}
         self.for_containers = image_digest is not None
+        self._prebuilt = spec.prebuilt is not None
         self._for_docker = spec.recipe.executor == "docker"
         self._conditions = outputs_key(spec, image_digest)
         self._last_loss = last_loss(self.cache)
@@ -37,13 +39,13 @@ class Workspace:
     @property
     def writable(self) -> list[Path]:
         """What a build may write to, beside the cache."""
-        own = [checkout.folder for checkout in self.checkouts.values()] or [self.working_folder]
+        own = dict.fromkeys([*(checkout.folder for checkout in self.checkouts.values()), self.working_folder])
         return [self.out, self.report, self.home, self.tmp, self.kept, *own]
 
     @property
     def working_folder(self) -> Path:
         checkout = self.checkouts.get("consumer") or self.checkouts.get("xla")
-        return checkout.folder if checkout else self.root / "work"
+        return checkout.folder if checkout and not self._prebuilt else self.root / "work"
 
     @property
     def intact(self) -> bool:
@@ -70,6 +72,16 @@ class Workspace:
         """Make the folder of kept files anew, whatever a build left in it or in its place."""
         remove_tree(self.kept)
         self._create(self.kept)
+
+    def renew_working_folder(self) -> None:
+        """Leave in it only a copy of the project's files. The folder itself stays, as a container may have it."""
+        for path in self.working_folder.iterdir():
+            remove_tree(path)
+        if project := self.checkouts.get("project"):
+            without_git = shutil.ignore_patterns(".git")
+            shutil.copytree(project.folder, self.working_folder, symlinks=True, ignore=without_git, dirs_exist_ok=True)
+            for path in self.working_folder.rglob("*") if self._for_docker else ():
+                os.chown(path, *container_user(), follow_symlinks=False)
 
     def place(self, files: Sequence[Attachment]) -> None:
         """Put fresh copies into the working folder. Whatever else lies on their way goes first, as it may be a link."""

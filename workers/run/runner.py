@@ -23,6 +23,7 @@ from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
 from workers.run.gpu_loan import GpuLoan
 from workers.run.grants import require_granted, secrets_of
+from workers.run.installing import read_installation
 from workers.run.kept_files import Packing
 from workers.run.stages import analysed, project_arguments, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
@@ -159,13 +160,15 @@ class TrialRun:
             raise
         self._result = self._result.but(build=build, actions=steps.actions)
         if build.exit_code == 0:
+            installed = read_installation(steps.workspace.report) if self.spec.prebuilt else None
+            self._result = self._result.but(installed=installed)
             self.slot.update(holds=self.spec.build_key)
         return build.exit_code == 0
 
     def _test(self, steps: Steps) -> None:
         for run in steps.tests():
             self._result = self._result.but(runs=(*self._result.runs, run))
-        self._result = self._result.but(survey=steps.survey())
+        self._result = self._result.but(survey=steps.survey(), replayed=steps.replay())
 
     def _reuse_key(self, opened: Opened, gpu_model: str | None) -> str | None:
         known = opened.repeatable and opened.image_digest

@@ -3,23 +3,27 @@
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workers.config.variables import mask_secrets_in
-from workers.diagnosis import diagnose, diagnose_text, read_pass, shows, untested
+from pydantic import ValidationError
+
+from workers.config.variables import mask_secrets_in, redact
+from workers.diagnosis import cannot_start, diagnose, diagnose_text, read_pass, shows, untested
 from workers.executors.step import KILLED, Executor, Exit, Step
 from workers.host.disk_watch import DiskWatch
 from workers.host.workspace import Workspace
 from workers.run.bazel import assess
-from workers.run.installing import installer_variables
+from workers.run.installing import installer_variables, wrongly_loaded
 from workers.run.metric import read_metric
 from workers.run.surveying import clear_dumps, read_survey
 from workers.run.testing import first_match, full_command, kept_output
 from workers.run.trial_log import TrialLog, read_tail
-from workers.trial import SKIP_EXIT_CODE, TRUSTED, Nodes, StepResult, Survey, TrialSpec, Trouble
+from workers.system.folders import read_untrusted_tail, remove_tree
+from workers.trial import SKIP_EXIT_CODE, TRUSTED, Nodes, Replayed, StepResult, Survey, TrialSpec, Trouble
 
-_METRIC_BYTES = 1 << 20
+_METRIC_BYTES, _REPLAY_BYTES = 1 << 20, 4 << 20
 _UNCAPTURED = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --capture=sys"\n'
 CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
 DISK_FULL = Trouble(kind="infrastructure", reason="A worker's disk is full; make room, or lower `worker.cache_gb`.")
@@ -79,7 +83,7 @@ class Steps:
         if trouble := self._interruption(ended, disk, "installation"):
             raise Stopped(trouble, result)
         if result.diagnosis and result.exit_code != SKIP_EXIT_CODE:
-            reason = f"Cannot install {self.spec.name} ({result.diagnosis.key.error[:300]}); check the package index."
+            reason = f"Cannot install {self.spec.name} ({result.diagnosis.key.error[:300]}); check uv's set-up."
             raise Stopped(Trouble(kind="infrastructure", reason=reason), result)
         return result
 
@@ -93,10 +97,26 @@ class Steps:
         clear_dumps(self.workspace.report)
         return survey
 
+    def replay(self) -> Replayed | None:
+        """After a captured test run. Its report is written as it goes, so a time limit loses only the last stage."""
+        recipe = self.spec.recipe
+        if recipe.replay is None:
+            return None
+        self._run("replay", recipe.replay, recipe.test_seconds, tests=False)
+        remove_tree(self.workspace.out / "captured")
+        with suppress(ValidationError):
+            return Replayed.model_validate_json(
+                redact(read_untrusted_tail(self.workspace.report, "replayed.json", _REPLAY_BYTES))
+            )
+        return None
+
     def tests(self) -> Iterator[StepResult]:
         recipe = self.spec.recipe
-        self.workspace.place(self.spec.files)
         for number in range(self.spec.runs if recipe.test else 0):
+            if self.spec.prebuilt:
+                self.workspace.renew_working_folder()
+            if self.spec.prebuilt or not number:
+                self.workspace.place(self.spec.files)
             ended, result, disk = self._run(f"test run {number + 1}", full_command(recipe), recipe.test_seconds)
             if self._pytest_hid_an_abort(result):
                 again = self._run(
@@ -107,11 +127,20 @@ class Steps:
             trouble = None if ended.interruption == "timeout" else self._interruption(ended, disk, "test")
             if trouble := self._unless_sought(trouble, result):
                 raise Stopped(trouble, result)
+            self._check_what_was_loaded(result)
             if number:
                 result = result.but(printed=())
             yield result
             if result.exit_code == SKIP_EXIT_CODE:
                 return
+
+    def _check_what_was_loaded(self, result: StepResult) -> None:
+        if not (self.spec.prebuilt and self.spec.recipe.build):
+            return
+        reason = wrongly_loaded(self.workspace.report, self.spec.name)
+        started = not (result.diagnosis and cannot_start(result.diagnosis, result.exit_code))
+        if reason and started and result.exit_code != SKIP_EXIT_CODE:
+            raise Stopped(Trouble(kind="setup", reason=reason), result)
 
     def _pytest_hid_an_abort(self, result: StepResult) -> bool:
         """pytest captures what native code prints, and loses it when the process dies."""
@@ -220,6 +249,11 @@ class Steps:
         if spec.scope:
             variables["XLA_BISECT_TARGETS"] = " ".join(spec.scope.targets)
             variables["XLA_BISECT_FILES"] = " ".join(spec.scope.files)
+        for name in ("consumer", "project") if spec.prebuilt else ():
+            # Empty where there is none, as the user's own variables reach a trial on this machine.
+            source, checkout = workspace.sources.get(name), workspace.checkouts.get(name)
+            variables[f"{name.upper()}_DIR"] = checkout.folder if checkout else ""
+            variables[f"{name.upper()}_COMMIT"] = source.commit if source else ""
         if spec.dependency:
             variables["DEPENDENCY_DIR"] = workspace.checkouts["dependency"].folder
             variables["DEPENDENCY_COMMIT"] = spec.dependency.commit

@@ -14,6 +14,8 @@ _FILE_BYTES, _MOST_MODULES, _MOST_NAMES, _OPENING = 8 << 20, 500, 1000, 40
 # The last `.after_` is the one that counts, since a pipeline's own name can hold another.
 _PASS_DUMP = re.compile(r"(module_\d+)\..*\.after_([\w-]{1,100})\.before_([\w-]{1,100})\.txt")
 _FINAL_DUMP = re.compile(r"(module_\d+)\..*?([a-z]*)_?after_optimizations\.txt")
+# XLA lists its flags as the text of a failed check, which ends after about so many bytes.
+_CUT_AT = 14_000
 _NO_PASS = ("pipeline-start", "pipeline-end")
 _INSTRUCTION = re.compile(r"^\s+(?:ROOT )?\S+ = (\([^=\n]*?\)|\S+) ([a-z][a-z-]*)\((.*)", re.MULTILINE)
 _CALL_TARGET = re.compile(r'custom_call_target="([^"]*)"')
@@ -37,8 +39,9 @@ def read_survey(report: Path) -> Survey:
     # Where a compile stopped, the pass that was to come next may be the one that stopped it.
     pending = {module: following for module, _, following in steps if module not in finished}
     passes = dict.fromkeys([*pending.values(), *(changed for _, changed, _ in steps)])
-    backend, settings = _settings(report)
-    listed = _LISTED_FLAG.findall(read_untrusted_tail(report, "flags.txt", _FILE_BYTES))[:_MOST_NAMES]
+    backend, settings, unread = _settings(report)
+    listing = read_untrusted_tail(report, "flags.txt", _FILE_BYTES)
+    listed = _LISTED_FLAG.findall(listing)[:_MOST_NAMES]
     flags = {name: value for name, value, _ in listed}
     backends = set(finished.values())
     return Survey(
@@ -49,6 +52,8 @@ def read_survey(report: Path) -> Survey:
         flags=flags,
         idle_flags=tuple(name for name, _, text in listed if _is_idle(text, flags)),
         settings=settings,
+        unread_settings=unread,
+        flags_cut_short=_CUT_AT <= len(listing) < 2 * _CUT_AT,
     )
 
 
@@ -66,7 +71,7 @@ def _instructions(module: str) -> list[tuple[str, str, str]]:
     ]
 
 
-def _settings(report: Path) -> tuple[str | None, dict[str, str]]:
+def _settings(report: Path) -> tuple[str | None, dict[str, str], tuple[str, ...]]:
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         said = json.loads(read_untrusted_tail(report, "settings.json", _FILE_BYTES))
         pairs = list(said["settings"].items())[:_MOST_NAMES]
@@ -75,5 +80,6 @@ def _settings(report: Path) -> tuple[str | None, dict[str, str]]:
             for name, value in pairs
             if re.fullmatch(r"jax_\w{1,100}", name, re.ASCII) and re.fullmatch(r"[\w,.+-]{0,100}", value)
         }
-        return said["backend"] if said["backend"] in ("cpu", "gpu", "tpu") else None, plain
-    return None, {}
+        unread = tuple(name for name in plain if name in said.get("unread", ()))
+        return said["backend"] if said["backend"] in ("cpu", "gpu", "tpu") else None, plain, unread
+    return None, {}, ()

@@ -96,13 +96,21 @@ def spec_for(
         image_digest=first_in_image.image_digest,
         image_source=first_in_image.image_source,
         reuse=first_visit
-        and not (bisection.earlier_rounds or checks_environment or recipe.metric or recipe.keeps_output),
+        and not (bisection.earlier_rounds or checks_environment or recipe.metric or recipe.keeps_output)
+        and not (subject.prebuilt and recipe.build),
         fresh=checks_environment and ends is not None and subject == ends.good_subject,
         watch=bisection.target.failures[:_MOST_WATCHED] if bisection.target else (),
         scope=scope,
         prebuilt=subject.prebuilt,
+        project=_project_of(request, subject),
         files=request.files,
     )
+
+
+def _project_of(request: Request, subject: Subject) -> Source | None:
+    project = request.package.project if request.package and subject.prebuilt else None
+    commit = subject.installation and subject.installation.project
+    return project.source.but(commit=commit or project.source.commit) if project else None
 
 
 def _image_of(subject: Subject) -> object:

@@ -1,9 +1,9 @@
 """Releases as subjects and lines, and the failure as their trials are judged for it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
-from functools import cached_property
+from functools import partial
 
 from packaging.version import InvalidVersion, Version
 
@@ -11,29 +11,47 @@ from bot.history.releases import list_artifacts
 from bot.inquiry.case import Case
 from bot.inquiry.dispatch.sampling import sample
 from bot.inquiry.evidence.judge import Seen, Target
-from bot.record.history import Line, Stretch, Subject
-from bot.record.releases import RELEASES, PackageQuestion
+from bot.inquiry.hunting.track import line_of_releases
+from bot.record.history import Line, Subject
 from workers.diagnosis import Failure
-from workers.git.repository import Commit
-from workers.trial import Artifact
+from workers.trial import Artifact, Installation
 
-FIRST_RUNS = 4
-"""Runs of the bad end. A test that fails in all of them is taken as steady, until any release shows otherwise."""
+FIRST_RUNS = 3
+"""Runs of the bad end. A test that fails in all of them is taken as steady, until any trial shows otherwise."""
+# A flaky test needs so many runs for a pass to mean something.
+_FLAKY_RUNS = 12
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NEAREST_NAMED = 3
 
 
+def release_target(case: Case) -> Target:
+    failures = case.bisection.target.failures if case.bisection.target else ()
+    steady = not (case.ledger.flaky or case.ledger.incidents)
+    target = Target(failures, has_test=True, step="test", worse=case.target().worse, reworded=True, steady=steady)
+    return (
+        target.contrasted_in([trial for trial in case.trusted if not trial.subject.is_switched]) if failures else target
+    )
+
+
 class Shelf:
-    """The artifacts of the package that was asked about."""
+    """The artifacts of one package. Each is installed with what it needed in its day, or else beside what is `held`."""
 
-    def __init__(self, case: Case, asked: PackageQuestion) -> None:
-        self.case, self.asked = case, asked
-        kept = case.history.releases
-
-        def keep(found: list[Artifact]) -> None:
-            kept.artifacts = found
-
-        self.all = case.need("the list of releases", kept.artifacts, lambda s: list_artifacts(s, asked), keep)
+    def __init__(
+        self, case: Case, name: str, *, held: Installation | None = None, ends: Mapping[str, Subject] | None = None
+    ) -> None:
+        """`ends` has, by version, the subjects that were tried before this package was singled out."""
+        assert case.request.package
+        self.case, self.name, self.held, self.asked = case, name, held, case.request.package
+        self.target, self._ends = release_target(case), {Version(each): end for each, end in (ends or {}).items()}
+        kept, read = case.history.releases, partial(list_artifacts, asked=self.asked, name=name)
+        if name == self.asked.name:
+            listed = case.need("the list of releases", kept.artifacts, read, partial(setattr, kept, "artifacts"))
+        else:
+            keep = partial(kept.of_others.setdefault, name)
+            listed = case.need(f"the releases of {name}", kept.of_others.get(name), read, keep)
+        by_version = {version: Artifact(package=name, version=str(version)) for version in self._ends}
+        by_version |= {Version(artifact.version): artifact for artifact in listed}
+        self.all = [by_version[version] for version in sorted(by_version)]
         self.releases = [artifact for artifact in self.all if artifact.kind != "nightly"] or self.all
 
     def named(self, end: str, role: str) -> Artifact:
@@ -41,7 +59,7 @@ class Shelf:
         if _DATE.fullmatch(end):
             return self._on(end, role)
         try:
-            wanted = Version(end.removeprefix(f"{self.asked.name}-"))
+            wanted = Version(end.removeprefix(f"{self.name}-"))
         except InvalidVersion:
             reason = f"The {role} end {end!r} is neither a release nor a date; write it like 0.6.1 or 2025-05-21."
             raise self.case.halt(reason, setup_error=True) from None
@@ -50,7 +68,7 @@ class Shelf:
             return older[-1]
         at = sum(Version(artifact.version) < wanted for artifact in self.releases)
         nearest = self.releases[max(0, at - _NEAREST_NAMED) : at + _NEAREST_NAMED]
-        reason = f"{self.asked.name} has no release {end}; the nearest are {', '.join(a.version for a in nearest)}."
+        reason = f"{self.name} has no release {end}; the nearest are {', '.join(a.version for a in nearest)}."
         raise self.case.halt(reason, setup_error=True)
 
     def _on(self, day: str, role: str) -> Artifact:
@@ -61,7 +79,7 @@ class Shelf:
         if out := [artifact for artifact in self.all if artifact.date and artifact.date <= day]:
             return out[-1]
         dated = any(artifact.date for artifact in self.all)
-        why = f"{self.asked.name} had no release by {day}" if dated else "The package index gives no dates"
+        why = f"{self.name} had no release by {day}" if dated else "The package index gives no dates"
         raise self.case.halt(f"{why}; give a release as the {role} end.", setup_error=True)
 
     def between(self, older: Artifact | None, newer: Artifact | None, kind: str = "release") -> list[Artifact]:
@@ -69,30 +87,36 @@ class Shelf:
         start = self.all.index(older) + 1 if older else 0
         return [each for each in self.all[start : self.all.index(newer) if newer else None] if each.kind == kind]
 
-    def subject(self, artifact: Artifact) -> Subject:
-        return Subject(xla="", environment=self.case.request.environment, prebuilt=artifact)
-
-    def line(self, artifacts: Sequence[Artifact], *, newest_first: bool = False) -> Line:
-        return Line(
-            repository=RELEASES,
-            url="",
-            newest_first=newest_first,
-            commits=[Commit(sha=each.version, title=each.name, date=each.date or "") for each in artifacts],
-            stretches=[Stretch(start=at, setups=(self.subject(each),)) for at, each in enumerate(artifacts)],
+    def nightlies_between(self, older: Artifact, newer: Artifact) -> list[Artifact]:
+        """By version, or else by day: a release from a side branch sorts after nightlies that lead to a later one."""
+        if found := self.between(older, newer, "nightly"):
+            return found
+        by_day = sorted(
+            (each for each in self.all if each.kind == "nightly" and each.date), key=lambda each: each.date or ""
         )
+        branched = next((each.date for each in reversed(self.between(None, older)) if each.date), None) or ""
+        is_side_branch = older.date and newer.date and older.date > newer.date
+        return [each for each in by_day if is_side_branch and branched < (each.date or "") < (newer.date or "")]
+
+    def subject(self, artifact: Artifact) -> Subject:
+        if artifact.kind != "image" and (end := self._ends.get(Version(artifact.version))):
+            return end
+        installed, beside = self.asked.installed, self.held
+        if installed and not self.held and not self.asked.bad and artifact.version == installed.version:
+            beside = installed.beside if artifact.is_on_index else None
+        return Subject(xla="", environment=self.case.request.environment, prebuilt=artifact, installation=beside)
+
+    def line(self, artifacts: Sequence[Artifact]) -> Line:
+        return line_of_releases([self.subject(artifact) for artifact in artifacts])
 
     @property
     def failures(self) -> tuple[Failure, ...]:
-        return self.case.bisection.target.failures if self.case.bisection.target else ()
+        return self.target.failures
 
-    @cached_property
-    def target(self) -> Target:
-        """Steady for as long as no trial has shown otherwise."""
-        ledger, worse = self.case.ledger, self.case.target().worse
-        steady = not (ledger.flaky or ledger.incidents)
-        target = Target(self.failures, has_test=True, step="test", worse=worse, reworded=True, steady=steady)
-        plain = [trial for trial in self.case.trusted if not trial.subject.is_switched]
-        return target.contrasted_in(plain) if self.failures else target
+    @property
+    def enough_runs(self) -> int:
+        """Of a release outside a search."""
+        return 1 if self.target.steady else _FLAKY_RUNS
 
     def run(self, artifact: Artifact, runs: int, activity: str) -> Seen:
         return sample(self.case, [self.subject(artifact)], self.target, runs, activity)[0]

@@ -11,6 +11,7 @@ from bot.inquiry.evidence.judge import Seen, Target
 from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Trial
 from bot.record.history import XLA, Line, Stretch, Subject
+from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence
 from bot.search import Observation, Outcome
 from workers.git.repository import Commit
@@ -26,6 +27,12 @@ def line_of(subjects: Sequence[Subject], commits: Sequence[Commit], like: Line |
         commits=list(commits),
         stretches=[Stretch(start=position, setups=(subject,)) for position, subject in enumerate(subjects)],
     )
+
+
+def line_of_releases(subjects: Sequence[Subject]) -> Line:
+    """A line of prebuilt things, whose commits stand for them by their versions or names."""
+    commits = [Commit(sha=subject.commit_of(RELEASES) or "", title=subject.name) for subject in subjects]
+    return line_of(subjects, commits).but(repository=RELEASES)
 
 
 class Track:

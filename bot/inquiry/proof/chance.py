@@ -5,11 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import diagnoses_of, judge
 from bot.inquiry.hunting.track import Track
 from bot.record.bisection import Trial
-from bot.record.history import Subject
 from bot.record.verdict import Evidence
 
 # In each step the bad side Fails or the good side Passes. The order has no period, and its first four steps already
@@ -39,11 +37,6 @@ class Order:
     """The steps after these are made only for as long as the repeats stay within the `seconds`."""
     seconds: float = 0
 
-    @property
-    def first_double(self) -> int:
-        """The index of the first step that is the same as the one before it."""
-        return next(at for at in range(1, len(self.steps)) if self.steps[at] == self.steps[at - 1])
-
     def is_complete(self, made: Sequence[Sequence[Trial]]) -> bool:
         if not self.required <= len(made) < len(self.steps):
             return len(made) >= len(self.steps)
@@ -68,12 +61,6 @@ def order_for(track: Track, good: Evidence, bad: Evidence, *, brief: bool) -> Or
     search = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
     builds_to_spare = case.request.limits.builds // 2 - sum(trial.built for trial in search)
     return Order(order[: max(shortest, builds_to_spare)], shortest, _affordable_seconds(search))
-
-
-def is_worth_repeating(case: Case, subject: Subject) -> bool:
-    """Whether to build a subject twice, where only an accident at that very subject could mislead."""
-    until_then = list(takewhile(lambda trial: trial.subject != subject, case.trials))
-    return bool(case.ledger.incidents) or _seconds(case.by_subject[subject][:1]) <= _affordable_seconds(until_then) / 2
 
 
 def _affordable_seconds(search: Iterable[Trial]) -> float:

@@ -120,7 +120,7 @@ def _attempts(
         step = order.steps[len(attempt.made)]
         doubled = bool(attempt.made) and step == order.steps[len(attempt.made) - 1]
         if trial.id not in of_the_sides or trial.subject != sides[step]:
-            if len(attempt.made) == order.first_double and trial.result and not machine.nodes:
+            if doubled and trial.result and not machine.nodes:
                 # An alternating machine cannot give the same result twice in a row, so nothing may come between.
                 attempt.made.pop()
                 attempt.under_way = []

@@ -8,7 +8,6 @@ from bot.inquiry.dispatch.sampling import sample
 from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import Track, line_of
-from bot.inquiry.proof.chance import is_worth_repeating
 from bot.inquiry.proof.doubts import check_doubtful
 from bot.inquiry.proof.rule import prove
 from bot.inquiry.signals import Drifted, Halted
@@ -95,8 +94,7 @@ def _after_cure(hunt: Hunt, at: int, hidden: Sequence[int] = ()) -> Boundary | N
         pair = line_of((track.next_subject(undone_at), failing), (line.commits[undone_at], line.commits[at]), line)
         check = Hunt(hunt.case, pair, "Checking that the failure outlasts a revert", target=hunt.target).run()
         if check.kind in ("already_broken", "flaky", "not_reproduced"):
-            if check.good and is_worth_repeating(hunt.case, check.good.subject):
-                check_doubtful(check)
+            check_doubtful(check)
             continue
         if undone_at == line.size and check.step:
             return replace(Boundary.on(track, "not_reproduced"), good=None)

@@ -52,7 +52,9 @@ def _changed_defaults(good: Survey | None, bad: Survey) -> Iterator[Switch]:
     for name, value in bad.settings.items():
         if (old := good.settings.get(name, value)) != value and not _ONLY_REPORTS.search(name):
             back, forward = (((name.upper(), each),) for each in (old, value))
-            yield Switch(kind="default", name=name, variables=back, forward=forward)
+            yield Switch(
+                kind="default", name=name, variables=back, forward=forward, needs_code=name in bad.unread_settings
+            )
 
 
 def _passes(good: Survey | None, bad: Survey) -> Iterator[Switch]:
@@ -71,7 +73,13 @@ def _features(good: Survey | None, bad: Survey) -> Iterator[Switch]:
             yield Switch(kind="level", name=name, variables=_flag(name, "0"))
     for name, value in bad.settings.items():
         if good and good.settings and name not in good.settings and value == "1" and not _ONLY_REPORTS.search(name):
-            yield Switch(kind="feature", name=name, variables=((name.upper(), "0"),), new=True)
+            yield Switch(
+                kind="feature",
+                name=name,
+                variables=((name.upper(), "0"),),
+                new=True,
+                needs_code=name in bad.unread_settings,
+            )
 
 
 def breadth(switch: Switch) -> tuple[int, bool]:

@@ -10,12 +10,14 @@ from bot.inquiry.dispatch.sampling import runs_of, sample
 from bot.inquiry.dispatch.specs import recipe_for
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.shelf import Shelf
+from bot.inquiry.hunting.track import line_of_releases
 from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.release_sources import defaults_in_source
+from bot.inquiry.questions.replays import flag_of, replay, with_replayed
 from bot.inquiry.questions.switch_choice import breadth, candidates
 from bot.inquiry.signals import Drifted, Unfinished
 from bot.record.bisection import Progress
-from bot.record.history import Stretch, Subject
+from bot.record.history import Subject
 from bot.record.triage import Programs, Switch, Triage
 from bot.search import Outcome
 from workers.trial import Artifact, StepResult, Survey
@@ -29,6 +31,7 @@ _CLOCK = re.compile(
 )
 # A test whose failing runs take this many times as long as its passing ones may be failing for that reason.
 _CLEARLY_LONGER = 1.5
+_FEW_FLAGS = "XLA lists only a few of its GPU flags; give clones as --consumer and --upstream to try the rest."
 _NO_DUMPS = (
     "XLA wrote no dumps in the test, so no pass was tried. "
     "If the test sets `XLA_FLAGS`, have it add to that variable, or no flag reaches XLA either."
@@ -41,22 +44,37 @@ def find_switches(shelf: Shelf, triage: Triage) -> Triage:
         return triage
     good, bad = surveys(shelf, triage)
     switches = candidates(good, bad, [*shelf.case.request.hints, triage.failure.error if triage.failure else ""])
-    defaults = [switch for switch in switches if switch.kind == "default"]
+    if triage.side == "jax":
+        switches = [switch for switch in switches if switch.name.startswith("jax_")]
+    elif bad.flags_cut_short and bad.backend == "gpu" and not (shelf.case.request.consumer and shelf.asked.reads_xla):
+        triage = triage.noting(_FEW_FLAGS)
     triage = triage.but(only_timed=_may_be_timed(shelf, triage), backend=bad.backend, programs=_programs(good, bad))
-    if bad.backend and not bad.modules and triage.programs != "none":
+    if bad.backend and not bad.modules and triage.programs != "none" and triage.side != "jax":
         triage = triage.noting(_NO_DUMPS)
+    replayed = replay(shelf, triage, sorted(switches, key=breadth))
+    # Where the fault shows in replay, the test has only to confirm the flags that cured it there.
+    likely = [each for each in switches if not replayed.fault or flag_of(each) in (None, *replayed.cures)]
+    rest = [switch for switch in switches if switch not in likely] if replayed.cures else []
+    groups = [
+        [each for each in likely if each.kind == "default"],
+        [each for each in likely if each.kind != "default"],
+        rest,
+    ]
+    triage = triage.but(switches_tried=len(switches) - len(likely))
     try:
-        for group in (defaults, switches[len(defaults) :]):
+        for group in groups:
             # Where one default explains the failure both ways, nothing narrower is to be had.
-            if not any(cure.reproduces for cure in triage.switches):
-                triage = triage.but(switches_tried=(triage.switches_tried or 0) + len(group))
+            if not any(cure.reproduces or group is rest for cure in triage.switches):
+                triage = triage.but(switches_tried=(triage.switches_tried or 0) + len(group) * (group is not rest))
                 for cure in _cures(shelf, triage, group):
                     triage = triage.but(switches=tuple(sorted((*triage.switches, cure), key=breadth)))
+        if not triage.releases and (flag := next(filter(flag_of, triage.switches), None)):
+            replayed = replay(shelf, triage, cure=flag)
     except Unfinished as unfinished:
         # The cures so far survive a cancel or a spent budget. With none yet, no count is claimed.
         unfinished.progress.triage = triage if triage.switches else triage.but(switches_tried=None)
         raise
-    return triage
+    return with_replayed(triage, replayed)
 
 
 def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Switch]:
@@ -68,9 +86,7 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
         sample(case, list(left), shelf.target, runs, "Trying switches")
         left = {subject: switch for subject, switch in left.items() if _looks_cured(shelf, triage, subject, runs)}
     for subject, switch in left.items():
-        stretches = [Stretch(start=0, setups=(subject,)), Stretch(start=1, setups=(plain,))]
-        line = shelf.line([triage.failing] * 2).but(stretches=stretches)
-        found = Hunt(case, line, "Repeating the cures", target=shelf.target).run()
+        found = Hunt(case, line_of_releases([subject, plain]), "Repeating the cures", target=shelf.target).run()
         try:
             shown = found.sides and come_and_go(found.track, *found.sides, Progress(activity="Repeating the cures"))
         except Drifted:

@@ -4,14 +4,16 @@ from functools import partial
 
 from bot.history.releases import ends_between
 from bot.inquiry.case import Case
-from bot.inquiry.hunting.shelf import Shelf
+from bot.inquiry.hunting.shelf import Shelf, release_target
 from bot.inquiry.questions.commands import require_sound_machine
+from bot.inquiry.questions.finer import find_own_commit, narrow_by_nightlies, with_changelog
 from bot.inquiry.questions.release_sources import find_sources, with_suspects
-from bot.inquiry.questions.releases import find_fixed_release, find_releases, narrow_by_nightlies
+from bot.inquiry.questions.releases import between_environments, between_releases
 from bot.inquiry.questions.switch_choice import candidates
 from bot.inquiry.questions.switches import find_switches, surveys
+from bot.inquiry.questions.way_out import find_fixed_release, try_upgrades, with_constraint
 from bot.inquiry.signals import Halted, Unfinished
-from bot.record.releases import PackageQuestion
+from bot.record.releases import RELEASES, PackageQuestion
 from bot.record.triage import Switch, Triage
 from bot.record.verdict import Verdict
 from bot.suspects import RunClues
@@ -19,38 +21,79 @@ from bot.suspects import RunClues
 
 def triage_releases(case: Case, asked: PackageQuestion) -> tuple[Verdict, RunClues | None]:
     """The verdict, which has a `triage`, and the clues for ranking commits. What is known shows in the progress."""
-    shelf = Shelf(case, asked)
-    verdict = find_releases(shelf)
-    require_sound_machine(case, verdict)
+    verdict, shelf = _first_answer(case, asked)
     assert verdict.triage
-    triage, clues = verdict.triage, case.clues
+    triage = verdict.triage
+    if shelf is None:
+        return verdict, case.clues
+
+    def own_commit(shelf: Shelf, triage: Triage) -> Triage:
+        nonlocal verdict
+        case.clues = _clues(shelf, triage)
+        verdict = find_own_commit(shelf, triage) or verdict
+        return with_changelog(shelf, triage, verdict.commit.sha if verdict.commit else None)
 
     def rank(shelf: Shelf, triage: Triage) -> Triage:
-        nonlocal clues
-        clues = _clues(shelf, triage) if triage.switches_tried is not None else clues
-        return with_suspects(shelf, triage, clues or RunClues())
+        return triage if verdict.commit else with_suspects(shelf, triage, case.clues or RunClues())
 
-    for step in (find_switches, find_fixed_release, narrow_by_nightlies, find_sources, rank):
+    steps = [find_fixed_release, with_constraint, try_upgrades, narrow_by_nightlies, find_sources, own_commit, rank]
+    # Switches are XLA's and jax's, so they are not for another package that turned out to be the cause.
+    for step in [find_switches, *steps] if shelf.name in (asked.name, "jax") else steps:
         try:
             triage = step(shelf, triage)
         except Halted as halted:
             triage = (halted.progress.triage or triage).noting(halted.reason)
         except Unfinished as unfinished:
             unfinished.progress.triage = unfinished.progress.triage or triage
-            unfinished.progress.so_far = verdict.but(triage=unfinished.progress.triage) if not asked.builds else None
+            unfinished.progress.so_far = None if asked.builds else verdict.but(triage=unfinished.progress.triage)
             raise
-    return verdict.but(triage=triage.but(notes=tuple(dict.fromkeys(triage.notes)))), clues
+    return verdict.but(triage=triage.but(notes=tuple(dict.fromkeys(triage.notes)))), case.clues
 
 
-def _clues(shelf: Shelf, triage: Triage) -> RunClues:
+def _first_answer(case: Case, asked: PackageQuestion) -> tuple[Verdict, Shelf | None]:
+    """What is to blame, and the shelf whose releases are worth more questions."""
+    shelf, failing = None, None
+    if asked.ends:
+        blame = between_environments(case, asked, asked.ends)
+    else:
+        blame, failing = between_releases(shelf := Shelf(case, asked.name))
+    found, pair = blame.verdict, blame.pair
+    require_sound_machine(case, found)
+    if found.proven_on:
+        shelf, failing = blame.shelf, pair.bad if pair else None
+    left_out = sorted({name for end in asked.ends or () for name in end.left_out})
+    triage = Triage(
+        package=shelf.name if shelf else asked.name,
+        failing=failing,
+        failure=next(iter(release_target(case).failures), None) if failing else None,
+        releases=pair,
+        blamed=blame.blamed,
+        side=blame.side,
+        notes=(
+            *blame.notes,
+            *([f"These come from no index, and were left out: {', '.join(left_out)}."] if left_out else []),
+        ),
+    )
+    # A release is no commit, so at best the answer is a range.
+    kind = "range" if found.proven_on else "inconclusive" if found.kind in ("range", "culprit") else found.kind
+    return found.but(kind=kind, repository=RELEASES, commit=None, candidates=(), breaks=(), triage=triage), shelf
+
+
+def _clues(shelf: Shelf, triage: Triage) -> RunClues | None:
+    if triage.switches_tried is None:
+        return shelf.case.clues
     good, bad = surveys(shelf, triage)
     return RunClues(
         backend=triage.backend,
         cures=tuple(map(_as_clue, triage.switches)),
         flips=tuple(switch.name for switch in candidates(good, bad, ()) if switch.kind == "default"),
-        opcodes=bad.opcodes,
+        opcodes=tuple(map(_as_hlo, triage.reproducer.opcodes)) if triage.reproducer else bad.opcodes,
         hints=shelf.case.request.hints,
     )
+
+
+def _as_hlo(opcode: str) -> str:
+    return opcode.removesuffix("_general").removesuffix("_in_dim").replace("_", "-")
 
 
 def _as_clue(switch: Switch) -> str:

@@ -4,7 +4,9 @@ import json, sys, jax
 plain = {name: getattr(value, "value", value) for name, value in jax.config.values.items()}
 settings = {name: str(int(value) if isinstance(value, bool) else value) for name, value in plain.items()
             if isinstance(value, (bool, int, float, str))}
-json.dump({"settings": settings, "backend": jax.default_backend()}, open(sys.argv[1], "w"))
+holders = getattr(jax.config, "_value_holders", {})
+unread = [name for name in settings if type(holders.get(name)).__name__.startswith("Flag")]
+json.dump({"settings": settings, "unread": unread, "backend": jax.default_backend()}, open(sys.argv[1], "w"))
 ' "$XLA_BISECT_REPORT/settings.json" >/dev/null 2>&1
 # XLA answers --help with its flags and their defaults, and then aborts.
 (

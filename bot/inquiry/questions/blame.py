@@ -1,0 +1,159 @@
+"""What is to blame between two environments: a release of some package, the interpreter or the project?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+
+from bot.history.releases import project_commits
+from bot.inquiry.case import Case
+from bot.inquiry.hunting.boundary import Boundary
+from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.hunting.mixing import Cause, Change, Mixer, installed_in
+from bot.inquiry.hunting.shelf import Shelf, release_target
+from bot.inquiry.hunting.track import line_of_releases
+from bot.inquiry.proof.doubts import check_doubtful
+from bot.inquiry.questions.answering import answer, checked
+from bot.record.history import Subject
+from bot.record.triage import Blamed, Pair, Side
+from bot.record.verdict import Verdict
+from workers.presets.packages import KNOWN, family_of
+from workers.trial import Artifact
+
+# So many of the releases before the bad one are tried in turn. Where there are more, they are spread out.
+_MOST_WALKED = 10
+
+
+@dataclass(frozen=True)
+class Blame:
+    verdict: Verdict
+    blamed: tuple[Blamed, ...] = ()
+    shelf: Shelf | None = None
+    pair: Pair | None = None
+    """The releases of the package to blame, and the two between which it broke."""
+    side: Side | None = None
+    notes: tuple[str, ...] = ()
+
+
+def blame_release(shelf: Shelf, good: Artifact, bad: Artifact) -> Blame:
+    """Find the release that broke it. Its environment may differ from the one before in more, so look there too."""
+    case, name = shelf.case, shelf.name
+    good = _last_to_pass(shelf, good, bad)
+    artifacts = [good, *shelf.between(good, bad), bad]
+    hunt = Hunt(case, shelf.line(artifacts), "Searching the releases", target=shelf.target)
+    found = hunt.run()
+    if found.sides is None:
+        return Blame(answer(hunt))
+    check_doubtful(found)
+    mixer, family = (
+        Mixer(case, shelf.target, *(side.subject for side in found.sides)),
+        family_of(case.request.settings, name),
+    )
+    causes = mixer.causes(mixer.factors(split=name), likeliest=name)
+    own = [cause for cause in causes if any(change.name in family for change in cause.changes)]
+    # Where everything else is held, a package that comes with a release is a part of it.
+    others = [] if shelf.held else [blame_cause(case, cause) for cause in causes if cause not in own]
+    if others and not own:
+        return together(others)
+    side: Side | None = None
+    if len(own) == 1:
+        names = {change.name for change in own[0].changes}
+        side = "jax" if names == {"jax"} else "xla" if names <= set(family) - {"jax"} and name == "jax" else None
+        narrower = Hunt(case, line_of_releases([own[0].without, own[0].failing]), target=shelf.target).run()
+        if not set(family) >= names and not shelf.held:
+            return _changed_together(checked(hunt, narrower), own[0])
+        verdict = checked(hunt, narrower)
+    else:
+        verdict = checked(hunt, found)
+    if (pair := pair_at(found, artifacts, verdict)) is None:
+        return Blame(verdict)
+    blamed = Blamed(kind="package", name=name, good=pair.good.version, bad=pair.bad.version)
+    return together([*others, Blame(verdict, (blamed,), shelf, pair, side)])
+
+
+def _last_to_pass(shelf: Shelf, good: Artifact, bad: Artifact) -> Artifact:
+    """The break that matters is the one that lasts to the bad end, so the search goes back from there."""
+    between = [] if shelf.target.worse else shelf.between(good, bad)[::-1]
+    for artifact in between[:: -(-len(between) // _MOST_WALKED) or 1]:
+        seen = shelf.run(artifact, shelf.enough_runs, "Looking for the last release that passes")
+        if seen.passes and not seen.failures:
+            return artifact
+    return good
+
+
+def pair_at(found: Boundary, artifacts: Sequence[Artifact], verdict: Verdict) -> Pair | None:
+    """The artifacts on both sides of a boundary, if the verdict on it has a proof."""
+    if not (verdict.proven_on and found.sides):
+        return None
+    low, high = found.positions[0] - 1, found.positions[-1]
+    unjudged = tuple(artifact.version for artifact in artifacts[low + 1 : high])
+    pair = Pair(good=artifacts[low], bad=artifacts[high], unjudged=unjudged, proven_on=verdict.proven_on)
+    good, bad = found.sides
+    return pair.but(medians=(median(good.values), median(bad.values))) if found.slowdown else pair
+
+
+def together(blames: Sequence[Blame]) -> Blame:
+    """Causes that fail only together. The last one that is a package's release is followed up."""
+    main = next((blame for blame in reversed(blames) if blame.pair), blames[-1])
+    blamed = tuple(each for blame in blames for each in blame.blamed)
+    return replace(main, blamed=blamed, notes=tuple(note for blame in blames for note in blame.notes))
+
+
+def blame_cause(case: Case, cause: Cause) -> Blame:
+    """Search along the line of the factor that matters, with the others held."""
+    changes, settings = sorted(cause.changes, key=lambda change: (len(change.name), change.name)), case.request.settings
+    first, held = changes[0], installed_in(case, cause.failing)
+    names = [change.name for change in changes]
+    head = next((name for name in KNOWN if set(names) <= set(family_of(settings, name))), first.name)
+    # Packages that are released together, as pydantic and pydantic-core are, cannot be mixed and share a name.
+    is_one = head in names and all(name.startswith(head[:4]) for name in names)
+    assert held and case.request.package
+    if first.kind == "package" and is_one and first.good and first.bad:
+        beside = held.but(packages=tuple(each for each in held.packages if each[0] not in names))
+        shelf = Shelf(case, first.name, held=beside, ends={first.good: cause.without, first.bad: cause.failing})
+        good, bad = shelf.named(first.good, "good"), shelf.named(first.bad, "bad")
+        if shelf.all.index(good) < shelf.all.index(bad):
+            return blame_release(shelf, good, bad)
+    steps = [(first.good, cause.without), *(_between(case, first, cause.failing) if len(changes) == 1 else ())]
+    steps.append((first.bad, cause.failing))
+    line = line_of_releases([subject for _, subject in steps])
+    hunt = Hunt(case, line, f"Searching the versions of {first.name}", target=release_target(case))
+    found = hunt.run()
+    verdict = checked(hunt, found)
+    if not verdict.proven_on:
+        return Blame(verdict)
+    if len(changes) > 1:
+        return _changed_together(verdict, cause)
+    good_version, bad_version = steps[found.positions[0] - 1][0], steps[found.positions[-1]][0]
+    return Blame(verdict, (Blamed(kind=first.kind, name=first.name, good=good_version, bad=bad_version),))
+
+
+def _changed_together(verdict: Verdict, cause: Cause) -> Blame:
+    moves = sorted(
+        f"{change.name} from {change.good[:12] or 'none'} to {change.bad[:12] or 'none'}" for change in cause.changes
+    )
+    reason = f"These changed together, and no mix of them could be judged: {', '.join(moves)}."
+    return Blame(verdict.but(reason=reason))
+
+
+def _between(case: Case, change: Change, failing: Subject) -> list[tuple[str, Subject]]:
+    """The versions of the interpreter, or the commits of the project, between its two ends."""
+    held, asked = installed_in(case, failing), case.request.package
+    assert held and asked and failing.prebuilt
+    if change.kind == "python":
+        minors = range(int(change.good[2:]) + 1, int(change.bad[2:]))
+        steps = {f"3.{minor}": held.but(python=f"3.{minor}") for minor in minors}
+    elif change.kind == "project":
+        known = case.history.releases
+        read = partial(project_commits, good=change.good, bad=change.bad)
+        commits = case.need(
+            "the project's commits", known.project_commits, read, partial(setattr, known, "project_commits")
+        )
+        steps = {sha: held.but(project=sha) for sha in commits}
+    else:
+        return []
+    label = failing.prebuilt.but(kind="environment")
+    return [
+        (version, failing.but(prebuilt=label.but(version=f"{change.name} {version[:10]}"), installation=installation))
+        for version, installation in steps.items()
+    ]

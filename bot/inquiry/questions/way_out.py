@@ -1,0 +1,108 @@
+"""The way out of a bad release: one that is fixed, what to require meanwhile, or a newer version of another package."""
+
+import re
+from statistics import median
+
+from packaging.utils import canonicalize_name
+
+from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.hunting.mixing import installed_in
+from bot.inquiry.hunting.shelf import Shelf
+from bot.inquiry.hunting.track import line_of_releases
+from bot.inquiry.questions.answering import checked
+from bot.inquiry.questions.finer import proven_pair
+from bot.record.triage import Triage
+from bot.search.metric import BATCH
+from workers.presets.packages import family_of
+from workers.trial import Artifact
+
+# With more bad releases than these, a bound reads better than a list.
+_MOST_EXCLUDED = 6
+_MOST_UNUSABLE = 2
+_MOST_UPGRADES = 2
+
+
+def find_fixed_release(shelf: Shelf, triage: Triage) -> Triage:
+    """Is it already fixed? If the newest release fails, only a nightly can be, whatever those before it did."""
+    if (failing := triage.failing) is None:
+        return triage
+    if failing.kind == "installed" and not shelf.between(failing, None):
+        return triage.noting("The package index lists no later release, or is out of reach, so none was tried.")
+    for kind in ("release", "nightly"):
+        later = shelf.between(failing, None, kind)
+        passing, failing = _newest_to_pass(shelf, triage, failing, later)
+        if passing:
+            # From the newest back, the failure begins where the fix is lost. Most fixes come soon.
+            line = [passing, *shelf.between(failing, passing, kind)[::-1], failing]
+            prior = [(len(line) - at) ** -2.0 for at in range(1, len(line))]
+            if pair := proven_pair(shelf, line, f"Searching for the {kind} that fixes it", prior):
+                if pair.medians:
+                    after, before = pair.medians
+                    triage = triage.noting(f"{pair.good.name} took the median from {before:.4g} to {after:.4g}.")
+                if pair.unjudged:
+                    triage = triage.noting(
+                        f"The fix may be in {', '.join(pair.unjudged)} already, which could not be judged."
+                    )
+                return triage.but(fixed_in=pair.good)
+        elif later and failing != later[-1]:
+            triage = triage.noting(
+                f"What was tried after {failing.version} cannot be installed here, or fails another way."
+            )
+    return triage.but(still_fails_in=failing)
+
+
+def _newest_to_pass(
+    shelf: Shelf, triage: Triage, failing: Artifact, later: list[Artifact]
+) -> tuple[Artifact | None, Artifact]:
+    """One of the `later` that passes, and the last before it that fails.
+
+    Where the newest cannot be judged, as when the test is too old for it, the steps go forward and double.
+    """
+    low, high, at, unusable = -1, len(later), len(later) - 1, 0
+    while low < at < high and unusable <= _MOST_UNUSABLE:
+        artifact = later[at]
+        seen = shelf.run(artifact, BATCH if shelf.target.worse else shelf.enough_runs, "Trying a later release")
+        values = [value for trial in shelf.case.by_subject.get(shelf.subject(artifact), ()) for value in trial.values]
+        is_slow = values and triage.releases and not triage.releases.is_nearer_good(median(values))
+        if seen.passes and not (seen.failures or is_slow):
+            return artifact, failing
+        if seen.conclusive:
+            low, failing = at, artifact
+        else:
+            high, unusable = at, unusable + 1
+        at = min(max(2 * low + 1, 0), (low + high + 1) // 2)
+    return None, failing
+
+
+def with_constraint(shelf: Shelf, triage: Triage) -> Triage:
+    """A requirement that avoids every release that was seen to fail."""
+    if (pair := triage.releases) is None:
+        return triage
+    failed = [each for each in shelf.all if shelf.case.seen(shelf.subject(each), shelf.target).failures]
+    earlier = [f"!={each.version}" for each in failed if shelf.all.index(each) < shelf.all.index(pair.good)]
+    fixed = triage.fixed_in if triage.fixed_in and triage.fixed_in.kind == "release" else None
+    stretch = dict.fromkeys([*shelf.between(pair.good, fixed), *failed])
+    if fixed and len(stretch) <= _MOST_EXCLUDED:
+        return triage.but(constraint=shelf.name + ",".join(f"!={each.version}" for each in stretch))
+    first = next(iter(pair.unjudged), pair.bad.version)
+    return triage.but(constraint=shelf.name + ",".join([*earlier, f"<{re.sub(r'(?:[.]0)+$', '', first)}"]))
+
+
+def try_upgrades(shelf: Shelf, triage: Triage) -> Triage:
+    """A library that the failure passes through may have learnt to live with the change."""
+    case = shelf.case
+    failing = shelf.subject(triage.releases.bad) if triage.releases else None
+    if not (failing and triage.failure and (held := installed_in(case, failing))):
+        return triage
+    versions, family = dict(held.packages), family_of(case.request.settings, shelf.name)
+    folders = re.findall(r"site-packages/(\w+)", " ".join(triage.failure.files))
+    named = [name for name in dict.fromkeys(map(canonicalize_name, folders)) if name in versions and name not in family]
+    for name in named[:_MOST_UPGRADES]:
+        beside = held.but(packages=tuple(each for each in held.packages if each[0] != name))
+        other = Shelf(case, name, held=beside, ends={versions[name]: failing})
+        if newer := other.between(other.named(versions[name], "bad"), None):
+            line = line_of_releases([other.subject(newer[-1]), failing])
+            hunt = Hunt(case, line, f"Trying the newest {name}", target=shelf.target)
+            if (found := hunt.run()).step and checked(hunt, found).proven_on:
+                return triage.but(upgrade=newer[-1])
+    return triage
