@@ -1,4 +1,4 @@
-# `/bisect` with no server. Copy this to .github/workflows/bisect.yml; see docs/operations.md.
+# `/bisect` with no server. Copy this to .github/workflows/bisect.yml; see docs/github.md.
 name: Bisect XLA
 
 # This event always runs the default branch's workflow, so a pull request cannot change it.
@@ -44,7 +44,9 @@ jobs:
           job=
           for ((page = 1; ; page++)); do
             checks=$(api "commits/$head/check-runs?per_page=100&page=$page")
-            job=$(jq 'first(.check_runs[] | select(.conclusion == "failure" and .app.slug == "github-actions")).id' <<<"$checks")
+            # A workflow's token belongs to the same app, so our own check run looks like a job. It has no log.
+            job=$(jq 'first(.check_runs[] | select(.conclusion == "failure" and .app.slug == "github-actions")
+              | select(.name != "xla-bisect" and .name != "xla-bisect check")).id' <<<"$checks")
             if [ -n "$job" ] || [ "$(jq '.check_runs | length' <<<"$checks")" = 0 ]; then break; fi
           done
           {
@@ -72,7 +74,7 @@ jobs:
       PR: ${{ github.event.issue.number }}
     steps:
       # The default branch, which supplies the config. The pull request's files are only used inside trials.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
           persist-credentials: false

@@ -1,8 +1,9 @@
 # `xla-bisect check` on each pull request that moves the pin, with no server. Copy this to .github/workflows/check-pin.yml.
 name: Check the XLA pin
 
-# This event runs the base branch's workflow, with a token that can write. The pull request is only ever read, as git
+# This event runs the default branch's workflow, with a token that can write. The pull request is only ever read, as git
 # objects. Never check it out here. Add `paths` with the file of your pin, so that other pull requests take no runner.
+# In a public repository an admin must first allow `pull_request_target` in an Actions policy; GitHub blocks it there.
 on:
   pull_request_target:
     types: [opened, reopened, synchronize]
@@ -25,7 +26,7 @@ jobs:
       HEAD: ${{ github.event.pull_request.head.sha }}
       PR: ${{ github.event.number }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
           persist-credentials: false
@@ -36,6 +37,8 @@ jobs:
         run: |
           helper="!f() { echo username=x-access-token; echo password=\$XLA_BISECT_GITHUB_TOKEN; }; f"
           git -c credential.helper="$helper" fetch --quiet origin "$BASE" "$HEAD"
+          # A release branch has its own config. The checkout is the default branch's, and serves where it has none.
+          if git cat-file -e "$BASE:xla-bisect.toml" 2>/dev/null; then git checkout --quiet "$BASE" -- xla-bisect.toml; fi
           # The output quotes the pull request, which must not be able to give the runner commands.
           echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')"
           # Exit 1 means a certain finding, which the check run shows. If this job failed too, /bisect would hunt its log.

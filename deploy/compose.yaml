@@ -96,12 +96,14 @@ services:
     environment:
       <<: *addresses
       XLA_BISECT_FETCH_TOKEN: ${XLA_BISECT_FETCH_TOKEN:-}
+      DOCKER_CONFIG: /etc/docker-logins
       # Trials get it only where the config lists it in `secrets`. Add their other secrets here.
       REMOTE_CACHE_HEADER: ${REMOTE_CACHE_HEADER:-}
     group_add:
       - ${DOCKER_GID:?run ./configure first}
     volumes:
       - ./settings:/etc/xla-bisect:ro
+      - ./docker-logins:/etc/docker-logins:ro
       - workers:/var/lib/xla-bisect
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
     # Stopping lets the trial in hand finish.

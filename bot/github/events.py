@@ -140,6 +140,8 @@ def _warn_of_unknown(name: str) -> None:
 
 def may_matter(kind: str, action: str | None, repos: Sequence[Repo]) -> bool:
     """Whether a delivery can be of use to one of the repositories, by the little that GitHub lists of it."""
+    if (kind, action) == ("check_run", "rerequested"):
+        return any(repo.check_pins for repo in repos)
     if kind in ("workflow_run", "check_run", "status"):
         return action in ("completed", None) and any(repo.nightly or repo.auto_bisect for repo in repos)
     if kind == "pull_request":
@@ -214,6 +216,11 @@ def _run(payload: Json, name: str, repo: Repo) -> Event | None:
 
 def _check(payload: Json, name: str, repo: Repo) -> Event | None:
     check = payload["check_run"]
+    if (payload["action"], check["name"]) == ("rerequested", PIN_CHECK_NAME) and repo.check_pins:
+        # GitHub lists no pull request for a fork's commit, so the check run carries the number itself.
+        thread = check.get("external_id") or next((pull["number"] for pull in check.get("pull_requests") or ()), None)
+        change = f"rerequested:{check['head_sha']}:{check['id']}"
+        return PullChanged(repo=name, thread=int(thread), change=change) if thread else None
     if payload["action"] != "completed" or check["name"] in OWN_CHECKS:
         return None
     # Cloud Build adds its project to the trigger's name, in parentheses.

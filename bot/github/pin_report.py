@@ -32,26 +32,30 @@ def report_forecast(account: Account, api: Repository, number: int, forecast: Fo
     # A deprecated header can be in a hundred files, and is marked in one.
     marked_once = {it.name if it.kind == "deprecated" else it: it for it in forecast.findings}
     annotations = [_annotation(forecast, finding) for finding in list(marked_once.values())[:_MOST_ANNOTATIONS]]
-    _conclude(api, forecast.head, conclusion, {"title": forecast_headline(forecast), "summary": text}, annotations)
+    output = {"title": forecast_headline(forecast), "summary": text}
+    _conclude(api, number, forecast.head, conclusion, output, annotations)
     if forecast.is_broken and forecast.edits:
         with unless_refused():
             _suggest(account, api, api.get_pull(number), forecast)
     return address
 
 
-def report_problem(api: Repository, head: str, problem: str) -> None:
+def report_problem(api: Repository, number: int, head: str, problem: str) -> None:
     """Say why the pin could not be checked."""
-    _conclude(api, head, "neutral", {"title": "The new XLA pin could not be checked", "summary": prose(problem)}, [])
+    output = {"title": "The new XLA pin could not be checked", "summary": prose(problem)}
+    _conclude(api, number, head, "neutral", output, [])
 
 
 def _conclude(
-    api: Repository, head: str, conclusion: str, output: dict[str, Any], annotations: list[dict[str, Any]]
+    api: Repository, number: int, head: str, conclusion: str, output: dict[str, Any], annotations: list[dict[str, Any]]
 ) -> None:
     """A new check run takes the place of an earlier one. A personal token can make none, so it sets a status."""
     starts, check = range(0, len(annotations), _ANNOTATIONS_A_CALL), None
     first, *rest = [output | {"annotations": annotations[at : at + _ANNOTATIONS_A_CALL]} for at in starts] or [output]
     with unless_refused(403, 404):
-        check = api.create_check_run(PIN_CHECK_NAME, head, status="completed", conclusion=conclusion, output=first)
+        check = api.create_check_run(
+            PIN_CHECK_NAME, head, external_id=str(number), status="completed", conclusion=conclusion, output=first
+        )
     if check is None:
         with unless_refused():
             state = "failure" if conclusion == "failure" else "success"

@@ -100,8 +100,8 @@ class Events:
         fields = {"action": "completed", "workflow": None, "workflow_run": self._shapes.run(run)}
         return self._delivery("workflow_run", run.repo, fields)
 
-    def check(self, check: Check) -> Delivery:
-        return self._delivery("check_run", check.repo, {"action": "completed", "check_run": self._shapes.check(check)})
+    def check(self, check: Check, action: str = "completed") -> Delivery:
+        return self._delivery("check_run", check.repo, {"action": action, "check_run": self._shapes.check(check)})
 
     def status(self, status: Check) -> Delivery:
         fields = {"name": status.repo.name, "branches": [], "commit": self._shapes.commit(status.repo, status.sha)}

@@ -14,11 +14,7 @@ from tests.deploy.stack import REPO, Stack
 from tests.support.cli import ROOT
 from tests.support.service import until
 
-WANTED = os.environ.get("CI") == "true" or os.environ.get("TEST_COMPOSE") == "1"
-pytestmark = [
-    pytest.mark.timeout(1800),
-    pytest.mark.skipif(not WANTED, reason="building the image takes minutes; set TEST_COMPOSE=1"),
-]
+pytestmark = [pytest.mark.timeout(1800), pytest.mark.slow]
 
 SIZE, CULPRIT = 12, 7
 SECRETS = {f"XLA_BISECT_{name}": secrets.token_hex(16) for name in ("GITHUB_TOKEN", "WEBHOOK_SECRET", "PAGE_TOKEN")}

@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
-from demo.github.state import Job, Token
+from demo.github.state import Check, Job, Token
 from tests.github.world import BAD, CULPRIT, ERROR, PIN, World
 from tests.support.cli import ROOT, environment
 from tests.support.trials import CHECK
@@ -60,10 +61,12 @@ class Runner:
         return done
 
 
+@pytest.mark.slow
 def test_a_forks_pull_request_is_bisected_as_merged_and_supplies_no_config(github, tmp_path):
     runner, github.site.page_size = Runner(github, tmp_path), 1
     pull = runner.pull
     pull.test_merge = runner.world.merge(pull.head)
+    pull.repo.checks.append(Check(pull.repo, "xla-bisect check", pull.head, "failure", app="github-actions"))
     pull.repo.add_run("ci.yml", pull.head, Job("build", f"{ERROR}\n"), Job("docs", "", "success"), pull=pull)
     done = runner.run("bisect-workflow.yml")
     assert done.returncode == 0, done.stderr

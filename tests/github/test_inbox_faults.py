@@ -80,6 +80,7 @@ def test_an_event_that_is_handled_again_does_nothing_more(rig):
     assert (len(rig.bisections()), len(pull.bot_comments)) == (2, 3)
 
 
+@pytest.mark.slow
 def test_two_control_workers_that_are_killed_midway_lose_and_double_nothing(make_rig, redis_server):
     rig = make_rig(repo={"nightly": ["nightly.yml"]}, service={"lease_seconds": 2})
     pulls = [rig.open_pull() for _ in range(4)]

@@ -58,3 +58,10 @@ def test_a_pin_that_xla_lacks_is_said_in_the_check_run(make_rig):
     checked(rig, rig.events.opened(rig.repo.open_pull(rig.world.base, head)))
     [check] = rig.repo.checks
     assert check.conclusion == "neutral" and "not a commit" in check.output["summary"]
+
+
+def test_the_button_that_runs_it_again_makes_a_new_check_run_also_for_a_fork(make_rig):
+    rig = make_rig(app=True, repo={"check_pins": True})
+    checked(rig, rig.events.opened(rig.repo.open_pull(*rig.world.move_header(["op.cc"]), fork="stranger/plugin")))
+    checked(rig, rig.events.check(rig.repo.checks[0], "rerequested"))
+    assert [(each.name, each.conclusion) for each in rig.repo.checks] == [(PIN_CHECK_NAME, "failure")] * 2

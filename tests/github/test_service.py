@@ -85,6 +85,7 @@ def assert_names(thread, bisection, kind, commit):
     assert commit in comment.body
 
 
+@pytest.mark.slow
 def test_bisect_hunts_the_failed_jobs_error_and_retry_does_it_again_in_the_same_comment(service, github, world):
     pull = open_pull(github, world)
     pull.repo.add_run("ci.yml", pull.head, PASS, PASS, Job("expired", None), Job("build", ERROR), pull=pull)
@@ -108,6 +109,7 @@ def test_bisect_hunts_the_failed_jobs_error_and_retry_does_it_again_in_the_same_
         ("env=old test=smoke", "culprit", CULPRIT),
     ],
 )
+@pytest.mark.slow
 def test_each_question_ends_in_its_answer(service, github, world, text, kind, position):
     pull = open_pull(github, world)
     pull.repo.add_run("ci.yml", pull.head, Job("expired", None), pull=pull)
@@ -188,6 +190,7 @@ def test_a_nightly_check_with_no_log(service, github, world):
     assert_names(*repo.issues, bisection, "culprit", world.xla[CULPRIT])
 
 
+@pytest.mark.slow
 def test_a_nightly_status_that_never_passed(service, github, world):
     repo = github.add_repo("acme/status")
     send(github, github.events.status(repo.add_status("nightly-cuda", world.landed)))

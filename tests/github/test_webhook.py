@@ -140,6 +140,7 @@ def test_the_answer_is_503_while_redis_is_down_and_the_delivery_is_welcome_later
     assert github.send(delivery) == 202
 
 
+@pytest.mark.slow
 def test_the_stand_ins_deliveries_have_the_published_shapes(github, pull):
     from githubkit_schemas.v2022_11_28.webhooks import WebhookNamespace
 

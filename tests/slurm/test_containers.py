@@ -2,6 +2,7 @@
 
 import os
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -48,10 +49,11 @@ def test_a_container_that_does_not_start_is_no_evidence(trials, shell_folder):
 
 def test_a_registrys_image_is_pulled_once_and_held(trials, registry, monkeypatch, tmp_path):
     monkeypatch.setenv("APPTAINER_NOHTTPS", "1")
-    monkeypatch.setenv("APPTAINER_CACHEDIR", str(tmp_path))
+    monkeypatch.setenv("APPTAINER_CACHEDIR", str(tmp_path / "home"))
     name = registry.push("first")
     first = trials.run("cat /edition", image=name, **on_slurm())
     assert first.trouble is None
+    assert not [path for path in (tmp_path / "home").rglob("*") if path.is_file()], "the pull fills no cache at home"
     registry.push("second")
     held = {"image": name, "image_digest": first.image_digest, "image_source": first.image_source, **on_slurm()}
     assert trials.output("cat /edition", **held) == ["first"]
@@ -80,3 +82,6 @@ def test_pyxis_gets_the_options_that_its_manual_lists(trials):
     assert {f"{workspace.working_folder}:/workspace/xla", "/data:/data:ro"} <= set(listed)
     saving = runtime.pulling(spec.recipe.image, Path("/images/new.sqsh"))[1].options
     assert saving == ["--container-image=nvcr.io#nvidia/jax:25.01", "--container-save=/images/new.sqsh", *plain]
+    build = runtime.launch(Path("/images/jax.sqsh"), replace(step, is_test=False), workspace)
+    drivers = (launch, build, runtime.pulling(spec.recipe.image, Path())[1])
+    assert [each.runtime_variables["NVIDIA_VISIBLE_DEVICES"] for each in drivers] == ["all", "void", "void"]

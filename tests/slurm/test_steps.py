@@ -42,6 +42,7 @@ def test_only_the_test_asks_for_a_gpu(trials):
     assert lines == ["cpu1 <>", "gpu2 <0>", "gpu2 <0>"]
 
 
+@pytest.mark.quick
 def test_a_failure_is_the_commands_own(trials):
     result = trials.run("true", test="echo 'RuntimeError: wrong sum' >&2; exit 3", gpus=1, **on_slurm())
     [run] = result.runs

@@ -23,7 +23,7 @@ def contents(archive):
         return {name: packed.read(name) for name in packed.namelist()}
 
 
-@pytest.fixture(params=["local", "docker"])
+@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.slow)])
 def where(request):
     return {"image": request.getfixturevalue("shell_image"), "network": False} if request.param == "docker" else {}
 

@@ -81,3 +81,12 @@ def test_a_whole_bisection_keeps_its_image(bench, registry):
 def test_a_tag_that_the_registry_lacks_is_named(trials, registry):
     trouble = trials.run("true", image=f"{registry.repository}:nonesuch").trouble
     assert trouble.kind == "unfit" and "manifest unknown" in trouble.reason and "correct its name" in trouble.reason
+
+
+def test_a_missing_credential_helper_does_not_keep_a_public_image_away(trials, registry, monkeypatch, tmp_path):
+    name = registry.push("first")
+    (tmp_path / "config.json").write_text('{"credsStore": "absent"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    assert trials.output("cat /edition", image=name, executor="docker") == ["first"]
+    missing = trials.run("true", image=f"{registry.repository}:absent", executor="docker")
+    assert "credential helper" in missing.trouble.reason

@@ -67,18 +67,29 @@ def _local_image(client: docker.DockerClient, reference: str | None) -> Image | 
 
 
 def pull(client: docker.DockerClient, reference: str, cancelled: threading.Event) -> None:
+    login = "run `docker login` (docs/operations.md says how under Compose)"
+    try:
+        words = _pull(client, reference, cancelled, None)
+    except docker.errors.DockerException as error:
+        # The helper that keeps the user's logins is missing or broken. A public image needs none.
+        words, login = _pull(client, reference, cancelled, {}), f"repair Docker's credential helper ({error})"
+    if _NO_SUCH_IMAGE.search(words):
+        raise NoSuchImage(f"Cannot pull the image {reference} ({words}); correct its name, or {login}.")
+    if words:
+        raise UnavailableError(f"Cannot pull the image {reference} ({words}); check the registry, or build it here.")
+
+
+def _pull(client: docker.DockerClient, reference: str, cancelled: threading.Event, login: dict[str, str] | None) -> str:
+    """The engine's complaint, if it has one."""
     words = ""
     try:
-        for news in client.api.pull(reference, stream=True, decode=True):
+        for news in client.api.pull(reference, stream=True, decode=True, auth_config=login):
             if cancelled.is_set():
                 raise UnavailableError("The pull was cancelled.")
             words = news.get("error", words)
     except docker.errors.APIError as error:
         words = str(error.explanation)
-    if _NO_SUCH_IMAGE.search(words):
-        raise NoSuchImage(f"Cannot pull the image {reference} ({words}); correct its name, or run `docker login`.")
-    if words:
-        raise UnavailableError(f"Cannot pull the image {reference} ({words}); check the registry, or build it here.")
+    return words
 
 
 def remove_containers(client: docker.DockerClient, label: str) -> None:

@@ -6,6 +6,7 @@ import shlex
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from workers.config.errors import UserError
 from workers.config.settings import is_image_file
@@ -67,12 +68,18 @@ class Apptainer(Runtime):
 
     def pulling(self, reference: str, file: Path) -> tuple[str, Launch]:
         address = reference if "://" in reference else f"docker://{reference}"
-        return shlex.join(["apptainer", "--quiet", "pull", "--force", str(file), address]), Launch({})
+        return shlex.join(["apptainer", "--quiet", "pull", "--disable-cache", "--force", str(file), address]), Launch(
+            {}
+        )
 
 
 class Pyxis(Runtime):
     suffix = ".sqsh"
     _PLAIN = ("--no-container-mount-home", "--no-container-entrypoint", "--no-container-remap-root")
+    # Enroot adds the driver where these ask for it, and CUDA images ask by themselves, which fails on a CPU node.
+    # Slurm decides which GPUs the job can open.
+    _DRIVER: ClassVar = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
+    _NO_DRIVER: ClassVar = {"NVIDIA_VISIBLE_DEVICES": "void"}
 
     def launch(self, image: Path, step: Step, workspace: Workspace) -> Launch:
         options = [
@@ -81,19 +88,18 @@ class Pyxis(Runtime):
             f"--container-workdir={inside(workspace, workspace.working_folder)}",
             *self._PLAIN,
         ]
-        # Enroot adds the driver only where these ask for it. Slurm decides which GPUs the job can open.
-        driver = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
         return Launch(
             variables_inside(workspace, step.variables),
             options,
-            runtime_variables=driver if step.is_test and self.spec.recipe.gpus else {},
+            runtime_variables=self._DRIVER if step.is_test and self.spec.recipe.gpus else self._NO_DRIVER,
             contained=True,
         )
 
     def pulling(self, reference: str, file: Path) -> tuple[str, Launch]:
         # Enroot parts a registry from the image's name with #.
         address = re.sub(r"^([^/#]*[.:][^/#]*|localhost)/", r"\1#", reference.removeprefix("docker://"))
-        return "true", Launch({}, [f"--container-image={address}", f"--container-save={file}", *self._PLAIN])
+        options = [f"--container-image={address}", f"--container-save={file}", *self._PLAIN]
+        return "true", Launch({}, options, runtime_variables=self._NO_DRIVER)
 
 
 def runtime_for(spec: TrialSpec) -> Runtime | None:

@@ -34,9 +34,12 @@ _FIRST_ASK_SECONDS, _LONGEST_ASK_SECONDS = 1, 30
 _GONE_SECONDS, _START_SECONDS = 10, 1800
 _LAST_OUTPUT_SECONDS = 5
 _STOP_SECONDS = 2
-# Slurm queues a job for these reasons, but will never start it.
-_NEVER = re.compile("PartitionTimeLimit|PartitionConfig|BadConstraints|Invalid(Account|QOS)|NotAllowed|PerJob")
-_OUT_OF_SERVICE = re.compile("UnavailableNodes|DOWN|NodeDown|maintenance|PartitionNodeLimit")
+# Slurm queues a job for these reasons, but will never start it. A partition that bars it gives a sentence and no code.
+# InvalidAccount is not among them: with no accounting database any job may get it, until backfill starts that job.
+_NEVER = re.compile(
+    "Partition(TimeLimit|Config|NodeLimit)|BadConstraints|InvalidQOS|NotAllowed|not permitted|QOSMin|Per(Job|Node)"
+)
+_OUT_OF_SERVICE = re.compile("UnavailableNodes|DOWN|NodeDown|maintenance")
 _VARIABLE = re.compile("[A-Za-z_][A-Za-z0-9_]*")
 # All that a container's runtime gets of the login node's environment, beside the variables that Slurm adds.
 _FOR_THE_RUNTIME = ("PATH", "HOME", "USER")

@@ -20,6 +20,6 @@ code=$?
 kill $! 2>/dev/null
 say "exit $code"
 # The pause lets this task's output and exit code reach srun first. Slurm kills the job as soon as one task fails,
-# and its notice from another node would read as someone's scancel.
-[ "$code" = 0 ] || [ "${SLURM_STEP_NUM_TASKS:-1}" = 1 ] || sleep 2 2>/dev/null
+# and its notice from another node would read as someone's scancel. The other tasks show meanwhile that they are alive.
+[ "$code" = 0 ] || [ "${SLURM_STEP_NUM_TASKS:-1}" = 1 ] || sleep 3 2>/dev/null
 exit $code
