@@ -10,10 +10,11 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 from demo.history import History
 from tests.bazel.builder import BAZEL, launcher
@@ -103,53 +104,63 @@ def _run(*command: str | Path, cwd: Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
 
+def cpu_seconds() -> float:
+    """Of the whole machine, which must be idle otherwise: a Bazel server is nobody's child."""
+    used = psutil.cpu_times()
+    return float(used.user + used.system)
+
+
 def xla_bisect(folder: Path, commits: list[str], culprit: int, log: Path | None) -> Cost:
     (config := folder / "config.toml").write_text('[repos."example/xla"]\npreset = "xla"\nexecutor = "local"\n')
     options: list[str | Path] = ["--upstream", folder / "xla.git", "--good", commits[0], "--bad", commits[-1]]
     options += ["--config", config, "--state", tempfile.mkdtemp(dir=folder), "--json"]
     options += ["--log", log] if log else []
-    started = time.monotonic()
+    started = cpu_seconds()
     answer = json.loads(_run(sys.executable, "-m", "bot", "run", *options, cwd=Path.cwd()).stdout)
     actions = sum(trial["actions"] or 0 for trial in answer["trials"])
-    return Cost(answer["commit"] == commits[culprit], answer["builds"], actions, time.monotonic() - started)
+    return Cost(answer["commit"] == commits[culprit], answer["builds"], actions, cpu_seconds() - started)
 
 
-def git_bisect(folder: Path, commits: list[str], culprit: int, bazel: str) -> Cost:
-    """It takes both ends on trust, and its Bazel server is running already."""
-    work, reports = folder / "work", folder / "reports"
-    events = f"--build_event_json_file=$(mktemp -d -p {reports})/build.json"
+def git_bisect(folder: Path, commits: list[str], culprit: int, kind: str) -> Cost:
+    """It takes both ends on trust, keeps one Bazel server, and only analyses where that is enough."""
+    work, reports, bazel = folder / "work", folder / "reports", f"bazel --output_user_root={folder}/peer"
+    options = f"--build_event_json_file=$(mktemp -d -p {reports})/build.json" + " --nobuild" * (kind == "analysis")
     reports.mkdir()
-    started = time.monotonic()
-    _run("git", "bisect", "start", commits[-1], commits[0], cwd=work)
-    said = _run("git", "bisect", "run", "sh", "-c", f"{bazel} build --config=cuda {events} {PLUGIN}", cwd=work).stdout
-    seconds, actions = time.monotonic() - started, [assess(report, 0).actions or 0 for report in reports.iterdir()]
-    return Cost(f"{commits[culprit]} is the first bad commit" in said, len(actions), sum(actions), seconds)
+    started = cpu_seconds()
+    try:
+        _run("git", "bisect", "start", commits[-1], commits[0], cwd=work)
+        done = _run("git", "bisect", "run", "sh", "-c", f"{bazel} build --config=cuda {options} {PLUGIN}", cwd=work)
+        seconds = cpu_seconds() - started
+    finally:
+        _run("sh", "-c", f"{bazel} shutdown", cwd=work)
+    actions = [assess(report, 0).actions or 0 for report in reports.iterdir()]
+    return Cost(f"{commits[culprit]} is the first bad commit" in done.stdout, len(actions), sum(actions), seconds)
 
 
 def compare(workspace: Workspace, kind: str, folder: Path) -> dict[str, Cost]:
     commits, log = workspace.write(folder / "xla.git", kind), folder / "failure.log"
     _run("git", "clone", "--quiet", "xla.git", "work", cwd=folder)
-    bazel = f"bazel --output_user_root={folder}/bazel"
-    try:
-        failing = f"{bazel} build --config=cuda //xla/lib{workspace.library}:lib"
-        log.write_text(_run("sh", "-c", failing, cwd=folder / "work").stderr)
-        costs = {"`git bisect run`": git_bisect(folder, commits, workspace.culprit, bazel)}
-    finally:
-        _run("sh", "-c", f"{bazel} shutdown", cwd=folder / "work")
-    costs["xla-bisect, with the log"] = xla_bisect(folder, commits, workspace.culprit, log)
-    return costs | {"xla-bisect, no log": xla_bisect(folder, commits, workspace.culprit, None)}
+    failing = f"bazel --batch --output_user_root={folder}/ci build --config=cuda //xla/lib{workspace.library}:lib"
+    log.write_text(_run("sh", "-c", failing, cwd=folder / "work").stderr)
+    return {
+        "`git bisect run`": git_bisect(folder, commits, workspace.culprit, kind),
+        "xla-bisect, with the log": xla_bisect(folder, commits, workspace.culprit, log),
+        "xla-bisect, no log": xla_bisect(folder, commits, workspace.culprit, None),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    workspace = Workspace(parser.parse_args().seed)
+    parser.add_argument("--kinds", nargs="+", choices=("analysis", "compile"), default=("analysis", "compile"))
+    given = parser.parse_args()
+    workspace = Workspace(given.seed)
     shares = (
         f"{workspace.invalidated(step):.0%} at {step} (XLA: {real:.0%})" for step, real in XLA_INVALIDATES.items()
     )
     print(f"The culprit is commit {workspace.culprit} of {COMMITS}. Recompiled by distance: {', '.join(shares)}.\n")
-    print("| Break | Tool | Right | Trials | Actions | Seconds |\n" + "| --- " * 6 + "|")
-    for kind in ("analysis", "compile"):
+    print("| Break | Tool | Right | Trials | Actions | CPU seconds |\n" + "| --- " * 6 + "|")
+    for kind in given.kinds:
         with tempfile.TemporaryDirectory() as name:
             (program := Path(name, "bin", "bazel")).parent.mkdir()
             program.write_text(launcher(BAZEL))
@@ -159,7 +170,7 @@ def main() -> None:
             peer = next(iter(costs.values()))
             for tool, cost in costs.items():
                 actions = f"{cost.actions} ({cost.actions / max(peer.actions, 1):.0%})"
-                seconds = f"{cost.seconds:.0f} ({cost.seconds / peer.seconds:.0%})"
+                seconds = f"{cost.seconds:.1f} ({cost.seconds / peer.seconds:.0%})"
                 print(
                     f"| {kind} | {tool} | {'yes' if cost.right else 'no'} | {cost.trials} | {actions} | {seconds} |",
                     flush=True,

@@ -5,7 +5,7 @@ result. A field that format 1 lacks is left out while it is unused, which keeps 
 """
 
 from workers.config.model import Model, digest
-from workers.trial import TrialScope, TrialSpec
+from workers.trial import TRUSTED, TrialScope, TrialSpec
 
 # Who asked, and how much may be spent, do not change the question.
 _NOT_THE_QUESTION = {"limits", "origin"}
@@ -14,7 +14,7 @@ _NOT_THE_QUESTION = {"limits", "origin"}
 _NOT_THE_RESULT = {
     "format", "id", "bisection", "build_key", "runs", "reuse", "fresh", "again", "watch", "image_digest",
     "xla", "consumer", "dependency", "submodule", "patches", "recipe", "trust",
-    "image_source", "on_nodes", "avoided_nodes",
+    "via", "image_source", "on_nodes", "avoided_nodes",
 }  # fmt: skip
 _NOT_THE_COMMANDS = {
     "executor", "slurm", "image", "gpu_model", "bazel", "build_seconds", "test_seconds", "log_bytes", "kept_bytes",
@@ -59,9 +59,18 @@ def outputs_key(spec: TrialSpec, image_digest: str | None) -> str:
     return digest(inputs.pop("build"), inputs.pop("variables"), image_digest, *filter(None, [inputs]))
 
 
+def warm_key(spec: TrialSpec) -> str | None:
+    """Equal for trials that may share a Bazel server. Untrusted code gets none, as it must end with each step."""
+    if not spec.recipe.bazel or spec.trust != TRUSTED:
+        return None
+    # Whether Bazel obeys the overrides is checked once for each server, and depends on the trees that it reads.
+    trees = [source and source.commit for source in (spec.consumer, *spec.via)]
+    return digest(spec.bisection, workspace_key(spec), outputs_key(spec, spec.recipe.image), trees)
+
+
 def result_key(spec: TrialSpec, image_digest: str, gpu_model: str | None) -> str:
     """Equal for trials that may answer for each other. The scope counts: a narrow pass answers for nothing wider."""
-    commits = [source and source.commit for source in (spec.xla, spec.consumer, spec.dependency)]
+    commits = [source and source.commit for source in (spec.xla, spec.consumer, spec.dependency, *spec.via)]
     patches = [patch.id for patch in spec.patches]
     commands = spec.recipe.model_dump(mode="json", exclude=_NOT_THE_COMMANDS)
     rest = spec.model_dump(mode="json", exclude=_NOT_THE_RESULT)

@@ -7,7 +7,7 @@ import resource
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -47,11 +47,11 @@ def _tag(slot: Path) -> int:
     return int(digest(str(slot))[:15], 16)
 
 
-def end_processes(slot: Path) -> None:
+def end_processes(slot: Path, spared: Container[int] = ()) -> None:
     """Kill every process that carries the slot's mark. Process groups would miss a daemon, which leaves its own."""
     killed: set[int] = set()
     # Look again until none is found, since one may fork while the others are being killed.
-    while found := [process for process in _marked(slot) if process.pid not in killed]:
+    while found := [process for process in _marked(slot) if process.pid not in killed and process.pid not in spared]:
         for process in found:
             killed.add(process.pid)
             with suppress(psutil.Error):

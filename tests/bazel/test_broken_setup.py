@@ -54,6 +54,7 @@ def test_a_bisection_on_a_machine_without_the_compiler_ends_after_one_trial(stan
     assert "finds no compiler" in result["reason"]
 
 
+@pytest.mark.slow
 def test_the_commit_that_began_to_need_the_compiler_is_found_by_its_log(stand_in_slot, tmp_path):
     write_files(stand_in_slot.xla, NEEDS_CLANG)
     (tmp_path / "log").write_text(stand_in_slot.build().output)

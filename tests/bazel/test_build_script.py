@@ -43,6 +43,7 @@ def test_a_rejected_flag_stops_the_bisection_unless_another_commit_accepted_it(s
     assert slot.build(**settings).exit_code == 125
 
 
+@pytest.mark.quick
 def test_a_flag_that_a_commit_removed_is_that_commits_failure(slot):
     write_files(slot.xla, REMOVED_FLAG)
     build = slot.build()

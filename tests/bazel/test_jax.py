@@ -91,6 +91,7 @@ def test_the_build_script_decides_what_is_analysed_and_no_option_comes_twice(
     assert build.commands.count("build") == 1
 
 
+@pytest.mark.slow
 def test_the_tests_python_has_the_wheel_of_this_trial_and_the_locked_packages(stand_in_slot, tmp_path):
     slot, index = stand_in_slot, tmp_path / "index"
     slot.set_bazel(STAND_IN + MAKES_WHEEL)

@@ -35,6 +35,7 @@ def command_lines():
             yield " ".join(process.cmdline())
 
 
+@pytest.mark.slow
 def test_builds_and_tests_send_the_key_and_leave_it_nowhere(tmp_path, server, monkeypatch):
     require_bazel()
     (write_files(tmp_path, {"bin/bazel": launcher(BAZEL)}) / "bin/bazel").chmod(0o755)

@@ -1,9 +1,9 @@
-"""Run a step in a Docker container that is always removed."""
+"""Run a step in a Docker container, which is removed afterwards unless it keeps a Bazel server warm."""
 
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -17,12 +17,15 @@ from docker.types import LogConfig
 from workers.config.errors import UnavailableError, UnfitError, UserError
 from workers.config.settings import Worker
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
-from workers.executors.mounts import bind, host_binds, inside, variables_inside, workspace_mounts
-from workers.executors.step import KILLED, Backend, Exit, NoSuchArtifact, Opened, Step
+from workers.executors.mounts import bind, host_binds, inside, variables_inside, workspace_binds, workspace_mounts
+from workers.executors.output import Copier
+from workers.executors.resident import Resident, shape_of
+from workers.executors.step import KILLED, WARM_VARIABLE, Backend, Exit, NoSuchArtifact, Opened, Step
 from workers.host.gpus import Gpu
 from workers.host.share import share_of
-from workers.host.slot import Slot
+from workers.host.slot import Slot, Warm
 from workers.host.workspace import Workspace, container_user
+from workers.identity import warm_key
 from workers.leftovers import SLOT_LABEL, slot_identity
 from workers.system.docker_engine import (
     FAULTS,
@@ -54,8 +57,9 @@ class DockerBackend(Backend):
     def open(self, spec: TrialSpec, slot: Slot, cancelled: threading.Event) -> Iterator[Opened]:
         slot.needs_sweep = True
         with engine() as client:
-            # Before the checkout, which such a container could still write to.
-            evict_earlier_holders(client, slot.folder, ())
+            if not slot.warm:
+                # Before the checkout, which such a container could still write to.
+                evict_earlier_holders(client, slot.folder, ())
             name = spec.image_source or spec.recipe.image or ""
             try:
                 if can_be_pulled(client, name, spec.image_digest):
@@ -69,8 +73,11 @@ class DockerBackend(Backend):
 
             def executor_in(workspace: Workspace, gpus: Sequence[Gpu]) -> ContainerExecutor:
                 if gpus:
+                    slot.cool()
                     evict_earlier_holders(client, slot.folder, gpus)
-                return ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
+                executor = ContainerExecutor(client, image, spec, slot.folder, workspace, gpus, slot.settings)
+                executor.warm_in = slot if warm_key(spec) else None
+                return executor
 
             yield Opened(executor_in, image, source_of(client, image, name), repeatable=not spec.recipe.mounts)
 
@@ -111,6 +118,9 @@ class ContainerExecutor:
         gpus: Sequence[Gpu],
         settings: Worker,
     ) -> None:
+        self.warm_in: Slot | None = None
+        """The slot that keeps its container between steps, if one may."""
+        self._spec = spec
         self._client = client
         self._image = image
         self._workspace = workspace
@@ -147,17 +157,33 @@ class ContainerExecutor:
                 del self._modes[0]
 
     def _run_attached(self, step: Step, attachment: Attachment) -> Exit:
-        container = self._client.containers.create(self._image, **self._options(step, attachment))
+        options = self._options(step, attachment)
+        if self.warm_in:
+            return self._run_warm(self.warm_in, step, options)
+        container = self._client.containers.create(self._image, **options)
         try:
             return self._watch(container, step)
         finally:
             with suppress(*FAULTS):
                 container.remove(force=True, v=True)
 
+    def _run_warm(self, slot: Slot, step: Step, options: dict[str, Any]) -> Exit:
+        inodes = [bind.source.stat().st_ino for bind in workspace_binds(self._workspace)]
+        shape, resident = shape_of(self._image, options, inodes), slot.warm and slot.warm.holder
+        if not (isinstance(resident, Resident) and resident.shape == shape and resident.is_running(self._client)):
+            slot.cool()
+            resident = Resident.start(self._client, self._image, options, shape)
+        options["environment"][WARM_VARIABLE] = "kept" if slot.warm else "new"
+        slot.warm = Warm(warm_key(self._spec), resident.remove, resident, has_gpus=bool(self._gpus))
+        ended = resident.run(self._client, options, step)
+        if ended.interruption:
+            slot.cool()
+        return ended
+
     def _watch(self, container: Container, step: Step) -> Exit:
         # Attached before the start, with no log driver: nothing is lost, and nothing piles up in the engine.
         output = container.attach(stream=True)
-        copier, started = _Copier(output, step.log), time.monotonic()
+        copier, started = Copier(output, step.log), time.monotonic()
         try:
             container.start()
             interruption = step.supervise(copier.done.wait)
@@ -224,24 +250,3 @@ class ContainerExecutor:
             env["LD_LIBRARY_PATH"] = ":".join(filter(None, (DRIVER_FOLDER, paths)))
         # CUDA images ask for all GPUs, and get them where the NVIDIA runtime is the default.
         return env | {"NVIDIA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in self._gpus) or "void"}
-
-
-class _Copier:
-    """Streams a container's output to disk."""
-
-    def __init__(self, output: Iterable[bytes], log: Path) -> None:
-        self.done = threading.Event()
-        self.error: OSError | None = None
-        self._file = log.open("wb", buffering=0)
-        threading.Thread(target=self._copy, args=(output,), daemon=True).start()
-
-    def _copy(self, output: Iterable[bytes]) -> None:
-        # A broken stream ends the copy like a finished one; the container's state tells them apart.
-        with self._file, suppress(Exception):
-            for chunk in output:
-                try:
-                    self._file.write(chunk)
-                except OSError as error:
-                    self.error = error
-                    break
-        self.done.set()

@@ -75,7 +75,7 @@ def _git_metadata(workspace: Workspace) -> dict[str, Path]:
     no_alternates.touch()
     for name, checkout in workspace.checkouts.items():
         borrowed = {f"{_ROOT}/objects/{name}-{index}": folder for index, folder in enumerate(checkout.borrowed)}
-        alternates = workspace.root / "git" / f"{name}-alternates"
+        alternates = checkout.git_dir.with_name(f"{checkout.git_dir.name}-alternates")
         alternates.write_text(os.linesep.join([*borrowed, ""]))
         git_dir = inside(workspace, checkout.git_dir)
         sources |= {git_dir: checkout.git_dir, f"{git_dir}/objects/info/alternates": alternates} | borrowed

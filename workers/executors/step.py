@@ -16,6 +16,9 @@ from workers.trial import TrialSpec
 
 Interruption = Literal["cancelled", "timeout", "flood", "out of memory"]
 KILLED = 137
+# Tells a preset to leave its Bazel server running: `new`, or `kept` where an earlier step has left one.
+# That server notes its process in this file of `$XLA_BISECT_OUT`.
+WARM_VARIABLE, SERVER_PID_FILE = "XLA_BISECT_WARM", "bazel/server/server.pid.txt"
 _LOOK_SECONDS = 0.1
 
 
@@ -62,7 +65,7 @@ class NoSuchArtifact(Exception):
 
 class Executor(Protocol):
     def run(self, step: Step) -> Exit:
-        """Run the step to its end, with its output in `step.log`, and leave nothing running."""
+        """Run the step to its end, with its output in `step.log`, and leave nothing running but a warm server."""
 
 
 class Opened(NamedTuple):

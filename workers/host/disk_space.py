@@ -1,4 +1,4 @@
-"""Keep a state folder under its caps, and give room back when the disk is full. docs/hosts.md has the rules."""
+"""Keep a state folder under its caps, and give room back when the disk is full. docs/operations.md has the rules."""
 
 import logging
 import math

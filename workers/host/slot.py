@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ from workers.system.processes import Guard
 from workers.trial import Need
 
 LEAST_FREE_BYTES = 64 << 20
+_WARM_SECONDS = 5
 _ONLY_CONTAINERS = 'runs trials outside containers; give one the config that says `executor = "local"`'
 _NO_SLURM = 'submits to Slurm; start one on a login node, with the config that says `executor = "slurm"`'
 _NO_ENGINE = "can reach its Docker engine; start Docker, or give the worker access to it"
@@ -64,6 +66,17 @@ class SlotStatus(Value):
 
 
 @dataclass
+class Warm:
+    """A Bazel server that a trial has left for the next."""
+
+    key: str | None
+    end: Callable[[], None]
+    holder: object = None
+    has_gpus: bool = False
+    since: float = field(default_factory=time.monotonic)
+
+
+@dataclass
 class Slot:
     folder: Path
     state: Path
@@ -75,6 +88,12 @@ class Slot:
     _updating: threading.Lock = field(default_factory=threading.Lock)
     repos: Sequence[Repo] = ()
     """The worker's own config, which limits what a trial may ask for."""
+    warm: Warm | None = None
+
+    def cool(self) -> None:
+        warm, self.warm = self.warm, None
+        if warm:
+            warm.end()
 
     def update(self, **changes: Any) -> None:
         with self._updating:
@@ -89,6 +108,10 @@ class Slot:
             self.update(waiting=None)
 
     def sweep_if_needed(self) -> None:
+        """For an idle slot. A bisection sends its next trial within moments, so a server that waits longer can go."""
+        if self.warm and time.monotonic() < self.warm.since + _WARM_SECONDS:
+            return
+        self.cool()
         self.needs_sweep = self.needs_sweep and not sweep(self.folder)
 
 
@@ -108,6 +131,7 @@ def open_slot(state: Path, settings: Worker, gpus: list[Gpu], repos: Sequence[Re
         slot = Slot(folder, state, settings, status, repos=repos)
         slot.sweep_if_needed()
         held.callback(slot.sweep_if_needed)
+        held.callback(slot.cool)
         yield slot
 
 

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from workers.host.cache import last_loss
@@ -20,6 +22,16 @@ def container_user() -> tuple[int, int]:
     return (os.getuid(), os.getgid()) if os.getuid() else (_UNPRIVILEGED_ID, _UNPRIVILEGED_ID)
 
 
+def _empty(folder: Path) -> None:
+    """The folder itself stays if it can, as a container may have it mounted."""
+    with suppress(OSError):
+        if not folder.is_symlink() and folder.stat().st_mode & stat.S_IRWXU == stat.S_IRWXU:
+            for path in list(folder.iterdir()):
+                remove_tree(path)
+            return
+    remove_tree(folder)
+
+
 class Workspace:
     def __init__(self, slot: Path, state: Path, spec: TrialSpec, image_digest: str | None) -> None:
         self.state = state
@@ -29,6 +41,7 @@ class Workspace:
         self.kept = self.root / "kept"
         sources = {"xla": spec.xla, "consumer": spec.consumer, "dependency": spec.dependency, "project": spec.project}
         self.sources = {name: source for name, source in sources.items() if source}
+        self.sources |= {f"via/{source.name}": source for source in spec.via}
         self.checkouts = {name: Checkout(self.root / name, self.root / "git" / name) for name in self.sources}
         self.for_containers = image_digest is not None
         self._prebuilt = spec.prebuilt is not None
@@ -57,7 +70,9 @@ class Workspace:
         """Make the folders ready for a build, and say whether earlier outputs had to go."""
         record = self.root / "conditions"
         cold = fresh or not record.exists() or record.read_bytes() != self._conditions.encode()
-        for folder in (self.report, self.tmp, self.root / "work", *((self.out, self.home) if cold else ())):
+        for folder in (self.report, self.tmp, self.root / "work"):
+            _empty(folder)
+        for folder in (self.out, self.home) if cold else ():
             remove_tree(folder)
         record.unlink(missing_ok=True)
         for folder in (*self.writable, self.cache):
@@ -69,8 +84,8 @@ class Workspace:
         (self.root / "conditions").write_text(self._conditions)
 
     def empty_kept(self) -> None:
-        """Make the folder of kept files anew, whatever a build left in it or in its place."""
-        remove_tree(self.kept)
+        """Whatever a build left in the folder of kept files, or in its place."""
+        _empty(self.kept)
         self._create(self.kept)
 
     def renew_working_folder(self) -> None:

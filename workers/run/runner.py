@@ -17,7 +17,7 @@ from workers.git.repository import Abandoned
 from workers.host.disk_space import discard, is_full, make_room, occupying
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
-from workers.identity import result_key
+from workers.identity import result_key, warm_key
 from workers.leftovers import STEP_LOG
 from workers.patches import PatchRejected
 from workers.run.checking_out import CheckingOut
@@ -52,6 +52,8 @@ class TrialRun:
     def run(self) -> TrialResult:
         started = time.monotonic()
         self.slot.update(trial=self.spec.id)
+        if self.slot.warm and (self.slot.warm.key != warm_key(self.spec) or self.spec.fresh):
+            self.slot.cool()
         try:
             self._run()
         except PatchRejected as rejection:
@@ -64,12 +66,15 @@ class TrialRun:
         except Exception as error:
             trouble = _trouble(error, self.spec, cancelled=self.cancelled.is_set())
             self._result = self._result.but(trouble=trouble)
+            self.slot.cool()
             with suppress(OSError):
                 self.log.close()
                 self._give_back_room()
             self.log.note(f"[stopped: {trouble.reason}]")
         finally:
             self.slot.update(trial=None)
+            if self.slot.warm:
+                self.slot.warm.since = time.monotonic()
         seconds = time.monotonic() - started - self._result.waited_seconds
         return self._result.but(error_line=self._result.error_line or self.log.error_line, seconds=seconds)
 
@@ -123,7 +128,11 @@ class TrialRun:
     def _gpus_lent(self, opened: Opened, steps: Steps, loan: GpuLoan) -> Iterator[None]:
         with loan.held() as gpus:
             steps.executor = opened.executor_in(steps.workspace, gpus)
-            yield
+            try:
+                yield
+            finally:
+                if self.slot.warm and self.slot.warm.has_gpus:
+                    self.slot.cool()
 
     def _note_conditions(self, opened: Opened, steps: Steps, loan: GpuLoan) -> None:
         recipe, model = self.spec.recipe, loan.models[0]

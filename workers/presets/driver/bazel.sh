@@ -6,6 +6,11 @@ export BAZELISK_HOME="${BAZELISK_HOME:-$XLA_BISECT_CACHE/bazelisk}"
 remote_header=${REMOTE_CACHE_HEADER:-}
 unset REMOTE_CACHE_HEADER
 
+enter_workspace() {
+    [ "$workspace" != xla ] || folder=$XLA_DIR
+    cd "$folder" || stop wrong-project "there is no $folder"
+}
+
 # Usage: run_bazel COMMAND ARGUMENT... The key goes in on standard input, so that no command line or file holds it.
 run_bazel() {
     if [ -z "$remote_header" ]; then
@@ -29,8 +34,9 @@ check_remote_header() {
     stop bad-header "REMOTE_CACHE_HEADER is not one line of NAME=VALUE"
 }
 
+# Where the worker keeps the server warm for the next step, it also ends it.
 shut_down_on_exit() {
-    trap 'bazel --bazelrc="$bazelrc" shutdown >/dev/null 2>&1' EXIT
+    [ -n "${XLA_BISECT_WARM:-}" ] || trap 'bazel --bazelrc="$bazelrc" shutdown >/dev/null 2>&1' EXIT
     trap 'exit 143' HUP INT TERM
 }
 
@@ -81,7 +87,7 @@ write_bazelrc() {
     : >"$share_file"
     add_options startup "--output_base=$XLA_BISECT_OUT/bazel" "--output_user_root=$XLA_BISECT_CACHE/bazel"
     # Ends a server whose client was killed before it could ask for that.
-    add_options startup --max_idle_secs=30
+    add_options startup "--max_idle_secs=$([ -n "${XLA_BISECT_WARM:-}" ] && echo 1800 || echo 30)"
     # The server's java.log would quote the options and the environment of every command, secrets included.
     add_options startup --host_jvm_args=-Djava.util.logging.config.file=/dev/null
     add_options try-import "$share_file"

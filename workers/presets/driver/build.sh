@@ -7,13 +7,21 @@ recall "$preset" "$targets" "$configure" "$@"
 : >"$report/analysing"
 prepare
 [ -z "$options" ] || printf '%s\n' "$options" "$targets" >"$report/arguments"
-[ "$workspace" != xla ] || cd "$XLA_DIR" || exit 1
+enter_workspace
 configure_workspace
 choose_python
 find_version
+# Finding the options that this Bazel obeys takes several analyses, and each change of them empties a warm server.
+found=$([ "${XLA_BISECT_WARM:-}" != kept ] || grep -s -e '^build "--override_' "$bazelrc")
 write_bazelrc "$@"
-for_each_override override
-other_copies_of_xla | while read -r copy; do rm -rf "$copy"; done
+for_each_override make_repository
+if [ -n "$found" ]; then
+    drop_option 'build "--override_'
+    echo "$found" >>"$bazelrc"
+else
+    for_each_override override
+    forget_earlier_builds
+fi
 
 shut_down_on_exit
 analyse

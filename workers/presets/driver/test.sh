@@ -1,6 +1,6 @@
 # The test step that runs the Bazel tests in $XLA_BISECT_TARGETS.
 [ ! -e "$report/widened" ] || skip "none of the tests exists here"
-[ "$workspace" != xla ] || cd "$XLA_DIR" || exit 1
+enter_workspace
 tests=$(cat "$report/tests" 2>/dev/null || named_tests)
 
 set -- --config=named_tests
