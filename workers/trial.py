@@ -20,9 +20,14 @@ NO_DISK_FOR_FILES = "the disk did not take them; make room, or lower `limits.kep
 class Patch(Value):
     name: str
     content: bytes
-    tool: Literal["patch", "git", "bazel"] = "patch"
+    tool: Literal["patch", "git", "bazel", "commands"] = "patch"
+    """With `commands` it is a rule's `patch_cmds`, as a list in JSON."""
     args: tuple[str, ...] = ("-p1",)
-    checkout: Literal["xla", "consumer", "dependency"] = added("xla")
+    checkout: Annotated[str, StringConstraints(pattern=r"^(xla|consumer|dependency|via/[\w.-]+)$")] = added("xla")
+
+    @property
+    def is_diff(self) -> bool:
+        return self.tool != "commands"
 
     @property
     def id(self) -> str:
@@ -33,6 +38,14 @@ class Source(Value):
     url: Address
     commit: Sha
     private: bool = False
+
+
+class ViaSource(Source):
+    """A project between the consumer and XLA."""
+
+    name: Annotated[str, StringConstraints(pattern=r"^[\w.-]*[\w-][\w.-]*$")]
+    repository: Annotated[str, StringConstraints(pattern=r"^[\w.+~-]+$")]
+    """Bazel's name for it."""
 
 
 def _inside_folder(path: str) -> str:
@@ -196,6 +209,7 @@ class TrialSpec(Versioned, Value):
     prebuilt: Artifact | None = added(None)
     project: Source | None = added(None)
     """The user's project, of which each run of a prebuilt trial gets a fresh copy."""
+    via: tuple[ViaSource, ...] = added(())
     files: tuple[Attachment, ...] = added(())
     image_source: str | None = added(None)
     """Where a worker that lacks the image with `image_digest` gets exactly that one."""

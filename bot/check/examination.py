@@ -12,6 +12,7 @@ from bot.check.model import Edit, Finding, Kind
 from bot.check.need import Need, Use, lost_at, replacement_of
 from bot.check.patches import Applies
 from bot.check.rewrite import edits_for, patch_of, spelt_like
+from bot.check.supplies import Unasked
 from bot.check.symbols import Symbols
 from bot.check.timeline import Timeline
 from bot.check.uses import Consumer
@@ -78,7 +79,10 @@ class Examination:
         names, end = {header.name for header in headers}, self.timeline.last
         heirs = (self._replacement(it, end) for it in headers if not self._is_met(it, end))
         new = names | {heir.name for heir in heirs if heir}
-        return Symbols(self.timeline, Mentions(self.consumer.code), names.union(formerly_included), new).findings()
+        found = Symbols(self.timeline, Mentions(self.consumer.code), names.union(formerly_included), new).findings()
+        # Deprecations stay: a patch that uses a name does not undo the mark on it.
+        restored = self.consumer.words_patched_in_headers
+        return [it for it in found if it.kind == "deprecated" or it.name.rpartition("::")[2] not in restored]
 
     def edits(self, position: int, commits: Collection[str | None] | None = None) -> list[Edit]:
         """What adapts the includes, labels and loads to a position; with `commits`, only those that these broke."""
@@ -145,6 +149,8 @@ class Examination:
 
 
 def _kind(use: Use) -> Kind:
+    if isinstance(use.need, Unasked):
+        return use.need.kind
     if use.is_flag:
         return "flag"
     return "header" if isinstance(use.need, Header) else "patch" if isinstance(use.need, Applies) else "label"

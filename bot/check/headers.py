@@ -123,7 +123,5 @@ def _imports(proto: str) -> list[str]:
 
 def _earlier_copy(timeline: Timeline, path: str, position: int) -> str | None:
     """A move in two commits: the file was copied under the same name, and only now deleted."""
-    lines = set(timeline.text(path, position - 1).splitlines())
-    namesakes = (new for new in timeline.added(1, position) if basename(new) == basename(path))
-    copies = [new for new in namesakes if len(lines & set(timeline.text(new, position).splitlines())) > len(lines) / 2]
+    copies = [new for new in timeline.namesakes(path, 1, position) if timeline.is_alike(path, new, position, 0.5)]
     return copies[0] if len(copies) == 1 else None

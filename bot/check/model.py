@@ -6,7 +6,7 @@ from typing import Literal
 from workers.config.model import Value
 from workers.git.repository import Commit
 
-Kind = Literal["header", "label", "symbol", "flag", "patch", "deprecated"]
+Kind = Literal["header", "label", "symbol", "flag", "patch", "repository", "dependency", "deprecated"]
 
 
 class Finding(Value):
@@ -53,6 +53,7 @@ class Forecast:
     patch: bytes
     """The edits as a diff against the head, for `git apply`."""
     notes: tuple[str, ...] = ()
+    backward: bool = False
 
     @property
     def is_broken(self) -> bool:

@@ -1,10 +1,12 @@
 """XLA's files at every commit between two pins, from one pass over their differences."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from itertools import pairwise
+from posixpath import basename
 
 from workers.git.ranges import commits_between
 from workers.git.repository import Repository
@@ -13,6 +15,13 @@ from workers.git.snapshot import FOLDER, SUBMODULE, Snapshot
 _RAW = ("-r", "-z", "--raw", "--no-renames", "--no-abbrev")
 _NO_FILE = ("000000", FOLDER, SUBMODULE)
 _TEXTS_KEPT = 2048
+_MOVED_SHARE = 0.25
+# A licence, and the frame of a header. In a small file they are most of what git finds alike.
+_IN_EVERY_FILE = re.compile(
+    r"\A(?:\s*/\*.*?\*/|(?:(?://|#)(?: [^\n]*)?\n)+)"
+    r"|^(?:#(?:ifndef|define) \w+_H_?$|#endif|namespace |\W*$|\}  // )[^\n]*",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 class Timeline:
@@ -31,6 +40,7 @@ class Timeline:
         self.last = len(self.commits) - 1
         self._changed: list[list[str]] = [[]]
         self._versions: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
+        self._arrivals: dict[str, list[tuple[int, str]]] = defaultdict(list)
         self._text = lru_cache(_TEXTS_KEPT)(lambda blob: read(blob).decode(errors="replace"))
         self.renames = cache(self._renames)
         for path, entry in Snapshot(xla, old).entries.items():
@@ -72,17 +82,21 @@ class Timeline:
         points = [] if self.blob(path, position) else self.change_points([path], position)
         return next((at for at in reversed(points) if self.blob(path, at - 1)), None)
 
-    def added(self, first: int, last: int) -> list[str]:
-        """The files that are new at one of the positions from `first` to `last`, and still there at `last`."""
-        new = (path for at in range(first, last + 1) for path in self._changed[at] if not self.blob(path, at - 1))
-        return [path for path in dict.fromkeys(new) if self.blob(path, last)]
+    def namesakes(self, path: str, first: int, last: int) -> list[str]:
+        """The files of the same name that are new at a position from `first` to `last`, and still there at `last`."""
+        new = (other for at, other in self._arrivals.get(basename(path), ()) if first <= at <= last)
+        return [other for other in dict.fromkeys(new) if self.blob(other, last)]
+
+    def is_alike(self, gone: str, other: str, position: int, share: float) -> bool:
+        """Whether `other` has that share of the lines of a file deleted at `position`, less what all files have."""
+        old, new = (_own_lines(self.text(path, at)) for path, at in ((gone, position - 1), (other, position)))
+        return len(old & new) > share * len(old) or (not old and basename(gone) == basename(other))
 
     def moved_to(self, path: str, position: int) -> str | None:
         """Where a file went that was deleted at `position`: by git's likeness, or else by its name."""
-        if renamed := self.renames(position).get(path):
+        if (renamed := self.renames(position).get(path)) and self.is_alike(path, renamed, position, _MOVED_SHARE):
             return renamed
-        name = "/" + path.rpartition("/")[2]
-        namesakes = [new for new in self.added(position, position) if new.endswith(name)]
+        namesakes = self.namesakes(path, position, position)
         return namesakes[0] if len(namesakes) == 1 else None
 
     def _renames(self, position: int) -> dict[str, str]:
@@ -97,8 +111,14 @@ class Timeline:
         fields = iter(self.xla.run("diff-tree", "--stdin", "--always", *_RAW, stdin=pairs.encode()).split("\0"))
         for field in filter(None, fields):
             if field.startswith(":"):
-                _, mode, _, blob, _ = field.split()
+                _, mode, _, blob, status = field.split()
                 self._changed[-1].append(path := next(fields))
+                if status == "A":
+                    self._arrivals[basename(path)].append((len(self._changed) - 1, path))
                 self._versions[path].append((len(self._changed) - 1, None if mode in _NO_FILE else blob))
             else:
                 self._changed.append([])
+
+
+def _own_lines(text: str) -> set[str]:
+    return set(map(str.strip, _IN_EVERY_FILE.sub("", text).splitlines())) - {""}

@@ -3,12 +3,12 @@
 import ast
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bot.check.build_files import BUILD_FILES
-from bot.check.cpp_text import conditional_spans, includes, line_at, without_comments
-from bot.check.flags import RuntimeFlag
+from bot.check.cpp_text import WORD, conditional_spans, includes, line_at, without_comments
+from bot.check.flags import Option, RuntimeFlag
 from bot.check.headers import Header
 from bot.check.labels import LABEL, Loaded, Target
 from bot.check.need import Use
@@ -16,18 +16,22 @@ from bot.check.patches import Applies
 from workers.git.repository import Repository
 from workers.git.snapshot import MIB, Snapshot
 from workers.patches import touched_paths
-from workers.pins import Pin, load_patches
 from workers.pins.starlark import is_starlark, parse
+from workers.trial import Patch
 
 _CPP = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".inc", ".mm")
 _SCRIPTS = (".sh", ".bash", ".py", ".yml", ".yaml", ".env", ".toml", ".cfg", ".ini", ".mk", ".sbatch", ".slurm", "")
 _FILE_BYTES = 4 * MIB
-_MARKS = ("XLA_FLAGS", "xla//", "tsl//", '"//xla', '"//tsl')
+_MARKS = ("XLA_FLAGS", "xla_", "xla//", "tsl//", '"//xla', '"//tsl')
 _LABEL_IN_TEXT = re.compile(r"@@?(?:local_)?(?:xla|tsl)//[\w./+:-]*[\w](?![\w./+:-]*[{$%*])")
 _LOCATION = re.compile(r"\$\(\w+ ([^\s)]+)\)")
 _PATTERN = re.compile(r"\.\.\.|:(?:all|all-targets|__pkg__|__subpackages__)$")
 _RUNTIME_FLAG = re.compile(r"(?<![\w-])--(xla_\w*[a-z0-9])\b(?![{$%])")
-_COMMENT = re.compile(r"(?:^|\s)#.*")
+_OPTION = re.compile(r"""(?<![\w-])(?P<quote>["'`]?)(?P<name>xla_\w+)(?P=quote)(?![\w./(])""")
+# Prose, patches to XLA, and copies of its protos: these name options and set none.
+_SETS_NO_OPTION = re.compile(r"\.(?:md|rst|txt|html|patch|diff|proto|lock|ipynb)$|\.pb\.|_pb2")
+_IN_A_TEST = re.compile(r"(?<![a-z])tests?(?![a-z])")
+_COMMENT = re.compile(r"(?:^|\s)(?:#|// ).*")
 _VARIABLE = re.compile(r"\b(?:XLA_FLAGS|LIBTPU_INIT_ARGS|TF_XLA_FLAGS)\b")
 
 
@@ -47,18 +51,32 @@ class Consumer:
     """Its C++ files, without comments."""
     siblings: dict[tuple[str, object], set[str]] = field(default_factory=dict)
     """For a file and a group, every name that stands in it."""
+    patches: tuple[Patch, ...] = ()
+
+    @property
+    def words_patched_in_headers(self) -> set[str]:
+        """The words that its patches bring into XLA's headers."""
+        sections = (
+            part for it in self.patches for part in re.split(r"(?m)^\+\+\+ ", it.content.decode(errors="replace"))
+        )
+        headers = "\n".join(section for section in sections if re.match(r"\S+\.(?:h|proto)\s", section))
+        added, removed = (set(WORD.findall("\n".join(re.findall(rf"(?m)^[{sign}].*", headers)))) for sign in "+-")
+        return added - removed
 
 
-def read_consumer(repository: Repository, tree: str, pin: Pin | None, only: Collection[str] | None = None) -> Consumer:
+def read_consumer(
+    repository: Repository, tree: str, patches: Sequence[Patch], only: Collection[str] | None = None
+) -> Consumer:
     """The uses in a commit of the consumer, or in `only` some of its files."""
     snapshot = Snapshot(repository, tree, file_bytes=_FILE_BYTES)
     consumer = Consumer(snapshot)
     paths = [path for path in (snapshot.entries if only is None else only) if snapshot.is_file(path)]
     sources = [path for path in paths if path.endswith(_CPP)]
     # Git finds the files that may name a label or a flag, so that the others are never loaded.
-    marked = dict(repository.grep(tree, _MARKS, "--text")) if only is None else paths
+    marked = dict(repository.grep(tree, _MARKS, "-I")) if only is None else paths
     others = [path for path in marked if _is_build_or_script(path)]
-    snapshot.fetch([*sources, *others])
+    setting = [path for path in marked if snapshot.is_file(path) and not _SETS_NO_OPTION.search(path)]
+    snapshot.fetch([*sources, *others, *setting])
     for path in sources:
         if path not in snapshot.oversized:
             consumer.uses += _includes(consumer, path)
@@ -66,9 +84,10 @@ def read_consumer(repository: Repository, tree: str, pin: Pin | None, only: Coll
         if snapshot.is_file(path) and path not in snapshot.oversized:
             starlark = parse(snapshot.text(path)) if _is_bazel(path) else None
             consumer.uses += _labels(consumer, path, starlark) if starlark else _labels_in_text(snapshot, path)
-            consumer.uses += _runtime_flags(snapshot, path)
-    if pin:
-        _add_patches(consumer, pin)
+    for path in setting:
+        if path not in snapshot.oversized:
+            consumer.uses += [*_runtime_flags(snapshot, path), *_options(snapshot, path)]
+    _add_patches(consumer, tuple(patch for patch in patches if patch.is_diff))
     return consumer
 
 
@@ -140,7 +159,9 @@ def _loads(snapshot: Snapshot, path: str, call: ast.Call) -> Iterator[Use]:
 
 
 def _uncommented(snapshot: Snapshot, path: str) -> list[str]:
-    return [_COMMENT.sub("", line) if "#" in line else line for line in snapshot.text(path).split("\n")]
+    return [
+        _COMMENT.sub("", line) if "#" in line or "// " in line else line for line in snapshot.text(path).split("\n")
+    ]
 
 
 def _labels_in_text(snapshot: Snapshot, path: str) -> Iterator[Use]:
@@ -171,10 +192,17 @@ def _runtime_flags(snapshot: Snapshot, path: str) -> Iterator[Use]:
         continued = line.endswith("\\")
 
 
-def _add_patches(consumer: Consumer, pin: Pin) -> None:
+def _options(snapshot: Snapshot, path: str) -> Iterator[Use]:
+    """Any word that may be an option. One in quotes is surely set, except in a test, which may ask for a version."""
+    for number, line in enumerate(_uncommented(snapshot, path), 1):
+        for found in _OPTION.finditer(line) if "xla_" in line else ():
+            certain = bool(found["quote"]) and not _IN_A_TEST.search(path)
+            yield Use(Option(found["name"]), found["name"], path, number, certain, is_flag=True)
+
+
+def _add_patches(consumer: Consumer, patches: tuple[Patch, ...]) -> None:
     """Add the pin's patches as uses, and drop the uses that they themselves provide for."""
-    snapshot = consumer.snapshot
-    patches = load_patches(snapshot.repository, snapshot.commit, pin)
+    consumer.patches = patches
     added = "\n".join(re.findall(r"^\+.*", b"\n".join(it.content for it in patches).decode(errors="replace"), re.M))
     created = {path for patch in patches if b"/dev/null" in patch.content for path in touched_paths(patch)}
 
@@ -184,7 +212,11 @@ def _add_patches(consumer: Consumer, pin: Pin) -> None:
             return True
         if isinstance(need, Loaded) and re.search(rf"^\+(?:def )?{re.escape(need.symbol)}\b", added, re.MULTILINE):
             return True
-        return f'"{need.flag}"' in added if isinstance(need, RuntimeFlag) else not created.isdisjoint(need.paths)
+        return (
+            bool(re.search(rf"\b{need.flag}\b", added))
+            if isinstance(need, RuntimeFlag)
+            else not created.isdisjoint(need.paths)
+        )
 
     consumer.uses = [use for use in consumer.uses if not is_provided(use)]
     for need in Applies.each(patches):

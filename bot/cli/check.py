@@ -7,7 +7,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from bot.check import check
-from bot.cli.options import Config, State, Text, variables_for
+from bot.cli.options import Config, State, Text, Via, variables_for, with_via
 from bot.cli.output import JsonOption, print_json, print_text, tell, terminal_style
 from bot.cli.pin import configured_repo
 from bot.report.forecast import forecast_data, forecast_text
@@ -15,7 +15,7 @@ from workers.config.errors import UserError
 from workers.config.loading import load_settings
 from workers.config.settings import Address, Repo
 from workers.git.mirror import absolute, open_source
-from workers.pins import find_pin
+from workers.pins import Projects, find_pin
 
 
 def command(
@@ -25,6 +25,7 @@ def command(
     base: Annotated[Text, typer.Option(metavar="REV", help="The consumer before --head moved the pin.")] = None,
     to: Annotated[Text, typer.Option(metavar="XLA_REV", help="Where the pin would move [default: XLA's HEAD].")] = None,
     patch: Annotated[bool, typer.Option("--patch", help="Print the patch that adapts the consumer.")] = False,
+    via: Via = None,
     config: Config = None,
     state: State = None,
     as_json: JsonOption = False,
@@ -46,12 +47,15 @@ def command(
     address = _address(consumer, "--consumer")
     project = open_source(address, variables.state, [head, *filter(None, [base])], refresh=True)
     named = settings.find_repo(repo or "")
-    configured = named[1] if named else configured_repo(settings, project) or Repo()
+    configured = with_via(named[1] if named else configured_repo(settings, project) or Repo(), via)
+    projects = Projects.mirrored_in(variables.state, configured)
     # A mirror is told the pin, which may lie on no branch.
-    pinned = find_pin(project, project.resolve(head, "The head"), configured.pin).commit
+    pinned = find_pin(project, project.resolve(head, "The head"), configured.pin, projects).commit
     address = _address(upstream, "--upstream") if upstream else configured.upstream
     xla = open_source(address, variables.state, [pinned] if base else [pinned, to or "HEAD"])
-    forecast = check(project, xla, head, base=base, to=to, settings=configured, limits=settings.limits)
+    forecast = check(
+        project, xla, head, base=base, to=to, settings=configured, limits=settings.limits, projects=projects
+    )
     if as_json:
         print_json(forecast_data(forecast) | ({"patch": forecast.patch.decode(errors="replace")} if patch else {}))
     elif patch:

@@ -2,8 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -12,13 +12,15 @@ import typer
 from bot.cli.init_build import has_cuda_config, project_preset
 from bot.cli.init_nightlies import scheduled_builds
 from bot.cli.local_config import FILE_NAME
+from bot.cli.options import Via, with_via
 from bot.cli.output import JsonOption, print_json, print_text
 from workers.config.errors import UserError
-from workers.config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset
+from workers.config.settings import DEFAULT_IMAGE, DEFAULT_UPSTREAM, Preset, Repo
 from workers.config.text import to_toml
+from workers.config.variables import read_variables
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot
-from workers.pins import Pin
+from workers.pins import Pin, Projects
 from workers.pins.absence import is_xla_itself
 from workers.pins.find import pin_if_any
 from workers.pins.remotes import remote_name, remote_url
@@ -39,6 +41,7 @@ class Project:
     unreadable_nightly: Sequence[str] = ()
     own_preset: Preset | None = None
     has_cuda_config: bool = True
+    via: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def preset(self) -> Preset | None:
@@ -53,13 +56,14 @@ class Project:
 def command(
     path: Annotated[Path, typer.Argument(metavar="[PATH]", help="A clone of the consumer.")] = Path(),
     force: Annotated[bool, typer.Option("--force", help=f"Replace an existing {FILE_NAME}.")] = False,
+    via: Via = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a short, commented config for a consumer."""
     repository = Repository.open(path)
     top = _work_tree(path.resolve(), repository)
     file = (top or Path.cwd()) / FILE_NAME
-    found = _inspect(repository, top or repository.git_dir)
+    found = _inspect(repository, top or repository.git_dir, with_via(Repo(), via))
     _write(file, "\n".join(_lines(found)) + "\n", force)
     step = f"xla-bisect doctor --config {shlex.quote(str(file))}"
     if as_json:
@@ -95,11 +99,11 @@ def _write(file: Path, text: str, force: bool) -> None:
         raise UserError(f"{file} already exists; edit it, or add --force to replace it.") from None
 
 
-def _inspect(repository: Repository, folder: Path) -> Project:
+def _inspect(repository: Repository, folder: Path, settings: Repo) -> Project:
     if not (commit := repository.find("HEAD")):
         raise UserError(f"{repository.name} has no commit to read; commit the project's files first.")
     snapshot = Snapshot(repository, commit)
-    pin = pin_if_any(snapshot)
+    pin = pin_if_any(snapshot, None, Projects.mirrored_in(read_variables().state, settings))
     local_name = re.sub(r"[^A-Za-z0-9._-]+", "-", folder.name.removesuffix(".git")) or "consumer"
     nightlies = scheduled_builds(snapshot)
     return Project(
@@ -113,6 +117,7 @@ def _inspect(repository: Repository, folder: Path) -> Project:
         unreadable_nightly=nightlies.unreadable,
         own_preset=project_preset(snapshot),
         has_cuda_config=has_cuda_config(snapshot),
+        via=settings.via,
     )
 
 
@@ -149,6 +154,8 @@ def _nightly_lines(found: Project) -> Iterator[str]:
 def _pin_lines(found: Project) -> Iterator[str]:
     if found.pin:
         yield f"# The XLA pin is in {found.pin.file!r}, and is found without a setting."
+        yield from (f"# It passes through {link.project}." for link in found.pin.through)
+        yield from (f"via.{_setting(project, address)}" for project, address in found.via.items())
     elif not found.is_xla:
         yield "# No XLA pin was found. Name its file, and a pattern with one group around the hash."
         yield """# pin = { file = "versions.txt", pattern = 'xla: ([0-9a-f]{40})' }"""

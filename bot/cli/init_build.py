@@ -11,6 +11,8 @@ _MARKS: dict[Preset, tuple[str, ...]] = {
     "pytorch-xla": ("torch_xla/csrc", "bazel/dependencies.bzl"),
     "pjrt-artifacts": ("openxla/bazelrc/upstream/.bazelrc", ".github/workflows/_build.yaml"),
     "elixir-xla": ("lib/xla.ex", "extension/BUILD"),
+    "enzyme-jax": ("src/enzyme_ad/jax", "workspace.bzl"),
+    "reactant": ("deps/ReactantExtra/BUILD", "src/Reactant.jl"),
     "zml": ("zml/BUILD.bazel", "MODULE.bazel"),
 }
 _IMPORT = re.compile(r"^(?:try-)?import\s+%workspace%/(\S+)", re.MULTILINE)

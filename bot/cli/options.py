@@ -6,14 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+from pydantic import ValidationError
 from typer import Argument, Option
 
 from bot.record.request import Question, Request
 from workers.config.errors import UserError
+from workers.config.settings import Repo
 from workers.config.text import shorten
 from workers.config.variables import Variables, read_variables
 from workers.diagnosis import Diagnosis, read_target
 from workers.diagnosis.recognisers.infrastructure import CHECKSUM_MISMATCH, DOWNLOAD_FAILED, KILLED
+from workers.git.mirror import absolute
 from workers.presets.recipes import test_of
 
 Text = str | None
@@ -34,6 +37,9 @@ Files = Annotated[list[Path] | None, Option(metavar="PATH", help="Copy this to t
 FailOn = Annotated[Text, Option(metavar="REGEX", help="The test fails if a line of its output holds this.")]
 SameOutput = Annotated[bool, Option("--same-output", help="The test fails if it prints otherwise than the good end.")]
 Hints = Annotated[list[str] | None, Option(metavar="TEXT", help="A backend, flag or word you suspect. Repeatable.")]
+Via = Annotated[
+    list[str] | None, Option(metavar="OWNER/NAME=PATH|URL", help="A project that the pin passes through. Repeatable.")
+]
 Wait = Annotated[bool, Option("--wait", help="Follow it, and print the verdict.")]
 
 _ALSO_FROM_A_COMMIT = (KILLED, DOWNLOAD_FAILED, CHECKSUM_MISMATCH)
@@ -66,6 +72,18 @@ def judged_by_output(request: Request, fail_on: str | None, *, same_output: bool
     except re.error as error:
         raise UserError(f"--fail-on is not a regular expression ({error}); correct it.") from None
     return request.but(fail_on=fail_on, same_output=same_output)
+
+
+def with_via(settings: Repo, given: list[str] | None) -> Repo:
+    """The settings, with each `--via` added to their own."""
+    pairs = [each.partition("=") for each in given or ()]
+    try:
+        via = Repo(via={project: address and absolute(address) for project, _, address in pairs}).via
+    except ValidationError:
+        raise UserError(
+            "--via takes OWNER/NAME=PATH or URL of a project other than XLA, such as jax-ml/jax=../jax."
+        ) from None
+    return settings.but(via=settings.via | via) if via else settings
 
 
 def variables_for(state: Path | None) -> Variables:

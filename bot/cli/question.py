@@ -22,10 +22,12 @@ from bot.cli.options import (
     Log,
     TestName,
     Text,
+    Via,
     Workaround,
     question_in,
     target_from,
     variables_for,
+    with_via,
 )
 from bot.cli.output import JsonOption
 from bot.cli.project import read_end, read_project
@@ -36,7 +38,7 @@ from workers.config.errors import UserError
 from workers.config.loading import absolute_mount, config_path, load_settings
 from workers.config.settings import DEFAULT_ENVIRONMENT, DEFAULT_UPSTREAM, Package, Repo, Settings
 from workers.config.variables import read_variables
-from workers.git.mirror import absolute
+from workers.git.mirror import absolute, open_source
 from workers.presets.packages import ANY_PACKAGE, package_of
 from workers.presets.recipes import consumer_url, in_containers
 
@@ -56,6 +58,7 @@ class RunOptions:
     consumer: Annotated[Text, Option(metavar="PATH|URL", help="The project that pins XLA.")] = None
     base: Annotated[Text, Option(metavar="REV", help="The consumer before the pin update.")] = None
     head: Annotated[Text, Option(metavar="REV", help="The consumer after it.")] = None
+    via: Via = None
     build: Annotated[Text, Option(metavar="CMD", help="A shell command; exit 0 passes, 125 skips.")] = None
     test: Annotated[Text, Option(metavar="CMD", help="A shell command that may flake, so is run again.")] = None
     log: Log = None
@@ -136,7 +139,7 @@ class RunOptions:
         ends = self._ends(project)
         own = settings.packages.get(name or ANY_PACKAGE, Package()).model_dump()
         own["requirements"] += [*(self.requirement or ()), *inline_requirements(request.files, name)]
-        own["nightly_index"] = self.nightly_index or own["nightly_index"]
+        own["nightly_index"] = self.nightly_index or own["nightly_index"] or self._documented_nightly_index(name)
         try:
             settings = settings.but(packages=settings.packages | {name or ANY_PACKAGE: Package(**own)})
         except ValidationError as error:
@@ -158,6 +161,15 @@ class RunOptions:
             installed=installed,
             installed_extras=extras,
         )
+
+    def _documented_nightly_index(self, package: str) -> str | None:
+        """Where an end is a nightly, the index that the package's own clone tells people to install nightlies from."""
+        if not (self.consumer and any(".dev" in (end or "") for end in (self.good, self.bad))):
+            return None
+        clone = open_source(absolute(self.consumer), variables_for(self.state).state)
+        guide = (clone.read("HEAD", "docs/installation.md") or b"").decode(errors="replace")
+        found = re.search(rf"pip install .*--pre {re.escape(package)}\b.* -i (https?://\S+)", guide)
+        return found[1] if found else None
 
     def _origin(self, configured: Repo | None) -> Origin:
         if configured is None:
@@ -242,7 +254,7 @@ class RunOptions:
         uses_preset = "preset" in values or not (values.get("build") or values.get("test"))
         values.setdefault("executor", "docker" if names_image or uses_preset else "local")
         try:
-            return Repo.model_validate(values)
+            return with_via(Repo.model_validate(values), self.via)
         except ValidationError as error:
             problem = error.errors()[0]
             option = {"url": "consumer", "mounts": "mount"}.get(str(problem["loc"][0]), problem["loc"][0])

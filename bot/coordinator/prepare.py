@@ -109,7 +109,11 @@ def _may_pass(error: Exception, request: Request) -> bool:
 
 def _mirrored(settings: Repo) -> list[str]:
     dependencies = (recipe.url for recipe in settings.dependencies.values())
-    return [url for url in (settings.upstream, settings.url, *settings.forks, *dependencies) if url and is_remote(url)]
+    return [
+        url
+        for url in (settings.upstream, settings.url, *settings.forks, *settings.via.values(), *dependencies)
+        if url and is_remote(url)
+    ]
 
 
 def _store(store: Store, draft: Bisection) -> bool:

@@ -26,13 +26,19 @@ def check_pull(context: Context, event: PullChanged) -> None:
         # This chooses among the configured forks of XLA, and fetches the pins.
         ends = sources.history.ends = resolve_ends(sources)
         forecast = check(
-            sources.consumer, sources.xla, head, base=base, settings=request.settings, limits=request.limits
+            sources.consumer,
+            sources.xla,
+            head,
+            base=base,
+            settings=request.settings,
+            limits=request.limits,
+            projects=sources.projects,
         )
     except (UnavailableError, NoAccessError):
         raise
     except UserError as error:
         with context.account.repository(event.repo) as api:
-            report_problem(api, head, str(error))
+            report_problem(api, event.thread, head, str(error))
         return
     with context.account.repository(event.repo) as api:
         report_forecast(context.account, api, event.thread, forecast, ends.upstream)

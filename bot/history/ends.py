@@ -6,6 +6,7 @@ from workers.config.errors import UserError
 from workers.git.ranges import fork_point_of, is_backward, require_on_branch, resolve_range
 from workers.git.repository import Repository
 from workers.pins import NoPinError, Pin, other_changes, repository_url
+from workers.pins.projects import address_of
 
 
 def resolve_ends(sources: Sources, base: str | None = None, head: str | None = None) -> Ends:
@@ -29,26 +30,33 @@ def resolve_ends(sources: Sources, base: str | None = None, head: str | None = N
     good, bad = _range(sources, xla, base_pin, head_pin, notes)
     # With no pin update, the consumer's own commits are searched, and one alone leaves nothing to search.
     asks_for_culprit = request.mode == "culprit" and not request.is_nightly
-    if good == bad and asks_for_culprit and sources.consumer.find(f"{head}^") == base:
+    same_way = not (base_pin and head_pin) or base_pin.through == head_pin.through
+    if good == bad and same_way and asks_for_culprit and sources.consumer.find(f"{head}^") == base:
         raise UserError(
             f"The XLA pin is {str(bad)[:10]} at the base and its one further commit, so there is nothing to bisect; "
             "give a range of XLA commits instead, as in `/bisect GOOD..BAD` or with --good and --bad."
         )
-    revision = xla.resolve(request.revision, "The commit to verify") if request.revision and not own else None
+    project, revision = (None, None) if own else _on_the_way(sources, xla, head_pin)
+    if request.revision and not (own or project):
+        revision = xla.resolve(request.revision, "The commit to verify")
     if request.origin.kind == "comment":
         for given, commit in ((request.good, good), (request.bad, bad), (request.revision, revision)):
-            if given and commit:
+            if given and commit and not (project and commit == revision):
                 require_on_branch(xla, commit)
 
     def state(commit: str | None, tree: str | None, pin: Pin | None) -> Subject | None:
-        patches = sources.patches(tree, pin) if tree else ()
-        return Subject(xla=commit, tree=tree, patches=patches, environment=request.environment) if commit else None
+        subject = Subject(xla=commit, tree=tree, environment=request.environment) if commit else None
+        return sources.as_pinned(subject, tree, pin) if subject and tree else subject
+
+    if project and head_pin:
+        bad = bad or _pinned_commit(xla, head_pin)
 
     return Ends(
         upstream=url,
         good=good,
         bad=bad,
         revision=own or revision,
+        revision_in=project,
         base=base,
         head=head,
         good_subject=state(good, base, base_pin) if base else state(good, head, head_pin),
@@ -66,6 +74,19 @@ def _consumers_own(sources: Sources) -> str | None:
         return None
     own = sources.consumer.find(request.revision)
     return None if own is None or sources.open(request.settings.upstream).find(request.revision) else own
+
+
+def _on_the_way(sources: Sources, xla: Repository, pin: Pin | None) -> tuple[str | None, str | None]:
+    """The name of the project on the way that has the commit to verify, and that commit. XLA's own come first."""
+    request = sources.request
+    if pin and request.revision and not xla.find(request.revision):
+        for link in pin.through:
+            repository = sources.open(address_of(link.project, request.settings.via))
+            if commit := repository.find(request.revision):
+                if request.origin.kind == "comment":
+                    require_on_branch(repository, commit)
+                return link.name, commit
+    return None, None
 
 
 def _trees(sources: Sources) -> tuple[str | None, str | None]:
@@ -96,9 +117,11 @@ def _as_merged(sources: Sources, fork_point: str | None, head: str | None) -> tu
 def _pin(sources: Sources, tree: str | None, *, required: bool) -> Pin | None:
     try:
         return sources.pin(tree) if tree else None
-    except NoPinError:
+    except NoPinError as error:
         if required:
-            raise
+            raise NoPinError(
+                f"{str(error).removesuffix('.')}, or give the XLA commits with --good and --bad."
+            ) from None
         return None
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bot.check.examination import Examination
 from bot.check.explain import changes_named_by, is_named
-from bot.check.forecast import examining, timeline_of
+from bot.check.forecast import timeline_of
 from bot.check.model import Finding
 from bot.check.timeline import Timeline
 from bot.history.foresight import adapting_patch
@@ -39,7 +39,7 @@ def _in_consumer(sources: Sources, ends: Ends, tree: str, step: Timeline) -> lis
     """Replacements are followed up to the bad pin. Symbols are compared across the commit alone, which is quicker."""
     xla, parent, commit = sources.xla, step.commits[0], step.commits[-1]
     last = ends.bad if ends.bad and xla.is_ancestor(commit, ends.bad) else commit
-    with examining(sources.consumer, [tree], xla, parent, last, sources.request.settings) as [whole]:
+    with sources.examining([tree], parent, last) as [whole]:
         found = [it for it in whole.findings(whole.timeline.last) if it.commit == commit]
         return found + [it for it in Examination(whole.consumer, step).symbols() if it.kind == "symbol"]
 
@@ -48,6 +48,6 @@ def keep_adaptation(sources: Sources, ends: Ends, bad: Subject, culprit: str) ->
     """The key of the patch that adapts a tree to the bad pin. Empty if it would not deal with the culprit."""
     xla = sources.xla
     old = ends.good if ends.good and xla.is_ancestor(ends.good, f"{culprit}^") else xla.resolve(f"{culprit}^")
-    with examining(sources.consumer, [str(bad.tree)], xla, old, bad.xla, sources.request.settings) as [examination]:
+    with sources.examining([str(bad.tree)], old, bad.xla) as [examination]:
         end = examination.timeline.last
         return sources.history.keep(adapting_patch(examination.patch(end))) if examination.patch(end, [culprit]) else ""

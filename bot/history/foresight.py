@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from bot.check.examination import Examination
-from bot.check.forecast import examining
 from bot.history.sources import Sources
 from bot.record.history import Ends, Foreseen, Line, Stretch, Subject
 from workers.trial import Patch
@@ -56,5 +55,5 @@ def _examinations(sources: Sources, ends: Ends, line: Line) -> Iterator[dict[str
     used = {setup.tree for stretch in line.stretches for setup in stretch.setups}
     trees = [tree for tree in dict.fromkeys((ends.head, ends.base)) if tree and tree in used]
     old, new = line.commits[0].sha, line.commits[-1].sha
-    with examining(sources.consumer, trees, sources.xla, old, new, sources.request.settings) as examinations:
+    with sources.examining(trees, old, new) as examinations:
         yield dict(zip(trees, examinations, strict=True))

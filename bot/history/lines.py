@@ -1,6 +1,6 @@
 """Lay out the commits of XLA, the consumer or a dependency as a line to search, and rank them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from bot.history.forks import fork_between, fork_patches, where_they_apply
@@ -13,6 +13,7 @@ from workers.config.errors import UserError
 from workers.diagnosis import Diagnosis
 from workers.git.ranges import commits_between, is_backward
 from workers.git.repository import Repository
+from workers.pins.projects import address_of
 
 VERIFY = "verify"
 
@@ -46,6 +47,12 @@ def lay_out_revision(sources: Sources, ends: Ends) -> Line:
     if ends.revision == ends.head:
         return lay_out_consumer(sources, ends)
     problem = f"{ends.revision[:10]} has no parent to compare it with"
+    if (name := ends.revision_in) and (head := ends.bad_subject):
+        project = next(each.project for each in head.via if each.name == name)
+        repository = sources.open(address_of(project, sources.request.settings.via))
+        parent = repository.require(f"{ends.revision}^", problem, "give a later commit")
+        sides = [side for side in (head, ends.good_subject) if side and name in side.on_the_way]
+        return lay_out_project(sources, name, parent, ends.revision, sides)
     parent = sources.xla.require(f"{ends.revision}^", problem, "give a later commit")
     line = lay_out(sources, sources.xla, XLA, ends.upstream, parent, ends.revision)
     line.stretches, line.reverts = plan_stretches(sources, ends, line.commits), {}
@@ -63,13 +70,50 @@ def lay_out_consumer(sources: Sources, ends: Ends) -> Line:
     for start in sorted({0} | change_points(sources.consumer, line.commits, _pin_files(sources, ends))):
         # A commit whose pin cannot be read, or is not in XLA's history, keeps that of the commit before it.
         with suppress(UserError):
-            pin = sources.pin(tree := line.commits[start].sha)
-            patches = sources.patches(tree, pin)
-            if not (request.good or request.bad):
-                setup = setup.but(xla=sources.xla.resolve(pin.commit), patches=patches)
-            elif not rejection(sources, setup.xla, patches):
-                setup = setup.but(patches=patches)
+            setup = with_own_pins(sources, setup, line.commits[start].sha, {})
         line.stretches.append(Stretch(start=start, setups=(setup,)))
+    return line
+
+
+def with_own_pins(sources: Sources, setup: Subject, tree: str, moved: Mapping[str, str]) -> Subject:
+    """The setup with all that a tree pins, once some projects on the way are `moved` to other commits."""
+    pin, request = sources.pin(tree, moved), sources.request
+    pinned = sources.as_pinned(setup, tree, pin)
+    if not (request.good or request.bad):
+        return pinned.but(xla=sources.xla.resolve(pin.commit))
+    return pinned.but(patches=setup.patches) if rejection(sources, setup.xla, pinned.patches) else pinned
+
+
+def lay_out_project(sources: Sources, name: str, good: str, bad: str, sides: Sequence[Subject]) -> Line:
+    """The commits of a project on the way, each with its own pins, inside the outer projects of each of `sides`."""
+    project = next(each.project for each in sides[0].via if each.name == name)
+    url = address_of(project, sources.request.settings.via)
+    repository = sources.open(url, good, bad)
+    line = lay_out(sources, repository, name, url, good, bad)
+
+    def moved(side: Subject, commit: str) -> dict[str, str]:
+        return {each.name: each.commit for each in side.via[: side.depth_of(name)]} | {name: commit}
+
+    files: set[str] = set()
+    for end in (good, bad):
+        with suppress(UserError):
+            files |= sources.pin(str(sides[0].tree), moved(sides[0], end)).files_in(name)
+    setups = list(sides)
+    for start in sorted({0} | change_points(repository, line.commits, files)):
+        for index, side in enumerate(sides):
+            # A commit whose pins cannot be read keeps those of the commit before it.
+            with suppress(UserError):
+                setups[index] = with_own_pins(sources, side, str(side.tree), moved(side, line.commits[start].sha))
+        line.stretches.append(Stretch(start=start, setups=tuple(dict.fromkeys(setups))))
+    return line
+
+
+def lay_out_between(sources: Sources, ends: Ends, good: Subject, bad: Subject) -> Line:
+    """XLA's commits between two subjects whose projects on the way are a commit apart."""
+    line = lay_out(sources, sources.xla, XLA, ends.upstream, good.xla, bad.xla)
+    line.stretches = plan_stretches(
+        sources, ends.but(good_subject=good, bad_subject=bad, other_changes=()), line.commits
+    )
     return line
 
 

@@ -33,7 +33,7 @@ def earlier_states(sources: Sources, failing: Subject) -> list[PinnedState]:
     states = []
     for back, (_, tree, pin) in enumerate(found, 1):
         if (back in steps or back == len(found)) and (commit := sources.xla.find(pin.commit)):
-            subject = failing.but(xla=commit, tree=tree, patches=sources.patches(tree, pin))
+            subject = sources.as_pinned(failing.but(xla=commit, tree=tree), tree, pin)
             states.append(PinnedState(updates_back=back, subject=subject))
     return states
 

@@ -141,7 +141,9 @@ def source_of(sources: Sources, artifact: Artifact, *, good: bool, stamp: str | 
     if artifact.kind == "image" and edge and not good:
         # An image is built from XLA's own main branch, which may be ahead of the pin.
         return ReleaseSource(tree=tree, xla=_last_before(sources.xla, edge))
-    return ReleaseSource(tree=tree, xla=pin.commit, patches=sources.patches(tree, pin))
+    return ReleaseSource(
+        tree=tree, xla=pin.commit, patches=sources.as_pinned(Subject(xla=pin.commit), tree, pin).patches
+    )
 
 
 def ends_between(sources: Sources, good: ReleaseSource, bad: ReleaseSource) -> Ends:

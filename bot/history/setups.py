@@ -40,8 +40,9 @@ def plan_stretches(sources: Sources, ends: Ends, commits: Sequence[Commit]) -> l
     """
     assert ends.bad_subject
     head, base = ends.bad_subject, ends.good_subject or ends.bad_subject
-    # The base's tree is a fallback only where it differs from the head's by more than the pin.
-    sides = [head, base] if ends.other_changes and sources.request.mode != "fix" else [head]
+    # The base is a fallback only where it differs from the head by more than XLA's commit.
+    differs = ends.other_changes or head.via != base.via
+    sides = [head, base] if differs and sources.request.mode != "fix" else [head]
     loads = {side.tree: _loaded_files(sources, side.tree) for side in sides} if len(sides) > 1 else {}
     fixups = _fixups(sources, commits)
     keys = {*head.patches, *base.patches}
@@ -58,10 +59,10 @@ def plan_stretches(sources: Sources, ends: Ends, commits: Sequence[Commit]) -> l
         usable = whole[0] if whole else _one_by_one(sources, commit, fitting, base.patches)
         # A tree that loads a missing file cannot build, but custom commands may not load it, so it is only tried last.
         ordered = sorted(sides, key=lambda side: not _all_exist(sources.xla, commit, loads.get(side.tree, ())))
-        trees = [(side.tree, side.patches if side.patches in whole else usable) for side in ordered]
+        trees = [(side, side.patches if side.patches in whole else usable) for side in ordered]
         stretch = Stretch(
             start=start,
-            setups=tuple(head.but(tree=tree, patches=keys + extra) for tree, keys in trees),
+            setups=tuple(head.but(tree=side.tree, via=side.via, patches=keys + extra) for side, keys in trees),
             applicable=tuple(keys + extra for keys in whole),
             rejected=tuple(sources.history.patches[key].name for key in head.patches if key not in fitting),
         )

@@ -1,16 +1,22 @@
 """The repositories of one request, on the control host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bot.record.history import CONSUMER, History
+from bot.check.examination import Examination
+from bot.check.forecast import examining
+from bot.record.history import CONSUMER, History, Subject, Via
 from bot.record.request import Request
 from workers.config.errors import OutageError, UserError
 from workers.git.mirror import open_source
 from workers.git.repository import Repository
-from workers.pins import Pin, find_pin, load_patches
+from workers.pins import NoPinError, Pin, Projects, find_pin, load_patches
+from workers.pins.model import Link
+from workers.trial import Patch
 
 
 def is_private(request: Request, url: str) -> bool:
@@ -59,9 +65,32 @@ class Sources:
     def repository(self, name: str, url: str) -> Repository:
         return self.consumer if name == CONSUMER else self.open(url)
 
-    def pin(self, tree: str) -> Pin:
-        return find_pin(self.consumer, tree, self.request.settings.pin)
+    @cached_property
+    def projects(self) -> Projects:
+        return Projects(self.open, self.request.settings.via)
 
-    def patches(self, tree: str, pin: Pin | None) -> tuple[str, ...]:
-        """Keeps the patches of a consumer's commit in the history, and returns their keys."""
-        return tuple(map(self.history.keep, load_patches(self.consumer, tree, pin))) if pin else ()
+    def pin(self, tree: str, moved: Mapping[str, str] | None = None) -> Pin:
+        """The pin of a consumer's commit, with some projects on the way `moved` to other commits."""
+        return find_pin(self.consumer, tree, self.request.settings.pin, replace(self.projects, moved=moved or {}))
+
+    def as_pinned(self, subject: Subject, tree: str, pin: Pin | None) -> Subject:
+        """The subject with the patches and the projects of a pin, but its own XLA. The history keeps the patches."""
+        if pin is None:
+            return subject.but(patches=(), via=())
+
+        def keys(of: Link | None) -> tuple[str, ...]:
+            return tuple(map(self.history.keep, load_patches(self.consumer, tree, pin, self.projects, of)))
+
+        via = (
+            Via(**link.model_dump(include={"name", "project", "repository", "commit"}), patches=keys(link))
+            for link in pin.through
+        )
+        return subject.but(patches=keys(None), via=tuple(via))
+
+    def examining(self, trees: Sequence[str], old: str, new: str) -> AbstractContextManager[list[Examination]]:
+        """Each of the consumer's trees, held against XLA from `old` to `new`, whatever it pins."""
+        patches: dict[str, Sequence[Patch]] = dict.fromkeys(trees, ())
+        for tree in trees:
+            with suppress(NoPinError):
+                patches[tree] = load_patches(self.consumer, tree, self.pin(tree), self.projects)
+        return examining(self.consumer, patches, self.xla, old, new)

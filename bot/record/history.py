@@ -30,6 +30,19 @@ class Replay(Value):
     """What is known of the test's failure, which the fault must fit."""
 
 
+class Via(Value):
+    """A project between the consumer and XLA, as a trial builds it."""
+
+    name: str
+    project: str
+    """OWNER/NAME."""
+    repository: str
+    """Bazel's name for it."""
+    commit: str
+    patches: tuple[str, ...] = ()
+    """What the projects further out do to it."""
+
+
 class Subject(Value):
     """Exactly what a trial builds."""
 
@@ -51,6 +64,20 @@ class Subject(Value):
     replay: Replay | None = added(None)
     remedy: bool = added(False)
     """Its last patch is tried as a workaround."""
+    via: tuple[Via, ...] = added(())
+    """Outermost first."""
+
+    def depth_of(self, repository: str) -> int | None:
+        """Where a project stands in `via`."""
+        return next((depth for depth, project in enumerate(self.via) if project.name == repository), None)
+
+    @property
+    def all_patches(self) -> tuple[str, ...]:
+        return (*(key for project in self.via for key in project.patches), *self.patches)
+
+    @property
+    def on_the_way(self) -> dict[str, str]:
+        return {project.name: project.commit for project in self.via}
 
     @property
     def tries_a_cure(self) -> bool:
@@ -77,7 +104,7 @@ class Subject(Value):
     def commit_of(self, repository: str) -> str | None:
         if repository == RELEASES:
             return self.prebuilt.version if self.prebuilt else None
-        return {XLA: self.xla, CONSUMER: self.tree}.get(repository, self.dependency_commit)
+        return {**self.on_the_way, XLA: self.xla, CONSUMER: self.tree}.get(repository, self.dependency_commit)
 
 
 class Stretch(Value):
@@ -122,7 +149,7 @@ class Line(Model):
     """Commits from the good end, at position 0, to the bad end. Newest first when the answer is a fix."""
 
     repository: str = XLA
-    """`xla`, `consumer`, or the name of one of XLA's dependencies."""
+    """`xla`, `consumer`, or the name of a project on the way or of one of XLA's dependencies."""
     url: str
     commits: list[Commit]
     newest_first: bool = False
@@ -158,6 +185,9 @@ class Line(Model):
             return subject
         if self.repository == XLA:
             return subject.but(xla=sha)
+        if self.repository in subject.on_the_way:
+            moved = (each.but(commit=sha) if each.name == self.repository else each for each in subject.via)
+            return subject.but(via=tuple(moved))
         return subject.but(tree=sha) if self.repository == CONSUMER else subject.but(dependency_commit=sha)
 
     def pin_updates_on(self, xla: "Line") -> dict[int, range]:
@@ -246,6 +276,8 @@ class Ends(Value):
     """The consumer's files that differ between base and head, beyond the pin."""
     submodule: str | None = None
     patch_failure: PatchFailure | None = None
+    revision_in: str | None = added(None)
+    """The project on the way that `revision` is a commit of."""
     notes: tuple[str, ...] = ()
 
 

@@ -5,7 +5,7 @@ from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence, Finding, Verdict
 from bot.report.page import Page, bullets, paragraphs
 from bot.report.style import Plain
-from bot.report.words import count, result_of, size_of
+from bot.report.words import count, repository_name, result_of, size_of
 from workers.diagnosis import Failure
 
 _MOST_LISTED = 15
@@ -16,6 +16,7 @@ def answer(page: Page, verdict: Verdict) -> str:
     return paragraphs(
         [
             commit_line(page, verdict),
+            _way_to_xla(page, verdict),
             _reverted_fix(page, verdict),
             verdict.reason and style.prose(verdict.reason),
             f"{style.strong('The step:')} {size_of(verdict.slowdown)}." if verdict.slowdown else None,
@@ -32,6 +33,16 @@ def commit_line(page: Page, finding: Finding) -> str | None:
     if (commit := finding.begins_at or getattr(finding, "verified", None)) is None:
         return None
     return f"{page.style.code(commit.title)}, by {page.style.code(commit.author)} on {commit.date}"
+
+
+def _way_to_xla(page: Page, verdict: Verdict) -> str | None:
+    """For a pin through other projects, the commit of each where the failure shows."""
+    side = verdict.failing_side or verdict.bad_side
+    if not (side and side.subject.via and side.subject.tree):
+        return None
+    commits = {CONSUMER: side.subject.tree, **side.subject.on_the_way, XLA: side.subject.xla}
+    chain = (f"{repository_name(name)} {page.sha(commit, name)}" for name, commit in commits.items())
+    return f"The chain of pins where it fails: {' → '.join(chain)}."
 
 
 def _reverted_fix(page: Page, verdict: Verdict) -> str | None:

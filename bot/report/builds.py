@@ -98,6 +98,10 @@ def varied_commit(bisection: Bisection, trial: Trial) -> tuple[str, str]:
     line, subject = bisection.history.lines.get(CONSUMER), trial.subject
     if subject.prebuilt:
         return subject.name, RELEASES
+    for inner in reversed(bisection.history.lines.values()):
+        at = inner.position_of(subject.commit_of(inner.repository))
+        if subject.via and inner.repository != CONSUMER and at is not None and subject in inner.subjects(at):
+            return inner.commits[at].sha, inner.repository
     answer = bisection.answer
     searched = (line and line.ranking) or CONSUMER in (bisection.progress.line, answer and answer.repository)
     at = line.position_of(subject.tree) if line and searched else None

@@ -58,6 +58,9 @@ def _finding(finding: Finding) -> Json:
         "commit": _sha(commit),
         "candidates": list(finding.candidates),
         "repository": finding.repository,
+        "through": [{"name": each.name, "commit": each.commit} for each in finding.bad_side.subject.via]
+        if finding.bad_side
+        else [],
         "title": commit and commit.title,
         "author": commit and commit.author,
         "date": commit and commit.date,

@@ -19,6 +19,7 @@ def forecast_data(forecast: Forecast) -> dict[str, object]:
         "old_pin": forecast.old_pin,
         "new_pin": forecast.new_pin,
         "commits": forecast.commits,
+        "backward": forecast.backward,
         "notes": list(forecast.notes),
     }
 
@@ -26,6 +27,7 @@ def forecast_data(forecast: Forecast) -> dict[str, object]:
 def forecast_text(forecast: Forecast, style: Plain, *, offer_patch: bool = True) -> str:
     """For the terminal: certain findings, then possible ones, then deprecations, each under its XLA commit."""
     span = f"XLA {forecast.old_pin[:10]}..{forecast.new_pin[:10]}, {count(forecast.commits, 'commit')}"
+    span += " backward" if forecast.backward else ""
     certain = [it for it in forecast.findings if it.certain]
     deprecated = [it for it in forecast.findings if it.kind == "deprecated"]
     possible = [it for it in forecast.findings if not it.certain and it.kind != "deprecated"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bot.record.bisection import Bisection
-from bot.record.history import CONSUMER
+from bot.record.history import CONSUMER, XLA, Subject
 from bot.record.releases import RELEASES
 from bot.record.triage import Triage
 from bot.record.verdict import Verdict
@@ -39,7 +39,9 @@ def verdict_headline(
     match verdict.kind:
         case "culprit" if verdict.repository == CONSUMER and good and bad and good.subject.xla != bad.subject.xla:
             return f"The culprit is {named}, which moves XLA's pin"
-        case "culprit" if verdict.repository == CONSUMER:
+        case "culprit" if good and bad and _moves_inner_pins(verdict.repository, good.subject, bad.subject):
+            return f"The culprit is {named}, with the pins that it moves"
+        case "culprit" if verdict.repository == CONSUMER or (bad and verdict.repository in bad.subject.on_the_way):
             return f"XLA is not the cause: the culprit is {named}"
         case "culprit":
             return f"The {'slowdown comes from' if verdict.slowdown else 'culprit is'} {named}"
@@ -68,6 +70,11 @@ def verdict_headline(
             return "Cannot bisect: the commands do not use the XLA under trial"
         case "inconclusive":
             return "Cannot bisect" if verdict.setup_error else "Inconclusive: the search had to stop"
+
+
+def _moves_inner_pins(repository: str, good: Subject, bad: Subject) -> bool:
+    before, after = ({**side.on_the_way, XLA: side.xla, repository: None} for side in (good, bad))
+    return (repository == CONSUMER or repository in bad.on_the_way) and before != after
 
 
 def _with_no_build(verdict: Verdict, triage: Triage, name: Callable[[Commit], str]) -> str | None:

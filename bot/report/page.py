@@ -13,6 +13,7 @@ from bot.report.style import Style
 from bot.report.words import count
 from workers.config.settings import DEFAULT_UPSTREAM
 from workers.git.repository import Commit
+from workers.pins.projects import address_of
 
 _HOSTED = re.compile(r"(?:(https?://)|ssh://git@|git@)([\w.-]+(?::\d+(?=/))?)[:/]([\w./-]+?)(?:\.git)?/?")
 
@@ -52,11 +53,14 @@ class Page:
         return self._commits.get(sha) or Commit(sha=sha)
 
     def address(self, repository: str) -> str | None:
-        """The web address of XLA, the consumer or a dependency."""
+        """The web address of XLA, the consumer, a project on the way or a dependency."""
         request, ends = self.bisection.request, self.bisection.history.ends
         if repository == XLA:
             # An upstream given as a path is a local clone of XLA.
             return web_address(ends.upstream if ends else request.settings.upstream) or DEFAULT_UPSTREAM
+        on_the_way = (each for trial in self.bisection.trials for each in trial.subject.via if each.name == repository)
+        if via := next(on_the_way, None):
+            return web_address(address_of(via.project, request.settings.via)) or address_of(via.project, {})
         recipe = request.settings.dependencies.get(repository)
         return web_address(request.consumer if repository == CONSUMER else recipe.url if recipe else None)
 
@@ -87,6 +91,7 @@ class Page:
             return ""
         if subject.tree != usual.tree:
             parts.append("base tree" if subject.tree == ends.base else f"tree {str(subject.tree)[:10]}")
+        parts += [f"{name} {at[:10]}" for name, at in subject.on_the_way.items() if usual.on_the_way.get(name) != at]
         if subject.patches != usual.patches and ends.good_subject and subject.patches == ends.good_subject.patches:
             parts.append("base patches")
         else:

@@ -12,6 +12,7 @@ from bot.record.bisection import Bisection
 from bot.record.request import Request
 from workers.config.settings import DEFAULT_UPSTREAM, is_remote
 from workers.executors import backend
+from workers.pins.projects import address_of
 
 # An absolute path, also straight after an option such as -I. Neither a URL's path nor a Bazel label is one.
 _PATH = re.compile(r"(?:(?<![\w./~$@*<:)}\]-])|(?<=-[IL])|(?<=file://)|(?<=unix://)|(?<=:)(?!//))(?:/[\w.+@~-]+)+")
@@ -28,6 +29,7 @@ def without_private_names(text: str, bisection: Bisection) -> str:
     """A report with `machine-1` and so on for hosts, public addresses for local clones, and no other local path."""
     request = bisection.request
     clones = {request.settings.upstream: DEFAULT_UPSTREAM}
+    clones |= {address: address_of(project, {}) for project, address in request.settings.via.items()}
     if request.consumer:
         clones[request.consumer] = f"https://github.com/{request.repo or 'OWNER/NAME'}"
     for address, public in clones.items():

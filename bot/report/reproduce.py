@@ -3,7 +3,7 @@
 import shlex
 
 from bot.record.bisection import Bisection
-from bot.record.history import CONSUMER, XLA
+from bot.record.history import CONSUMER, XLA, Subject
 from bot.record.request import FLAG_SETTINGS, Request
 from bot.record.verdict import Evidence, Verdict
 from bot.report.public import public_settings
@@ -14,7 +14,7 @@ from workers.executors import backend
 _CONFIG_NAME = "reproduce.toml"
 # What the command's own words say, and what has no bearing on a trial.
 _NOT_THE_RECIPE = {
-    "url", "upstream", "forks", "private", "full_builds", "packages",
+    "url", "upstream", "forks", "via", "private", "full_builds", "packages",
     "nightly", "nightly_commit_pattern", "auto_bisect", "check_pins", "comment_scripts",
 }  # fmt: skip
 
@@ -59,12 +59,14 @@ def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
         head = base = None
     elif words[0] == "verify":
         # The base matters when its patches were needed.
-        alone = ends.bad_subject and failing.subject.patches == ends.bad_subject.patches and not verdict.differences
+        usual = ends.bad_subject
+        alone = usual and failing.subject.patches == usual.patches and not (verdict.differences or usual.via)
         head, base = (failing.subject.tree, None) if alone else (ends.head, ends.base)
     else:
         head, base = ends.head, ends.base if ends.base != ends.head else None
     trees = {"--consumer": request.consumer, "--head": head, "--base": base}
     lines = [words, ["--upstream", ends.upstream], *([flag, value] for flag, value in trees.items() if value)]
+    lines += [["--via", f"{project}={address}"] for project, address in request.settings.via.items()]
     if request.target and not (verdict.commit and words[0] == "verify"):
         # Without the log, any failure would count.
         lines.append(["--log", "THE_SAME_LOG"])
@@ -75,6 +77,8 @@ def reproduce_command(bisection: Bisection, verdict: Verdict) -> str | None:
 
 def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list[str]:
     """The shortest one that gets the same answer."""
+    if failing.subject.via and verdict.repository != CONSUMER and bisection.request.mode != "fix":
+        return _through_projects(bisection, verdict, failing.subject)
     if verdict.repository not in (XLA, CONSUMER) and bisection.request.mode == "fix":
         return ["run", "--bad", failing.subject.xla, "--dependency", verdict.repository]
     request, ends, line = bisection.request, bisection.history.ends, bisection.history.lines.get(XLA)
@@ -94,6 +98,18 @@ def _question(bisection: Bisection, verdict: Verdict, failing: Evidence) -> list
     if verdict.repository == XLA and verdict.candidates and verdict.good_side and verdict.bad_side:
         good, bad = verdict.good_side.subject.xla, verdict.bad_side.subject.xla
     return ["run", *["--find-fix"] * line.newest_first, "--good", good, "--bad", bad]
+
+
+def _through_projects(bisection: Bisection, verdict: Verdict, failing: Subject) -> list[str]:
+    """`verify` has only the head's and the base's pins to build a commit under. Others take the whole search."""
+    request, ends, depth = bisection.request, bisection.history.ends, failing.depth_of(verdict.repository)
+    assert ends
+    given = ["--good", str(ends.good), "--bad", str(ends.bad)] if request.good or request.bad else []
+    outer = [(side.tree, side.via[:depth]) for side in (ends.bad_subject, ends.good_subject) if side]
+    commit = verdict.commit or verdict.verified
+    if commit and (failing.tree, failing.via[:depth]) in outer and not request.same_output:
+        return ["verify", commit.sha, *given]
+    return ["run", *given]
 
 
 def _recipe_flags(bisection: Bisection) -> list[list[str]]:

@@ -16,10 +16,10 @@ from workers.executors import backend
 from workers.presets import quote_flag
 from workers.presets.projects import DEFAULTS
 from workers.presets.recipes import environment_of, preset_of
+from workers.run.patch_commands import commands_of, folder_of
 from workers.trial import TrialResult
 
 _LONGEST_PATCHES = 6000
-_FOLDERS = {"xla": "$XLA_DIR", "consumer": ".", "dependency": "$DEPENDENCY_DIR"}
 
 
 def upstream_report(bisection: Bisection) -> str | None:
@@ -37,11 +37,12 @@ def upstream_text(bisection: Bisection) -> str | None:
     page, failure, side = Page(bisection, Markdown()), verdict.failure, verdict.bad_side
     style, what = page.style, "slows down" if verdict.slowdown else "breaks"
     settings = public_settings(request.settings)
+    project = style.code(request.repo) if request.repo else "our build"
     result = next((trial.result for trial in bisection.trials if trial.id == side.trial), None) or TrialResult()
     script = "\n".join([*_checkouts(page, side), *_commands(page, settings, side, result)])
     return paragraphs(
         [
-            f"{page.commit(verdict.commit)} {what} {style.code(request.repo) if request.repo else 'our build'}.",
+            f"{page.commit(verdict.commit, verdict.repository)} {what} {project}.",
             style.block(failure.excerpt or failure.error, limit=2500) if failure else None,
             proof(page, verdict),
             f"To reproduce{_machine(page, settings, side, result)}:",
@@ -67,6 +68,10 @@ def _checkouts(page: Page, side: Evidence) -> Iterator[str]:
     subject, request = side.subject, page.bisection.request
     yield f"git clone {shlex.quote(page.address(XLA) or '')} xla && git -C xla checkout {subject.xla}"
     yield f'export XLA_DIR="$PWD/xla" XLA_COMMIT={subject.xla}'
+    for name, commit in subject.on_the_way.items():
+        yield f"git clone {shlex.quote(page.address(name) or '')} via/{name} && git -C via/{name} checkout {commit}"
+    if subject.via:
+        yield 'export VIA_DIR="$PWD/via"'
     if subject.tree:
         address = page.address(CONSUMER) or f"https://github.com/{request.repo or 'OWNER/NAME'}"
         yield f"git clone {shlex.quote(address)} consumer && cd consumer"
@@ -74,12 +79,14 @@ def _checkouts(page: Page, side: Evidence) -> Iterator[str]:
     else:
         yield "cd xla"
     room = _LONGEST_PATCHES
-    for key in subject.patches:
+    for key in subject.all_patches:
         patch = page.bisection.history.patches[key]
-        tool = ["git", "apply"] if patch.tool == "git" else ["patch"]
-        apply = f'(cd "{_FOLDERS[patch.checkout]}" && {shlex.join([*tool, *patch.args])})'
-        if (room := room - len(patch.content)) >= 0:
-            yield f"{apply} <<'END_{key}'\n{patch.content.decode(errors='replace').rstrip(chr(10))}\nEND_{key}"
+        tool = {"git": ["git", "apply"], "commands": ["bash"]}.get(patch.tool, ["patch"])
+        apply = f'(cd "{folder_of(patch)}" && {shlex.join([*tool, *patch.args])})'
+        text = "\n".join(commands_of(patch)) or patch.content.decode(errors="replace").rstrip("\n")
+        if len(text) <= room:
+            room -= len(text)
+            yield f"{apply} <<'END_{key}'\n{text}\nEND_{key}"
         else:
             yield f"{apply} < {shlex.quote(patch.name)}"
 
@@ -114,6 +121,8 @@ def _bazel(settings: Repo, preset: Preset, side: Evidence, result: TrialResult) 
         yield "# Prepare the checkouts as the project's own build does before it calls Bazel."
     if defaults.workspace == "xla":
         yield 'cd "$XLA_DIR"'
+    elif defaults.folder != ".":
+        yield f"cd {defaults.folder}"
     if configure := defaults.configure if settings.configure is None else settings.configure:
         yield f"(\n{configure}\n)"
     read = [without_secrets(word) for word in result.project_arguments]
@@ -123,6 +132,7 @@ def _bazel(settings: Repo, preset: Preset, side: Evidence, result: TrialResult) 
     ]
     if defaults.workspace != "xla":
         flags += ["--override_repository=xla=$XLA_DIR"]
+        flags += [f"--override_repository={via.repository}=$VIA_DIR/{via.name}" for via in side.subject.via]
         yield "# With Bzlmod, write --override_module in place of --override_repository."
     targets = [word for word in read if not word.startswith("--")] or (settings.target or defaults.target).split()
     verb, targets = ("test", [*scope.targets]) if scope and scope.step == "test" else ("build", targets)

@@ -4,8 +4,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from bot.history.sources import Sources, is_private
-from bot.inquiry.dispatch.specs import recipe_for
-from bot.record.history import History
+from bot.inquiry.dispatch.specs import recipe_for, via_sources
+from bot.record.history import History, Subject
 from bot.record.request import Request
 from workers.config.errors import UserError
 from workers.config.settings import DEFAULT_ENVIRONMENT, Settings
@@ -36,10 +36,12 @@ def current_pin(request: Request, variables: Variables) -> tuple[TrialSpec, str]
         return _spec(source(request.settings.upstream, head), recipe), f"XLA alone, now at {head[:10]}"
     head = sources.consumer.resolve("HEAD")
     pin = sources.pin(head)
-    patches = tuple(history.patches[key] for key in sources.patches(head, pin))
+    pinned = sources.as_pinned(Subject(xla=pin.commit), head, pin)
+    patches = tuple(history.patches[key] for key in pinned.all_patches)
     for url in (request.settings.upstream, *request.settings.forks):
         if commit := sources.open(url, pin.commit).find(pin.commit):
             spec = _spec(source(url, commit), recipe).but(consumer=source(request.consumer, head), patches=patches)
+            spec = spec.but(via=via_sources(request, pinned))
             spec = spec.but(submodule=pin.file) if pin.format == "submodule" else spec
             return spec, f"{pin.file} pins {pin.commit[:10]}, with {len(patches)} patch files"
     raise UserError(f"{pin.file} pins {pin.commit}, which upstream lacks; correct `upstream`, or add to `forks`.")

@@ -1,6 +1,6 @@
 """How likely each commit is to change what a program does, before any clue. An ordinary change of source is 1.
 
-The factors follow how often XLA's commits of each sort are reverted; docs/measurements.md has the rates.
+The factors follow how often XLA's commits of each sort are reverted; benchmarks/README.md has the rates.
 """
 
 import re

@@ -1,5 +1,7 @@
 """What the inquiry and the report make of a consumer's foreseeable breaks."""
 
+import pytest
+
 from tests.support.bisecting import FIRST_ERROR, TARGET, workspace
 
 # Fails as a compiler does at the first header that is missing, then at any planted error.
@@ -20,6 +22,7 @@ def pin_update(bench, size, changes, messages=None, to=-1):
     return commits, bench.pull(base, {"WORKSPACE": workspace(commits[to])}) | {"build": COMPILE}
 
 
+@pytest.mark.slow
 def test_each_move_is_proven_and_the_adapting_patch_is_offered(bench):
     late = {61: {"xla/BUILD": "# xla/a.h\n", "xla/a.h": "int other();\n"}}
     commits, pull = pin_update(bench, 64, {10: move("b"), 50: move("a")} | late, {61: "Fix missing xla/a.h"}, to=60)

@@ -73,6 +73,7 @@ def test_fail_on_does_not_match_the_scripts_own_source(tmp_path):
     assert first_match(log, "WRONG") is None and first_match(log, "OSError") == "OSError"
 
 
+@pytest.mark.slow
 def test_a_native_abort_under_pytest_gets_its_message(bench, tmp_path):
     test = tmp_path / "test_a.py"
     test.write_text("import os\ndef test_a():\n    os.write(2, b'F0000 a.cc:1] Check failed: x\\n'); os.abort()\n")

@@ -156,3 +156,10 @@ def test_secrets_are_not_kept(monkeypatch):
     )
     assert "esame" not in diagnosis.model_dump_json()
     assert "hunter22" not in diagnosis.model_dump_json()
+
+
+def test_one_fault_of_memory_may_end_as_a_signal_or_as_the_allocators_complaint():
+    endings = ("Segmentation fault", "double free or corruption (!prev)\nAborted", "free(): invalid pointer\nAborted")
+    target, *others = (diagnose_text(f"{ending}\n", exit_code=134).key for ending in endings)
+    assert all(shows(other, target) for other in others)
+    assert not shows(diagnose_text("Check failed: rank < 7\nAborted\n", exit_code=134).key, target)

@@ -85,6 +85,7 @@ def test_two_nodes_that_ignore_every_wish_end_the_proof_too():
 @pytest.mark.parametrize(("slots", "in_turn"), [(1, True), (1, False), (3, True), (3, False)])
 @pytest.mark.parametrize("accident", [FAIL, ELSE])
 @pytest.mark.parametrize("step", ["build", "test"])
+@pytest.mark.slow
 def test_a_node_that_fails_everything_is_named_and_avoided_and_no_slot_is(step, accident, slots, in_turn):
     odd = PREFIXES[step] + ("2" if in_turn else "1")
     script = unless(lambda call: odd in call.nodes, accident, {29: FAIL})

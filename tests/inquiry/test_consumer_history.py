@@ -32,6 +32,7 @@ MANY = [STEP * ((number + 2) * UPDATES // COMMITS) for number in range(COMMITS -
 
 
 @pytest.mark.parametrize("culprit", [57, 128])
+@pytest.mark.slow
 def test_an_xla_commit_is_found_inside_the_pin_update_that_brought_it(bench, culprit):
     bench.xla(STEP * UPDATES, {culprit: {"bug": ""}})
     commits, options = consumer(bench, MANY)
@@ -48,6 +49,7 @@ def test_an_xla_commit_is_found_inside_the_pin_update_that_brought_it(bench, cul
 @pytest.mark.parametrize(
     ("pins", "bug"), [(MANY, 29), ([0, 2, 4, 6], 2)], ids=["its own commit", "an update's own change"]
 )
+@pytest.mark.slow
 def test_a_consumers_commit_is_named_among_its_pin_updates(bench, pins, bug):
     bench.xla(pins[-1])
     commits, options = consumer(bench, pins, bug)
@@ -58,6 +60,7 @@ def test_a_consumers_commit_is_named_among_its_pin_updates(bench, pins, bug):
 
 
 @pytest.mark.parametrize("pins", [[0] * 5, [0, 0, 4, 4, 4], [0, 6, 2, 2, 4]], ids=str)
+@pytest.mark.slow
 def test_a_consumers_commit_is_named_however_the_pin_moved(bench, pins):
     bench.xla(STEP)
     commits, options = consumer(bench, pins, 3)

@@ -32,6 +32,7 @@ def test_the_old_pin_is_read_at_the_merge_base(bench):
 
 
 @pytest.mark.parametrize("culprit", [3, 9])
+@pytest.mark.slow
 def test_each_commit_gets_the_patch_set_that_applies_to_it(bench, culprit):
     commits = bench.xla(12, {0: {"flags": "old\n"}, 6: {"flags": "new\n"}, culprit: BREAK})
     answer = bench.run(build=PATCHED, **rebased_patch(bench))

@@ -42,7 +42,8 @@ def test_passing_infrastructure_faults_are_tried_again(bench, tmp_path):
 def test_a_lasting_infrastructure_fault_stops_the_search_with_its_reason(bench):
     commits = bench.xla(8)
     answer = bench.run(build="echo 'write error: No space left on device'; exit 1", limits={"attempts": 3})
-    assert (answer.named, answer["builds"], answer["candidates"]) == (("inconclusive", None), 3, commits[1:])
+    assert (answer.named, answer["candidates"]) == (("inconclusive", None), commits[1:])
+    assert [trial["outcome"] for trial in answer["trials"]].count("error") == 3
     assert "No space left" in answer["reason"]
 
 
@@ -66,6 +67,7 @@ def test_several_jobs_share_the_search(bench):
     assert len({trial["slot"] for trial in answer["trials"]}) == 3
 
 
+@pytest.mark.slow
 def test_a_test_that_hangs_is_a_failure_that_can_be_bisected(bench):
     commits = bench.xla(2, {2: {"hang": ""}})
     answer = bench.run(repo={"test": "[ ! -e hang ] || sleep 60", "test_minutes": 0.01})

@@ -20,6 +20,7 @@ def test_a_test_that_pytest_skips_is_no_pass(trials):
 
 
 @pytest.mark.parametrize("step", ["build", "test"])
+@pytest.mark.slow
 def test_the_sought_error_before_a_hang_is_the_target(bench, step):
     commits = bench.xla(1, {1: {"hang": ""}})
     repo = {step: f"[ ! -e hang ] || {{ echo '{CHECK}'; sleep 60; }}", f"{step}_minutes": 0.008}

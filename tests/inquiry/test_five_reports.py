@@ -60,6 +60,7 @@ def test_a_pin_update_whose_suspected_commit_is_innocent(bench):
     assert bench.run("fix", **options).named == ("fix", commits[44])
 
 
+@pytest.mark.slow
 def test_a_nightly_broken_several_pin_updates_ago_and_only_with_old_cuda_headers(bench):
     commits = bench.xla(20, {0: {"xla/stream.cc": "#include <cuda.h>\n"}, 7: {"xla/tma.cc": NEEDS_CUDA_12}})
     consumer = History(bench.consumer)
@@ -74,6 +75,7 @@ def test_a_nightly_broken_several_pin_updates_ago_and_only_with_old_cuda_headers
     assert "cuda: fails with cuda11.8, passes with cuda12.1" in answer.text
 
 
+@pytest.mark.slow
 def test_one_compiler_rejects_a_header_and_the_first_fix_only_moves_the_error(bench, compilers):
     include = '#include "matrix.h"\n'
     changes = {
@@ -104,6 +106,7 @@ def test_on_a_new_toolchain_no_commit_is_named_and_one_failure_stands_behind_ano
     assert "The toolchain decides" in answer.text
 
 
+@pytest.mark.slow
 def test_a_typo_in_a_dependency_that_only_a_new_compiler_rejects(bench, compilers, tmp_path):
     cutlass = history(tmp_path / "cutlass.git", 12, {0: {"matrix.h": TYPO}, 8: {"matrix.h": NO_TYPO}})
     url = "https://github.com/NVIDIA/cutlass/archive/%s.zip"

@@ -65,6 +65,7 @@ def test_a_revert_that_conflicts_gives_no_patch(bench):
 
 
 @pytest.mark.parametrize("changes", [{2: BREAK}, {2: BREAK, 3: {"errors/other": OTHER}}], ids=["one", "two"])
+@pytest.mark.slow
 def test_the_undoing_that_was_seen_to_pass_is_offered_where_a_revert_conflicts(bench, changes):
     bench.xla(4, changes)
     answer = bench.run(workaround=True, more={"all_breaks": True})
@@ -73,6 +74,7 @@ def test_the_undoing_that_was_seen_to_pass_is_offered_where_a_revert_conflicts(b
     assert "conflicts" not in answer.text
 
 
+@pytest.mark.slow
 def test_a_workaround_is_tried_without_the_patch_that_does_not_apply(bench):
     commits = bench.xla(2, {1: BREAK | {"number": "0\n"}})
     head = {"WORKSPACE": workspace(commits[2], ["p.diff"]), "patches/p.diff": replacing("number", "nope", "b")}
@@ -104,6 +106,7 @@ def test_the_fix_is_picked_onto_the_failing_commit(bench):
 @pytest.mark.parametrize(
     ("build", "first", "second"), [(FIRST_ERROR, 4, 11), (FIRST_ERROR, 11, 4), (ALL_ERRORS, 11, 4)]
 )
+@pytest.mark.slow
 def test_all_finds_a_break_that_hides_behind_another(bench, build, first, second):
     commits = bench.xla(16, {first: {"errors/a": TARGET + "\n"}, second: {"errors/b": OTHER + "\n"}})
     answer = bench.run(log=TARGET, build=build, more={"all_breaks": True})

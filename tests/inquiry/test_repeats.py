@@ -140,6 +140,7 @@ def on_gpu(uuid, test):
     return lambda call: replace(test(call), gpus=(uuid(call),))
 
 
+@pytest.mark.slow
 def test_slots_that_share_a_gpu_share_a_proof_and_save_builds():
     def answers(uuid):
         return [bisect(32, slots=3, test=on_gpu(uuid, along({culprit: WRONG_SUM}))) for culprit in range(1, 33)]
@@ -156,6 +157,7 @@ def test_slots_that_share_a_gpu_share_a_proof_and_save_builds():
 
 @pytest.mark.parametrize("worker", range(3))
 @pytest.mark.parametrize("since", range(1, 10))
+@pytest.mark.slow
 def test_a_slot_that_breaks_convicts_nobody_through_a_shared_gpu(worker, since):
     test = unless(lambda call: call.slot == worker and call.builds >= since, WRONG_SUM, {29: WRONG_SUM})
     assert bisect(32, slots=3, test=on_gpu(lambda call: "GPU-1", test)).named == ("culprit", 29)

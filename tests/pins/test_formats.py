@@ -141,9 +141,9 @@ def test_a_configured_rule_that_finds_nothing_names_the_key(pin_of, file, advice
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"README": "xla", "run.sh": f"XLA_COMMIT={A}"}, "looked in WORKSPACE.*set `pin.file`"),
+        ({"README": "xla", "run.sh": f"XLA_COMMIT={A}\ngit clone pytorch/xla"}, "looked in WORKSPACE.*set `pin.file`"),
         ({".github/workflows/b.yml": f"XLA_COMMIT: {A}\nfrom: pytorch/xla"}, "set `pin.file`"),
-        ({"workspace.bzl": f'JAX_COMMIT = "{A}"'}, "workspace.bzl pins JAX, which brings XLA"),
+        ({"workspace.bzl": f'JAX_COMMIT = "{A}"'}, "workspace.bzl pins JAX, in which none was found"),
         ({"deps/WORKSPACE": f'ENZYMEXLA_COMMIT = "{A}"'}, "pins Enzyme-JAX"),
         ({"WORKSPACE": archive()[:-2]}, "WORKSPACE is not valid Starlark"),
         ({"WORKSPACE": archive("refs/heads/main")}, "names no fixed commit"),

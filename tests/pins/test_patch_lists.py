@@ -60,8 +60,10 @@ def test_leaves_a_projects_other_patches_alone(pin_of):
 
 
 def test_says_what_it_cannot_apply(pin_of):
-    pin = pin_of({"WORKSPACE": archive(A, 'patches = ["//p:a.patch"] + more(), patch_cmds = ["sed -i s/a/b/ f"]')})
-    assert pin.patches == ("p/a.patch",)
+    pin = pin_of(
+        {"WORKSPACE": archive(A, 'patches = ["//p:a.patch"] + more(), patch_cmds = ["sed -i s/a/b/ f", other()]')}
+    )
+    assert (pin.patches, pin.patch_cmds) == (("p/a.patch",), ("sed -i s/a/b/ f",))
     assert ["computed" in pin.notes[0], "patch_cmds" in pin.notes[1]] == [True, True]
 
 

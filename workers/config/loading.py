@@ -154,6 +154,7 @@ def _anchored(repo: Repo, folder: Path) -> Repo:
         environments={name: each.but(image=image(each.image)) for name, each in repo.environments.items()},
         url=repo.url and address(repo.url),
         upstream=address(repo.upstream),
+        via={project: address(place) for project, place in repo.via.items()},
         forks=[address(fork) for fork in repo.forks],
         fixups=[fixup.but(patch=str(_absolute(fixup.patch, folder))) for fixup in repo.fixups],
         mounts=[absolute_mount(mount, folder) for mount in repo.mounts],

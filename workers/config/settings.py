@@ -48,6 +48,12 @@ def _address(address: str) -> str:
     return address
 
 
+def _project_on_the_way(project: str) -> str:
+    if (name := project.rpartition("/")[2]) in ("xla", "consumer", "releases", "verify", ".", ".."):
+        raise ValueError(f"cannot name a project `{name}`; XLA itself is given as `upstream`")
+    return project
+
+
 def _capped(value: object) -> object:
     """TOML's `inf` means no limit, but JSON, Redis and timers cannot hold it."""
     return min(value, _UNLIMITED) if isinstance(value, float) else value
@@ -98,9 +104,11 @@ Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_capped)]
 Most = Annotated[int, Field(ge=1), BeforeValidator(_capped)]
 Seconds = Annotated[float, Field(ge=0, le=_UNLIMITED)]
+ViaName = Annotated[RepoName, AfterValidator(_project_on_the_way)]
 Preset = Literal[
-    "xla", "bazel-consumer", "jax", "jax-cpu", "pytorch-xla", "pytorch-xla-cuda", "pjrt-artifacts", "elixir-xla", "zml"
-]
+    "xla", "bazel-consumer", "jax", "jax-cpu", "pytorch-xla", "pytorch-xla-cuda", "pjrt-artifacts", "elixir-xla", "zml",
+    "enzyme-jax", "reactant",
+]  # fmt: skip
 Executor = Literal["docker", "local", "slurm"]
 GpuMode = Literal["auto", "runtime", "cdi", "devices"]
 
@@ -190,6 +198,7 @@ class Repo(Section):
     url: Address | None = None
     upstream: Address = DEFAULT_UPSTREAM
     forks: list[Address] = []
+    via: dict[ViaName, Address] = added({})
     private: bool = False
     pin: PinRule | None = None
     fixups: list[Fixup] = []

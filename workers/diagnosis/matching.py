@@ -10,6 +10,8 @@ MISSING_HEADER = "missing header "
 TIMED_OUT = "timed out"
 GPU_MEMORY = "GPU out of memory"
 ANY_TEST = "*"
+# One fault of memory ends now in one of these and now in another, by where the heap happens to lie.
+_BAD_MEMORY = re.compile(r"signal SIG(?:SEGV|BUS)$|double free|corrupted |\w*(?:alloc|free|chunk|consolidate)\(\): ")
 _LABEL_END = re.compile(r"[:>|│\])#-] ?$")
 
 
@@ -75,6 +77,8 @@ def shows(seen: Identity, target: Identity) -> bool:
             return False
     if not seen.message or not target.message:
         return named or seen.test == target.suite or seen.suite == target.test
+    if _BAD_MEMORY.match(seen.message) and _BAD_MEMORY.match(target.message) and seen.message != target.message:
+        return _agree(seen.place, target.place)
     if target.message == TIMED_OUT and seen.kind == "timeout":
         return seen.message != TIMED_OUT or _agree(_hung_in(seen), _hung_in(target))
     if {seen.kind, target.kind} & {"unknown", "perf"} and _labelled(seen.message, target.message):

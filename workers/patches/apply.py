@@ -19,12 +19,13 @@ _MOST_PATHS_NAMED = 100
 
 def touched_paths(patch: Patch) -> frozenset[str]:
     """The files that a patch reads, writes or deletes."""
-    return paths_of(Diff(patch.content), strip_count(patch.tool, patch.args))
+    return paths_of(Diff(patch.content), strip_count(patch.tool, patch.args)) if patch.is_diff else frozenset()
 
 
 def apply_patches(repository: Repository, commit: str, patches: Sequence[Patch]) -> Files:
     """The files that end up changed; None for a deleted one. Raises `PatchRejected` for the first that fails."""
-    if not patches:
+    # Only a trial may find out what `patch_cmds` do.
+    if not (patches := [patch for patch in patches if patch.is_diff]):
         return {}
     diffs = [_checked(patch) for patch in patches]
     named = [paths_of(diff, strip_count(patch.tool, patch.args)) for patch, diff in zip(patches, diffs, strict=True)]

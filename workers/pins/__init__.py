@@ -5,6 +5,7 @@ from workers.pins.dependencies import dependency_of, dependency_pins
 from workers.pins.find import find_pin
 from workers.pins.model import DependencyPin, NoPinError, Pin, PinCopy
 from workers.pins.patch_files import load_patches
+from workers.pins.projects import Projects
 from workers.pins.urls import repository_url
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "NoPinError",
     "Pin",
     "PinCopy",
+    "Projects",
     "dependency_of",
     "dependency_pins",
     "find_pin",

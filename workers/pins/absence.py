@@ -12,9 +12,8 @@ _CARRIERS = {
     "enzymexla_commit": "Enzyme-JAX",
     "org_tensorflow": "TensorFlow",
 }
-_LOOKED = "WORKSPACE, MODULE.bazel and .bzl files, Makefiles, env files, submodules and workflows"
-_BY_HAND = "give the XLA commits with --good and --bad"
-_BY_RULE = f"set `pin.file` and `pin.pattern` in the config, or {_BY_HAND}"
+_LOOKED = "WORKSPACE, MODULE.bazel and .bzl files, Makefiles, env files, scripts, submodules and workflows"
+_BY_RULE = "set `pin.file` and `pin.pattern` in the config"
 
 
 def is_xla_itself(snapshot: Snapshot) -> bool:
@@ -29,17 +28,17 @@ def no_pin(files: BazelFiles, modules: list[Module]) -> NoPinError:
 
 def _explain(files: BazelFiles, modules: list[Module]) -> str:
     if is_xla_itself(files.snapshot):
-        return f": this is XLA itself; {_BY_HAND}"
+        return ": this is XLA itself; name a project that pins it"
     if files.unreadable:
-        return f": {files.unreadable[0]} is not valid Starlark; correct it, or {_BY_HAND}"
+        return f": {files.unreadable[0]} is not valid Starlark; correct it"
     if files.snapshot.oversized:
         return f": {min(files.snapshot.oversized)} is past the limit of {PIN_FILE_BYTES // MIB} MiB; split it"
     for module in modules:
         fetched = [call.text("module_name") or call.text("name") for call in module.calls if origin_of(call).revision]
         if name := next((name.lower() for name in (*fetched, *module.variables) if name.lower() in _CARRIERS), None):
             carrier = _CARRIERS[name]
-            return f": {module.path} pins {carrier}, which brings XLA with it; look XLA up in {carrier}, and {_BY_HAND}"
+            return f": {module.path} pins {carrier}, in which none was found; use a later commit"
     for module in modules:
         if any("xla" in (call.text("name"), call.text("module_name")) for call in module.calls):
             return f": the rule for XLA in {module.path} names no fixed commit; {_BY_RULE}"
-    return f"; {_BY_RULE}"
+    return f"; if it comes with another project, name that with --via or `via`; or else {_BY_RULE}"

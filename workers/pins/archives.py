@@ -1,8 +1,10 @@
 """What one call of a repository rule fetches, and how it patches it."""
 
 import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from workers.pins.model import Patching
 from workers.pins.starlark import Call
 from workers.pins.urls import as_revision, full_hash_in, repository_url, split_archive
 
@@ -27,6 +29,27 @@ def origin_of(call: Call) -> ArchiveOrigin:
         return ArchiveOrigin(url, as_revision(revision))
     hashes = (full_hash_in(text) for text in (call.text("commit"), *urls, call.text("strip_prefix")))
     return ArchiveOrigin(None, next(filter(None, hashes), None))
+
+
+def patching_of(call: Call, path_of: Callable[[str], str]) -> Patching:
+    tool, flags = patch_command(call)
+    return Patching(
+        patches=tuple(path_of(label) for label in patch_labels(call) if label),
+        patch_tool=tool,
+        patch_args=flags,
+        patch_cmds=tuple(filter(None, call.scripts("patch_cmds"))),
+    )
+
+
+def left_out(call: Call, path: str) -> Iterator[str]:
+    """Notes on what the rule does to its sources that a trial will not."""
+    if None in patch_labels(call):
+        yield f"Part of the patch list in {path} is computed, and is not applied."
+    if None in call.scripts("patch_cmds"):
+        yield f"Part of `patch_cmds` in {path} is computed, and is not applied."
+    for key in ("remote_patches", "link_files", "build_file", "build_file_content"):
+        if call.items(key):
+            yield f"The rule's `{key}` in {path} is not applied."
 
 
 def patch_labels(call: Call) -> list[str | None]:

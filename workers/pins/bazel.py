@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeGuard
 
-from workers.pins.archives import origin_of, patch_command, patch_labels
+from workers.pins.archives import left_out, origin_of, patch_command, patching_of
 from workers.pins.model import Pin
 from workers.pins.starlark import WORKSPACE_FILES, BazelFiles, Call, Module
 from workers.pins.urls import full_hash_in, is_hash, is_xla
@@ -47,20 +47,16 @@ def _rule_pin(files: BazelFiles, module: Module, call: Call, revision: str, url:
         # An archive's address may hold only the start of a hash that the file gives in full.
         full = (value for value in module.variables.values() if value.startswith(revision) and is_hash(value))
         revision = max([revision, *full], key=len)
-    holder = _holder(files, module, revision)
-    labels = patch_labels(call)
-    tool, flags = patch_command(call)
+    holder = holder_of(files, module, revision)
     pin = Pin(
         commit=revision,
         file=holder,
         format="module" if "module_name" in call.arguments else "workspace",
         url=url,
-        patches=tuple(files.resolve(label, module.path) for label in labels if label),
-        patch_tool=tool,
-        patch_args=flags,
         literals=(revision, call.text("sha256"), call.text("integrity"), call.text("shallow_since")),
-        files=(holder, _holder(files, module, call.text("sha256") or call.text("integrity") or revision)),
-        notes=tuple(_left_out(call, module.path)),
+        files=(holder, holder_of(files, module, call.text("sha256") or call.text("integrity") or revision)),
+        notes=tuple(left_out(call, module.path)),
+        **dict(patching_of(call, lambda label: files.resolve(label, module.path))),
     )
     yield pin
     unpacked = full_hash_in(call.text("strip_prefix"))
@@ -68,24 +64,15 @@ def _rule_pin(files: BazelFiles, module: Module, call: Call, revision: str, url:
         yield pin.but(commit=unpacked, literals=(unpacked,))
 
 
-def _holder(files: BazelFiles, module: Module, literal: str) -> str:
+def holder_of(files: BazelFiles, module: Module, literal: str) -> str:
     """The file in which a hash is written: the one that an update edits."""
-    paths, literal = [module.path], literal.lower()
+    paths = [module.path]
     for path in paths:
-        if any(literal in line.partition("#")[0] for line in files.snapshot.text(path).lower().split("\n")):
+        if files.holds(path, literal):
             return path
         if len(paths) < _MOST_FILES_SEARCHED:
             paths += [source for source in files.module(path).sources if source not in paths[:_MOST_FILES_SEARCHED]]
     return module.path
-
-
-def _left_out(call: Call, path: str) -> Iterator[str]:
-    """Notes on what the rule does to XLA that a trial will not."""
-    if None in patch_labels(call):
-        yield f"Part of the patch list in {path} is computed, and is not applied."
-    for key in ("patch_cmds", "remote_patches", "link_files", "build_file", "build_file_content"):
-        if call.items(key):
-            yield f"The rule's `{key}` in {path} is not applied."
 
 
 def _registry_pin(files: BazelFiles, module: Module, version: str) -> Iterator[Pin]:

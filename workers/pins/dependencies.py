@@ -1,7 +1,7 @@
 """The pins of XLA's own dependencies, and which dependency a path in a log belongs to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot
@@ -18,13 +18,15 @@ _ALIASES = {"llvm-project": "llvm", "llvm-raw": "llvm", "abseil-cpp": "absl", "e
 _NOT_DEPENDENCIES = ("xla", "local_xla", "tsl", "local_tsl", "bazel_tools")
 
 
-def dependency_pins(repository: Repository, commit: str) -> dict[str, DependencyPin]:
-    """XLA's own pins at a commit, by the dependency's name."""
+def dependency_pins(
+    repository: Repository, commit: str, only: Container[str] | None = None
+) -> dict[str, DependencyPin]:
+    """XLA's own pins at a commit, or those in `only` some files, by the dependency's name."""
     files = BazelFiles(Snapshot(repository, commit, ("third_party", *_ROOT_FILES)))
     folders = {path: match[1] for path in files.snapshot.entries if (match := _OWN_FILE.fullmatch(path))}
-    files.snapshot.fetch([*folders, *_ROOT_FILES])
+    files.snapshot.fetch(paths := [path for path in (*folders, *_ROOT_FILES) if only is None or path in only])
     pins: dict[str, DependencyPin] = {}
-    for path in (*folders, *_ROOT_FILES):
+    for path in paths:
         for name, pin in _pins_in(files.module(path), folders.get(path, "")):
             if name:
                 pins.setdefault(_canonical(name), pin)

@@ -2,9 +2,10 @@
 
 import ast
 import itertools
+import json
 import re
 from collections import ChainMap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from workers.config.errors import UserError
 
@@ -16,7 +17,8 @@ Scope = ChainMap[str, Constant | Callable[[], Constant]]
 _ALLOWANCE = 50_000_000
 _STEP = 50
 _FIELD = re.compile(r"(\{\{|\}\}|\{\w{0,64}\})")
-_PASS_THROUGH = ("Label", "str", "list", "clean_dep", "tf_mirror_urls")
+_LAYOUT = re.compile(r"[\t\n\r]")
+_PASS_THROUGH = ("Label", "list", "clean_dep", "tf_mirror_urls")
 
 
 class Evaluator:
@@ -28,7 +30,7 @@ class Evaluator:
         self._spend(_STEP)
         match node:  # type: ignore[exhaustive-match]
             case ast.Constant(value=str() | int() as constant):
-                return constant if isinstance(constant, int) or constant.isprintable() else None
+                return constant if isinstance(constant, int) or _LAYOUT.sub("", constant).isprintable() else None
             case ast.Name(id=name):
                 return self._look_up(name, scope)
             case ast.Subscript(value=whole, slice=ast.Slice(lower=None, upper=ast.Constant(value=int(end)), step=None)):
@@ -37,7 +39,7 @@ class Evaluator:
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return [self.value(item, scope) for item in items]
             case ast.BinOp(left=left, op=ast.Add(), right=right):
-                return self.add(self.value(left, scope), self.value(right, scope))
+                return self._add(self.value(left, scope), self.value(right, scope))
             case ast.BinOp(left=left, op=ast.Mod(), right=right):
                 return self._percent(self.value(left, scope), self.value(right, scope))
             case ast.BoolOp(op=ast.Or(), values=options):
@@ -50,13 +52,43 @@ class Evaluator:
                     return [self.value(item, scope.new_child({name: value})) for value in values]
             case ast.Call(func=ast.Name(id=name), args=[argument]) if name in _PASS_THROUGH:
                 return self.value(argument, scope)
+            case ast.Call(func=ast.Name(id="str"), args=[argument]):
+                return _as_text(self.value(argument, scope))
+            case ast.Call(func=ast.Name(id="len"), args=[argument]):
+                sized = self.value(argument, scope)
+                return len(sized) if isinstance(sized, str | list) else None
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                known = self.value(operand, scope)
+                return None if known is None else not known
+            case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq() | ast.Gt() as operator], comparators=[right]):
+                return _compare(self.value(left, scope), operator, self.value(right, scope))
             case ast.Call(func=ast.Attribute(value=template, attr="format")):
                 fields = {str(index): self.value(argument, scope) for index, argument in enumerate(node.args)}
                 fields |= {keyword.arg: self.value(keyword.value, scope) for keyword in node.keywords if keyword.arg}
                 return self._format(self.value(template, scope), fields)
         return None
 
-    def add(self, left: Constant, right: Constant) -> Constant:
+    def effects(self, statements: list[ast.stmt], scope: Scope) -> Iterator[ast.stmt]:
+        """Carry out the assignments, and yield each statement that runs. An unknown condition takes both branches."""
+        for statement in statements:
+            self._spend(_STEP)
+            match statement:  # type: ignore[exhaustive-match]
+                case ast.Assign(targets=[ast.Name(id=name)], value=expression):
+                    scope[name] = self.value(expression, scope)
+                case ast.AugAssign(target=ast.Name(id=name) as target, op=ast.Add(), value=expression):
+                    scope[name] = self._add(self.value(target, scope), self.value(expression, scope))
+                case ast.If(test=test, body=body, orelse=otherwise):
+                    known = self.value(test, scope)
+                    yield from self.effects(body + otherwise if known is None else body if known else otherwise, scope)
+            yield statement
+
+    def defaults(self, function: ast.FunctionDef, scope: Scope) -> dict[str, Constant | Callable[[], Constant]]:
+        """A function's parameters, with their default values where they have one."""
+        names = [parameter.arg for parameter in function.args.args]
+        values = (self.value(node, scope) for node in reversed(function.args.defaults))
+        return dict.fromkeys(names) | dict(zip(reversed(names), values, strict=False))
+
+    def _add(self, left: Constant, right: Constant) -> Constant:
         """Starlark's `+`, for texts and lists."""
         if not isinstance(left, list) and not isinstance(right, list):
             return self._join([left, right])
@@ -107,3 +139,16 @@ class Evaluator:
         self._remaining -= work
         if self._remaining < 0:
             raise UserError("The Bazel files compute too much to be read; name the pin with `pin` in the config.")
+
+
+def _as_text(value: Constant) -> str | None:
+    """Starlark's `str`, for a text, a number or a list of texts."""
+    if isinstance(value, list):
+        return json.dumps(value) if all(isinstance(item, str) for item in value) else None
+    return None if value is None else str(value)
+
+
+def _compare(left: Constant, operator: ast.cmpop, right: Constant) -> bool | None:
+    if isinstance(operator, ast.Gt):
+        return left > right if isinstance(left, int) and isinstance(right, int) else None
+    return None if left is None or right is None else (left == right) == isinstance(operator, ast.Eq)

@@ -29,9 +29,13 @@ class Call:
     def text(self, key: str) -> str:
         """A text argument, or "" if it is missing or unknown."""
         value = self.arguments.get(key)
-        return value if isinstance(value, str) else ""
+        return value if isinstance(value, str) and value.isprintable() else ""
 
     def items(self, key: str) -> list[str | None]:
+        """Like `scripts`, where each item must be a single line."""
+        return [item if item is not None and item.isprintable() else None for item in self.scripts(key)]
+
+    def scripts(self, key: str) -> list[str | None]:
         """A list argument; a single value counts as a list of one, and None marks what is unknown."""
         value = self.arguments.get(key, [])
         return [item if isinstance(item, str) else None for item in (value if isinstance(value, list) else [value])]
@@ -66,6 +70,13 @@ def parse(text: str) -> ast.Module | None:
         return None
 
 
+def loaded_names(load: ast.Call) -> tuple[str, dict[str, str]]:
+    """The label in a `load`, and the name there of each name that it binds."""
+    values = (node.value for node in load.args if isinstance(node, ast.Constant))
+    label, *symbols = [value for value in values if isinstance(value, str) and value.isprintable()] or [""]
+    return label, {symbol.partition("=")[0]: symbol.rpartition("=")[2] for symbol in symbols}
+
+
 class BazelFiles:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -86,6 +97,10 @@ class BazelFiles:
             if tree is None:
                 self.unreadable.append(path)
         return self._modules[path]
+
+    def holds(self, path: str, literal: str) -> bool:
+        """Whether a hash is written in a file, outside its comments."""
+        return any(literal.lower() in line.partition("#")[0] for line in self.snapshot.text(path).lower().split("\n"))
 
     def root(self, path: str) -> str:
         """The folder of the workspace that holds `path`."""
@@ -112,29 +127,21 @@ class BazelFiles:
         return next((folder for folder in parents(path) for name in markers if f"{folder}/{name}" in entries), "")
 
     def _read(self, statements: list[ast.stmt], module: Module, scope: Scope) -> None:
-        value = partial(self._evaluator.value, scope=scope)
         functions = []
-        for statement in statements:
+        for statement in self._evaluator.effects(statements, scope):
             match statement:  # type: ignore[exhaustive-match]
-                case ast.Assign(targets=[ast.Name(id=name)], value=expression):
-                    scope[name] = assigned = value(expression)
-                    if isinstance(assigned, str):
+                case ast.Assign(targets=[ast.Name(id=name)]):
+                    if isinstance(assigned := scope[name], str) and assigned.isprintable():
                         module.variables[name] = assigned
-                case ast.AugAssign(target=ast.Name(id=name) as target, op=ast.Add(), value=expression):
-                    scope[name] = self._evaluator.add(value(target), value(expression))
                 case ast.Expr(value=ast.Call(func=ast.Name(id="load")) as call):
                     self._bind(call, module)
                 case ast.Expr(value=ast.Call() as call):
                     self._record(call, module, scope)
-                case ast.If(test=test, body=body, orelse=otherwise):
-                    known = value(test)
-                    self._read(body + otherwise if known is None else body if known else otherwise, module, scope)
                 case ast.FunctionDef():
                     functions.append(statement)
         # A function sees the names that are assigned below it too.
         for function in functions:
-            defaults = zip(reversed(function.args.args), reversed(function.args.defaults), strict=False)
-            self._read(function.body, module, scope.new_child({name.arg: value(node) for name, node in defaults}))
+            self._read(function.body, module, scope.new_child(self._evaluator.defaults(function, scope)))
 
     def _record(self, call: ast.Call, module: Module, scope: Scope) -> None:
         if any(keyword.arg in ("name", "module_name") for keyword in call.keywords):
@@ -142,13 +149,10 @@ class BazelFiles:
             module.calls.append(Call(call.func.id if isinstance(call.func, ast.Name) else "", arguments))
 
     def _bind(self, load: ast.Call, module: Module) -> None:
-        values = (self._evaluator.value(node, module.scope) for node in load.args)
-        texts = [value for value in values if isinstance(value, str)]
-        if texts:
-            path = self.resolve(texts[0], module.path)
-            for symbol in texts[1:]:
-                alias, _, name = symbol.rpartition("=")
-                module.scope[alias or name] = cache(partial(self._loaded, path, name, module))
+        label, names = loaded_names(load)
+        path = self.resolve(label, module.path)
+        for alias, name in names.items():
+            module.scope[alias] = cache(partial(self._loaded, path, name, module))
 
     def _loaded(self, path: str, name: str, user: Module) -> Constant:
         if not self.snapshot.is_file(path):

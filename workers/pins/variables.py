@@ -1,4 +1,4 @@
-"""Pins that are plain variables: in Makefiles, env files, workflows, and Bazel files with no rule for XLA."""
+"""Pins that are plain variables: in Makefiles, env files, scripts, workflows, and Bazel files with no rule for XLA."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from workers.git.snapshot import Snapshot
 from workers.pins.model import Pin
 from workers.pins.urls import as_revision, full_hash_in, is_hash, is_xla, repository_url
 
-_ASSIGNMENT = re.compile(r"(?:(?:export|override)[ \t]+)?(\w+)[ \t]*(\?=|:{0,2}=)(.*)")
+_ASSIGNMENT = re.compile(r"(?:(?:export|override|readonly|local)[ \t]+)?(\w+)[ \t]*(\?=|:{0,2}=)(.*)")
 _SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^}]*)\}")
 _XLA_WORDS = {"XLA", "OPENXLA"}
 _PLAIN_WORDS = {"", "OPEN", "GIT", "PINNED", "DEFAULT", "UPSTREAM", "SOURCE", *_XLA_WORDS}
@@ -50,6 +50,23 @@ def workflow_variables(text: str) -> dict[str, str]:
     """The keys whose value, or whose default in `${{ input || 'default' }}`, is a full hash."""
     rows = (line.strip().partition(":") for line in text.split("\n"))
     return {key: commit for key, _, value in rows if (commit := full_hash_in(value))}
+
+
+def named_file_pins(snapshot: Snapshot) -> Iterator[Pin]:
+    """Files that hold a hash and nothing else, and are named like a variable: `XLA_COMMIT_HASH.txt`, `.xla-commit`."""
+    for path in snapshot.entries:
+        name = re.sub(r"[.-]", "_", posixpath.basename(path).removesuffix(".txt"))
+        if snapshot.is_file(path) and any(_named({name: ""}, _REVISION_WORDS)):
+            yield from variable_pins(path, {name: re.sub(r"#.*", "", snapshot.text(path)).strip()})
+
+
+def script_pins(snapshot: Snapshot) -> Iterator[Pin]:
+    paths = [path for path in snapshot.entries if path.endswith((".sh", ".bash"))]
+    snapshot.fetch(paths)
+    for path in paths:
+        # In a script, "XLA" as often means pytorch/xla.
+        if path not in snapshot.oversized and "pytorch/xla" not in (text := snapshot.text(path)):
+            yield from variable_pins(path, assignments(text))
 
 
 def variable_pins(path: str, variables: Mapping[str, str]) -> Iterator[Pin]:

@@ -11,7 +11,7 @@ from workers.presets.projects import DEFAULTS
 # Bazel exits 2, as for a typo, when it cannot load a Starlark option. But loading one fetches repositories and runs the
 # commit's code, so that is a failure like any other. Both `grep -E` and Python read this pattern.
 OPTION_DID_NOT_LOAD = "Error loading option|Error computing the main repository mapping|option:? --(no)?(@|//)"
-_FOLDER_VARIABLE = re.compile(r"\$(XLA_DIR|DEPENDENCY_DIR)\b")
+_FOLDER_VARIABLE = re.compile(r"\$(XLA_DIR|DEPENDENCY_DIR|VIA_DIR)\b")
 # Whole lines: blank ones, comments other than a `#!` line, and Python's docstrings.
 _REMARK = re.compile(r'^ *(?:#(?!!)[^\n]*|""".*?""")?\n', re.MULTILINE | re.DOTALL)
 
@@ -30,6 +30,7 @@ def build_command(
     settings = {
         "preset": preset,
         "workspace": defaults.workspace,
+        "folder": defaults.folder,
         "targets": target or defaults.target,
         "configure": defaults.configure if configure is None else configure,
         "remote_cache": remote_cache or "",
@@ -48,7 +49,8 @@ def build_command(
 
 def bazel_test_command(preset: Preset) -> str:
     """Runs the Bazel tests in `$XLA_BISECT_TARGETS` on what the preset built, never from Bazel's cache."""
-    return "\n".join([*assignments({"workspace": DEFAULTS[preset].workspace}), *_driver("test")])
+    settings = {"workspace": DEFAULTS[preset].workspace, "folder": DEFAULTS[preset].folder}
+    return "\n".join([*assignments(settings), *_driver("test")])
 
 
 def in_built_environment(preset: Preset, command: str) -> str:

@@ -21,6 +21,10 @@ STOPS = {
         "Bazel ignored the override of the dependency{}, so every trial would build its pinned version; "
         "set `bazel_repository` to the name that XLA gives it."
     ),
+    "via-ignored": (
+        "Bazel ignored the override of a project that the pin passes through{}, so its commits would not be tried; "
+        "add `--override_repository=NAME=$VIA_DIR/PROJECT` to `flags`, with the name that Bazel gives it."
+    ),
     "wrong-project": "The preset does not fit this checkout{}; correct `preset` or the consumer, or set `build`.",
     "no-calls": "The `configure` command asked Bazel to build nothing{}; drop `--configure_only`, or set `target`.",
     "no-pytorch": (

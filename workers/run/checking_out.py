@@ -52,7 +52,9 @@ class CheckingOut:
             if name == "consumer" and (path := self.spec.submodule):
                 target = "../" * (path.count("/") + 1) + workspace.checkouts["xla"].folder.name
                 patched[path] = PatchedFile(content=target.encode(), executable=False, link=True)
-            workspace.checkouts[name].switch(repository, source.commit, patched, self.cancelled, cold=cold)
+            # Commands may append to a file that git ignores, and must find it as an archive would have it.
+            is_edited = not all(patch.is_diff for patch in patches)
+            workspace.checkouts[name].switch(repository, source.commit, patched, self.cancelled, cold=cold or is_edited)
         workspace.mark_ready()
 
     def _fetch(self, source: Source) -> Repository:

@@ -17,6 +17,7 @@ from workers.host.workspace import Workspace
 from workers.run.bazel import assess
 from workers.run.installing import installer_variables, wrongly_loaded
 from workers.run.metric import read_metric
+from workers.run.patch_commands import after_patch_commands
 from workers.run.surveying import clear_dumps, read_survey
 from workers.run.testing import first_match, full_command, kept_output
 from workers.run.trial_log import TrialLog, read_tail
@@ -59,12 +60,13 @@ class Steps:
 
     def build(self) -> StepResult:
         recipe = self.spec.recipe
-        if recipe.build is None:
+        command = after_patch_commands(recipe.build, self.spec.patches, self.workspace.report)
+        if command is None:
             return StepResult(exit_code=0, seconds=0)
         if self.spec.prebuilt:
-            return self._install(recipe.build)
+            return self._install(command)
         tests = recipe.build_is_test and any(failure.test for failure in self.spec.watch)
-        ended, result, disk = self._run("build", recipe.build, recipe.build_seconds, tests=tests)
+        ended, result, disk = self._run("build", command, recipe.build_seconds, tests=tests)
         # A build that hangs says nothing of its commit, unless it had printed the sought error by then.
         if ended.interruption == "timeout" and self._is_sought(result):
             return result
@@ -244,7 +246,10 @@ class Steps:
         }
         if spec.xla:
             variables |= {"XLA_DIR": workspace.checkouts["xla"].folder, "XLA_COMMIT": spec.xla.commit}
+        if spec.via:
+            variables["VIA_DIR"] = workspace.root / "via"
         if spec.recipe.bazel:
+            variables["XLA_BISECT_VIA"] = " ".join(f"{source.repository}={source.name}" for source in spec.via)
             variables["XLA_BISECT_SCOPE"] = spec.scope.step if spec.scope else variables.get("XLA_BISECT_SCOPE", "full")
         if spec.scope:
             variables["XLA_BISECT_TARGETS"] = " ".join(spec.scope.targets)

@@ -9,10 +9,11 @@ from bot.record.history import Subject
 from bot.record.request import Request
 from workers.executors import backend
 from workers.identity import held_build_key
+from workers.pins.projects import address_of
 from workers.presets import bazel_test_command
 from workers.presets.recipes import build_of, environment_of, preset_of, test_of
 from workers.run.stages import WIDENED
-from workers.trial import TRUSTED, Recipe, Source, TrialResult, TrialScope, TrialSpec
+from workers.trial import TRUSTED, Recipe, Source, TrialResult, TrialScope, TrialSpec, ViaSource
 
 _MOST_WATCHED = 20
 
@@ -87,7 +88,8 @@ def spec_for(
         xla=source(ends.upstream if ends else None, subject.xla),
         consumer=source(request.consumer, subject.tree),
         dependency=source(inner.url if inner else None, subject.dependency_commit),
-        patches=tuple(bisection.history.patches[key] for key in subject.patches),
+        via=via_sources(request, subject),
+        patches=tuple(bisection.history.patches[key] for key in subject.all_patches),
         submodule=ends.submodule if ends and subject.xla else None,
         recipe=recipe,
         runs=runs,
@@ -105,6 +107,15 @@ def spec_for(
         project=_project_of(request, subject),
         files=request.files,
     )
+
+
+def via_sources(request: Request, subject: Subject) -> tuple[ViaSource, ...]:
+    sources = []
+    for via in subject.via:
+        url = address_of(via.project, request.settings.via)
+        private = is_private(request, url)
+        sources.append(ViaSource(url=url, commit=via.commit, private=private, name=via.name, repository=via.repository))
+    return tuple(sources)
 
 
 def _project_of(request: Request, subject: Subject) -> Source | None:

@@ -68,7 +68,10 @@ class Mixer:
         is_mixed = 0 < len(jax & {change.name for change in chosen}) < len(jax)
         mix = mix.but(packages=tuple(sorted(each for each in versions.items() if each[1])), mixed=is_mixed)
         left = [change for change in self.changes if change not in chosen]
-        if len(chosen) == 1 and not (len(left) == 1 and chosen[0].name == self._good.prebuilt.package):
+        is_own = len(chosen) == 1 and chosen[0].name == self._good.prebuilt.package
+        if is_own and len(left) > 1:
+            label = f"{chosen[0].name} {chosen[0].bad[:12]} alone"
+        elif len(chosen) == 1 and not is_own:
             label = f"{self._good.name} with {chosen[0].name} {chosen[0].bad[:12] or 'removed'}"
         elif len(left) == 1:
             label = f"{self._bad.name} with {left[0].name} {left[0].good[:12] or 'removed'}"

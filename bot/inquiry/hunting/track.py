@@ -72,16 +72,16 @@ class Track:
             return subject
         open_subjects = [s for s in self.line.subjects(position) if not self.case.seen(s, self.target).unusable]
         if len(open_subjects) > 1 and (avoided := self._unusable_beyond(position)):
-            open_subjects.sort(key=lambda subject: (subject.tree, subject.patches) in avoided)
+            open_subjects.sort(key=lambda subject: (subject.tree, subject.via, subject.patches) in avoided)
         return open_subjects[0] if open_subjects else subject
 
-    def _unusable_beyond(self, position: int) -> set[tuple[str | None, tuple[str, ...]]]:
+    def _unusable_beyond(self, position: int) -> set[tuple[object, ...]]:
         """The trees and patches that failed at the next judged commit, where another set worked.
 
         They were made for still newer commits, so they would fail at this older one too, and are tried last.
         """
         later = (tried for place, tried in self.visited.items() if place > position and self.best(place)[1].conclusive)
-        return {(subject.tree, subject.patches) for subject, seen in next(later, ()) if seen.unusable}
+        return {(subject.tree, subject.via, subject.patches) for subject, seen in next(later, ()) if seen.unusable}
 
     def observations(self) -> list[Observation]:
         """What the search is told: each pass and failure, and a skip where every subject of a position is unusable."""

@@ -11,12 +11,12 @@ from bot.inquiry.dispatch.ask import Slots
 from bot.inquiry.evidence.judge import StepName
 from bot.inquiry.evidence.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, compared_on, sharing_gpus
 from bot.inquiry.hunting.boundary import Boundary
-from bot.inquiry.hunting.factors import isolate
+from bot.inquiry.hunting.factors import is_one_commit, isolate
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.proof.chance import Order, order_for
 from bot.inquiry.proof.comparisons import Comparison, comparison_for
 from bot.record.bisection import Progress, Trial
-from bot.record.history import CONSUMER, XLA, Subject
+from bot.record.history import XLA, Subject
 from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence, Proven, Verdict
 
@@ -27,8 +27,8 @@ def prove(boundary: Boundary, progress: Progress) -> Verdict:
     """What may be said of a boundary. This is the only way from a search to a named commit."""
     line = boundary.track.line
     alone, other_factor = isolate(boundary)
-    if line.repository == CONSUMER and (other_factor or alone.differences):
-        # The pin is a part of the consumer's commit, which is therefore the cause as a whole.
+    if (other_factor or alone.differences) and is_one_commit(boundary):
+        # A pin is a part of the commit that moves it, which is therefore the cause as a whole.
         alone, other_factor = boundary, None
     # A range of commits names no cause. A pair of releases does, and so does the size of a slowdown.
     if alone.sides is None or not (alone.step or alone.slowdown or line.repository == RELEASES):

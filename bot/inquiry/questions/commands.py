@@ -4,7 +4,8 @@ from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import steps_of
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import Halted
-from bot.record.history import Subject
+from bot.record.bisection import Progress
+from bot.record.history import XLA, Subject
 from bot.record.verdict import Verdict
 from workers.diagnosis import Diagnosis, cannot_start
 
@@ -39,7 +40,10 @@ def require_sound_machine(case: Case, verdict: Verdict) -> None:
     """An error that looks like the machine's, and does not come and go with anything, is the machine's."""
     target = case.bisection.target
     if target and target.infrastructure and verdict.kind in ("already_broken", "flaky") and not verdict.proven_on:
-        raise case.halt(f"The machine failed, not the commit ({target.key.error[:300]}); repair it, then retry.")
+        # Its failures say nothing of any commit, so the range is as wide as at the start.
+        line = case.history.lines.get(XLA)
+        whole = Progress(line=XLA, candidates=list(range(1, line.size + 1))) if line else Progress()
+        raise Halted(whole, f"The machine failed, not the commit ({target.key.error[:300]}); repair it, then retry.")
 
 
 def _start_failure(case: Case, subject: Subject) -> Diagnosis | None:

@@ -16,6 +16,7 @@ from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.answering import answer, checked, undoers
 from bot.inquiry.questions.commands import require_command
 from bot.inquiry.questions.consumer import consumer_hunt, consumer_line
+from bot.inquiry.questions.projects import further_in
 from bot.inquiry.signals import NewTarget
 from bot.record.bisection import Progress
 from bot.record.history import XLA, Line, PatchFailure, PinnedState
@@ -45,13 +46,19 @@ def find_culprit(case: Case) -> Verdict:
     consumer = consumer_line(case)
     updates = consumer.pin_updates_on(line) if consumer else {}
     if case.ends.good == case.ends.bad and not updates:
-        verdict = _settled(case, consumer_hunt(case, consumer, line) if consumer else Hunt(case, line, name=XLA))
-        return _as_environment(case, verdict)
+        hunt = consumer_hunt(case, consumer, line) if consumer else Hunt(case, line, name=XLA)
+        return _on_the_way(case, consumer, line) or _as_environment(case, _settled(case, hunt))
     # With one pin update, XLA is the likelier cause and is searched first. With more, one must be chosen first.
     if consumer and len(updates) > 1 and (verdict_inside := _consumer_first(case, consumer, line)):
         return verdict_inside
     hunt = xla_hunt(case, line)
     verdict = _settled(case, hunt)
+    if (
+        not verdict.commit
+        and verdict.kind in ("already_broken", "range")
+        and (inner := _on_the_way(case, consumer, line))
+    ):
+        return inner
     if verdict.cause is None and (verdict.kind in ("already_broken", "flaky") or hunt.track().target.worse):
         verdict = _try_without_the_changes(case, verdict, hunt.track().evidence(0))
     good, bad = verdict.good_side, verdict.bad_side
@@ -63,6 +70,17 @@ def find_culprit(case: Case) -> Verdict:
         if found.positions and (verdict.cause or updates.keys().isdisjoint(found.positions)):
             return _with_steps(answer(own), verdict.breaks)
     return _with_proven_cause(hunt, verdict)
+
+
+def _on_the_way(case: Case, consumer: Line | None, line: Line) -> Verdict | None:
+    """A culprit that the consumer took in by moving a project between itself and XLA."""
+    good, bad = case.ends.good_subject, case.ends.bad_subject
+    if not (consumer and good and bad) or good.on_the_way == bad.on_the_way:
+        return None
+    hunt = consumer_hunt(case, consumer, line)
+    require_command(hunt.track())
+    sides = hunt.run().sides
+    return further_in(case, sides[0].subject, sides[1].subject) if sides else None
 
 
 def _settled(case: Case, hunt: Hunt) -> Verdict:
@@ -93,6 +111,8 @@ def _consumer_first(case: Case, consumer: Line, line: Line) -> Verdict | None:
     if any(undone_at >= brought.stop for undone_at in undoers(Hunt(case, line).track(), at)):
         # A later update brings in a revert, and only a search of the whole range can go on past it.
         return None
+    if not (inside and inside.commit):
+        inside = _on_the_way(case, consumer, line) or inside
     verdict = inside or _as_environment(case, _settled(case, hunt))
     if inside:
         for step in found.smaller:

@@ -86,12 +86,14 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
         sample(case, list(left), shelf.target, runs, "Trying switches")
         left = {subject: switch for subject, switch in left.items() if _looks_cured(shelf, triage, subject, runs)}
     for subject, switch in left.items():
+        if case.seen(subject, shelf.target).failures:
+            continue  # It failed in its own proof, so its earlier passes were luck.
         found = Hunt(case, line_of_releases([subject, plain]), "Repeating the cures", target=shelf.target).run()
         try:
             shown = found.sides and come_and_go(found.track, *found.sides, Progress(activity="Repeating the cures"))
         except Drifted:
             continue  # The slowdown itself held, so it is this cure that was luck.
-        if shown and shown.machine and not case.seen(subject, shelf.target).failures:
+        if shown and shown.machine:
             cure = switch.but(passes=len(runs_of(case, subject)), same_output=_same_output(shelf, triage, subject))
             yield _tried_forward(shelf, triage, cure)
 

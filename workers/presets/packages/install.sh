@@ -115,7 +115,7 @@ install_with_any() {
 wheels_only='--only-binary :all:'
 # shellcheck disable=SC2086
 [ -z "$before" ] || install_with_any --exclude-newer "$before" $undated "$@"
-[ -n "$before" ] && [ -n "$exact_day" ] || install_with_any "$@"
+if [ -z "$before" ] || [ -z "$exact_day" ]; then install_with_any "$@"; fi
 # A project's own dependencies are code that its user runs anyway, and some have no wheel.
 if [ -n "$PROJECT_DIR" ]; then
     wheels_only=

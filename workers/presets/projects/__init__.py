@@ -32,6 +32,8 @@ class Defaults:
     configure: str = ""
     workspace: Literal["consumer", "xla"] = "consumer"
     """The checkout that Bazel runs in. In the consumer's, `@xla` is overridden."""
+    folder: str = "."
+    """Where the consumer's workspace lies in its tree."""
     script: str | None = None
     """Defines the functions of driver/hooks.sh."""
     helper: str | None = None
@@ -83,6 +85,16 @@ DEFAULTS: dict[Preset, Defaults] = {
         script="elixir-xla.sh",
         about="builds xla_extension as the Makefile does",
         hints=('# variables.XLA_TARGET = "cpu"  # in place of cuda12',),
+    ),
+    "enzyme-jax": Defaults(
+        "//:enzymexlamlir-opt", script="enzyme.sh", about="builds enzymexlamlir-opt, as its CI does", hints=(_TARGET,)
+    ),
+    "reactant": Defaults(
+        "//:libReactantExtra.so",
+        flags=("--check_visibility=false", "--copt=-Wno-private-header", "--copt=-Wno-unused-command-line-argument"),
+        folder="deps/ReactantExtra",
+        script="enzyme.sh",
+        about="builds libReactantExtra.so for the CPU, as deps/build_local.jl does",
     ),
     "zml": Defaults("//...", about="builds //...; the GPU plugin is a download, which no pin of this project changes"),
 }

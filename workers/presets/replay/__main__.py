@@ -71,6 +71,10 @@ def find_fault(cases: Iterator[Case], bad: Server, good: Server, asked: dict[str
     if fault.kind == "tiny" and (asked["timed"] or not asked["is_xla"] or any(other is not case for other, _ in found)):
         return None
     fault = replace(fault, kind="wrong") if fault.kind == "tiny" else fault
+    for _ in range(2 if fault.is_slight else 0):
+        [ours], [theirs] = (server.replay(case, fault.seconds, fault.times) for server in (bad, good))
+        if not fault.shows(case.main, ours, theirs):
+            return None
     for call in case.calls[::-1] if len(case.calls) > 1 else ():
         one = replace(case, calls=[call])
         [ours], [theirs] = (server.replay(one, fault.seconds, fault.times) for server in (bad, good))

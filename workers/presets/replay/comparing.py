@@ -21,8 +21,10 @@ Result = dict[str, Any]
 FIRST_SECONDS = 60
 # Harmless outputs were seen to differ by 6e-8 of their largest value, and those of real faults by 0.08.
 _WRONG, _WRONG_IN_HALF_PRECISION, _CLEARLY_WRONG = 1e-3, 0.05, 0.01
-# Smaller ratios were lost to noise. For each measure, the least difference that counts.
-_RATIO, _LEAST = 3, {"run": 0.02, "compile": 0.5, "memory": 1 << 20}
+# A ratio below the clear one may be noise, so it is measured again, more often.
+_LEAST_RATIO, _CLEAR_RATIO, _LARGEST_THRESHOLD = 1.6, 3, 6
+# For each measure, the least difference that counts.
+_LEAST = {"run": 0.02, "compile": 0.5, "memory": 1 << 20}
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,17 @@ class Fault:
 
     @property
     def times(self) -> int:
-        return 2 if self.kind == "run" else 1
+        return 1 if self.kind != "run" else 5 if self.is_slight else 2
+
+    @property
+    def is_slight(self) -> bool:
+        return self.kind in ("run", "compile") and self.size < _CLEAR_RATIO
 
     @property
     def threshold(self) -> float:
-        return min(self.size / 10, _CLEARLY_WRONG) if self.kind == "wrong" else min(self.size / 2, 2 * _RATIO)
+        if self.kind == "wrong":
+            return min(self.size / 10, _CLEARLY_WRONG)
+        return min(max(self.size / 2, math.sqrt(self.size), _LEAST_RATIO), _LARGEST_THRESHOLD)
 
     def shows(self, main: Block, bad: Result, good: Result) -> bool:
         if "outputs" not in good:
@@ -80,10 +88,12 @@ class Fault:
             return ending(bad) == self.ending
         if self.kind == "wrong":
             return "outputs" in bad and max(errors(main, bad, good), default=0) > self.threshold
-        return _ratio(self.kind, bad, good, self.seconds) > max(self.threshold, _RATIO)
+        return _ratio(self.kind, bad, good, self.seconds) > self.threshold
 
     def is_cured(self, main: Block, switched: Result, good: Result) -> bool:
-        return "outputs" in switched and not replace(self, size=min(self.size, 2 * _RATIO)).shows(main, switched, good)
+        return "outputs" in switched and not replace(self, size=min(self.size, _LARGEST_THRESHOLD)).shows(
+            main, switched, good
+        )
 
 
 def ending(result: Result) -> str:
@@ -130,7 +140,7 @@ def faults(main: Block, bad: Result, good: Result) -> list[Fault]:
     if "outputs" not in bad and bad["signal"] != signal.SIGALRM:
         return [Fault("crash", math.inf, ending(bad), 3 * limit)]
     ratios = {measure: _ratio(measure, bad, good, FIRST_SECONDS) for measure in _LEAST}
-    found = [Fault(measure, ratio, seconds=limit) for measure, ratio in ratios.items() if ratio > _RATIO]
+    found = [Fault(measure, ratio, seconds=limit) for measure, ratio in ratios.items() if ratio > _LEAST_RATIO]
     for error, value in zip(errors(main, bad, good), main.returned) if "outputs" in bad else ():
         harmless = _WRONG_IN_HALF_PRECISION if re.search(r"f(?:16|8E\w+)>", value.type) else _WRONG
         if error:
