@@ -13,6 +13,7 @@ PAGE = ROOT / "docs" / "tutorial.md"
 COMMAND_AND_OUTPUT = re.compile(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", re.MULTILINE)
 # Times and ids differ from run to run, and with them the padding of tables.
 VARYING = re.compile(r"\[\d+:\d\d\]|[\d.]+ (?:s|min)\b|\b[0-9a-f]{12}\b|-{3,}| +")
+REPEATS = re.compile(r"in this order: .*|All \d+ trials|\d+ builds")
 
 
 def test_the_tutorial_shows_real_output(tmp_path):
@@ -42,5 +43,9 @@ def test_the_tutorial_shows_real_output(tmp_path):
 
 
 def steady(text):
-    """Progress lines are left out of the comparison, since how many appear depends on the machine's speed."""
-    return [VARYING.sub("", line) for line in text.splitlines() if not re.match(r"\[\d+:\d\d\] ", line)]
+    """Progress lines are left out of the comparison, since how many appear depends on the machine's speed.
+
+    So does the number of a proof's repeats, which go on for as long as they are cheap.
+    """
+    lines = (line for line in text.splitlines() if not re.match(r"\[\d+:\d\d\] |.*\(repeat\)", line))
+    return [VARYING.sub("", REPEATS.sub("", line)) for line in lines]
