@@ -1,25 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-slow lint lock
 
 install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/python -m demo
 
-# In the order of their names, the Bazel tests start first, and make their images while the others run.
 # Many tests mostly wait, so there are more workers than cores. Compiling first spares each process that they start,
 # and pytest may keep the bytecode of the modules whose assertions it rewrites.
-test: .venv/installed-dev
+test: MARK = not slow
+test-slow: MARK = slow
+test test-slow: .venv/installed-dev
 	$(BIN)/python -m compileall -q bot workers demo benchmarks
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(TESTS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder -m "$(MARK)" $(TESTS)
 
+# The presets' scripts are parts of one command, so each uses variables that another sets.
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	shellcheck --shell=sh --exclude=SC2034,SC2154 $$(find workers -name '*.sh') .ci/install deploy/configure
 
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -3,6 +3,7 @@
     python -m benchmarks.triage CASES --consumer JAX --upstream XLA --state DIR [NAME...]
 
 Each folder of CASES has a `repro.py`, and a `case.json` with the `good`, `bad` and `fixed` releases and the `culprit`.
+With --wider each end lies three releases further out. --command runs another version, to compare with.
 With --replay, the triages that DIR holds go on as `run` would, with builds that only check a commit's ancestry.
 """
 
@@ -44,27 +45,29 @@ def cpu_seconds() -> float:
     return used.ru_utime + used.ru_stime
 
 
-def measure(folder: Path, consumer: Path, upstream: Path, state: Path) -> str:
+def measure(folder: Path, consumer: Path, upstream: Path, state: Path, program: str, wider: bool) -> str:
     known = json.loads((folder / "case.json").read_text())
-    good, bad = wider_ends(consumer, known["good"], known["bad"])
+    good, bad = wider_ends(consumer, known["good"], known["bad"]) if wider else (known["good"], known["bad"])
     options = {"package": "jax", "good": good, "bad": bad, "file": folder / "repro.py", "test": "python repro.py"}
     options |= {"consumer": consumer, "upstream": upstream, "state": state / folder.name}
-    command = [sys.executable, "-m", "bot", "triage", "--json", *(f"--{key}={value}" for key, value in options.items())]
+    command = [*program.split(), "triage", "--json", *(f"--{key}={value}" for key, value in options.items())]
+    command += (f"--with={requirement}" for requirement in known.get("with", ()))
     started, cpu = time.monotonic(), cpu_seconds()
     found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
     seconds, cpu = time.monotonic() - started, cpu_seconds() - cpu
     right = [found[key] for key in ("last_good", "first_bad", "fixed_in")] == [
-        known[k] for k in ("good", "bad", "fixed")
+        known.get(k) for k in ("good", "bad", "fixed")
     ]
-    place = next((at for at, each in enumerate(found["suspects"], 1) if each["commit"] == known["culprit"]), None)
+    place = next((at for at, each in enumerate(found["suspects"], 1) if each["commit"] == known.get("culprit")), None)
     cells = [
         folder.name,
         f"{good} to {bad}",
         f"{found['last_good']}, {found['first_bad']}, {found['fixed_in']}" + ("" if right else " (wrong)"),
         " ".join(f"{name}={value}" for each in found["switches"][:1] for name, value in each["variables"].items()),
-        (place or "not listed") if known["culprit"] else "",
+        (place or "not listed") if known.get("culprit") else "",
         found["runs"],
-        found["builds"],
+        found.get("side") or "",
+        "{original_instructions} to {instructions}".format(**found["reproducer"]) if found.get("reproducer") else "",
         f"{seconds:.0f} ({cpu:.0f})",
     ]
     return f"| {' | '.join(map(str, cells))} |"
@@ -116,15 +119,22 @@ def main() -> None:
     for name in ("--consumer", "--upstream", "--state"):
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--replay", action="store_true")
+    parser.add_argument("--wider", action="store_true")
+    parser.add_argument("--command", default=f"{sys.executable} -m bot")
     given = parser.parse_intermixed_args()
     if given.replay:
         print("| Case | Verdict | Culprit's place | Commits built |")
     else:
-        print("| Case | Ends | Good, bad, fixed | First switch | Culprit's place | Runs | Builds | Seconds (CPU) |")
+        print(
+            "| Case | Ends | Good, bad, fixed | First switch | Culprit's place | Runs | Side | Module | Seconds (CPU) |"
+        )
     for folder in sorted(given.cases.iterdir()):
         if folder.name in given.names or not given.names:
             sources = (given.upstream, given.state)
-            print(replay(folder, *sources) if given.replay else measure(folder, given.consumer, *sources), flush=True)
+            if given.replay:
+                print(replay(folder, *sources), flush=True)
+            else:
+                print(measure(folder, given.consumer, *sources, given.command, given.wider), flush=True)
 
 
 if __name__ == "__main__":

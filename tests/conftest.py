@@ -2,6 +2,8 @@ import gc
 import os
 import signal
 
+import pytest
+
 pytest_plugins = [
     "tests.support.bisecting",
     "tests.support.github",
@@ -20,3 +22,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # The stand-ins are never behind a proxy. Told so, requests does not search the environment for one at every call.
 os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+
+_SYSTEM_PARTS = {"docker_client", "two_nodes", "three_nodes", "warm_slot"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that use real Docker, Slurm or Bazel are slow ones, but for one of each that is marked `quick`."""
+    for item in items:
+        if _SYSTEM_PARTS & set(item.fixturenames) and not item.get_closest_marker("quick"):
+            item.add_marker(pytest.mark.slow)

@@ -28,6 +28,7 @@ def finished(tmp_path_factory):
     return folder / "the state", *run(folder, BUILD)
 
 
+@pytest.mark.slow
 def test_the_command_in_the_report_gets_both_sides_and_never_overwrites(finished, tmp_path):
     *_, report = finished
     [line] = [line for line in report.splitlines() if "xla-bisect files" in line]

@@ -74,6 +74,7 @@ def test_an_address_is_remote_by_gits_own_rule_unless_it_is_a_folder(tmp_path, m
         ({0: {"errors/t": TARGET}, 4: {"errors/t": None}}, (6, 0), "fix"),
     ],
 )
+@pytest.mark.slow
 def test_the_command_in_the_report_reproduces_the_verdict(bench, tmp_path, changes, pins, verdict):
     commits = bench.xla(6, changes)
     answer = bench.run(**bench.pull(*({"WORKSPACE": workspace(commits[pin])} for pin in pins)))
@@ -96,6 +97,7 @@ def test_run_posts_the_same_comment_without_a_service(bench, github, tmp_path):
 @pytest.mark.parametrize(
     "env", [{"LC_ALL": "C", "PYTHONUTF8": 0}, {"PYTHONIOENCODING": "ascii"}], ids=["locale", "output"]
 )
+@pytest.mark.slow
 def test_other_characters_than_the_locale_has_cost_no_report(bench, tmp_path, env):
     bench.xla(1)
     build = "[ $(cat number) = 0 ] || ! printf 'a.cc:7:3: error: \u2018launch\u2019 was not declared \\377\\n'"

@@ -42,6 +42,7 @@ def test_it_is_not_root_and_cannot_become_it(seen):
     assert seen["capabilities"] == ["0" * 16] * 2 and seen["no new privileges"] == ["1"]
 
 
+@pytest.mark.quick
 def test_it_has_no_credential_and_no_socket(seen):
     assert seen["leaks"] == ["0"] and seen["sockets"] == []
 

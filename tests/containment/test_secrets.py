@@ -77,6 +77,7 @@ def aftermath(request, tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_a_private_repository_is_fetched_with_a_token_that_can_only_read(aftermath):
     assert aftermath.bisection.verdict.kind == "culprit"
     [(text, token)] = aftermath.used_by_worker.items()

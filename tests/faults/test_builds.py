@@ -14,7 +14,7 @@ from workers.run.steps import DISK_FULL
 WAIT_FOR_GO = 'echo started; until [ -e "$XLA_BISECT_OUT/go" ]; do sleep 0.05; done'
 
 
-@pytest.fixture(params=["local", "container"])
+@pytest.fixture(params=["local", pytest.param("container", marks=pytest.mark.slow)])
 def where(request):
     return {"image": request.getfixturevalue("shell_image"), "network": False} if request.param == "container" else {}
 

@@ -49,6 +49,7 @@ CHECKOUT_DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", MIRROR_DAMAGE | CHECKOUT_DAMAGE)
+@pytest.mark.slow
 def test_the_trial_after_damage_builds_the_right_files(trials, damage):
     trials.url = trials.upstream.path.as_uri()
     trials.output("true")
@@ -59,6 +60,7 @@ def test_the_trial_after_damage_builds_the_right_files(trials, damage):
 
 
 @pytest.mark.parametrize("damage", [*MIRROR_DAMAGE, "missing pin"])
+@pytest.mark.slow
 def test_the_history_is_read_through_a_damaged_mirror(tmp_path, upstream, damage):
     consumer, store = History(tmp_path / "consumer.git"), FolderStore(tmp_path)
     base, head = (consumer.commit("Pin", {"XLA_PIN": upstream.commits[position]}) for position in (0, 2))

@@ -60,6 +60,7 @@ def stalled_or_ended(service, name):
     return service.when(name, stalled)
 
 
+@pytest.mark.slow
 def test_the_history_is_waited_for_and_the_comment_says_why(hosted, git_server):
     git_server.outage = 502
     hosted.control()
@@ -72,6 +73,7 @@ def test_the_history_is_waited_for_and_the_comment_says_why(hosted, git_server):
     assert troubles(hosted.solved(name)) == []
 
 
+@pytest.mark.slow
 def test_a_workers_fetch_is_waited_for_and_costs_none_of_the_days_builds(hosted, git_server, tmp_path):
     hosted.control()
     history_read(hosted, name := ask(hosted))
@@ -140,6 +142,7 @@ def test_the_pause_doubles_up_to_five_minutes():
     assert [Limits(backoff_seconds=0).pause_in_outage(lasted) for lasted in (0, 40, 9000)] == [1, 40, 300]
 
 
+@pytest.mark.slow
 def test_a_token_for_the_history_is_waited_for(private, github):
     github.faults.append(outage := Fault("server_error", "POST", MINTING, times=10_000))
     private.worker()
@@ -149,6 +152,7 @@ def test_a_token_for_the_history_is_waited_for(private, github):
     private.solved(name)
 
 
+@pytest.mark.slow
 def test_a_token_for_a_worker_is_waited_for(private, github, tmp_path):
     github.site.token_seconds = 60
     history_read(private, name := ask(private, private=True))
@@ -160,6 +164,7 @@ def test_a_token_for_a_worker_is_waited_for(private, github, tmp_path):
     private.solved(name)
 
 
+@pytest.mark.slow
 def test_a_search_whose_commits_are_all_fetched_goes_on_without_a_token(private, github):
     github.site.token_seconds = 60
     history_read(private, name := ask(private, private=True))
@@ -169,6 +174,7 @@ def test_a_search_whose_commits_are_all_fetched_goes_on_without_a_token(private,
     private.solved(name)
 
 
+@pytest.mark.slow
 def test_a_revoked_token_is_replaced_for_a_worker(private, github, tmp_path):
     history_read(private, name := ask(private, private=True))
     github.expire_app_tokens()

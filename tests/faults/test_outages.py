@@ -62,6 +62,7 @@ def by_hand(service):
     return name, lambda: advance(service.store, service.fleet, name).bisection
 
 
+@pytest.mark.slow
 def test_leases_that_lapsed_in_an_outage_do_not_count_as_dead_workers(tmp_path, redis_server, redis):
     with SocketProxy(redis_server.url) as link, threaded_service(tmp_path, connect(link.url), 2) as service:
         service.gate.close()

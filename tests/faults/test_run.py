@@ -27,6 +27,7 @@ def question(upstream, state, build, address=None):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+@pytest.mark.slow
 def test_the_same_command_resumes_with_its_finished_builds(tmp_path, upstream, stop):
     gate, state = Gate(tmp_path / "gate", CHECK_WITHOUT_CLUES), tmp_path / "state"
     arguments = question(upstream, state, f"setsid sleep 600 &\n{gate.build}")

@@ -32,6 +32,7 @@ def as_comment(bisection, **settings):
     return render_comment(bisection.but(request=request))
 
 
+@pytest.mark.slow
 def test_both_of_a_comments_scripts_show_the_failure_without_the_config_or_its_secrets(bench, tmp_path):
     commits = bench.xla(1, {0: {"a": "old\n"}, 1: {"errors/t": TARGET}})
     patch = {"patches/p.diff": replacing("a", "old", "new")}

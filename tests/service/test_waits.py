@@ -39,6 +39,7 @@ def test_run_tells_of_the_wait_and_counts_it_apart(bench, give_back_gpu):
     assert "GPU time" in answer.text and not answer.bisection.progress.waits
 
 
+@pytest.mark.slow
 def test_the_services_comment_tells_of_the_wait_while_it_lasts(threaded, give_back_gpu):
     threaded.control()
     threaded.worker()

@@ -61,6 +61,7 @@ def test_a_lucky_pass_and_a_switch_that_exhausts_the_machine_are_no_cures():
     exhausted = Reply(137, trouble=Trouble(kind="infrastructure", reason="Out of memory."))
     answer = with_switches({"hoisting": lambda call: next(replies, FAIL), "fusion": exhausted, "threads": PASS})
     assert cures(answer) == ["xla_cpu_threads"] and not any("odd" in note for note in answer["notes"])
+    assert answer["runs"] < 50
 
 
 def test_a_cure_that_was_only_timed_comes_with_a_warning():

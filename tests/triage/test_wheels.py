@@ -42,6 +42,7 @@ def toy(tmp_path):
     return {"cwd": tmp_path, "env": indexes | {"XLA_BISECT_STATE": tmp_path / "state"}}
 
 
+@pytest.mark.slow
 def test_triage_with_no_clone_judges_by_standard_output_alone(toy):
     ends = ["--good", "1.0", "--bad", "1.2"]
     answer = json_of("triage", "--package", "toy", *ends, "--test", "python repro.py", "--same-output", **toy)
@@ -52,6 +53,7 @@ def test_triage_with_no_clone_judges_by_standard_output_alone(toy):
     assert any("for lack of the sources" in note for note in answer["notes"])
 
 
+@pytest.mark.slow
 def test_run_goes_from_releases_through_a_switch_to_the_proven_commit(toy, tmp_path):
     changes = {0: {"xla/debug_options_flags.cc": FLAGS.format("false"), "toy.py": "SUM = 4"}}
     changes[17] = {"xla/debug_options_flags.cc": FLAGS.format("true"), "toy.py": BROKEN}
@@ -100,6 +102,7 @@ def test_bad_input_is_refused_with_its_remedy(toy, tmp_path, options, said):
     assert said in refusal("triage", "--test", "python repro.py", *options, **toy)
 
 
+@pytest.mark.slow
 def test_with_no_index_in_reach_the_installed_release_still_gets_its_switches(toy, tmp_path):
     site = tmp_path / "site"
     with zipfile.ZipFile(tmp_path / "wheels/toy-1.2-py3-none-any.whl") as archive:

@@ -14,6 +14,7 @@ def busy(**options):
     return searching(trials=[trial(*entry) for entry in EVERY_OUTCOME.items()], **options)
 
 
+@pytest.mark.slow
 def test_signing_in_leads_to_the_page_that_was_asked_for(site, page):
     site.store.save(proven())
     page.goto(f"{site.url}/bisections/b1")
@@ -37,6 +38,7 @@ def test_a_signed_link_leads_from_the_picture_to_the_error_and_back(site, page):
     assert page.locator("#suspects .badge").all_inner_texts() == ["proven", "unproven"]
 
 
+@pytest.mark.slow
 def test_a_page_follows_the_search_without_a_reload_and_says_when_it_cannot(site, page, redis_server):
     site.store.save(searching(trials=[trial(1, "running")]))
     page.goto(site.links.bisection("b1"))
@@ -93,6 +95,7 @@ def test_titles_names_and_logs_stay_text(site, page):
 
 
 @pytest.mark.parametrize(("scheme", "dark"), [("light", False), ("dark", True)])
+@pytest.mark.slow
 def test_a_phone_shows_the_page_in_its_scheme_with_nothing_from_outside(site, page, scheme, dark):
     site.store.save(busy(size=17_000, candidates=range(1, 41), text="long" * 100))
     fetched = []

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.github.world import CULPRIT, ERROR, World
 from tests.support.service import running_service, until
 from tests.web.site import TOKEN
@@ -9,6 +11,7 @@ from tests.web.site import TOKEN
 REPO, PUBLIC = "acme/plugin", "https://bisect.example.com"
 
 
+@pytest.mark.slow
 def test_the_comments_link_shows_the_search_end_and_leads_to_the_error(github, page, tmp_path):
     world = World(tmp_path)
     pull = github.add_repo(REPO).open_pull(world.base, world.branch())
