@@ -1,6 +1,6 @@
 """Reading and cutting StableHLO, which needs no jax."""
 
-from workers.presets.replay.program import as_main, parse, size, written
+from workers.presets.replay.program import as_main, last_steps, parse, size, written
 
 TEXT = """\
 "builtin.module"() <{sym_name = "jit_secret_model"}> ({
@@ -31,3 +31,10 @@ def test_a_cut_takes_as_parameters_what_it_no_longer_computes():
     tanh, add, negate = parse(TEXT).operations
     cut = as_main((add, negate), add.results)
     assert (cut.arguments, cut.operations, size(cut)) == (tanh.results, (add,), 2)
+
+
+def test_the_last_steps_start_from_what_came_before_them():
+    main = parse(TEXT)
+    tanh, add, negate = main.operations
+    cut = last_steps(main, 2)
+    assert (cut.arguments, cut.operations, cut.returned) == (tanh.results, (add, negate), main.returned)

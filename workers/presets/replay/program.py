@@ -161,6 +161,19 @@ def as_main(operations: tuple[Operation, ...], returned: tuple[Value, ...]) -> B
     return replace(block, arguments=tuple(sorted(block.used() - defined, key=lambda value: int(value.name[2:]))))
 
 
+def last_steps(main: Block, depth: int) -> Block:
+    """The operations that lie at most so many steps before what is returned."""
+    steps = dict.fromkeys(main.returned, 0)
+    kept = []
+    for operation in reversed(main.operations):
+        step = min((steps[value] for value in operation.results if value in steps), default=depth)
+        if step < depth:
+            kept.append(operation)
+            for value in operation.used():
+                steps[value] = min(steps.get(value, depth), step + 1)
+    return as_main(tuple(reversed(kept)), main.returned)
+
+
 def size(main: Block) -> int:
     """Its instructions, counting each parameter as one."""
     return len(main.arguments) + sum(1 for _ in main.walk())

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 from . import running
 from .comparing import Case, Fault, Result, Server, errors
-from .program import Block, Operation, Value, as_main, copied, size, with_values, without_unused
+from .program import Block, Operation, Value, as_main, copied, last_steps, size, with_values, without_unused
 
 # Compiling a large program takes seconds, so short stretches of it are tried before any cut of the whole.
 _WINDOWS = (16, 64)
+# A replay on a GPU takes seconds, so the budget stretches, at most fivefold, until so many candidates were tried.
+_LEAST_TRIED, _MOST_STRETCH = 40, 5
 _SEEDS = 3
 _CONSTANT = re.compile(r"value = (dense<.*>) : (tensor<.*?>+)(?=\s*}[>\s]*$)")
 PLAIN_CONSTANT = re.compile(r"dense<(?:\(?-?[01](?:\.0+(?:e\+00)?)?[,)]?){1,2}>|dense<(?:true|false)>")
@@ -23,12 +25,12 @@ class Reducer:
         self.case, self.fault, self.bad, self.good = case, fault, bad, good
         self.cure: str | None = None
         """A flag that must go on curing it."""
-        self._seconds, self._deadline = seconds, 0.0
+        self._seconds, self._started = seconds, 0.0
         self._values = dict(zip(case.main.arguments, case.calls[0])) if case.calls else {}
         self._tried: set[Block] = set()
 
     def reduce(self) -> None:
-        self._deadline = time.monotonic() + self._seconds
+        self._started = time.monotonic()
         self._keep_the_wrong_output()
         for width in _WINDOWS:
             if self._first(_windows(self.case.main, width)):
@@ -37,7 +39,11 @@ class Reducer:
         while any([self._repeat(candidates) for candidates in passes]):  # noqa: C419
             pass
         self._repeat(_plain_constants)
-        print(f"The reduction took {time.monotonic() - self._deadline + self._seconds:.1f} s", flush=True)
+        print(f"The reduction took {time.monotonic() - self._started:.1f} s", flush=True)
+
+    def _is_out_of_time(self) -> bool:
+        stretch = _MOST_STRETCH if len(self._tried) < _LEAST_TRIED else 1
+        return time.monotonic() - self._started > stretch * self._seconds
 
     def _repeat(self, candidates: Callable[[Block], Iterator[Block]]) -> bool:
         count = 0
@@ -48,7 +54,7 @@ class Reducer:
     def _first(self, candidates: Iterator[Block]) -> bool:
         """Take the first candidate that shows the fault."""
         for main in candidates:
-            if time.monotonic() > self._deadline:
+            if self._is_out_of_time():
                 return False
             if (
                 main in self._tried
@@ -98,6 +104,7 @@ class Reducer:
             [bad], [good] = (server.replay(self.case, self.fault.seconds) for server in (self.bad, self.good))
             wrong = errors(main, bad, good)
             self._first(iter([as_main(main.operations, (main.returned[wrong.index(max(wrong))],))]))
+            self._first(last_steps(self.case.main, depth) for depth in (3, 8))
 
     def seed_that_shows(self) -> int | None:
         """Take seeded inputs in place of the user's, if the fault shows with them."""
