@@ -103,7 +103,8 @@ def _suspects(page: Page) -> str | None:
 
 def _trials(page: Page) -> str | None:
     # Dozens of switches change nothing, and those that do are named above.
-    builds = [build for build in builds_of(page.bisection) if not build.first.subject.is_switched]
+    every = builds_of(page.bisection)
+    builds = [build for build in every if not build.first.subject.is_switched]
     if not builds:
         return None
     rows = [_row(page, build) for build in builds[-_MOST_ROWS:]]
@@ -112,6 +113,8 @@ def _trials(page: Page) -> str | None:
     used = [index for index in range(len(header)) if any(row[index] for row in rows)]
     table = page.style.table([header[index] for index in used], [[row[index] for index in used] for row in rows])
     summary = f"All {count(len(builds), 'trial')}" if len(builds) == len(rows) else f"The last {len(rows)} trials"
+    if len(builds) < len(every):
+        summary += " with no switch"
     return page.style.fold(summary, table)
 
 

@@ -155,3 +155,17 @@ def test_pytest_styles_show_the_same_failure(run):
     assert {tuple(f.signature for f in failures) for failures in found} == {
         ("test_a.py | test_sum[f32 x] | KeyError: no ring",)
     }
+
+
+def test_a_suite_that_ran_to_its_end_got_past_a_conftest_that_could_not_be_loaded(tmp_path):
+    def diagnosed(conftest, test):
+        (tmp_path / "conftest.py").write_text(conftest)
+        (tmp_path / "test_it.py").write_text(f"def test_one():\n    pass\n\ndef test_two():\n    {test}\n")
+        command = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider"]
+        done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return diagnose_text(done.stdout)
+
+    target = diagnosed("from os import gone", "pass").key
+    assert passed(diagnosed("", "assert 1 == 2"), target)
+    assert not passed(diagnosed("", "from os import gone"), target)
+    assert not passed(diagnosed("from os import other", "pass"), target)

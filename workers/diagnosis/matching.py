@@ -101,10 +101,10 @@ def vouches_for(passed_test: str, target: Failure) -> bool:
 
 
 def passed(diagnosis: Diagnosis, target: Failure) -> bool:
-    """Whether a step that failed in another way got past the target's compile, or passed the target's test.
-
-    A test passed if it was seen to, or if a finished run lists it as neither failed nor skipped.
-    """
+    """Whether a step that failed in another way got past the target's compile or conftest, or passed its test.
+    A test passed if it was seen to, or if a finished run lists it as neither failed nor skipped."""
+    if not target.test and any("conftest.py:" in file for file in target.files):
+        return diagnosis.finished and all(each.test and not shows(each, target) for each in diagnosis.failures)
     if target.kind == "compile" and not target.test:
         return diagnosis.compiled or target.suite in diagnosis.passed_tests
     if any(vouches_for(failure.test, target) for failure in diagnosis.failures if failure.test):

@@ -43,7 +43,8 @@ def between_environments(case: Case, asked: PackageQuestion, ends: tuple[End, En
     if not hunt.run().step:
         verdict, seen = answer(hunt), case.seen(good, target)
         how = f"another way ({seen.failure.error[:200]})" if seen.failure and not seen.failures else "too"
-        return Blame(verdict if seen.passes else verdict.but(reason=f"{good.name} fails {how}; give another --good."))
+        reason = f"{good.name} fails {how}; give another --good, or a --test that passes there."
+        return Blame(verdict if seen.passes else verdict.but(reason=reason))
     mixer = Mixer(case, target, good, bad)
     if not (causes := mixer.causes(mixer.factors(), likeliest=asked.name)):
         reason = "The two ends differ in no package, interpreter or commit, so the failure comes from elsewhere."
