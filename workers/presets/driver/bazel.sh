@@ -90,6 +90,8 @@ write_bazelrc() {
     add_options startup "--max_idle_secs=$([ -n "${XLA_BISECT_WARM:-}" ] && echo 1800 || echo 30)"
     # The server's java.log would quote the options and the environment of every command, secrets included.
     add_options startup --host_jvm_args=-Djava.util.logging.config.file=/dev/null
+    # With few cores, Java's optimising compiler takes more time from the analysis than it gives back.
+    [ "$(nproc)" -gt 4 ] || add_options startup --host_jvm_args=-XX:TieredStopAtLevel=1
     add_options try-import "$share_file"
     [ -z "$options" ] || add_options build "$options"
     # The log shows that the tests ran, so no filter of the workspace may drop them.
