@@ -157,7 +157,7 @@ def test_pytest_styles_show_the_same_failure(run):
     }
 
 
-def test_a_suite_that_ran_to_its_end_got_past_a_conftest_that_could_not_be_loaded(tmp_path):
+def test_a_suite_whose_tests_ran_got_past_a_conftest_that_could_not_be_loaded(tmp_path):
     def diagnosed(conftest, test):
         (tmp_path / "conftest.py").write_text(conftest)
         (tmp_path / "test_it.py").write_text(f"def test_one():\n    pass\n\ndef test_two():\n    {test}\n")

@@ -45,12 +45,8 @@ def same_test(first: str, second: str) -> bool:
 
 
 def _same_message(first: str, second: str) -> bool:
-    return (
-        first == second
-        or same_start(first, second)
-        or (first.endswith(CUT) and second.startswith(first[:-1]))
-        or (second.endswith(CUT) and first.startswith(second[:-1]))
-    )
+    was_cut = any(a.endswith(CUT) and b.startswith(a[:-1]) for a, b in ((first, second), (second, first)))
+    return first == second or same_start(first, second) or was_cut
 
 
 def _labelled(first: str, second: str) -> bool:
@@ -102,9 +98,13 @@ def vouches_for(passed_test: str, target: Failure) -> bool:
 
 def passed(diagnosis: Diagnosis, target: Failure) -> bool:
     """Whether a step that failed in another way got past the target's compile or conftest, or passed its test.
-    A test passed if it was seen to, or if a finished run lists it as neither failed nor skipped."""
-    if not target.test and any("conftest.py:" in file for file in target.files):
-        return diagnosis.finished and all(each.test and not shows(each, target) for each in diagnosis.failures)
+
+    A test passed if it was seen to, or if a finished run lists it as neither failed nor skipped.
+    """
+    if not target.test and (conftest := re.search(r"(\S*)conftest\.py:", " ".join(target.files))):
+        # No case in that folder runs until the file has loaded.
+        case = re.compile(re.escape(conftest[1]) + ".*::")
+        return all(case.match(each.test or "") and not shows(each, target) for each in diagnosis.failures)
     if target.kind == "compile" and not target.test:
         return diagnosis.compiled or target.suite in diagnosis.passed_tests
     if any(vouches_for(failure.test, target) for failure in diagnosis.failures if failure.test):
