@@ -8,6 +8,7 @@ from typing import Any
 from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from pydantic import ValidationError
 
 from workers.config.errors import UserError
 from workers.trial import Installation
@@ -32,7 +33,11 @@ def read_lock(name: str, text: str) -> tuple[Installation, list[str]]:
     if not versions:
         raise UserError(f"{name} pins no package; give a lock file, or what `pip freeze` prints.")
     # A lock file also lists what only other systems and extras need, so it only says which versions to take.
-    installation = Installation(python=python, packages=tuple(sorted(versions.items())), whole=not is_toml)
+    try:
+        installation = Installation(python=python, packages=tuple(sorted(versions.items())), whole=not is_toml)
+    except ValidationError as error:
+        odd = error.errors()[0]["input"]
+        raise UserError(f"In {name}, {odd!r} is no package's name or version; give it as its tool wrote it.") from None
     return installation, [package for package, version in entries if not version]
 
 

@@ -35,6 +35,7 @@ def test_each_form_gives_the_same_environment(name):
         ("a==1\nA==2", "two versions"),
         ("a==1.*", "no exact version"),
         ("[[package]]\n=", "no lock"),
+        ('[[package]]\nname = "zoë"\nversion = "1"', "'zoë' is no package's name"),
     ],
 )
 def test_what_names_no_one_environment_is_refused(text, said):

@@ -6,10 +6,9 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
-
-import charset_normalizer
 
 from workers.config.errors import UserError, reading_file
 from workers.diagnosis.contrast import Passing, contrasted, lines_of_a_pass
@@ -75,9 +74,10 @@ def _user_file(path: Path | str) -> Iterator[Iterator[str]]:
         stream: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
         try:
             stream = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
-            # Text with no zero byte is not UTF-16, whatever it could be decoded as.
-            head = stream.peek(512)[:512]
-            wide = charset_normalizer.from_bytes(head, cp_isolation=_UTF_16).best() if b"\0" in head else None
+            # Text with no zero byte is not UTF-16, whatever it could be decoded as. The detector takes 3 MB to load.
+            wide = None
+            if b"\0" in (head := stream.peek(512)[:512]):
+                wide = import_module("charset_normalizer").from_bytes(head, cp_isolation=_UTF_16).best()
             yield read_blocks(stream, wide.encoding if wide else "utf-8-sig")
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise UserError(f"The log {path} is a damaged gzip file ({error}); download it again.") from None
