@@ -3,10 +3,12 @@ import random
 import pytest
 
 from benchmarks.scripted import Reply, sha
+from bot.inquiry.evidence.judge import Target
 from bot.record.history import History, Problem
 from bot.record.releases import ReleaseHistory, ReleaseSource
 from tests.triage.shelf import ELSE, FAIL, PASS, broken, found, triage
 from workers.config.settings import Metric
+from workers.diagnosis import diagnose_text
 
 
 def too_old(number, call):
@@ -114,3 +116,20 @@ def test_what_the_releases_showed_stands_when_source_builds_cannot_start():
     answer = triage(broken(2, 3), size=3, good="1.0", bad="1.2", builds=True, history=history, repo={"url": "/toy"})
     assert (answer["verdict"], *found(answer)) == ("inconclusive", "1.1", "1.2", "1.3")
     assert "The clone lacks the pin." in answer.text and "the first bad one 1.2" in answer.text
+
+
+@pytest.mark.parametrize(
+    ("line", "error", "same"),
+    [
+        (4, "AttributeError: jax.tree_flatten was removed in JAX v0.6.0: use jax.tree.flatten", True),
+        (5, "AttributeError: jax.tree_flatten was removed in JAX v0.6.0: use jax.tree.flatten", False),
+        (4, "AttributeError: module 'jax' has no attribute 'tree_map'", False),
+        (4, "DeprecationWarning: jax.tree_flatten is deprecated", False),
+    ],
+)
+def test_an_error_that_a_release_rewords_is_the_same_only_at_the_same_line_and_about_the_same_names(line, error, same):
+    def raised(line, error):
+        return diagnose_text(f'Traceback (most recent call last):\n  File "use.py", line {line}, in main\n{error}\n')
+
+    target = Target(raised(4, "AttributeError: module 'jax' has no attribute 'tree_flatten'").failures, reworded=True)
+    assert bool(target.sighting(raised(line, error))) == same

@@ -102,9 +102,9 @@ def passed(diagnosis: Diagnosis, target: Failure) -> bool:
     A test passed if it was seen to, or if a finished run lists it as neither failed nor skipped.
     """
     if not target.test and (conftest := re.search(r"(\S*)conftest\.py:", " ".join(target.files))):
-        # No case in that folder runs until the file has loaded.
-        case = re.compile(re.escape(conftest[1]) + ".*::")
-        return all(case.match(each.test or "") and not shows(each, target) for each in diagnosis.failures)
+        # No test in that folder runs until the file has loaded.
+        ran = (name.startswith(conftest[1]) for f in diagnosis.failures if f.test for name in (f.test, *f.files))
+        return any(ran) and not any(shows(failure, target) for failure in diagnosis.failures)
     if target.kind == "compile" and not target.test:
         return diagnosis.compiled or target.suite in diagnosis.passed_tests
     if any(vouches_for(failure.test, target) for failure in diagnosis.failures if failure.test):

@@ -1,5 +1,6 @@
 """What a worker's facts mean for one target."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +41,7 @@ class Target:
     worse: int = 0
     """Where a metric is compared and no failure is sought: 1 if higher is worse, -1 if lower is."""
     reworded: bool = False
-    """It is sought across releases, between which an error may come to be raised in another file."""
+    """It is sought across releases, between which an error may come to be raised in another file or in other words."""
     passing: Passing | None = None
     patterns: tuple[Pattern, ...] = ()
     """What passing runs print, and the lines by which the key failure differs from that. Set by `contrasted_in`."""
@@ -119,7 +120,7 @@ class Target:
     def _matches(self, seen: Failure, wanted: Failure) -> bool:
         if self.if_moved and moved(seen, wanted):
             return self.if_moved is Outcome.FAIL
-        return shows(seen, wanted) or (self.reworded and _same_words(seen, wanted))
+        return shows(seen, wanted) or (self.reworded and _reworded(seen, wanted))
 
     def outcome(self, step: StepResult) -> Outcome | None:
         """None if the step failed another way."""
@@ -136,8 +137,16 @@ class Target:
         return None
 
 
-def _same_words(seen: Failure, wanted: Failure) -> bool:
-    return seen.test == wanted.test and seen.message == wanted.message and seen.message not in ("", NO_MESSAGE)
+def _reworded(seen: Failure, wanted: Failure) -> bool:
+    """The same words from another file, or the same exception about the same names from the same line of the user's."""
+    if seen.test != wanted.test or seen.message in ("", NO_MESSAGE):
+        return False
+    if seen.message == wanted.message:
+        return True
+    ours, theirs = ([file for file in each.files if "site-packages/" not in file] for each in (seen, wanted))
+    same_exception = seen.message.partition(":")[0] == wanted.message.partition(":")[0]
+    same_names = set(re.findall(r"\w+", " ".join(wanted.symbols))) <= set(re.findall(r"\w+", seen.error))
+    return bool(ours and wanted.symbols) and ours == theirs and same_exception and same_names
 
 
 def among(failure: Failure, known: Iterable[Failure]) -> bool:
