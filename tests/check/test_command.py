@@ -15,6 +15,7 @@ def made(update):
     return made
 
 
+@pytest.mark.slow
 def test_text_json_patch_and_exit_codes(made, tmp_path):
     text = xla_bisect(*made.command)
     assert text.returncode == 1

@@ -38,6 +38,7 @@ def test_each_move_is_proven_and_the_adapting_patch_is_offered(bench):
     assert '+#include "xla/new/a.h"\n+#include "xla/new/b.h"\n' in tried["patch"]
 
 
+@pytest.mark.slow
 def test_a_culprit_behind_a_move_is_proven_on_the_adapted_tree(bench):
     commits, pull = pin_update(bench, 12, {2: move("a"), 7: {"errors/1": TARGET}})
     answer = bench.run(**pull, log=TARGET)
@@ -55,6 +56,7 @@ def test_a_stretch_that_cannot_be_adapted_is_stepped_over_and_suspects_are_kept(
     assert "51 commits" in answer.text and commits[30][:10] in answer.text
 
 
+@pytest.mark.slow
 def test_the_report_shows_a_declaration_before_and_after(bench):
     error = "use.cc:3:5: error: no matching function for call to 'Run'"
     header = "namespace xla {{\nint Run({} shape);\nint Other();\n}}\n"

@@ -83,6 +83,7 @@ def test_the_command_in_the_report_reproduces_the_verdict(bench, tmp_path, chang
     assert (command[0], again["verdict"], again["commit"]) == ("xla-bisect", verdict, answer["commit"])
 
 
+@pytest.mark.slow
 def test_run_posts_the_same_comment_without_a_service(bench, github, tmp_path):
     commits = bench.xla(4, {3: {"errors/t": TARGET}})
     pull = github.add_repo("acme/plugin").open_pull(commits[0], commits[4])

@@ -1,6 +1,7 @@
 import io
 import tracemalloc
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -23,6 +24,7 @@ def test_any_bytes_give_a_diagnosis(data, start):
 
 @seeded
 @given(jumbles, st.sampled_from([None, 1, 124, 137, 139]))
+@pytest.mark.slow
 def test_any_log_shows_its_own_failure_and_can_be_stored(text, exit_code):
     diagnosis = diagnose_text(text, exit_code=exit_code)
     again = diagnose_text(text, watch=diagnosis.failures, exit_code=exit_code)

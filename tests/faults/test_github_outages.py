@@ -105,6 +105,7 @@ def test_the_wait_for_the_history_has_an_end(hosted, git_server, asked, limits):
     assert "502" in problem.reason
 
 
+@pytest.mark.slow
 def test_an_outage_uses_up_none_of_the_attempts_for_what_follows_it(hosted, git_server):
     git_server.outage, read = 502, reading(hosted, backoff_seconds=0.5)
     for _ in range(2):
@@ -182,6 +183,7 @@ def test_a_revoked_token_is_replaced_for_a_worker(private, github, tmp_path):
     assert troubles(private.solved(name)) == ["infrastructure"]
 
 
+@pytest.mark.slow
 def test_a_revoked_token_is_replaced_for_the_history(private, github):
     private.worker()
     private.solved(ask(private, private=True))

@@ -32,6 +32,7 @@ def result_is_held_up(caplog):
     until(lambda: any(name == "workers.build_worker" and "Redis" in text for name, _, text in caplog.record_tuples), 30)
 
 
+@pytest.mark.slow
 def test_a_trial_that_ends_while_redis_restarts_is_not_built_again(threaded, redis_server, caplog):
     threaded.control()
     threaded.worker()
@@ -43,6 +44,7 @@ def test_a_trial_that_ends_while_redis_restarts_is_not_built_again(threaded, red
     assert troubles(solved := threaded.solved(name)) == [] and threaded.gate.built_twice(solved) == []
 
 
+@pytest.mark.slow
 def test_a_result_outlives_a_worker_that_could_not_send_it(threaded, redis_server, caplog):
     threaded.control()
     abort = threaded.worker()

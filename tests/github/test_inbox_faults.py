@@ -41,6 +41,7 @@ def test_an_event_that_must_wait_holds_up_no_other(make_rig):
     assert (rig.only().request.pr, len(rig.inbox)) == (other.number, 1)
 
 
+@pytest.mark.slow
 def test_a_fault_at_every_call_loses_neither_the_command_nor_its_target(rig):
     pull = rig.open_pull()
     rig.repo.add_run("ci.yml", pull.head, Job("cuda", ERROR), pull=pull)

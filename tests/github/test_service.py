@@ -161,6 +161,7 @@ def test_failed_ci_on_a_pin_update_is_bisected_unasked(service, github, world):
     assert_names(pull, ended(service, pull), "culprit", world.xla[CULPRIT])
 
 
+@pytest.mark.slow
 def test_a_failed_nightly_is_reported_on_the_guilty_pull_request_until_it_is_green_again(service, github, world):
     pull = open_pull(github, world, "acme/workflow")
     pull.merged_as, pull.state, repo = world.landed, "closed", pull.repo

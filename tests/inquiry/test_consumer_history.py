@@ -76,6 +76,7 @@ def test_one_pin_update_among_other_commits_costs_no_build_of_those(bench):
     }
 
 
+@pytest.mark.slow
 def test_a_culprit_that_a_later_update_rolls_back_is_passed_over(bench):
     bench.xla(16, {6: {"bug": ""}, 10: {"bug": None}, 15: {"bug": ""}})
     _, options = consumer(bench, [0, 4, 8, 12, 16])

@@ -200,6 +200,7 @@ def test_a_last_good_state_that_now_fails_means_that_the_environment_changed(ben
     assert (answer.named, answer["cause"]) == (("already_broken", None), "environment")
 
 
+@pytest.mark.slow
 def test_a_nightly_with_no_passing_run_steps_back_through_earlier_pins(bench):
     commits = bench.xla(24, {13: BREAK})
     trees = consumer_history(bench, [0, 3, 6, 9, 9, 12, 15, 15, 18, 21, 24])

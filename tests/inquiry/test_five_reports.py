@@ -37,6 +37,7 @@ def table(answer):
     return {row["environment"]: row["outcome"] for row in answer["toolchains"]}
 
 
+@pytest.mark.slow
 def test_a_pin_update_whose_suspected_commit_is_innocent(bench):
     check = """for t in $(cat "$XLA_DIR/defs.bzl"); do grep -qx $t "$XLA_DIR/BUILD.tpl" && continue
         echo "ERROR: no such target '@cuda//cuda:$t': target '$t' not declared in package 'cuda'"; exit 1; done"""

@@ -46,6 +46,7 @@ def test_a_culprit_comes_with_its_upstream_revert_at_no_further_build(bench):
     assert "(unproven)" in answer.text
 
 
+@pytest.mark.slow
 def test_a_workaround_is_a_patch_that_was_seen_to_pass_on_the_bad_pin(bench, tmp_path):
     commits = bench.xla(4, {0: {"code": "a\nb\nc\n"}, 4: {"code": "a\nb\nc\nd\n"}})
     xla = history(bench.upstream, 0, {0: {"number": "4\n", "code": "a\nbug\nc\nd\n"}})
@@ -83,6 +84,7 @@ def test_a_workaround_is_tried_without_the_patch_that_does_not_apply(bench):
     assert "p.diff does not apply to the bad pin" in answer.text
 
 
+@pytest.mark.slow
 def test_a_dependency_pinned_on_a_fork_is_searched_with_the_forks_commits(bench, tmp_path):
     main = history(tmp_path / "dep.git", 6, {0: {"a": "old\n", "b": "old\n"}, 3: {"a": "new\n"}, 5: {"fixed": ""}})
     fork = History(tmp_path / "dep.git").add("Lands later", {"a": "new\n"}).add("Never lands", {"b": "new\n"})
@@ -96,6 +98,7 @@ def test_a_dependency_pinned_on_a_fork_is_searched_with_the_forks_commits(bench,
     assert f"branches off, at {main[1][:10]}" in answer.text
 
 
+@pytest.mark.slow
 def test_the_fix_is_picked_onto_the_failing_commit(bench):
     commits = bench.xla(3, {0: BREAK})
     fix = history(bench.upstream, 0, {0: MEND | {"number": "3\n"}})[-1]
@@ -128,6 +131,7 @@ def llvm_pin(commit):
     return {"third_party/llvm/workspace.bzl": text}
 
 
+@pytest.mark.slow
 def test_a_culprit_that_moves_a_dependency_is_followed_into_it(bench, tmp_path):
     llvm = history(tmp_path / "llvm.git", 12, {7: BREAK})
     commits = bench.xla(8, {0: llvm_pin(llvm[1]), 5: llvm_pin(llvm[11]) | BREAK})

@@ -252,6 +252,7 @@ def test_a_slowdown_that_was_undone_is_not_the_answer(cost, rollbacks):
     assert [number_of(found["commit"]) for found in answer["breaks"]] == [14]
 
 
+@pytest.mark.slow
 def test_mixed_hazards_name_no_innocent_commit():
     drawn = [mixed(seed) for seed in range(5000, 5030)]
     results = list(map(xla_bisect, drawn))

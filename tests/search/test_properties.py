@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -43,6 +44,7 @@ def assert_backed_by_evidence(question, seen, decision):
 
 @settings(seeded, max_examples=400)
 @given(situations())
+@pytest.mark.slow
 def test_any_results_give_a_backed_conclusion_or_sound_probes(situation):
     question, seen, slots = situation
     decision = decide(question, seen, slots)

@@ -66,6 +66,7 @@ def test_a_repository_that_has_spent_its_day_waits_while_others_go_on(service, l
     assert service.store.load(spender).builds == 1
 
 
+@pytest.mark.slow
 def test_a_test_is_run_again_on_the_slot_that_holds_its_build(threaded):
     threaded.control()
     for _ in range(2):

@@ -24,6 +24,7 @@ def give_back_gpu(tmp_path, monkeypatch):
         yield held.close
 
 
+@pytest.mark.slow
 def test_run_tells_of_the_wait_and_counts_it_apart(bench, give_back_gpu):
     commits, told = bench.xla(1, {1: {"errors/t": TARGET}}), []
 

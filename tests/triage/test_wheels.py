@@ -75,6 +75,7 @@ def test_run_goes_from_releases_through_a_switch_to_the_proven_commit(toy, tmp_p
     assert {t["commit"] for t in answer["trials"] if t["scope"] == "full"} - {commits[-1]} == set(commits[16:18])
 
 
+@pytest.mark.slow
 def test_source_builds_alone_can_be_judged_by_output(bench, tmp_path):  # noqa: F811
     commits = bench.xla(3, {0: {"value": "4"}, 2: {"value": "5"}})
     (tmp_path / "data").mkdir()

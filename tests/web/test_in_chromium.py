@@ -25,6 +25,7 @@ def test_signing_in_leads_to_the_page_that_was_asked_for(site, page):
     assert "Change 1" in page.inner_text("#recent")
 
 
+@pytest.mark.slow
 def test_a_signed_link_leads_from_the_picture_to_the_error_and_back(site, page):
     site.store.save(proven(trials=[trial(0, "passed"), trial(1, "failed", error_line=700)]))
     site.put_log("t1", "compiling\n" * 699 + f"\x1b[31m{ERROR}\x1b[0m\n" + "linking\n" * 700)
@@ -52,6 +53,7 @@ def test_a_page_follows_the_search_without_a_reload_and_says_when_it_cannot(site
     assert page.locator("#range .row.running").count() == 0
 
 
+@pytest.mark.slow
 def test_the_front_page_shows_the_queue_and_gains_a_worker(site, page):
     waiting = searching("waiting")
     waiting.progress.place = 2

@@ -81,6 +81,7 @@ def test_a_link_in_the_folders_place_is_neither_read_nor_emptied(trials, tmp_pat
     assert (outside / "private").exists()
 
 
+@pytest.mark.slow
 def test_the_number_of_files_is_bounded(tmp_path):
     for number in range(MOST_FILES + 3):
         (tmp_path / str(number)).touch()
