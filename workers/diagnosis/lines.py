@@ -34,7 +34,8 @@ def _visible(raw: str) -> str:
         # Hide secrets before cutting the line: half of one would no longer be recognised.
         head, tail = redact(raw[: 2 * LONGEST_LINE]), redact(raw[-2 * LONGEST_LINE :])
         raw = f"{head[: LONGEST_LINE * 2 // 3]} … {tail[-LONGEST_LINE // 3 :]}"
-    return _INVISIBLE.sub("", raw).replace("\xa0", " ")
+    is_plain = raw.isascii() and raw.isprintable() and "^[" not in raw
+    return raw if is_plain else _INVISIBLE.sub("", raw).replace("\xa0", " ")
 
 
 def clean(raw: str) -> Cleaned:
@@ -44,13 +45,12 @@ def clean(raw: str) -> Cleaned:
 
 def _taken_apart(line: str) -> Cleaned:
     shown = line.strip()
-    indent = len(line) - len(line.lstrip())
     if annotation := _ANNOTATION.match(shown):
         shown = shown[annotation.end() :].lstrip()
     if shown.startswith("`") and shown.endswith("`"):
         shown = shown.strip("`") or shown
     text = shown if shown.isascii() else _DOUBLE_QUOTE.sub('"', _SINGLE_QUOTE.sub("'", shown))
-    return Cleaned(shown, text, indent, bool(annotation))
+    return Cleaned(shown, text, len(line) - len(line.lstrip()), bool(annotation))
 
 
 class LogPage:
