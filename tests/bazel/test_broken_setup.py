@@ -48,6 +48,7 @@ def bisect(slot, folder, commits, *options):
     return json_of("run", "--good", commits[0], "--bad", commits[-1], *where, *options, env={"PATH": slot.env["PATH"]})
 
 
+@pytest.mark.slow
 def test_a_bisection_on_a_machine_without_the_compiler_ends_after_one_trial(stand_in_slot, tmp_path):
     result = bisect(stand_in_slot, tmp_path, xla_history(tmp_path / "xla.git", {"a": ""}, start=XLA | NEEDS_CLANG))
     assert (result["verdict"], result["builds"]) == ("inconclusive", 1)

@@ -62,12 +62,14 @@ def test_unknown_names_and_expired_files_are_refused(finished, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_where_nothing_was_kept_the_report_is_silent_and_the_command_says_how_to_keep(tmp_path):
     name, report = run(tmp_path, CHECK)
     assert "xla-bisect files" not in report
     assert "write to $XLA_BISECT_KEEP" in refusal("files", name, "--to", tmp_path, "--state", tmp_path / "the state")
 
 
+@pytest.mark.slow
 def test_a_state_folder_that_cannot_take_the_files_still_gives_the_verdict(bench):
     commits = bench.xla(2, {2: {"broken": "a.cc:1:1: error: no"}})
     (bench.folder / "state").mkdir()

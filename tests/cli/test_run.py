@@ -15,6 +15,7 @@ def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 def test_run_prints_one_object_shows_progress_and_leaves_the_repository_alone(bench, tmp_path):
     commits = bench.xla(12, {7: {"errors/t": TARGET}})
     before, state = snapshot(bench.upstream), tmp_path / "state"
@@ -47,6 +48,7 @@ def test_finished_runs_leave_no_growing_heap_of_lock_files(bench, tmp_path):
     assert len(list(tmp_path.glob("state/unfinished/*.lock"))) == 1
 
 
+@pytest.mark.slow
 def test_run_from_a_git_hook_leaves_the_callers_repository_alone(bench, tmp_path):
     commits, own = bench.xla(2, {2: {"errors/t": TARGET}}), tmp_path / "own"
     git(tmp_path, "clone", "--quiet", str(bench.upstream), str(own))

@@ -49,6 +49,7 @@ def on_terminal(columns, *arguments):
     return output.decode().splitlines()
 
 
+@pytest.mark.slow
 def test_a_real_terminal_gives_the_width(done):
     lines = on_terminal(60, "list", "--state", done.state)
     assert max(map(cell_len, lines)) <= 60 and lines[-1].endswith("流を落とす and then some…")

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.cli import ROOT
 
 PROGRAM = """
@@ -21,6 +23,7 @@ Child().model_copy(update={"nmae": "unchecked"})
 """
 
 
+@pytest.mark.slow
 def test_mypy_checks_the_names_and_types_of_changes(tmp_path):
     (program := tmp_path / "program.py").write_text(PROGRAM)
     done = subprocess.run([sys.executable, "-m", "mypy", program], cwd=ROOT, capture_output=True, text=True)

@@ -76,6 +76,7 @@ def test_a_forks_pull_request_is_bisected_as_merged_and_supplies_no_config(githu
     assert not (tmp_path / "lasting").exists()
 
 
+@pytest.mark.slow
 def test_a_search_that_outlasts_the_job_posts_what_it_knows_and_a_stranger_starts_none(github, tmp_path):
     # The build itself makes the limit run out: `timeout` takes the alarm for its own.
     runner = Runner(github, tmp_path, "kill -ALRM $(ps -o ppid= -p $PPID); sleep 600")

@@ -101,6 +101,7 @@ def test_and_at_every_commit_it_is_the_machines(bench):
     assert answer["verdict"] == "inconclusive" and "The machine failed" in answer["reason"]
 
 
+@pytest.mark.slow
 def test_same_output_compares_bytes_and_ignores_a_line_that_names_the_build(bench):
     commits = bench.xla(8, {5: {"bad": ""}})
     test = r"echo build $(cat number)x; [ -e bad ] && printf '\200' || printf '\300'"

@@ -146,6 +146,7 @@ def test_a_command_that_cannot_start(run, command, exit_code):
     assert cannot_start(run(command, {"a.sh": "true"}), exit_code)
 
 
+@pytest.mark.slow
 def test_pytest_styles_show_the_same_failure(run):
     source = (
         "import pytest\n@pytest.mark.parametrize('t', ['f32 x'])\ndef test_sum(t):\n    raise KeyError('no ring')\n"

@@ -137,6 +137,7 @@ def test_a_cache_is_not_deleted_under_another_slots_trial(own_disk, upstream):
         assert not is_full(idle.slot)
 
 
+@pytest.mark.slow
 def test_a_worker_gets_its_disk_back_from_a_build_that_passed(own_disk, upstream, threaded):
     with open_trials(own_disk, upstream) as trials:
         trials.output(FILL_CACHE)
@@ -145,6 +146,7 @@ def test_a_worker_gets_its_disk_back_from_a_build_that_passed(own_disk, upstream
     until(lambda: not any(slot.disk_full for slot in threaded.fleet.slots()), 30)
 
 
+@pytest.mark.slow
 def test_a_failure_on_a_disk_that_had_room_again_by_its_end_is_no_evidence(own_disk, upstream):
     with open_trials(own_disk, upstream) as trials:
         assert trials.run("cat /dev/zero > huge 2>/dev/null; sleep 2; rm huge; exit 1").trouble == DISK_FULL

@@ -70,6 +70,7 @@ def test_a_script_that_was_edited_during_an_interruption_leaves_nothing_behind(b
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+@pytest.mark.slow
 def test_a_fetch_ends_with_the_command(tmp_path, upstream, git_server, stop):
     git_server.flowing.clear()
     with started(*question(upstream, tmp_path / "state", "true", f"{git_server.url}/xla.git")) as process:

@@ -173,6 +173,7 @@ def test_the_pin_is_the_one_that_the_failed_job_tested(rig):
     assert (rig.only().request.head, rig.only().cancelled) == (tested, False)
 
 
+@pytest.mark.slow
 def test_the_pull_request_is_built_as_the_merge_that_its_job_tested(rig, tmp_path):
     pull = rig.open_pull()
     tested, pull.test_merge = rig.world.merge(pull.head), rig.world.merge(pull.head)

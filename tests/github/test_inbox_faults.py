@@ -119,6 +119,7 @@ def test_deliveries_that_were_missed_before_start_up_are_recovered_once(make_rig
     assert rig.github.send(attempts[1].delivery) == 200
 
 
+@pytest.mark.slow
 def test_a_delivery_that_met_an_outage_of_redis_is_recovered_when_it_is_back(rig, redis_server):
     rig.settle()
     pull = rig.open_pull()

@@ -118,6 +118,7 @@ def test_each_question_ends_in_its_answer(service, github, world, text, kind, po
     assert_names(pull, ended(service, pull), kind, world.xla[position])
 
 
+@pytest.mark.slow
 def test_a_range_on_an_issue(service, github, world):
     issue = github.add_repo("acme/plugin").open_issue()
     send(github, github.events.comment(issue, f"/bisect {world.xla[GOOD]}..{world.xla[BAD]}"))
@@ -155,6 +156,7 @@ def test_a_new_pin_supersedes_and_closing_cancels(service, github, world):
     assert len(pull.bot_comments) == 2 and on(service, pull)[0].cancelled
 
 
+@pytest.mark.slow
 def test_failed_ci_on_a_pin_update_is_bisected_unasked(service, github, world):
     pull = open_pull(github, world, "acme/auto")
     send(github, github.events.run(pull.repo.add_run("ci.yml", pull.head, Job("cuda", ERROR), pull=pull)))
@@ -174,6 +176,7 @@ def test_a_failed_nightly_is_reported_on_the_guilty_pull_request_until_it_is_gre
     assert (len(pull.bot_comments), repo.issues) == (1, [])
 
 
+@pytest.mark.slow
 def test_a_nightly_of_xlas_head_is_reported_in_a_tracking_issue(service, github, world):
     repo = github.add_repo("acme/head")
     repo.add_run("nightly.yml", world.base, Job("cuda", f"XLA commit: {world.xla[GOOD + 1]}", "success"))
@@ -183,6 +186,7 @@ def test_a_nightly_of_xlas_head_is_reported_in_a_tracking_issue(service, github,
     assert_names(*repo.issues, bisection, "culprit", world.xla[CULPRIT])
 
 
+@pytest.mark.slow
 def test_a_nightly_check_with_no_log(service, github, world):
     repo = github.add_repo("acme/check")
     repo.add_check("nightly-cuda (project)", world.base, "success")

@@ -22,6 +22,7 @@ def rebased_patch(bench):
     return bench.pull(base, head)
 
 
+@pytest.mark.slow
 def test_the_old_pin_is_read_at_the_merge_base(bench):
     commits = bench.xla(10, {2: BREAK})
     options = pin_update(bench)
@@ -40,6 +41,7 @@ def test_each_commit_gets_the_patch_set_that_applies_to_it(bench, culprit):
     assert {trial["outcome"] for trial in answer["trials"]} == {"passed", "failed"}
 
 
+@pytest.mark.slow
 def test_where_no_common_patches_build_both_sides_the_verdict_says_what_differed(bench):
     commits = bench.xla(12, {0: {"flags": "old\n"}, 6: {"flags": "new\n"} | BREAK})
     answer = bench.run(build=PATCHED, **rebased_patch(bench))
@@ -48,6 +50,7 @@ def test_where_no_common_patches_build_both_sides_the_verdict_says_what_differed
     assert "changed together" in answer.text
 
 
+@pytest.mark.slow
 def test_the_proof_is_repeated_on_patches_that_both_sides_take(bench):
     commits = bench.xla(12, {0: {"flags": "old\n"}, 6: {"flags": "new\n"} | BREAK})
     answer = bench.run(**rebased_patch(bench))
@@ -56,6 +59,7 @@ def test_the_proof_is_repeated_on_patches_that_both_sides_take(bench):
     assert verdict.good_side.subject.patches == verdict.bad_side.subject.patches == ()
 
 
+@pytest.mark.slow
 def test_a_failure_that_the_new_patch_brings_is_not_blamed_on_xla(bench):
     bench.xla(12, {0: {"flags": "old\n"}, 6: {"flags": "new\n"}})
     build = f'! grep -q "new patched" "$XLA_DIR/flags" || {{ echo "{TARGET}"; exit 1; }}'
@@ -63,6 +67,7 @@ def test_a_failure_that_the_new_patch_brings_is_not_blamed_on_xla(bench):
     assert (answer.named, answer["cause"]) == (("already_broken", None), "consumer")
 
 
+@pytest.mark.slow
 def test_where_neither_set_applies_the_patches_are_tried_one_by_one(bench):
     files = {"flags": "old\n", "other": "x\n"}
     commits = bench.xla(12, {0: files, 3: {"other": "y\n"}, 6: BREAK, 10: {"other": "x\n"}})
@@ -82,6 +87,7 @@ def test_a_patch_that_stopped_applying_needs_no_build(bench, log):
     assert "the patch does not apply" in answer.text
 
 
+@pytest.mark.slow
 def test_a_fix_up_patch_opens_a_stretch_that_would_hide_the_culprit(bench, tmp_path):
     commits = bench.xla(12, {0: {"flags": "patched\n"}, 4: {"flags": "old\n"}, 6: BREAK, 9: {"flags": "patched\n"}})
     (tmp_path / "fixup.diff").write_text(OLD_PATCH)
@@ -91,6 +97,7 @@ def test_a_fix_up_patch_opens_a_stretch_that_would_hide_the_culprit(bench, tmp_p
 
 
 @pytest.mark.parametrize("culprit", [3, 13])
+@pytest.mark.slow
 def test_each_commit_gets_the_tree_that_can_build_it(bench, culprit):
     commits = bench.xla(16, {0: {"api": "1"}, 10: {"api": "2"}, culprit: BREAK})
     options = pin_update(bench, base={"api": "1"}, head={"api": "2"})
@@ -119,6 +126,7 @@ def test_a_tree_that_loads_a_missing_file_is_not_tried_first(bench):
     assert "skipped" not in {trial["outcome"] for trial in answer["trials"]}
 
 
+@pytest.mark.slow
 def test_changes_that_fail_on_the_old_pin_too_clear_xla_and_are_listed(bench):
     bench.xla(8)
     answer = bench.run(build="! cat bug.cc", **pin_update(bench, head={"bug.cc": TARGET}))
@@ -130,6 +138,7 @@ def test_changes_that_fail_on_the_old_pin_too_clear_xla_and_are_listed(bench):
     assert answer.text.startswith("XLA is not the cause") and "- bug.cc" in answer.text
 
 
+@pytest.mark.slow
 def test_a_pin_that_moves_backward_names_the_fix_that_it_loses(bench):
     commits = bench.xla(12, {0: BREAK, 7: {"errors/t": None}})
     answer = bench.run(**pin_update(bench, old=12, new=2))
@@ -137,6 +146,7 @@ def test_a_pin_that_moves_backward_names_the_fix_that_it_loses(bench):
     assert "loses the fix" in answer.text
 
 
+@pytest.mark.slow
 def test_a_pin_on_a_fork_is_followed_only_if_the_fork_is_configured(bench, tmp_path):
     commits = bench.xla(4)
     fork = History(tmp_path / "fork.git")
@@ -158,6 +168,7 @@ def test_the_address_in_a_pin_is_never_fetched(bench, tmp_path):
     assert answer["trials"] == [] and f"at {fork}, which is not a commit" in answer["reason"]
 
 
+@pytest.mark.slow
 def test_a_consumer_finds_xla_where_its_submodule_is(bench, tmp_path):
     commits, work = bench.xla(6, {4: BREAK}), tmp_path / "work"
     git(tmp_path, "init", "-q", "work")
@@ -185,6 +196,7 @@ def consumer_history(bench, pins, changes=None):
 
 
 @pytest.mark.parametrize("pins", [[2] * 8, [2, 2, 2, 2, 2, 6, 6, 6]])
+@pytest.mark.slow
 def test_a_nightly_broken_by_the_consumer_names_the_consumers_commit(bench, pins):
     bench.xla(6)
     trees = consumer_history(bench, pins, {3: {"bug.cc": TARGET}})

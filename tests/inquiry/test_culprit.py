@@ -21,6 +21,7 @@ def test_a_log_that_points_to_the_culprit_takes_two_commits_besides_the_bad_end(
     assert (answer.named, len({trial["commit"] for trial in answer["trials"]})) == (("culprit", commits[23]), 3)
 
 
+@pytest.mark.slow
 def test_a_bug_that_shows_in_some_runs_is_proven_with_reruns_on_the_same_build(bench, tmp_path):
     commits = bench.xla(8, {5: {"bug": ""}})
     test = counting(tmp_path, "[ -e bug ] && [ $((n % 2)) = 0 ]", "echo 'AssertionError: wrong sum'; exit 1")
@@ -74,6 +75,7 @@ def test_a_test_that_hangs_is_a_failure_that_can_be_bisected(bench):
     assert answer.named == ("culprit", commits[2])
 
 
+@pytest.mark.slow
 def test_a_stale_output_proves_nothing(bench):
     rule = "a.o: a.cc\n\tg++ -c a.cc\n"
     start = {".gitignore": "*.o", "Makefile": rule, "a.cc": '#include "a.h"\n', "a.h": ""}
@@ -102,6 +104,7 @@ def test_a_command_that_does_not_exist_is_no_verdict(bench):
     assert (answer.named, answer["builds"]) == (("inconclusive", None), 2) and "absolute path" in answer["reason"]
 
 
+@pytest.mark.slow
 def test_an_older_error_in_the_same_log_does_not_take_the_blame_for_the_key_one(bench):
     commits = bench.xla(16, {3: {"errors/z": OTHER + "\n"}, 11: {"errors/a": TARGET + "\n"}})
     answer = bench.run(build=ALL_ERRORS)

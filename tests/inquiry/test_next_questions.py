@@ -31,6 +31,7 @@ def test_find_fix_says_when_there_is_none(bench, bad):
     assert answer.named == ("already_broken", None) and answer.text.startswith("Not fixed yet")
 
 
+@pytest.mark.slow
 def test_a_fix_that_was_reverted_comes_with_a_warning(bench):
     commits = bench.xla(12, {0: BREAK, 3: MEND, 11: BREAK}, {11: lambda earlier: f"Reverts {earlier[3]}"})
     answer = bench.run("fix", bad=commits[0])
@@ -38,6 +39,7 @@ def test_a_fix_that_was_reverted_comes_with_a_warning(bench):
     assert "Upstream reverted this fix" in answer.text
 
 
+@pytest.mark.slow
 def test_a_culprit_comes_with_its_upstream_revert_at_no_further_build(bench):
     commits = bench.xla(12, {3: BREAK, 10: MEND}, {10: lambda earlier: f"Reverts {earlier[3]}"})
     answer = bench.run(bad=commits[6])
@@ -59,6 +61,7 @@ def test_a_workaround_is_a_patch_that_was_seen_to_pass_on_the_bad_pin(bench, tmp
     assert (tmp_path / "code").read_text() == "a\nb\nc\nd\ne\n"
 
 
+@pytest.mark.slow
 def test_a_revert_that_conflicts_gives_no_patch(bench):
     bench.xla(6, {3: BREAK})
     [tried] = bench.run(workaround=True)["workarounds"]

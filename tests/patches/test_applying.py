@@ -101,6 +101,7 @@ def test_a_missing_patch_program_has_a_remedy(apply, monkeypatch):
 @seed(1)
 @settings(max_examples=25, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*"abcdefghij", "", "-- a/x", "++ b/x", "1d", "@@ -1 +1 @@", "# c"]), min_size=1))
+@pytest.mark.slow
 def test_every_tool_turns_the_old_text_into_the_new(apply, lines):
     new = "".join(f"{line}\n" for line in [*lines, "end"])
     diff = "".join(difflib.unified_diff(TEXT.splitlines(True), new.splitlines(True), "a/src/f", "b/src/f"))

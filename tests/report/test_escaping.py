@@ -82,6 +82,7 @@ def test_the_commands_print_no_escape_sequence_of_a_log(bench):
         assert "no good" in printed and "\x1b" not in printed
 
 
+@pytest.mark.slow
 def test_a_comment_fits_however_many_trials_there_were(bench):
     bench.xla(2, {2: {"errors/t": "a.cc:1:1: error: " + "\U0001f4a5" * 3000}})
     bisection = bench.run().bisection

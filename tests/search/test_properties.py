@@ -67,6 +67,7 @@ def test_any_results_give_a_backed_conclusion_or_sound_probes(situation):
 
 @settings(seeded, max_examples=100)
 @given(situations(), st.randoms())
+@pytest.mark.slow
 def test_the_order_of_results_does_not_matter(situation, random):
     question, seen, slots = situation
     assert decide(question, random.sample(seen, len(seen)), slots) == decide(question, seen, slots)
@@ -75,6 +76,7 @@ def test_the_order_of_results_does_not_matter(situation, random):
 # Shrinking a search that does not end would take minutes.
 @settings(seeded, max_examples=150, phases=[Phase.generate])
 @given(situations(), st.integers(1, 3), st.randoms(use_true_random=True), st.integers())
+@pytest.mark.slow
 def test_every_search_ends_however_results_are_lost_doubled_or_delayed(situation, workers, random, seed):
     question, seen, _ = situation
     random.seed(seed)

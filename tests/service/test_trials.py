@@ -47,6 +47,7 @@ def test_a_forks_trials_serve_only_that_fork(service, shell_image):
     assert [searched(service.solved(service.submit(request, **question))) for request in requests] == [2, 2, 0]
 
 
+@pytest.mark.slow
 def test_trials_outside_containers_serve_nobody(service):
     assert [searched(service.solved(service.submit(last_two(service)))) for _ in range(2)] == [2, 2]
 
@@ -58,6 +59,7 @@ def test_a_skip_is_tried_again_by_a_later_bisection(service, shell_image):
 
 
 @pytest.mark.parametrize(("limit", "value"), [("daily_builds", 1), ("daily_hours", 1e-9)])
+@pytest.mark.slow
 def test_a_repository_that_has_spent_its_day_waits_while_others_go_on(service, limit, value):
     spender = service.submit({"repo": f"acme/{limit}"}, limits={limit: value})
     waiting = service.when(spender, lambda bisection: bisection.progress.waiting_for)

@@ -83,6 +83,7 @@ def test_a_slowdown_is_plotted_higher_after_its_commit(site, page):
     assert page.locator("#samples .sample").count() == 6
 
 
+@pytest.mark.slow
 def test_titles_names_and_logs_stay_text(site, page):
     bisection = proven(text=MARKUP)
     origin = Origin(kind="nightly", job=MARKUP, job_url="javascript:window.ran=1")

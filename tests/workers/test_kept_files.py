@@ -36,6 +36,7 @@ def secret(monkeypatch):
     read_secret("CACHE_PASSWORD")
 
 
+@pytest.mark.slow
 def test_the_build_and_a_failing_test_keep_files_and_a_rerun_starts_empty(trials, where):
     steps = {"build": KEEP + "echo b > built", "test": KEEP + "mkdir hlo; ls > hlo/seen; exit 1", "build_key": "one"}
     assert trials.run(**steps, **where).kept == KeptFiles(files=2)
@@ -46,6 +47,7 @@ def test_the_build_and_a_failing_test_keep_files_and_a_rerun_starts_empty(trials
     assert contents(trials.last.files) == {"hlo/seen": b"hlo\n"}
 
 
+@pytest.mark.slow
 def test_a_build_that_runs_out_of_time_keeps_its_files(trials):
     assert trials.run(KEEP + "echo a > dump; sleep 600", build_seconds=2).trouble.kind == "limit"
     assert contents(trials.last.files) == {"dump": b"a\n"}
