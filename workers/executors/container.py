@@ -18,7 +18,7 @@ from workers.config.errors import UnavailableError, UnfitError, UserError
 from workers.config.settings import Worker
 from workers.executors.gpu_modes import DRIVER_FOLDER, Attachment, attach, modes_to_try
 from workers.executors.mounts import bind, host_binds, inside, variables_inside, workspace_binds, workspace_mounts
-from workers.executors.output import Copier
+from workers.executors.output import copying
 from workers.executors.resident import Resident, shape_of
 from workers.executors.step import KILLED, WARM_VARIABLE, Backend, Exit, NoSuchArtifact, Opened, Step
 from workers.host.gpus import Gpu
@@ -183,15 +183,10 @@ class ContainerExecutor:
     def _watch(self, container: Container, step: Step) -> Exit:
         # Attached before the start, with no log driver: nothing is lost, and nothing piles up in the engine.
         output = container.attach(stream=True)
-        copier, started = Copier(output, step.log), time.monotonic()
-        try:
+        with copying(output, step.log) as ended:
+            started = time.monotonic()
             container.start()
-            interruption = step.supervise(copier.done.wait)
-        finally:
-            with suppress(OSError, *FAULTS):
-                output.close()
-        if copier.error:
-            raise copier.error
+            interruption = step.supervise(ended.wait)
         if interruption:
             return Exit(KILLED, interruption)
         seconds_heard = time.monotonic() - started

@@ -1,12 +1,29 @@
-"""A container's output, on its way to disk."""
+"""Stream a container's output to disk."""
 
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from docker.types.daemon import CancellableStream
 
-class Copier:
+from workers.system.docker_engine import FAULTS
+
+
+@contextmanager
+def copying(output: "CancellableStream[bytes]", log: Path) -> Iterator[threading.Event]:
+    """Gives an event that is set when the output ends. Afterwards it closes the stream, and raises a failed write."""
+    copier = _Copier(output, log)
+    try:
+        yield copier.done
+    finally:
+        with suppress(OSError, *FAULTS):
+            output.close()
+    if copier.error:
+        raise copier.error
+
+
+class _Copier:
     def __init__(self, output: Iterable[bytes], log: Path) -> None:
         self.done = threading.Event()
         self.error: OSError | None = None

@@ -7,9 +7,9 @@ from typing import Any
 import docker
 
 from workers.config.errors import UnavailableError
-from workers.executors.output import Copier
+from workers.executors.output import copying
 from workers.executors.step import KILLED, SERVER_PID_FILE, Exit, Step
-from workers.system.docker_engine import FAULTS, engine
+from workers.system.docker_engine import engine
 
 # As the first process it collects those that have ended, and nothing inside can kill it.
 _HOLD = "while :; do sleep 3600; done"
@@ -55,14 +55,8 @@ class Resident:
             self.id, command, environment=options["environment"], workdir=options["working_dir"]
         )
         output = client.api.exec_start(made["Id"], stream=True)
-        copier = Copier(output, step.log)
-        try:
-            interruption = step.supervise(copier.done.wait)
-        finally:
-            with suppress(OSError, *FAULTS):
-                output.close()
-        if copier.error:
-            raise copier.error
+        with copying(output, step.log) as ended:
+            interruption = step.supervise(ended.wait)
         if interruption:
             return Exit(KILLED, interruption)
         code, state = client.api.exec_inspect(made["Id"])["ExitCode"], client.api.inspect_container(self.id)["State"]
