@@ -13,7 +13,7 @@ from typing import Literal
 
 from bot.coordinator.advance import advance
 from bot.history.lines import VERIFY
-from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.case import Offer
 from bot.record.bisection import Bisection, Trial
 from bot.record.history import CONSUMER, XLA, Aftermath, Ends, Fate, History, Line, Ranking, Stretch, Subject
 from bot.record.request import Request

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from bot.coordinator.fleet import Fleet
 from bot.coordinator.lifecycle import BUG, finish, stopped_short
+from bot.coordinator.outputs import judge_outputs
 from bot.coordinator.waits import current_waits
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.specs import spec_for
 from bot.inquiry.evidence.judge import label
-from bot.inquiry.evidence.outputs import judge_outputs
 from bot.inquiry.inquire import inquire
 from bot.inquiry.signals import Halted, NeedsHistory, NeedsTrials, Order
 from bot.record.bisection import Bisection, Progress, Trial, Wait
+from bot.specs.trials import spec_for
 from bot.store.base import Store
 from workers.trial import Need, TrialResult, TrialSpec
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.case import Offer
 from bot.record.bisection import Bisection, Trial
 from workers.trial import Need, TrialResult, TrialSpec, Trouble
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.coordinator.fleet import LOST
-from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.case import Offer
 from bot.record.bisection import Bisection, Trial
 from bot.store.folder_store import FolderStore
 from workers.host.slot import Slot

@@ -9,9 +9,9 @@ from bot.coordinator.advance import advance
 from bot.coordinator.local_fleet import LocalFleet
 from bot.coordinator.prepare import prepare
 from bot.coordinator.resuming import resume_or_start
-from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.bisection import Bisection
 from bot.record.request import Request
+from bot.specs.recipes import recipe_for
 from bot.store.folder_store import FolderStore
 from workers.config.settings import Settings
 from workers.config.variables import guard_secrets

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from bot.coordinator.lifecycle import BUG
 from bot.history.sources import Sources
-from bot.inquiry.case import Case
-from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.case import Case, Offer
 from bot.inquiry.inquire import inquire
 from bot.inquiry.signals import NeedsHistory, Unfinished
 from bot.record.bisection import Bisection

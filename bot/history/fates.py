@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from bot.history.sources import Sources
 from bot.record.history import Fate, Line
 from bot.suspects.changes import LOG
 from workers.git.repository import Repository
@@ -44,6 +45,10 @@ class _Edit:
 
 def _without_numbers(text: bytes) -> bytes:
     return _NUMBER.sub(b"0", text)
+
+
+def read_fate(sources: Sources, line: Line, position: int, named: Sequence[str]) -> Fate:
+    return fate_of(sources.repository(line.repository, line.url), line, position, named)
 
 
 def fate_of(repository: Repository, line: Line, position: int, named: Sequence[str] = ()) -> Fate:

@@ -7,7 +7,7 @@ from bot.history.forks import fork_between, fork_patches, where_they_apply
 from bot.history.near_trees import near_stretches
 from bot.history.setups import change_points, find_patch_failure, plan_stretches, rejection
 from bot.history.sources import Sources
-from bot.record.history import CONSUMER, XLA, Ends, Line, PatchFailure, Ranking, Stretch, Subject
+from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Stretch, Subject
 from bot.suspects import RunClues, rank, rank_fixes, reverts
 from workers.config.errors import UserError
 from workers.diagnosis import Diagnosis
@@ -32,13 +32,16 @@ def lay_out(sources: Sources, repository: Repository, name: str, url: str, good:
     return Line(repository=name, url=url, commits=commits, stretches=[], reverts=undone)
 
 
-def lay_out_xla(sources: Sources, ends: Ends, consumer: Line | None = None) -> tuple[Line, PatchFailure | None]:
-    """XLA's commits between the ends, and the patch that does not apply at the bad end if that is the failure."""
+def lay_out_xla(sources: Sources, ends: Ends, consumer: Line | None = None) -> Line:
+    """XLA's commits between the ends. If a patch that does not apply at the bad end is the failure, the ends say so."""
     assert ends.good and ends.bad
     line = lay_out(sources, sources.xla, XLA, ends.upstream, ends.good, ends.bad)
     near = near_stretches(sources, ends, line, consumer) if consumer else None
     line.stretches = near or plan_stretches(sources, ends, line.commits)
-    return line, find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
+    sources.history.ends = ends.but(
+        patch_failure=find_patch_failure(sources, ends, line.stretch_at(line.size).rejected)
+    )
+    return line
 
 
 def lay_out_revision(sources: Sources, ends: Ends) -> Line:

@@ -3,6 +3,7 @@
 from bot.history.sources import Sources
 from bot.record.history import CONSUMER, XLA
 from bot.record.releases import ReleaseSource, ReleaseSuspect
+from bot.record.triage import Side
 from bot.suspects import RunClues, rank
 from bot.suspects.backends import backend_in
 from bot.suspects.places import is_shipped
@@ -11,6 +12,9 @@ from workers.patches import touched_paths
 
 # A patch is a deliberate change to the release's XLA, so a new one is likelier than most commits.
 _CHANCE_OF_A_PATCH = 0.1
+# XLA's share of the belief, by the side that a mixed run showed. jaxlib also has code from jax's own repository.
+_XLA_SHARE = {"xla": 0.95, None: 0.6, "jax": 0.0}
+_MOST_SUSPECTS = 30
 
 
 def rank_between(
@@ -54,3 +58,17 @@ def changed_patches(
                 for commit in sources.consumer.log("-1", bad.tree, "--", patch.name)
             ]
     return suspects
+
+
+def as_one_list(
+    in_xla: list[ReleaseSuspect], in_consumer: list[ReleaseSuspect], patches: list[ReleaseSuspect], side: Side | None
+) -> tuple[ReleaseSuspect, ...]:
+    """Likeliest first, with each commit once and chances that add up to no more than one."""
+    lists = (in_xla, _XLA_SHARE[side]), (in_consumer, 1 - _XLA_SHARE[side]), (patches, max(1, len(patches)) ** -0.5)
+    weighed = [(suspect, suspect.probability * weight) for listed, weight in lists for suspect in listed]
+    total, merged = max(1.0, sum(chance for _, chance in weighed)), dict[str, ReleaseSuspect]()
+    for suspect, chance in weighed:
+        known = merged.get(suspect.commit.sha, suspect.but(probability=0, reasons=()))
+        reasons = (*suspect.reasons, *known.reasons)
+        merged[suspect.commit.sha] = known.but(probability=known.probability + chance / total, reasons=reasons)
+    return tuple(sorted(merged.values(), key=lambda suspect: -suspect.probability))[:_MOST_SUSPECTS]

@@ -1,32 +1,47 @@
 """A bisection's record, as the inquiry looks things up in it."""
 
-from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 from bot.history.ends import resolve_ends
-from bot.history.fates import fate_of
+from bot.history.fates import read_fate
 from bot.history.lines import VERIFY, rank_line
 from bot.history.sources import Sources
-from bot.inquiry.dispatch.offer import Offer
-from bot.inquiry.dispatch.specs import recipe_for
-from bot.inquiry.evidence.judge import Seen, Target, diagnoses_of, judge
+from bot.inquiry.evidence.judge import Seen, Target, judge
 from bot.inquiry.evidence.ledger import weigh
-from bot.inquiry.signals import Halted, NeedsHistory, Unfinished
-from bot.record.bisection import Bisection, Progress, Trial
+from bot.inquiry.signals import Halted, NeedsHistory, NewTarget, Unfinished
+from bot.record.bisection import Bisection, Trial
 from bot.record.history import CONSUMER, XLA, Ends, Fate, Line, Ranking, Subject
 from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence
 from bot.search import Outcome
+from bot.specs.recipes import recipe_for
 from bot.suspects import RunClues
+from workers.config.grouping import grouped
+from workers.config.model import Model
 from workers.diagnosis import Diagnosis, Failure
-from workers.trial import Need
+from workers.host.slot import SlotStatus
+from workers.trial import Need, StepResult
 
 T = TypeVar("T")
-R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The slots that a fleet offers to one bisection."""
+
+    everyone: tuple[SlotStatus, ...] = ()
+    free: tuple[SlotStatus, ...] = ()
+    """The slots that this bisection may build on now."""
+    reruns_only: tuple[SlotStatus, ...] = ()
+    """Slots that are another's turn, but can first test again what they hold."""
+    place: int | None = None
+    pause: str | None = None
+    """Why no build may start at all."""
 
 
 class Case:
@@ -39,9 +54,7 @@ class Case:
         self.trials = [trial for trial in bisection.trials if not trial.distrusted]
         self.ledger = weigh(bisection)
         self.trusted = [trial for trial in self.trials if trial.id not in self.ledger.reasons]
-        self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
-        for trial in self.trusted:
-            self.by_subject[trial.subject].append(trial)
+        self.by_subject = grouped(self.trusted, lambda trial: trial.subject)
         self._judged: dict[tuple[Subject, Target], Seen] = {}
         self.full_builds = self.request.settings.full_builds
         self.favourite: str | None = None
@@ -52,7 +65,7 @@ class Case:
         """The same case, in which only source builds are evidence, and what the releases showed steers."""
         built = copy(self)
         built.trusted, built.clues = [trial for trial in self.trusted if not trial.subject.prebuilt], clues
-        built.by_subject = defaultdict(list, {s: own for s, own in self.by_subject.items() if not s.prebuilt})
+        built.by_subject = grouped(built.trusted, lambda trial: trial.subject)
         return built
 
     @property
@@ -87,98 +100,84 @@ class Case:
         """The target for trials that must build everything, in which no part that passes is enough."""
         return replace(self.widened().target(), in_analysis=False)
 
+    def trials_of(self, subject: Subject) -> list[Trial]:
+        """Those that count."""
+        return self.by_subject.get(subject, [])
+
+    def runs_of(self, subject: Subject) -> list[StepResult]:
+        return [run for trial in self.trials_of(subject) for run in trial.runs]
+
     def seen(self, subject: Subject, target: Target) -> Seen:
         if (seen := self._judged.get((subject, target))) is None:
-            seen = self._judged[subject, target] = judge(self.by_subject.get(subject, ()), target)
+            seen = self._judged[subject, target] = judge(self.trials_of(subject), target)
         return seen
 
     def logs(self, side: Evidence | None) -> list[Diagnosis]:
-        trials = self.by_subject.get(side.subject, ()) if side else ()
-        return [diagnosis for trial in trials for diagnosis in diagnoses_of(trial)]
+        return [log for trial in self.trials_of(side.subject) for log in trial.diagnoses] if side else []
 
     def printed(self, side: Evidence | None) -> list[Failure]:
         return [failure for diagnosis in self.logs(side) for failure in diagnosis.failures]
 
-    def part_of_target(self, keep: Callable[[Failure], bool]) -> Diagnosis | None:
-        """The target with only some of its errors. None if that would leave all of them, or none."""
+    def narrow_target(self, keep: Callable[[Failure], bool]) -> None:
+        """Start again with only some of the target's errors, unless that would leave all of them, or none."""
         failures = self.bisection.target.failures if self.bisection.target else ()
-        kept = tuple(filter(keep, failures))
-        return Diagnosis(failures=kept) if 0 < len(kept) < len(failures) else None
+        if 0 < len(kept := tuple(filter(keep, failures))) < len(failures):
+            raise NewTarget(Diagnosis(failures=kept))
 
-    def need(
-        self, name: str, known: T | None, read: Callable[[Sources], R], keep: Callable[[R], object] = lambda value: None
-    ) -> T:
-        """`known`, which is missing until `prepare` has called `read` and given its value to `keep`."""
-        if known is None:
-            raise self.lacking(name, read, keep)
+    def need(self, name: str, kept: dict[str, T], key: str, read: Callable[[Sources], T]) -> T:
+        """A piece of history, which is missing from `kept` until `prepare` has called `read`."""
+        if (known := kept.get(key)) is None:
+            raise self.lacking(name, lambda sources: kept.setdefault(key, read(sources)))
         return known
 
-    def lacking(self, name: str, read: Callable[[Sources], R], keep: Callable[[R], object]) -> Unfinished:
+    def need_field(self, name: str, holder: Model, field: str, read: Callable[[Sources], T]) -> T:
+        """The same, for one that has a field of its own."""
+        known: T | None = getattr(holder, field)
+        if known is None:
+            raise self.lacking(name, lambda sources: setattr(holder, field, read(sources)))
+        return known
+
+    def lacking(self, name: str, read_and_keep: Callable[[Sources], object]) -> Unfinished:
         """What to raise for a piece of history: the request to read it, or the reason why it could not be read."""
         waiting = self.history.outage_since or self.now < self.history.retry_at
         activity = f"Waiting to try again to read {name}" if waiting else f"Reading {name}"
         progress = self.bisection.progress.but(activity=activity, place=None)
         if problem := self.history.problems.get(name):
-            return Halted(progress, problem.reason, problem.setup_error)
-        return NeedsHistory(progress, name, lambda sources: keep(read(sources)))
+            return Halted(problem.reason, problem.setup_error, progress=progress)
+        return NeedsHistory(name, read_and_keep, progress=progress)
 
     @property
     def ends(self) -> Ends:
-        return self.need("the pins", self.history.ends, resolve_ends, self.keep_ends)
-
-    def keep_ends(self, ends: Ends) -> None:
-        self.history.ends = ends
+        return self.need_field("the pins", self.history, "ends", resolve_ends)
 
     def line(self, name: str, read: Callable[[Sources], Line]) -> Line:
-        lines = self.history.lines
-        return self.need(f"the history of {_title(name)}", lines.get(name), read, partial(lines.setdefault, name))
+        return self.need(f"the history of {_title(name)}", self.history.lines, name, read)
 
     def derived_patch(self, name: str, read: Callable[[Sources], bytes]) -> str | None:
         """The key of a revert or a pick, or None if it conflicts."""
         if name not in self.history.derived_patches:
-            raise self.lacking(name, read, partial(self.history.keep_derived, name))
+            raise self.lacking(name, lambda sources: self.history.keep_derived(name, read(sources)))
         return self.history.derived_patches[name]
 
     def ranking(self, name: str, diagnosis: Diagnosis) -> Ranking:
         """A ranking only steers, so the search goes on without one that could not be made."""
-        line, signature = self.history.lines[name], diagnosis.key.signature
-        is_target = diagnosis == self.bisection.target
-
-        def keep(ranking: Ranking) -> None:
-            if is_target:
-                line.ranking = ranking
-            else:
-                line.other_rankings[signature] = ranking
-
-        if line.size < 2:
-            return Ranking()
-        try:
-            known = line.ranking if is_target else line.other_rankings.get(signature)
-            read = partial(rank_line, line=line, diagnosis=diagnosis, clues=self.clues if is_target else None)
-            return self.need(f"the diffs of {_title(name)}", known, read, keep)
-        except Halted:
-            return Ranking()
+        line, what = self.history.lines[name], f"the diffs of {_title(name)}"
+        read = partial(rank_line, line=line, diagnosis=diagnosis)
+        with suppress(Halted):
+            if line.size > 1 and diagnosis == self.bisection.target:
+                return self.need_field(what, line, "ranking", partial(read, clues=self.clues))
+            if line.size > 1:
+                return self.need(what, line.other_rankings, diagnosis.key.signature, read)
+        return Ranking()
 
     def fate(self, line: Line, position: int, failure: Failure | None) -> Fate:
         """What became of the commit at `position`. Without it, only reverts that cite their commit are followed."""
-        if line.repository == RELEASES:
-            return Fate()
-        commit, fates = line.change_at(position).sha, self.history.fates
-
-        def read(sources: Sources) -> Fate:
-            return fate_of(
-                sources.repository(line.repository, line.url), line, position, failure.files if failure else ()
-            )
-
-        try:
-            return self.need(
-                "the later changes to the commit's files", fates.get(commit), read, partial(fates.setdefault, commit)
-            )
-        except Halted:
-            return Fate()
-
-    def halt(self, reason: str, *, setup_error: bool = False) -> Halted:
-        return Halted(Progress(), reason, setup_error)
+        what, commit = "the later changes to the commit's files", line.change_at(position).sha
+        read = partial(read_fate, line=line, position=position, named=failure.files if failure else ())
+        with suppress(Halted):
+            if line.repository != RELEASES:
+                return self.need(what, self.history.fates, commit, read)
+        return Fate()
 
 
 def _title(line: str) -> str:

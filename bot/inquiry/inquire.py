@@ -1,24 +1,26 @@
 """The whole inquiry: the question that was asked, then the questions that follow from its answer."""
 
+from functools import partial
+
+from bot.history.releases import ends_between
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.sampling import learn_output
-from bot.inquiry.dispatch.specs import recipe_for
 from bot.inquiry.hunting.learning import better_target
 from bot.inquiry.proof.doubts import replay_one_trial
 from bot.inquiry.questions.breaks import find_more_breaks, mention_other_failures
-from bot.inquiry.questions.commands import check_commands
+from bot.inquiry.questions.commands import check_commands, learn_output
 from bot.inquiry.questions.culprit import find_culprit
-from bot.inquiry.questions.dependencies import look_inside, unmoved_dependency
+from bot.inquiry.questions.dependencies import with_dependencies
 from bot.inquiry.questions.fix import find_fix
-from bot.inquiry.questions.remarks import remarks
+from bot.inquiry.questions.remarks import with_remarks
 from bot.inquiry.questions.toolchains import try_toolchains
-from bot.inquiry.questions.triage import set_ends, triage_releases
+from bot.inquiry.questions.triage import triage_releases
 from bot.inquiry.questions.verify import verify
 from bot.inquiry.questions.widening import needs_full_builds
 from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
 from bot.inquiry.signals import Drifted, Halted, NewTarget, Unfinished
 from bot.record.bisection import Bisection, Drift
 from bot.record.verdict import Verdict
+from bot.specs.recipes import recipe_for
 from workers.config.errors import UserError
 
 
@@ -29,6 +31,8 @@ def inquire(case: Case) -> Verdict:
             return _replay(case)
         except NewTarget as new:
             _retarget(case.bisection, new)
+        except UserError as error:
+            raise Halted(str(error), setup_error=True) from None
         except Drifted as drifted:
             case.bisection.drifts.append(Drift(machine=drifted.machine, trials=len(case.bisection.trials)))
             case = Case(case.bisection, case.offer, case.now)
@@ -44,10 +48,7 @@ def _retarget(bisection: Bisection, new: NewTarget) -> None:
 
 
 def _replay(case: Case) -> Verdict:
-    try:
-        recipe_for(case.request, case.request.environment)
-    except UserError as error:
-        raise case.halt(str(error), setup_error=True) from None
+    recipe_for(case.request, case.request.environment)  # A wrong request fails here, before anything is read or built.
     if better := better_target(case):
         raise better
     replay_one_trial(case)
@@ -59,7 +60,9 @@ def _replay(case: Case) -> Verdict:
     if verdict.commit or not (package.builds and (triage := verdict.triage) and triage.sources):
         return verdict
     try:
-        set_ends(case, triage)
+        # The two releases' commits are the ends of the search by source builds.
+        read = partial(ends_between, good=triage.sources[0], bad=triage.sources[1])
+        case.need_field("the pins", case.history, "ends", read)
         return _by_building(case.from_source(clues)).but(triage=triage)
     except Unfinished as unfinished:
         unfinished.progress.triage = triage
@@ -73,21 +76,9 @@ def _by_building(case: Case) -> Verdict:
         case = case.widened(verdict.commit.sha if verdict.commit else None)
         verdict = ask(case)
     verdict = check_commands(case, verdict)
-    follow_ups = (
-        [with_aftermath]
-        if case.target().worse
-        else [
-            find_more_breaks,
-            _with_suspects,
-            mention_other_failures,
-            with_aftermath,
-            _name_failing_dependency,
-            look_inside,
-            try_workarounds,
-            try_toolchains,
-        ]
-    )
-    for follow_up in (_with_remarks, *follow_ups, _with_remarks):
+    follow_ups = [find_more_breaks, _with_suspects, mention_other_failures, with_aftermath]
+    follow_ups += [with_dependencies, try_workarounds, try_toolchains]
+    for follow_up in (with_remarks, *([with_aftermath] if case.target().worse else follow_ups), with_remarks):
         try:
             verdict = follow_up(case, verdict)
         except Halted as halted:
@@ -99,18 +90,8 @@ def _by_building(case: Case) -> Verdict:
     return verdict
 
 
-def _with_remarks(case: Case, verdict: Verdict) -> Verdict:
-    return verdict.noting(*remarks(case, verdict))
-
-
 def _with_suspects(case: Case, verdict: Verdict) -> Verdict:
     line = case.history.lines.get(verdict.repository)
     if verdict.kind != "range" or line is None:
         return verdict
     return verdict.but(suspects=line.suspects_among(verdict.candidates))
-
-
-def _name_failing_dependency(case: Case, verdict: Verdict) -> Verdict:
-    if verdict.failing_dependency:
-        return verdict
-    return verdict.but(failing_dependency=unmoved_dependency(case, verdict.failure))

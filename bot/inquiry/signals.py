@@ -24,7 +24,7 @@ class Order:
 
 @dataclass
 class Unfinished(Exception):
-    progress: Progress
+    progress: Progress = field(default_factory=Progress, kw_only=True)
 
 
 @dataclass

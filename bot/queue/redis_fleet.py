@@ -7,9 +7,8 @@ from redis import Redis
 from redis.utils import str_if_bytes
 
 from bot.coordinator.fleet import LOST
+from bot.inquiry.case import Offer
 from bot.inquiry.dispatch.ask import shunned_slots
-from bot.inquiry.dispatch.offer import Offer
-from bot.inquiry.dispatch.retries import met_outage, seconds_spent, trouble_of
 from bot.queue.fair_share import Claim, Ticket, allot, in_turn
 from bot.record.bisection import Bisection, Trial
 from workers.config.errors import OutageError
@@ -102,7 +101,7 @@ class RedisFleet:
         repo = bisection.request.repo or ""
         last = max(bisection.trials, key=lambda each: each.finished or 0)
         never_built = last.result and last.result.build is None and not (last.rerun or trial.rerun)
-        if in_doubt := bool(never_built and trouble_of(last, "infrastructure")):
+        if in_doubt := bool(never_built and last.trouble("infrastructure")):
             self._forget_token(repo)
         try:
             token = self._fetch_token(repo)
@@ -119,8 +118,8 @@ class RedisFleet:
     def settle(self, bisection: Bisection, ended: list[Trial], wants: Need | None) -> None:
         """After a step: close the ended trials, free their slots, and join or leave the queue as `wants` says."""
         for trial in ended:
-            self._charge(bisection, "seconds", seconds_spent(trial))
-            if met_outage(trial):
+            self._charge(bisection, "seconds", trial.seconds_spent)
+            if trial.met_outage:
                 self._charge(bisection, "builds", -int(not trial.rerun))
             self._channel.close(_waybill(trial))
         released = self.release(bisection.id, keep={trial.slot for trial in bisection.running})

@@ -8,9 +8,10 @@ from bot.record.triage import Triage
 from bot.record.verdict import Verdict
 from workers.config.model import Model, Versioned, added
 from workers.diagnosis.model import Diagnosis
-from workers.trial import KeptFiles, Nodes, TrialResult, TrialScope
+from workers.trial import SKIP_EXIT_CODE, KeptFiles, Nodes, StepResult, TrialResult, TrialScope, Trouble
 
 TrialOutcome = Literal["running", "passed", "failed", "flaky", "skipped", "error", "cancelled"]
+StepName = Literal["build", "test"]
 State = Literal["queued", "running", "finished", "cancelled"]
 
 
@@ -57,10 +58,40 @@ class Trial(Model):
         return self.result.kept if self.result else KeptFiles()
 
     @property
+    def runs(self) -> tuple[StepResult, ...]:
+        return self.result.runs if self.result else ()
+
+    @property
+    def steps(self) -> list[tuple[StepName, StepResult]]:
+        """The steps that ran to their end."""
+        steps: list[tuple[StepName, StepResult]] = [("test", run) for run in self.runs]
+        if self.result and self.result.build and not (self.result.trouble and self.result.build.exit_code):
+            steps.insert(0, ("build", self.result.build))
+        return steps
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        """How it failed, leaving out the steps that asked to be skipped."""
+        return [step.diagnosis for _, step in self.steps if step.diagnosis and step.exit_code != SKIP_EXIT_CODE]
+
+    @property
     def values(self) -> list[float]:
         """The metric, as each run that passed measured it."""
-        runs = self.result.runs if self.result else ()
-        return [run.value for run in runs if run.value is not None and not (run.exit_code or run.untested)]
+        return [run.value for run in self.runs if run.value is not None and not (run.exit_code or run.untested)]
+
+    def trouble(self, *kinds: str) -> Trouble | None:
+        """Its trouble, if that is of one of these kinds."""
+        trouble = self.result.trouble if self.result else None
+        return trouble if trouble and trouble.kind in kinds else None
+
+    @property
+    def met_outage(self) -> bool:
+        return bool(self.result and self.result.trouble and self.result.trouble.outage)
+
+    @property
+    def seconds_spent(self) -> float:
+        """What counts toward a budget of hours."""
+        return self.result.seconds if self.result and not self.met_outage else 0
 
     @property
     def built(self) -> bool:

@@ -31,6 +31,11 @@ class Switch(Value):
     same_output: bool = False
     """The test printed something, and just what it does with the good release."""
 
+    @property
+    def flag(self) -> str | None:
+        """The flag of XLA's that it sets. A replay can try those, and not jax's settings."""
+        return dict(self.variables).get("XLA_FLAGS")
+
 
 class Pair(Value):
     good: Artifact

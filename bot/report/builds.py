@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from bot.inquiry.evidence.judge import diagnoses_of, steps_of
 from bot.record.bisection import Bisection, Trial, TrialOutcome
 from bot.record.history import CONSUMER, XLA
 from bot.record.releases import RELEASES
@@ -67,10 +66,10 @@ def _error_of(trial: Trial) -> str | None:
     if (result := trial.result) is None:
         return None
     not_installed = trial.subject.prebuilt and not result.trouble and result.build and result.build.diagnosis
-    if diagnosis := next(iter(diagnoses_of(trial)), None) or result.rejected or not_installed:
+    if diagnosis := next(iter(trial.diagnoses), None) or result.rejected or not_installed:
         return diagnosis.key.error
     trouble = result.trouble.reason if result.trouble and result.trouble.kind != "cancelled" else None
-    return next((step.untested for _, step in steps_of(result) if step.untested), trouble)
+    return next((step.untested for _, step in trial.steps if step.untested), trouble)
 
 
 def builds_of(bisection: Bisection) -> list[Build]:

@@ -132,6 +132,8 @@ def _lasting(line: _Line, steps: list[Span], falls: list[Span], total: float) ->
         for step in twins[:1] or earlier:
             taken = left[step] if twins else min(drop, left[step])
             left[step], drop = left[step] - taken, drop - taken
+            if taken and not _is_step(line.compare((step[0], fall[1])), total):
+                left[step] = 0  # What seems to be left of it is noise.
     return [step for step in steps if left[step] >= _SMALLEST_STEP * total]
 
 

@@ -14,11 +14,11 @@ from typing import Any
 from bot.github.access import access_limits, check_access
 from bot.github.account import Account
 from bot.github.hooks import own_hooks
-from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.request import Request
 from bot.service.embedded_redis import server_program
 from bot.service.served_settings import with_addresses
 from bot.service.trial_checks import check_analysis, check_environment, current_pin
+from bot.specs.recipes import recipe_for
 from workers.config.errors import UserError
 from workers.config.loading import config_path, load_settings
 from workers.config.settings import DEFAULT_ENVIRONMENT, Settings

@@ -4,9 +4,10 @@ from pathlib import Path
 from uuid import uuid4
 
 from bot.history.sources import Sources, is_private
-from bot.inquiry.dispatch.specs import recipe_for, via_sources
 from bot.record.history import History, Subject
 from bot.record.request import Request
+from bot.specs.recipes import recipe_for
+from bot.specs.trials import via_sources
 from workers.config.errors import UserError
 from workers.config.settings import DEFAULT_ENVIRONMENT, Settings
 from workers.config.variables import Variables

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.scripted import number_of
 from bot.inquiry.dispatch.ask import shunned_slots
-from bot.inquiry.dispatch.specs import spec_for
+from bot.specs.trials import spec_for
 from tests.inquiry.test_repeats import WRONG_SUM, holds_in_order, measuring, unless
 from tests.support.scripted import ELSE, FAIL, bisect
 

@@ -44,7 +44,7 @@ def test_a_proof_builds_no_further_commit_and_is_as_long_as_its_cost_allows(seed
     bisection = bisection_of(replace(plain(seed), cached=cached))
     repeated = {trial.subject for trial in bisection.trials if trial.repeat}
     assert repeated <= {trial.subject for trial in bisection.trials if not trial.repeat}
-    assert bisection.verdict.proof_order in (["FPFFFPPFPPFFP"] if cached else ["FPFF", "FPFFF"])
+    assert bisection.verdict.proof_order in (["FPFFFFPPFPPFP"] if cached else ["FPFF", "FPFFF", "FPFFFF"])
 
 
 @pytest.mark.parametrize("log", [None, TARGET])

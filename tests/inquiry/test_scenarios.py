@@ -52,7 +52,7 @@ ROWS = [
     Row("the first commit", dict(size=20, build={1: FAIL}), "culprit", 1, facts={"newest_pass": 0}),
     Row("one in the middle", dict(size=20, build={11: FAIL}), "culprit", 11, facts={"candidates": [11], "newest_pass": 10}),
     Row("the last commit", dict(size=20, build={20: FAIL}), "culprit", 20),
-    Row("a right suspect", dict(size=60, build={23: FAIL}, log=TARGET, suspect=23), "culprit", 23, facts={"builds": 6}),
+    Row("a right suspect", dict(size=60, build={23: FAIL}, log=TARGET, suspect=23), "culprit", 23, facts={"builds": 7}),
     Row("an innocent suspect", dict(size=30, build={22: FAIL}, log=TARGET, suspect=5), "culprit", 22),
     Row("three slots", dict(size=40, build={17: FAIL}, slots=3), "culprit", 17),
     Row("nothing fails", dict(size=20), "not_reproduced", facts={"builds": 1}),
@@ -90,7 +90,7 @@ ROWS = [
     Row("the bad end reverts in vain", dict(size=12, build={4: FAIL}, reverts={4: 12}), "culprit", 4, "did not cure"),
     Row("reverted for good", dict(size=12, build={4: FAIL, 9: PASS}, log=TARGET, suspect=4, reverts={4: 9}), "not_reproduced"),
 
-    Row("verify the culprit", dict(size=10, build={5: FAIL}, revision=5), "confirmed", 5, facts={"builds": 5}),
+    Row("verify the culprit", dict(size=10, build={5: FAIL}, revision=5), "confirmed", 5, facts={"builds": 6}),
     Row("verify an earlier commit", dict(size=10, build={5: FAIL}, revision=3), "cleared", says="does not bring in", facts={"builds": 2}),
     Row("verify a later commit", dict(size=10, build={5: FAIL}, revision=8), "cleared", says="is older than", facts={"builds": 3}),
     Row("verify one that fails another way", dict(size=4, build={2: ELSE}, log=TARGET, revision=2), "inconclusive"),

@@ -1,7 +1,7 @@
 """A bisection whose warm slot is another's turn."""
 
 from benchmarks.scripted import ScriptedFleet
-from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.case import Offer
 from tests.support.scripted import FAIL, bisect
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.inquiry.dispatch.specs import build_key
 from bot.record.bisection import Bisection
+from bot.specs.trials import build_key
 from workers.identity import cache_key, outputs_key, question_key, result_key, workspace_key
 from workers.trial import Recipe, TrialScope, TrialSpec
 

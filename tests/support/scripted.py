@@ -2,8 +2,7 @@
 
 from benchmarks.histories import pointing_at
 from benchmarks.scripted import Reply, number_of, run_scripted, scripted_history, sha
-from bot.inquiry.case import Case
-from bot.inquiry.dispatch.offer import Offer
+from bot.inquiry.case import Case, Offer
 from bot.inquiry.inquire import inquire
 from bot.inquiry.signals import Unfinished
 from bot.record.request import Request

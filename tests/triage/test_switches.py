@@ -1,5 +1,5 @@
 from benchmarks.scripted import Reply
-from bot.inquiry.questions.switch_choice import candidates
+from bot.switches import candidates
 from tests.triage.shelf import ELSE, FAIL, PASS, triage
 from workers.run.surveying import read_survey
 from workers.trial import Survey, Trouble

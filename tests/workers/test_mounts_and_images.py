@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.request import Request
+from bot.specs.recipes import recipe_for
 from tests.support.bisecting import FIRST_ERROR, TARGET
 from tests.support.cli import refusal
 from workers.config.settings import DEFAULT_ENVIRONMENT, Repo

@@ -4,14 +4,15 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.retries import Setbacks, spent_budget, trouble_of, unfit_slots
-from bot.inquiry.dispatch.specs import build_key, recipe_of
-from bot.inquiry.evidence.judge import StepName, Target
+from bot.inquiry.dispatch.retries import Setbacks, spent_budget, unfit_slots
+from bot.inquiry.evidence.judge import Target
 from bot.inquiry.evidence.ledger import Incident, weigh
 from bot.inquiry.evidence.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, last_step, machine_of, nodes_of
 from bot.inquiry.signals import Halted, NeedsTrials, Order, Unfinished
-from bot.record.bisection import Bisection, Progress, Trial
+from bot.record.bisection import Bisection, Progress, StepName, Trial
 from bot.record.history import Subject
+from bot.specs.recipes import recipe_of
+from bot.specs.trials import build_key
 from workers.host.gpus import suitable
 from workers.host.slot import SlotStatus
 from workers.trial import Nodes, TrialScope
@@ -60,9 +61,7 @@ class Slots:
         patient = case.request.waits_out_outages
         # A fault that is now sought as the failure itself has used up no attempt.
         trials = [
-            t
-            for t in case.trials
-            if not ((fault := trouble_of(t, "infrastructure")) and target.sighting(fault.diagnosis))
+            t for t in case.trials if not ((fault := t.trouble("infrastructure")) and target.sighting(fault.diagnosis))
         ]
         self._setbacks = Setbacks(trials, example.environment, case.request.limits, patient=patient)
         self._offer = case.offer(self._need)
@@ -143,7 +142,9 @@ class Slots:
         if halted := self._cannot_go_on(progress):
             return halted
         if self._case.now < self._setbacks.resume_at and (trouble := self._setbacks.latest):
-            return NeedsTrials(progress.but(activity="Waiting to try again", setback=trouble.reason), keep=keep)
+            return NeedsTrials(
+                keep=keep, progress=progress.but(activity="Waiting to try again", setback=trouble.reason)
+            )
         orders: list[Order] = []
         refusal = None
         free = {status.name for status in self._offer.free}
@@ -152,7 +153,7 @@ class Slots:
         unused = [s.name for s in self.idle if s.name in free and all(order.slot != s.name for order in wanted)]
         for order in wanted:
             if trouble := self._setbacks.exhausted(order.subject):
-                return Halted(progress, trouble.reason)
+                return Halted(trouble.reason, progress=progress)
             if spent := spent_budget(self._case.bisection, sum(not o.rerun for o in orders), build=not order.rerun):
                 refusal = spent
             # A slot that is another bisection's turn may still finish with what is warm on it, but start nothing new.
@@ -165,13 +166,13 @@ class Slots:
         if not orders and not keep:
             # A spent budget ends the search only now, as a trial that is under way might have settled it.
             if refusal:
-                return Halted(progress, refusal)
+                return Halted(refusal, progress=progress)
             progress.waiting_for = self._why_none()
             progress.place = None if progress.waiting_for else self._offer.place
         wants_more = wants_more and not refusal and not self._offer.pause
         gpus = (len(suitable(status.gpus, self._need.gpu_model)) for status in self._offer.everyone)
         beyond_fleet = max(gpus, default=self._need.own_gpus) < self._need.own_gpus
-        return NeedsTrials(progress, orders, keep, self._need if wants_more else None, beyond_fleet)
+        return NeedsTrials(orders, keep, self._need if wants_more else None, beyond_fleet, progress=progress)
 
     def order(self, status: SlotStatus, subject: Subject, runs: int) -> Order:
         target, measuring = self._target, self._case.ledger.measuring.nodes
@@ -204,26 +205,30 @@ class Slots:
 
     def _cannot_go_on(self, progress: Progress) -> Halted | None:
         if trouble := self._setbacks.setup_error:
-            return Halted(progress, trouble.reason, setup_error=True)
+            return Halted(trouble.reason, setup_error=True, progress=progress)
         unfit = self._setbacks.unfit_slots
         present = [unfit[status.name] for status in self._offer.everyone if status.name in unfit]
         if not self._able and unfit and (present or not self._offer.everyone):
-            return Halted(progress, (present or list(unfit.values()))[0].reason, setup_error=True)
+            return Halted((present or list(unfit.values()))[0].reason, setup_error=True, progress=progress)
         if self._case.ledger.measuring.moves > MOST_MOVES:
-            return Halted(progress, f"The cluster kept giving the measurements other nodes; {SAME_NODES_REMEDY}.")
+            return Halted(
+                f"The cluster kept giving the measurements other nodes; {SAME_NODES_REMEDY}.", progress=progress
+            )
         unavoidable = [machine for machine, incident in self._odd.items() if _unavoidable(self._case.trials, incident)]
         odd = [self._odd.get(machine) for machine in unavoidable or (Machine(status.name) for status in self._able)]
         if odd and all(incident and _given_up(self._case.bisection, incident) for incident in odd):
             said = " ".join(incident.description for incident in odd[:_MOST_NAMED] if incident)
-            return Halted(progress, f"No machine is left that can be trusted; repair one, then ask again. {said}")
+            return Halted(
+                f"No machine is left that can be trusted; repair one, then ask again. {said}", progress=progress
+            )
         if not self.idle and not self.busy:
             # Whichever slot comes free would have to build. If no build is allowed any more, stop instead of waiting.
             trouble = self._setbacks.exhausted(self._example)
             if reason := trouble.reason if trouble else spent_budget(self._case.bisection, 0, build=True):
-                return Halted(progress, reason)
+                return Halted(reason, progress=progress)
         since, patience = self._case.bisection.progress.waiting_since, self._case.request.limits.wait_seconds
         if not self._able and since and self._case.now - since > patience:
-            return Halted(progress, self._why_none() or "")
+            return Halted(self._why_none() or "", progress=progress)
         return None
 
     def _why_none(self) -> str | None:

@@ -22,29 +22,15 @@ def spent_budget(bisection: Bisection, starting: int, *, build: bool) -> str | N
         spent = f"{limits.builds} builds is used up; raise `limits.builds`"
     elif bisection.runs >= limits.test_runs:
         spent = f"{limits.test_runs} test runs is used up; raise `limits.test_runs`"
-    elif sum(map(seconds_spent, bisection.trials)) >= limits.hours * 3600:
+    elif sum(trial.seconds_spent for trial in bisection.trials) >= limits.hours * 3600:
         spent = f"{limits.hours:g} hours is used up; raise `limits.hours`"
     else:
         return None
     return f"The budget of {spent}, or bisect the narrowed range."
 
 
-def trouble_of(trial: Trial, *kinds: str) -> Trouble | None:
-    trouble = trial.result.trouble if trial.result else None
-    return trouble if trouble and trouble.kind in kinds else None
-
-
 def unfit_slots(trials: Sequence[Trial]) -> dict[str, Trouble]:
-    return {trial.slot: trouble for trial in trials if (trouble := trouble_of(trial, "unfit"))}
-
-
-def met_outage(trial: Trial) -> bool:
-    return bool(trial.result and trial.result.trouble and trial.result.trouble.outage)
-
-
-def seconds_spent(trial: Trial) -> float:
-    """What counts toward a budget of hours."""
-    return trial.result.seconds if trial.result and not met_outage(trial) else 0
+    return {trial.slot: trouble for trial in trials if (trouble := trial.trouble("unfit"))}
 
 
 class Setbacks:
@@ -54,14 +40,14 @@ class Setbacks:
         """If `patient`, an outage is waited for as long as a missing worker is."""
         self._limits, self._patient = limits, patient
         ended = (t for t in trials if t.result and t.subject.environment == environment)
-        self._ended = sorted((t for t in ended if not trouble_of(t, "cancelled")), key=lambda t: -(t.finished or 0))
+        self._ended = sorted((t for t in ended if not t.trouble("cancelled")), key=lambda t: -(t.finished or 0))
         # The latest trials, newest first, back to the last one that gave any evidence.
         self._streak = list(takewhile(_wasted, self._ended))
-        self._outage_since = min((trial.started for trial in self._streak if met_outage(trial)), default=math.inf)
+        self._outage_since = min((trial.started for trial in self._streak if trial.met_outage), default=math.inf)
 
     @property
     def setup_error(self) -> Trouble | None:
-        return next(filter(None, (trouble_of(trial, "setup") for trial in self._ended)), None)
+        return next(filter(None, (trial.trouble("setup") for trial in self._ended)), None)
 
     @property
     def unfit_slots(self) -> dict[str, Trouble]:
@@ -73,12 +59,12 @@ class Setbacks:
 
     @property
     def latest(self) -> Trouble | None:
-        return trouble_of(self._streak[0], *_WEIGHTS) if self._streak else None
+        return self._streak[0].trouble(*_WEIGHTS) if self._streak else None
 
     @property
     def resume_at(self) -> float:
         """When the pause after the latest faults ends. A lost worker or job is no reason to pause."""
-        failed = [trial for trial in self._streak if trouble_of(trial, "infrastructure")]
+        failed = [trial for trial in self._streak if trial.trouble("infrastructure")]
         if not failed:
             return 0
         # Whether to give up is for `exhausted` to say, so this never counts up to the last attempt.
@@ -96,7 +82,7 @@ class Setbacks:
         slots = len({trial.slot for trial in self._streak})
         for trials, shared_by in ((own, 1), (self._streak, min(max(slots, 1), _MOST_SLOTS_SHARING))):
             counted = (trial for trial in trials if self._outage(trial) is None)
-            troubles = [trouble for trial in counted if (trouble := trouble_of(trial, *_WEIGHTS))]
+            troubles = [trouble for trial in counted if (trouble := trial.trouble(*_WEIGHTS))]
             if self._limits.retry_pause(sum(_WEIGHTS[trouble.kind] for trouble in troubles) / shared_by) is None:
                 return troubles[0]
         return None
@@ -104,8 +90,8 @@ class Setbacks:
     def _outage(self, trial: Trial) -> float | None:
         """How long the outage had lasted when the trial met it. None unless it met one that is still waited out."""
         lasted = (trial.finished or 0) - self._outage_since
-        return lasted if self._patient and met_outage(trial) and lasted < self._limits.wait_seconds else None
+        return lasted if self._patient and trial.met_outage and lasted < self._limits.wait_seconds else None
 
 
 def _wasted(trial: Trial) -> bool:
-    return trouble_of(trial, *_WEIGHTS) is not None and not (trial.result and trial.result.runs)
+    return trial.trouble(*_WEIGHTS) is not None and not (trial.result and trial.result.runs)

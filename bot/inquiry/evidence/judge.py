@@ -4,17 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from bot.inquiry.evidence.scopes import ANALYSIS, scope_for
-from bot.record.bisection import Trial, TrialOutcome
+from bot.record.bisection import StepName, Trial, TrialOutcome
 from bot.search import Outcome
 from workers.diagnosis import Diagnosis, Failure, moved, passed, shows
 from workers.diagnosis.contrast import Passing, Pattern, contrasted, fits, patterns_of, prints
 from workers.diagnosis.signature import NO_MESSAGE
 from workers.trial import SKIP_EXIT_CODE, StepResult, TrialResult, TrialScope, reaches_test
-
-StepName = Literal["build", "test"]
 
 _BUILD_KINDS = ("analysis", "compile", "link", "patch", "fetch")
 # One hang, or one unrelated test failure, may be chance. Two mean that the commit cannot be judged.
@@ -62,7 +59,7 @@ class Target:
     def located_in(self, trials: Iterable[Trial]) -> "Target":
         """With the step at which the first of `trials` to show it did so."""
         for trial in trials:
-            for name, step in steps_of(trial.result) if trial.result else ():
+            for name, step in trial.steps:
                 if self.sighting(step.diagnosis):
                     return replace(self, step=name, in_analysis=bool(trial.result and trial.result.analysed is False))
         return replace(self, step=None)
@@ -72,7 +69,7 @@ class Target:
         if not self.failures:
             return self
         # A cut log may lack the name of the failed target, and the first trial that shows the failure then has it.
-        seen = filter(None, (self.sighting(found) for trial in trials for found in diagnoses_of(trial)))
+        seen = filter(None, (self.sighting(found) for trial in trials for found in trial.diagnoses))
         scope = ANALYSIS if self.in_analysis else scope_for(self.failures) or scope_for([next(seen, self.failures[0])])
         if scope is None:
             return self
@@ -87,7 +84,7 @@ class Target:
 
     def contrasted_in(self, trials: Sequence[Trial]) -> "Target":
         """As `trials` tell it from other failures. Only a failure that came from one of them can be so told."""
-        steps = [(trial, name, step) for trial in trials if trial.result for name, step in steps_of(trial.result)]
+        steps = [(trial, name, step) for trial in trials for name, step in trial.steps]
         source = next(
             ((t.subject, name) for t, name, s in steps if s.diagnosis and s.diagnosis.key == self.failures[0]), None
         )
@@ -153,20 +150,6 @@ def among(failure: Failure, known: Iterable[Failure]) -> bool:
     return any(shows(failure, other) for other in known)
 
 
-def steps_of(result: TrialResult) -> list[tuple[StepName, StepResult]]:
-    """The steps that ran to their end."""
-    steps: list[tuple[StepName, StepResult]] = [("test", run) for run in result.runs]
-    if result.build and not (result.trouble and result.build.exit_code):
-        steps.insert(0, ("build", result.build))
-    return steps
-
-
-def diagnoses_of(trial: Trial) -> list[Diagnosis]:
-    """How the trial failed, leaving out what is no evidence."""
-    steps = steps_of(trial.result) if trial.result else ()
-    return [step.diagnosis for _, step in steps if step.diagnosis and step.exit_code != SKIP_EXIT_CODE]
-
-
 @dataclass(frozen=True)
 class Seen:
     """All that the trials of one subject say."""
@@ -190,7 +173,7 @@ def _findings(trial: Trial, target: Target) -> Iterator[tuple[Outcome | None, Di
         return
     if result.rejected:
         yield Outcome.SKIP, result.rejected, _CHANCES
-    if target.in_analysis and result.analysed and not any(map(target.sighting, diagnoses_of(trial))):
+    if target.in_analysis and result.analysed and not any(map(target.sighting, trial.diagnoses)):
         yield Outcome.PASS, None, 0
     elif result.analysed is False or target.scope in (trial.scope, trial.scope_run):
         yield from _step_findings(trial, result, target)
@@ -205,7 +188,7 @@ def _step_findings(
     if result.trouble and result.trouble.kind == "limit":
         yield Outcome.SKIP, None, 1
     deciding = "test" if target.judged_by_test and reaches_test(trial.scope_run) else "build"
-    for name, step in steps_of(result):
+    for name, step in trial.steps:
         if name == deciding or (name == "build" and step.exit_code):
             outcome = target.outcome(step)
             if outcome is not Outcome.SKIP and name == "build" and target.step == "test":

@@ -11,10 +11,10 @@ from enum import Enum
 from itertools import groupby, takewhile
 from typing import Literal
 
-from bot.inquiry.evidence.judge import StepName, among, steps_of
+from bot.inquiry.evidence.judge import among
 from bot.inquiry.evidence.machines import Machine, MeasuringNodes, machine_of
 from bot.inquiry.evidence.scopes import ANALYSIS
-from bot.record.bisection import Bisection, Trial
+from bot.record.bisection import Bisection, StepName, Trial
 from bot.record.history import Subject
 from workers.diagnosis import Failure
 from workers.trial import SKIP_EXIT_CODE, TrialScope
@@ -148,7 +148,7 @@ def _visits(trials: Sequence[Trial], stage: Stage) -> list[_Visit]:
         if (result := trial.result) is None:
             continue
         build: Stage = "analysis" if result.analysed is False else "build"
-        ended = [end for name, end in steps_of(result) if stage == (build if name == "build" else name)]
+        ended = [end for name, end in trial.steps if stage == (build if name == "build" else name)]
         passes = sum(not (end.exit_code or end.untested) for end in ended) + (
             stage == "analysis" and bool(result.analysed)
         )
@@ -210,7 +210,7 @@ def _changed(before: Sequence[Trial], after: Sequence[Trial], flaky: bool) -> bo
     """Whether a step that was made again after the interruption ended otherwise. A flaky test's runs cannot tell."""
 
     def endings(trial: Trial, step: StepName) -> set[str | bool]:
-        ended = (end for name, end in (steps_of(trial.result) if trial.result else ()) if name == step)
+        ended = (end for name, end in trial.steps if name == step)
         return {end.diagnosis.key.signature if end.diagnosis else bool(end.untested) for end in ended}
 
     pairs = ((old, new) for old in before for new in after if (old.subject, old.scope) == (new.subject, new.scope))

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.inquiry.evidence.judge import StepName
-from bot.record.bisection import Trial
+from bot.record.bisection import StepName, Trial
 from workers.trial import Nodes
 
 # How often a proof or the measurements may start again on other nodes than they asked for.

@@ -5,12 +5,12 @@ A break that the target names is never mended, and an adapted tree is only ever 
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from bot.check.explain import is_named
 from bot.history.foresight import adapted_stretches, foresee
 from bot.inquiry.case import Case
-from bot.inquiry.evidence.judge import diagnoses_of
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.signals import Halted
 from bot.record.history import XLA, Foreseen, Line
@@ -24,18 +24,12 @@ _FORESEEN_SHARE = 0.9
 def foreseen_breaks(case: Case, line: Line) -> tuple[Foreseen, ...]:
     """The breaks along XLA's line, in its order. There are none until a build has met one."""
     failures = _failures_seen(case)
-    if not (case.ends.head and failures) or line.newest_first or line.size < 2:
-        return ()
-
-    def keep(found: tuple[Foreseen, ...]) -> None:
-        case.history.foreseen = found
-
-    try:
-        read = partial(foresee, ends=case.ends, line=line)
-        breaks = case.need("what the consumer uses", case.history.foreseen, read, keep)
-    except Halted:
-        return ()
-    return tuple(sorted(breaks, key=lambda found: found.start)) if _named_by(failures, breaks) else ()
+    with suppress(Halted):
+        if case.ends.head and failures and line.size > 1 and not line.newest_first:
+            read = partial(foresee, ends=case.ends, line=line)
+            breaks = case.need_field("what the consumer uses", case.history, "foreseen", read)
+            return tuple(sorted(breaks, key=lambda found: found.start)) if _named_by(failures, breaks) else ()
+    return ()
 
 
 def adapted(case: Case, line: Line, failures: Iterable[Failure] = (), spared: Iterable[Foreseen] = ()) -> Line:
@@ -45,13 +39,13 @@ def adapted(case: Case, line: Line, failures: Iterable[Failure] = (), spared: It
     if not (to_mend := [found for found in breaks if found.commit not in sought]):
         return line
     met = [found for found in _named_by(_failures_seen(case), to_mend) if not found.can_be_mended]
-    key, known = digest(*to_mend, "met", *met)[:12], case.history.adapted_stretches
-    try:
-        read = partial(adapted_stretches, ends=case.ends, line=line, to_mend=to_mend, met=met)
-        stretches = case.need("how to adapt the consumer", known.get(key), read, partial(known.setdefault, key))
-    except Halted:
-        return line
-    return line.but(stretches=list(stretches))
+    key = digest(*to_mend, "met", *met)[:12]
+    read = partial(adapted_stretches, ends=case.ends, line=line, to_mend=to_mend, met=met)
+    with suppress(Halted):
+        line = line.but(
+            stretches=list(case.need("how to adapt the consumer", case.history.adapted_stretches, key, read))
+        )
+    return line
 
 
 def xla_hunt(case: Case, line: Line) -> Hunt:
@@ -72,7 +66,7 @@ def prior_for(case: Case, line: Line, diagnosis: Diagnosis) -> Sequence[float]:
 
 
 def _failures_seen(case: Case) -> list[Failure]:
-    logs = (case.bisection.target, *(log for trial in case.trusted for log in diagnoses_of(trial)))
+    logs = (case.bisection.target, *(log for trial in case.trusted for log in trial.diagnoses))
     return [failure for log in logs if log for failure in log.failures if failure.test is None]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import Target
@@ -15,7 +16,6 @@ from bot.inquiry.hunting.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import CONSUMER, XLA, Line, Subject
 from bot.search import Conclusion, Decision, Question, SearchSlot, decide
-from workers.git.repository import Commit
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,20 @@ class Hunt:
     start: int = 0
     end: int | None = None
 
+    @cached_property
     def track(self) -> Track:
         dependency = self.line.stretches[0].setups[0].dependency
-        return Track(self.case, self.line, self.target or self.case.target(None, dependency), self.start, self.end)
+        target = self.target or self.case.target(None, dependency)
+        return Track(self.case, self.line, target, self.start, self.end, self.name)
 
     def run(self) -> Boundary:
         """The boundary, or else an exception that says what is needed first."""
-        track = self.track()
+        track = self.track
         if track.target.worse:
-            return hunt_steps(track, self.name)
+            return hunt_steps(track)
         if not track.target.failures and (position := stand_in_for_bad_end(track)) is not None:
             # The best subject first: the base's tree may fail at the bad end only because it is too old for it.
-            trials = (self.case.by_subject.get(subject, []) for subject in self.line.subjects(position))
+            trials = map(self.case.trials_of, self.line.subjects(position))
             if learnt := next(filter(None, map(commonest_failure, trials)), None):
                 raise learnt
             track.visit(position, "Looking for the last commit that builds")
@@ -108,6 +110,4 @@ def _boundary(track: Track, conclusion: Conclusion, candidates: Sequence[int]) -
 
 def compare(case: Case, doubtful: Subject, failing: Subject, activity: str, target: Target | None = None) -> Boundary:
     """A `step` if `doubtful` passes, `already_broken` if it fails like `failing`, `range` if it cannot be judged."""
-    subjects = (doubtful, failing)
-    line = line_of(subjects, [Commit(sha=subject.xla) for subject in subjects])
-    return Hunt(case, line, activity, target=target).run()
+    return Hunt(case, line_of((doubtful, failing)), activity, target=target).run()

@@ -4,7 +4,6 @@ from collections import Counter
 from itertools import takewhile
 
 from bot.inquiry.case import Case
-from bot.inquiry.evidence.judge import diagnoses_of, steps_of
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import NewTarget
 from bot.record.bisection import Trial
@@ -16,7 +15,7 @@ from workers.diagnosis.signature import normalise
 
 def commonest_failure(trials: list[Trial]) -> NewTarget | None:
     """The way in which most of a commit's trials fail; of equally common ones, that of most runs of the latest."""
-    shown = [(found, trial) for trial in trials for found in diagnoses_of(trial)]
+    shown = [(found, trial) for trial in trials for found in trial.diagnoses]
     runs = Counter(found.key.signature for found, _ in shown)
     in_trials = Counter(signature for signature, _ in {(found.key.signature, trial.id) for found, trial in shown})
 
@@ -39,16 +38,12 @@ def stand_in_for_bad_end(track: Track) -> int | None:
     for position in sorted(track.visited, reverse=True):
         if position != track.end and above is None:
             return None
-        if any(map(diagnoses_of, _trials_at(track, position))):
+        if any(trial.diagnoses for trial in track.trials_at(position)):
             return position if above is None else (position + above) // 2
         if track.best(position)[1].conclusive:
             return None
         above = position if position in skipped else above
     return None
-
-
-def _trials_at(track: Track, position: int) -> list[Trial]:
-    return [trial for subject in track.line.subjects(position) for trial in track.case.by_subject.get(subject, ())]
 
 
 def better_target(case: Case) -> NewTarget | None:
@@ -62,7 +57,7 @@ def better_target(case: Case) -> NewTarget | None:
         return None
     if case.ledger.doubts(source):
         return NewTarget(case.request.target, source.id)
-    usual = commonest_failure(case.by_subject[source.subject])
+    usual = commonest_failure(case.trials_of(source.subject))
     is_other = usual and usual.target != case.bisection.target and not case.target().sighting(usual.target)
     return usual if is_other and case.request.target is None else None
 
@@ -73,11 +68,11 @@ def _in_a_trials_words(case: Case) -> NewTarget | None:
     if not target.failures:
         return None
     logged, finished = target.failures[0], list(takewhile(lambda trial: trial.result, case.trusted))
-    steps = [step for trial in case.trusted if trial.result for _, step in steps_of(trial.result)]
+    steps = [step for trial in case.trusted for _, step in trial.steps]
     harmless = is_printed(logged, frozenset(mark for step in steps for mark in step.printed))
     may_pass_another_on = logged.kind == "test" and not logged.test
     for trial in finished:
-        for diagnosis in diagnoses_of(trial):
+        for diagnosis in trial.diagnoses:
             shown = target.sighting(diagnosis)
             if shown or _is_wrapped_in(diagnosis.key, logged.excerpt):
                 is_clearer = not shown or logged.weak or harmless or may_pass_another_on

@@ -8,7 +8,7 @@ from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import Target
 from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.hunt import Hunt
-from bot.inquiry.hunting.track import line_of_releases
+from bot.inquiry.hunting.track import line_of
 from bot.record.history import Subject
 from workers.presets.packages import KNOWN, family_of, package_of
 from workers.trial import Artifact, Installation
@@ -89,7 +89,7 @@ class Mixer:
                 return []
             group, rest = found
             needed.append(group)
-            alone = self._hunt([[], _flat(needed)]) if rest else None
+            alone = self._add_in_turn([], [_flat(needed)]) if rest else None
             if alone is None or alone.step:
                 rest = []
             elif not (alone.bad and alone.bad.passes):
@@ -101,25 +101,21 @@ class Mixer:
         self, needed: list[Changes], rest: list[Changes], likeliest: str
     ) -> tuple[Changes, list[Changes]] | None:
         """Add one factor after another: the one with which the failure comes, and those before it."""
-        found = self._hunt(
-            [_flat([*needed, *rest[:count]]) for count in range(len(rest) + 1)], self._prior(rest, likeliest)
-        )
+        found = self._add_in_turn(needed, rest, self._prior(rest, likeliest))
         if found.sides is None:
             return None
         before, span = rest[: found.positions[0] - 1], rest[found.positions[0] - 1 : found.positions[-1]]
         if len(span) > 1:
             # No mix inside this span could be judged, but one in the other order may be.
             span.reverse()
-            found = self._hunt([_flat([*needed, *before, *span[:count]]) for count in range(len(span) + 1)])
+            found = self._add_in_turn([*needed, *before], span)
             if found.sides:
-                before, span = (
-                    before + span[: found.positions[0] - 1],
-                    span[found.positions[0] - 1 : found.positions[-1]],
-                )
+                first, last = found.positions[0] - 1, found.positions[-1]
+                before, span = before + span[:first], span[first:last]
         return _flat(span), before
 
-    def _hunt(self, mixes: Sequence[Iterable[Change]], prior: Sequence[float] | None = None) -> Boundary:
-        line = line_of_releases([self.subject(mix) for mix in mixes])
+    def _add_in_turn(self, given: list[Changes], added: list[Changes], prior: Sequence[float] = ()) -> Boundary:
+        line = line_of([self.subject(_flat([*given, *added[:count]])) for count in range(len(added) + 1)])
         return Hunt(self._case, line, "Changing a part of the environment", target=self._target, prior=prior).run()
 
     def _prior(self, factors: Sequence[Changes], likeliest: str) -> list[float]:

@@ -30,8 +30,8 @@ class Prober:
         for position in track.positions(held) if held else ():
             if track.next_subject(position) == held:
                 return SearchSlot(near=position - track.start, holds=True)
-        near = track.position_near(status.commit) if track.line.repository == XLA else None
-        return SearchSlot(near=None if near is None else near - track.start)
+        near = track.line.position_of(status.commit) if track.line.repository == XLA else None
+        return SearchSlot(near=near - track.start if near is not None and track.start <= near <= track.end else None)
 
     def proceed(self, probes: Sequence[Probe], cancel: Sequence[int], progress: Progress) -> Unfinished:
         """What to raise to have the probes made. `cancel` lists the busy slots whose trials no longer matter."""

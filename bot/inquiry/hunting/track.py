@@ -6,7 +6,6 @@ from functools import cached_property
 
 from bot.inquiry.case import Case
 from bot.inquiry.dispatch.sampling import visit
-from bot.inquiry.dispatch.specs import recipe_of
 from bot.inquiry.evidence.judge import Seen, Target
 from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Trial
@@ -14,32 +13,33 @@ from bot.record.history import XLA, Line, Stretch, Subject
 from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence
 from bot.search import Observation, Outcome
+from bot.specs.recipes import recipe_of
 from workers.git.repository import Commit
 from workers.trial import TrialScope, reaches_test
 
 
-def line_of(subjects: Sequence[Subject], commits: Sequence[Commit], like: Line | None = None) -> Line:
-    """A line with one given subject at each position, for comparing things other than neighbouring commits."""
+def line_of(subjects: Sequence[Subject], commits: Sequence[Commit] = (), like: Line | None = None) -> Line:
+    """A line with one given subject at each position, for comparing things other than neighbouring commits.
+
+    With no `commits`, each subject stands for its XLA commit or, if it is prebuilt, for its version.
+    """
+    repository = like.repository if like else RELEASES if subjects[0].prebuilt else XLA
     return Line(
-        repository=like.repository if like else XLA,
+        repository=repository,
         url=like.url if like else "",
         newest_first=bool(like and like.newest_first),
-        commits=list(commits),
+        commits=list(commits) or [Commit(sha=each.commit_of(repository) or "", title=each.name) for each in subjects],
         stretches=[Stretch(start=position, setups=(subject,)) for position, subject in enumerate(subjects)],
     )
 
 
-def line_of_releases(subjects: Sequence[Subject]) -> Line:
-    """A line of prebuilt things, whose commits stand for them by their versions or names."""
-    commits = [Commit(sha=subject.commit_of(RELEASES) or "", title=subject.name) for subject in subjects]
-    return line_of(subjects, commits).but(repository=RELEASES)
-
-
 class Track:
-    """Positions are the line's own; only `observations` counts from `start`."""
+    """Positions are the line's own; only `observations` counts from `start`. `name` is the line's key, if any."""
 
-    def __init__(self, case: Case, line: Line, target: Target, start: int = 0, end: int | None = None) -> None:
-        self.case, self.line, self.target = case, line, target
+    def __init__(
+        self, case: Case, line: Line, target: Target, start: int = 0, end: int | None = None, name: str | None = None
+    ) -> None:
+        self.case, self.line, self.target, self.name = case, line, target, name
         self.start, self.end = start, line.size if end is None else end
         self._by_commit: dict[str | None, list[int]] = defaultdict(list)
         for position in range(self.start, self.end + 1):
@@ -52,8 +52,8 @@ class Track:
     def __contains__(self, subject: object) -> bool:
         return isinstance(subject, Subject) and bool(self.positions(subject))
 
-    def position_near(self, commit: str | None) -> int | None:
-        return next(iter(self._by_commit.get(commit, ())), None)
+    def trials_at(self, position: int) -> list[Trial]:
+        return [trial for subject in self.line.subjects(position) for trial in self.case.trials_of(subject)]
 
     @cached_property
     def visited(self) -> dict[int, list[tuple[Subject, Seen]]]:
@@ -94,26 +94,21 @@ class Track:
                 # Until there is a target, a failure cannot be judged, and another tree would not help.
                 unjudged = not self.target.failures and seen.failure is not None
                 outcomes = [Outcome.SKIP] if unjudged or all(seen.unusable for _, seen in tried) else []
-            unbuilt = not any(t.built for subject, _ in tried for t in self.case.by_subject.get(subject, ()))
-            foreseen = unbuilt and not seen.conclusive
+            foreseen = not seen.conclusive and not any(trial.built for trial in self.trials_at(position))
             observations += [Observation(position - self.start, outcome, foreseen) for outcome in outcomes]
         return observations + [Observation(at - self.start, Outcome.SKIP, foreseen=True) for at in self._hopeless()]
 
     def _hopeless(self) -> list[int]:
         """The positions between the ends that are known not to build, and were not tried."""
-        if not any(stretch.hopeless for stretch in self.line.stretches):
-            return []
-        inner = range(self.start + 1, self.end)
-        return [
-            position for position in inner if self.line.stretch_at(position).hopeless and position not in self.visited
-        ]
+        inner = range(self.start + 1, self.end) if any(stretch.hopeless for stretch in self.line.stretches) else ()
+        return [at for at in inner if self.line.stretch_at(at).hopeless and at not in self.visited]
 
     def values(self, position: int) -> list[float]:
         """The metric's values that the search measured. A proof's are left out, as they are what checks these."""
         subject = self.best(position)[0]
         recipe = recipe_of(self.case.bisection, subject)
         values = []
-        for trial in self.case.by_subject.get(subject, ()):
+        for trial in self.case.trials_of(subject):
             if trial.result and not trial.repeat and (not recipe.gpus or trial.result.gpu_model == recipe.gpu_model):
                 values += trial.values
         return values
@@ -139,7 +134,7 @@ class Track:
         )
 
     def _scope_seen(self, subject: Subject, shown_by: Trial) -> TrialScope | None:
-        trials = self.case.by_subject[subject]
+        trials = self.case.trials_of(subject)
         if any(t.scope_run is None and t.result and t.result.build and not t.result.build.exit_code for t in trials):
             return None
         return ANALYSIS if self.target.in_analysis else shown_by.scope_run

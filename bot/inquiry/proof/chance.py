@@ -1,22 +1,25 @@
 """How many steps a proof takes, and in which order, so that chance convicts nobody."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from bot.inquiry.evidence.judge import diagnoses_of, judge
+from bot.inquiry.evidence.judge import judge
 from bot.inquiry.hunting.track import Track
 from bot.record.bisection import Trial
 from bot.record.verdict import Evidence
 
 # In each step the bad side Fails or the good side Passes. The order has no period, and its first four steps already
 # rule out a machine that breaks, heals, drifts or alternates. Failures come first, as accidents are rarer than passes.
-_ORDER = "FPFFFPPFPPFFP"
+_ORDER = "FPFFFFPPFPPFP"
 # For a cure the sides are exchanged: it is the passes that may be luck.
 _CURES_ORDER = "FPFPPFFPFFPPF"
-# A test runs several times in each step, and a build only once. A cure has no search behind it.
-_SHORTEST, _SHORTEST_FOR_A_BUILD, _SHORTEST_FOR_A_CURE = 4, 5, 5
+_SHORTEST = 4
+# A build is made only once in a step, and a cure has no search behind it, so these need more. Only repeats count here:
+# the search chose the two sides for how its own trials ended, so those say nothing against chance.
+_FEWEST_REPEATS = 4
 # Where the target itself was seen by accident, each such incident adds these steps, up to a limit.
 _AFTER_AN_ACCIDENT, _MOST_ACCIDENTS = "FFF", 3
 # With no sign of chance, repeats may take this share of the search's time, or else so many seconds.
@@ -33,38 +36,36 @@ _FROM_OUTSIDE = re.compile(
 @dataclass(frozen=True)
 class Order:
     steps: str
-    required: int
-    """The steps after these are made only for as long as the repeats stay within the `seconds`."""
-    seconds: float = 0
+    repeats: int = 0
+    """So many of the steps must be repeats, and not the search's own trials."""
+    seconds: float = math.inf
+    """Beyond the shortest proof, steps are made only for as long as the repeats stay within this time."""
 
     def is_complete(self, made: Sequence[Sequence[Trial]]) -> bool:
-        if not self.required <= len(made) < len(self.steps):
+        repeated = [step for step in made if any(trial.repeat for trial in step)]
+        if len(made) < _SHORTEST or len(repeated) < self.repeats or len(made) >= len(self.steps):
             return len(made) >= len(self.steps)
-        repeats = [trial for step in made for trial in step if trial.repeat]
         # One more step would cost about as much as the last.
-        return _seconds([*repeats, *made[-1]]) > self.seconds
+        return _seconds([*(trial for step in repeated for trial in step if trial.repeat), *made[-1]]) > self.seconds
 
 
 def order_for(track: Track, good: Evidence, bad: Evidence, *, brief: bool) -> Order:
-    case = track.case
-    order, shortest = _ORDER, _SHORTEST if bad.repeated else _SHORTEST_FOR_A_BUILD
-    if good.subject.tries_a_cure:
-        order, shortest = _CURES_ORDER, _SHORTEST_FOR_A_CURE
-    if brief or bad.subject.prebuilt or track.target.worse:
+    case, is_cure = track.case, good.subject.tries_a_cure
+    steps = _CURES_ORDER if is_cure else _ORDER
+    if bad.subject.prebuilt or track.target.worse:
         # A release is not built, and each step of a metric already weighs many runs against chance.
-        return Order(order[:shortest], shortest)
-    if may_be_chance(track, bad):
+        return Order(steps[: _SHORTEST + is_cure])
+    if _may_be_chance(track, bad):
         accidents = [each for each in case.ledger.incidents if judge(each.failed, track.target).failures]
-        order += _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS)
-        return Order(order, len(order))
+        return Order(steps + _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS))
+    if brief:
+        return Order(steps[:_SHORTEST])
     # Only the trials before the proof count, so that later questions do not change it.
-    search = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
-    builds_to_spare = case.request.limits.builds // 2 - sum(trial.built for trial in search)
-    return Order(order[: max(shortest, builds_to_spare)], shortest, _affordable_seconds(search))
-
-
-def _affordable_seconds(search: Iterable[Trial]) -> float:
-    return max(_ALWAYS_AFFORDABLE, _SHARE * _seconds(trial for trial in search if not trial.repeat))
+    before = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
+    repeats = _FEWEST_REPEATS if is_cure or not bad.repeated else 0
+    builds_to_spare = case.request.limits.builds // 2 - sum(trial.built for trial in before)
+    seconds = max(_ALWAYS_AFFORDABLE, _SHARE * _seconds(trial for trial in before if not trial.repeat))
+    return Order(steps[: max(_SHORTEST, repeats + 2, builds_to_spare)], repeats, seconds)
 
 
 def _seconds(trials: Iterable[Trial]) -> float:
@@ -73,14 +74,14 @@ def _seconds(trials: Iterable[Trial]) -> float:
     return sum(step.seconds for result in results for step in (result.build, *result.runs) if step)
 
 
-def may_be_chance(track: Track, bad: Evidence) -> bool:
+def _may_be_chance(track: Track, bad: Evidence) -> bool:
     """Whether anything in the record is unlike a history in which the bad side breaks for good."""
     case, at = track.case, track.line.position_of(bad.commit.sha) or track.end
     passes_later = any(track.best(later)[1].passes for later in track.visited if later > at)
     if case.ledger.incidents or (passes_later and not case.ledger.flaky):
         return True
     for trial in case.trials:
-        for log in diagnoses_of(trial):
+        for log in trial.diagnoses:
             # A log that a user gave is one more sighting of the target, and says that it is meant.
             asked_for = case.request.target and track.target.sighting(log)
             if log.infrastructure or (not asked_for and _FROM_OUTSIDE.search(log.key.error)):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bot.inquiry.dispatch.ask import REPEAT_RUNS
 from bot.inquiry.evidence.judge import judge
 from bot.inquiry.hunting.track import Track
-from bot.inquiry.signals import Drifted
+from bot.inquiry.signals import Drifted, Halted
 from bot.record.bisection import Trial
 from bot.record.verdict import Evidence
 from bot.search.comparison import compare
@@ -92,7 +92,7 @@ class Slower:
         case = self.track.case
         if len(case.bisection.drifts) < _MOST_DRIFTS:
             return Drifted(machine)
-        return case.halt(f"No step held when {machine} measured it again, as its speed drifts; use a quieter machine.")
+        return Halted(f"No step held when {machine} measured it again, as its speed drifts; use a quieter machine.")
 
     def _signed(self, values: Sequence[float]) -> tuple[float, ...]:
         return tuple(sorted(self.track.target.worse * value for value in values))

@@ -17,7 +17,7 @@ def check_doubtful(boundary: Boundary) -> None:
         # Another tree stood in at the bad end, as the head's failed another way.
         subjects.append(as_asked)
     for subject in subjects:
-        built = [trial for trial in track.case.by_subject[subject] if trial.result and not trial.rerun]
+        built = [trial for trial in track.case.trials_of(subject) if trial.result and not trial.rerun]
         if built and sum(judge([trial], track.target).trial is not None for trial in built) < 2:
             raise ask_again(track.case, track.target, subject, "Checking a failure again", after=built[0])
 
@@ -39,7 +39,7 @@ def _doubtful(boundary: Boundary) -> list[int]:
             low -= 1  # A good end that failed another way is in the way too.
     blocking = []
     for position, found in seen.items():
-        built = any(trial.built for trial in track.case.by_subject.get(track.best(position)[0], ()))
+        built = any(trial.built for trial in track.case.trials_of(track.best(position)[0]))
         if built and low < position < high and found.failure and not found.conclusive:
             blocking.append(position)
     # With no log, it is the last failure that says what is sought.

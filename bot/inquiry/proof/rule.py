@@ -6,36 +6,36 @@ A repeat that disagrees needs no handling here. The ledger then sets the earlier
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from bot.inquiry.case import Case
 from bot.inquiry.dispatch.ask import Slots
-from bot.inquiry.evidence.judge import StepName
+from bot.inquiry.evidence.judge import judge
 from bot.inquiry.evidence.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, compared_on, sharing_gpus
 from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.factors import is_one_commit, isolate
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.proof.chance import Order, order_for
 from bot.inquiry.proof.comparisons import Comparison, comparison_for
-from bot.record.bisection import Progress, Trial
+from bot.inquiry.proof.doubts import check_doubtful
+from bot.record.bisection import Progress, StepName, Trial
 from bot.record.history import XLA, Subject
 from bot.record.releases import RELEASES
-from bot.record.verdict import Evidence, Proven, Verdict
+from bot.record.verdict import Proven, Verdict
 
 _MOST_RUNS_OF_A_STEP = 300
 
 
-def prove(boundary: Boundary, progress: Progress) -> Verdict:
+def prove(boundary: Boundary) -> Verdict:
     """What may be said of a boundary. This is the only way from a search to a named commit."""
     line = boundary.track.line
+    check_doubtful(boundary)
     alone, other_factor = isolate(boundary)
     if (other_factor or alone.differences) and is_one_commit(boundary):
         # A pin is a part of the commit that moves it, which is therefore the cause as a whole.
         alone, other_factor = boundary, None
     # A range of commits names no cause. A pair of releases does, and so does the size of a slowdown.
-    if alone.sides is None or not (alone.step or alone.slowdown or line.repository == RELEASES):
+    if not (alone.step or alone.slowdown or line.repository == RELEASES):
         return alone.unproven()
-    shown = come_and_go(alone.track, *alone.sides, progress, brief=bool(alone.differences))
-    verdict = alone.unproven(shown.failed_because).but(proven_on=shown.machine, proof_order=shown.order)
-    if shown.machine is None or alone.step is None:
+    verdict = come_and_go(alone, brief=bool(alone.differences))
+    if verdict.proven_on is None or alone.step is None:
         return verdict
     if other_factor and line.repository == XLA and not line.newest_first:
         return verdict.but(kind="already_broken", cause="consumer", candidates=())
@@ -44,14 +44,6 @@ def prove(boundary: Boundary, progress: Progress) -> Verdict:
     if alone.differences:
         return verdict.but(together=line.change_at(alone.step))
     return verdict.but(kind="fix" if line.newest_first else "culprit", commit=Proven(line.change_at(alone.step)))
-
-
-@dataclass(frozen=True)
-class Shown:
-    machine: str | None = None
-    """The one that saw it; None if the proof failed."""
-    order: str = ""
-    failed_because: str | None = None
 
 
 @dataclass
@@ -64,29 +56,33 @@ class _Attempt:
     """Those of the next step, while they are not yet enough."""
 
 
-def come_and_go(track: Track, good: Evidence, bad: Evidence, progress: Progress, *, brief: bool = False) -> Shown:
+def come_and_go(found: Boundary, activity: str = "Repeating the proof", *, brief: bool = False) -> Verdict:
     """Have one machine see the two sides fail and pass, in the order that `chance` asks for, with no stored result.
 
-    A `brief` proof does where no single cause will be named.
+    The verdict says which machine it was `proven_on`, and names nothing. A `brief` proof does where no commit is named.
     """
-    case, sides = track.case, {"F": bad.subject, "P": good.subject}
+    if found.sides is None:
+        return found.unproven()
+    track, case, (good, bad) = found.track, found.track.case, found.sides
+    sides = {"F": bad.subject, "P": good.subject}
     deciding: StepName = "test" if bad.repeated else "build"
     order, comparison = order_for(track, good, bad, brief=brief), comparison_for(track, good, bad)
-    attempts = _attempts(case, sides, order, comparison, deciding)
+    attempts = _attempts(track, sides, order, comparison, deciding)
     for machine, attempt in attempts.items():
         if order.is_complete(attempt.made):
             comparison.confirm(order.steps, attempt.made, machine.name)
             slots_used = dict.fromkeys(trial.slot for step in attempt.made for trial in step)
-            return Shown(machine.name if machine.nodes else "+".join(slots_used), order.steps[: len(attempt.made)])
-        if sum(len(trial.result.runs) for trial in attempt.under_way if trial.result) > _MOST_RUNS_OF_A_STEP:
-            return Shown(failed_because="The difference did not show again when both sides were rerun.")
+            proven_on = machine.name if machine.nodes else "+".join(slots_used)
+            return found.unproven().but(proven_on=proven_on, proof_order=order.steps[: len(attempt.made)])
+        if sum(len(trial.runs) for trial in attempt.under_way) > _MOST_RUNS_OF_A_STEP:
+            return found.unproven("The difference did not show again when both sides were rerun.")
 
     # A cluster may not give the nodes that a repeat asks for. The proof then goes on where that repeat landed.
     landed = (compared_on(trial, deciding) for trial in case.fresh if trial.repeat and trial.subject in sides.values())
     stays = [machine for machine, _ in groupby(machine for machine in landed if machine.nodes)]
     if len(stays) > MOST_MOVES:
         reason = f"It could not be proven, as the cluster kept giving its repeats other nodes; {SAME_NODES_REMEDY}."
-        return Shown(failed_because=reason)
+        return found.unproven(reason)
 
     left_at = {trial.slot: trial.subject for trial in case.trials}
 
@@ -101,16 +97,18 @@ def come_and_go(track: Track, good: Evidence, bad: Evidence, progress: Progress,
     runs = comparison.runs_for(step, attempt.under_way)
     # Each step has a build of its own, since it may be the build that goes wrong now and then.
     rebuild = deciding == "build" or not attempt.under_way
+    progress = Progress(activity=activity, line=track.name, candidates=list(found.positions) if track.name else [])
     raise slots.repeat(best, sides[step], runs, progress, step=deciding, rebuild=rebuild)
 
 
 def _attempts(
-    case: Case, sides: dict[str, Subject], order: Order, comparison: Comparison, deciding: StepName
+    track: Track, sides: dict[str, Subject], order: Order, comparison: Comparison, deciding: StepName
 ) -> dict[Machine, _Attempt]:
     """Read the trials as steps of the order. The search's own count too, where they happen to fit."""
     attempts: dict[Machine, _Attempt] = {}
-    of_the_sides = {trial.id: trial for trial in case.fresh if trial.subject in sides.values()}
-    for trial in case.trials:
+    own = (trial for trial in track.case.fresh if trial.subject in sides.values())
+    of_the_sides = {trial.id: trial for trial in own if judge([trial], track.target).conclusive}
+    for trial in track.case.trials:
         machine = compared_on(trial, deciding)
         if trial.id not in of_the_sides and machine not in attempts:
             continue

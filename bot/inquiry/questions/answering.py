@@ -9,71 +9,88 @@ from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import Track, line_of
 from bot.inquiry.proof.doubts import check_doubtful
-from bot.inquiry.proof.rule import prove
+from bot.inquiry.proof.rule import come_and_go, prove
 from bot.inquiry.signals import Drifted, Halted
-from bot.record.bisection import Progress
 from bot.record.verdict import ChainLink, Finding, Verdict
 from bot.search.metric import BATCH
 
+_OUTLASTING = "Checking that it outlasts a revert"
+
 
 def answer(hunt: Hunt) -> Verdict:
-    track = hunt.track()
+    track = hunt.track
     if track.target.worse:
-        return _slowdowns(hunt)
+        return _slowdowns(hunt.run())
     found = _lasting(hunt)
     seen = [track.best(at)[1] for at in track.visited]
     if found.kind in ("range", "not_reproduced") and not any(each.failures for each in seen):
         return _never_seen(found)
-    verdict = checked(hunt, found)
+    verdict = prove(found)
     if verdict.kind == "range" and not any(each.passes for each in seen):
         verdict = verdict.but(reason="No commit was seen to pass, so there may be no such commit at all.")
     if unjudged := [at for at in undoers(track, found.step) if not _fails_from(track, at)]:
         undoer = track.line.commits[unjudged[0]].sha[:10]
-        note = f"{undoer} undoes it and could not be judged, so this commit may not be what breaks the bad end."
-        verdict = verdict.but(notes=(note,))
+        verdict = verdict.noting(
+            f"{undoer} undoes it and could not be judged, so this commit may not be what breaks the bad end."
+        )
     return verdict.but(chain=_chain(track, verdict))
 
 
-def checked(hunt: Hunt, found: Boundary) -> Verdict:
-    """A boundary once the failures in its way were tried again, and its proof was made."""
-    check_doubtful(found)
-    candidates = list(found.positions) if hunt.name else []
-    return prove(found, Progress(activity="Repeating the proof", line=hunt.name, candidates=candidates))
-
-
-def _slowdowns(hunt: Hunt) -> Verdict:
+def _slowdowns(found: Boundary) -> Verdict:
     """Every step for the worse that lasts to the bad end and holds when measured again. The largest is the answer."""
-    track, found = hunt.track(), hunt.run()
+    track = found.track
     if found.kind == "not_reproduced":
         return found.unproven("The metric is no worse at the bad end than at the good end.")
     if found.slowdown is None:
-        raise hunt.case.halt("No two commits could be measured, as the build or the test fails; see the trials' logs.")
+        raise Halted("No two commits could be measured, as the build or the test fails; see the trials' logs.")
     undoing = [track.next_subject(at) for each in (found, *found.smaller) for at in undoers(track, each.step)]
-    sample(hunt.case, undoing, track.target, BATCH, "Checking that the step outlasts a revert")
-    verdict = checked(hunt, found)
-    steps = {found.positions[0]: verdict}
+    sample(track.case, undoing, track.target, BATCH, _OUTLASTING)
+    steps = {found.positions[0]: _prove_slowdown(found)}
     for smaller in found.smaller:
         # The largest step held, so a smaller one that does not is no reason to doubt the machine.
         with suppress(Drifted, Halted):
-            steps[smaller.positions[0]] = checked(hunt, smaller)
-    return verdict.but(breaks=tuple(steps[at].as_finding() for at in sorted(steps) if steps[at].candidates))
+            steps[smaller.positions[0]] = _prove_slowdown(smaller)
+    breaks = tuple(steps[at].as_finding() for at in sorted(steps) if steps[at].candidates)
+    return steps[found.positions[0]].but(breaks=breaks)
+
+
+def _prove_slowdown(found: Boundary) -> Verdict:
+    track = found.track
+    for undone_at in undoers(track, found.step):
+        if not _outlasts(found, undone_at):
+            measured = next((at for at in track.visited if at >= undone_at and track.values(at)), track.end)
+            step, undoer = (track.line.commits[at].sha[:10] for at in (found.positions[0], undone_at))
+            reason = (
+                f"It gets worse at {step}, but {undoer} undoes that commit, and the step was not seen to outlast it."
+            )
+            return Boundary.on(track, "range", range(found.positions[0], measured + 1)).unproven(reason)
+    return prove(found)
+
+
+def _outlasts(found: Boundary, undone_at: int) -> bool:
+    """That a failure outlasts the undoing of its cause is a claim too, since one failure there may be an accident."""
+    with suppress(Drifted):
+        if (later := found.track.evidence(undone_at)) and (later.values or not found.slowdown):
+            return bool(come_and_go(replace(found, bad=later), _OUTLASTING, brief=True).proven_on)
+    return False
 
 
 def _lasting(hunt: Hunt) -> Boundary:
     """If a later commit undoes the one found and cures the failure, another breaks the bad end: the hunt goes on."""
-    track, found = hunt.track(), None
     # Commits that were found at an earlier step come first: what was learnt beyond their cure would mislead the hunt.
-    for at in reversed(track.visited):
-        if at and not found and hunt.line.change_at(at).sha in hunt.case.history.fates:
-            found = _after_cure(hunt, at)
-    found = found or hunt.run()
-    while found.sides and (later := _after_cure(hunt, found.positions[-1], found.positions[:-1])):
+    earlier = [at for at in hunt.track.visited if at and hunt.line.change_at(at).sha in hunt.case.history.fates]
+    cured = (_after_cure(hunt, Boundary.on(hunt.track, "step", [at])) for at in reversed(earlier))
+    found = next(filter(None, cured), None) or hunt.run()
+    while found.sides and (later := _after_cure(hunt, found)):
         found = later
     return found
 
 
 def undoers(track: Track, at: int | None, hidden: Sequence[int] = ()) -> list[int]:
-    """The later positions that revert the commit at `at`, by their message or by their diff."""
+    """The later positions that revert the commit at `at`, by their message or by their diff.
+
+    `hidden` are the positions just before it that cannot be judged, and so may be to blame in its place.
+    """
     if not at:
         return []
     line = track.line
@@ -82,19 +99,15 @@ def undoers(track: Track, at: int | None, hidden: Sequence[int] = ()) -> list[in
     return sorted({position for position in (*by_message, *by_diff) if position and at < position <= track.end})
 
 
-def _after_cure(hunt: Hunt, at: int, hidden: Sequence[int] = ()) -> Boundary | None:
-    """The boundary beyond a commit that undoes the one at `at` and no longer fails. None if the failure lasts.
-
-    `hidden` are the positions just before `at` that cannot be judged, and so may be to blame in its place.
-    """
-    line, track = hunt.line, hunt.track()
+def _after_cure(hunt: Hunt, found: Boundary) -> Boundary | None:
+    """The boundary beyond a commit that undoes the one found and no longer fails. None if the failure lasts."""
+    line, track, (*hidden, at) = hunt.line, hunt.track, found.positions
     failing, seen = track.best(at)
     for undone_at in undoers(track, at, hidden) if seen.failures else ():
         # On this line of two, a step means that the undoing commit is free of the failure.
         pair = line_of((track.next_subject(undone_at), failing), (line.commits[undone_at], line.commits[at]), line)
-        check = Hunt(hunt.case, pair, "Checking that the failure outlasts a revert", target=hunt.target).run()
-        if check.kind in ("already_broken", "flaky", "not_reproduced"):
-            check_doubtful(check)
+        check = Hunt(hunt.case, pair, _OUTLASTING, target=hunt.target).run()
+        if not check.positions and (_outlasts(found, undone_at) or not found.sides):
             continue
         if undone_at == line.size and check.step:
             return replace(Boundary.on(track, "not_reproduced"), good=None)

@@ -8,12 +8,13 @@ from statistics import median
 from bot.history.releases import project_commits
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.boundary import Boundary
-from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.hunting.hunt import Hunt, compare
 from bot.inquiry.hunting.mixing import Cause, Change, Mixer, installed_in
 from bot.inquiry.hunting.shelf import Shelf, release_target
-from bot.inquiry.hunting.track import line_of_releases
+from bot.inquiry.hunting.track import line_of
 from bot.inquiry.proof.doubts import check_doubtful
-from bot.inquiry.questions.answering import answer, checked
+from bot.inquiry.proof.rule import prove
+from bot.inquiry.questions.answering import answer
 from bot.record.history import Subject
 from bot.record.triage import Blamed, Pair, Side
 from bot.record.verdict import Verdict
@@ -40,15 +41,13 @@ def blame_release(shelf: Shelf, good: Artifact, bad: Artifact) -> Blame:
     case, name = shelf.case, shelf.name
     good = _last_to_pass(shelf, good, bad)
     artifacts = [good, *shelf.between(good, bad), bad]
-    hunt = Hunt(case, shelf.line(artifacts), "Searching the releases", target=shelf.target)
+    hunt = shelf.hunt(artifacts, "Searching the releases")
     found = hunt.run()
     if found.sides is None:
         return Blame(answer(hunt))
     check_doubtful(found)
-    mixer, family = (
-        Mixer(case, shelf.target, *(side.subject for side in found.sides)),
-        family_of(case.request.settings, name),
-    )
+    mixer = Mixer(case, shelf.target, *(side.subject for side in found.sides))
+    family = family_of(case.request.settings, name)
     causes = mixer.causes(mixer.factors(split=name), likeliest=name)
     own = [cause for cause in causes if any(change.name in family for change in cause.changes)]
     # Where everything else is held, a package that comes with a release is a part of it.
@@ -59,12 +58,11 @@ def blame_release(shelf: Shelf, good: Artifact, bad: Artifact) -> Blame:
     if len(own) == 1:
         names = {change.name for change in own[0].changes}
         side = "jax" if names == {"jax"} else "xla" if names <= set(family) - {"jax"} and name == "jax" else None
-        narrower = Hunt(case, line_of_releases([own[0].without, own[0].failing]), target=shelf.target).run()
+        verdict = prove(compare(case, own[0].without, own[0].failing, hunt.activity, shelf.target))
         if not set(family) >= names and not shelf.held:
-            return _changed_together(checked(hunt, narrower), own[0])
-        verdict = checked(hunt, narrower)
+            return _changed_together(verdict, own[0])
     else:
-        verdict = checked(hunt, found)
+        verdict = prove(found)
     if (pair := pair_at(found, artifacts, verdict)) is None:
         return Blame(verdict)
     blamed = Blamed(kind="package", name=name, good=pair.good.version, bad=pair.bad.version)
@@ -75,7 +73,7 @@ def _last_to_pass(shelf: Shelf, good: Artifact, bad: Artifact) -> Artifact:
     """The break that matters is the one that lasts to the bad end, so the search goes back from there."""
     between = [] if shelf.target.worse else shelf.between(good, bad)[::-1]
     for artifact in between[:: -(-len(between) // _MOST_WALKED) or 1]:
-        seen = shelf.run(artifact, shelf.enough_runs, "Looking for the last release that passes")
+        seen = shelf.run(artifact, "Looking for the last release that passes")
         if seen.passes and not seen.failures:
             return artifact
     return good
@@ -116,10 +114,9 @@ def blame_cause(case: Case, cause: Cause) -> Blame:
             return blame_release(shelf, good, bad)
     steps = [(first.good, cause.without), *(_between(case, first, cause.failing) if len(changes) == 1 else ())]
     steps.append((first.bad, cause.failing))
-    line = line_of_releases([subject for _, subject in steps])
-    hunt = Hunt(case, line, f"Searching the versions of {first.name}", target=release_target(case))
-    found = hunt.run()
-    verdict = checked(hunt, found)
+    line = line_of([subject for _, subject in steps])
+    found = Hunt(case, line, f"Searching the versions of {first.name}", target=release_target(case)).run()
+    verdict = prove(found)
     if not verdict.proven_on:
         return Blame(verdict)
     if len(changes) > 1:
@@ -129,11 +126,8 @@ def blame_cause(case: Case, cause: Cause) -> Blame:
 
 
 def _changed_together(verdict: Verdict, cause: Cause) -> Blame:
-    moves = sorted(
-        f"{change.name} from {change.good[:12] or 'none'} to {change.bad[:12] or 'none'}" for change in cause.changes
-    )
-    reason = f"These changed together, and no mix of them could be judged: {', '.join(moves)}."
-    return Blame(verdict.but(reason=reason))
+    moves = sorted(f"{it.name} from {it.good[:12] or 'none'} to {it.bad[:12] or 'none'}" for it in cause.changes)
+    return Blame(verdict.but(reason=f"These changed together, and no mix of them could be judged: {', '.join(moves)}."))
 
 
 def _between(case: Case, change: Change, failing: Subject) -> list[tuple[str, Subject]]:
@@ -144,11 +138,8 @@ def _between(case: Case, change: Change, failing: Subject) -> list[tuple[str, Su
         minors = range(int(change.good[2:]) + 1, int(change.bad[2:]))
         steps = {f"3.{minor}": held.but(python=f"3.{minor}") for minor in minors}
     elif change.kind == "project":
-        known = case.history.releases
         read = partial(project_commits, good=change.good, bad=change.bad)
-        commits = case.need(
-            "the project's commits", known.project_commits, read, partial(setattr, known, "project_commits")
-        )
+        commits = case.need_field("the project's commits", case.history.releases, "project_commits", read)
         steps = {sha: held.but(project=sha) for sha in commits}
     else:
         return []

@@ -8,11 +8,11 @@ from bot.check.explain import is_named
 from bot.history.later_commits import undoing_diff
 from bot.history.lines import VERIFY
 from bot.inquiry.case import Case
-from bot.inquiry.evidence.judge import among, diagnoses_of
+from bot.inquiry.evidence.judge import among
 from bot.inquiry.hunting.adapting import adapted, foreseen_breaks, prior_for
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import Track
-from bot.inquiry.questions.answering import checked
+from bot.inquiry.proof.rule import prove
 from bot.inquiry.signals import Halted
 from bot.record.history import XLA, Line, Stretch
 from bot.record.verdict import Finding, Verdict
@@ -34,10 +34,10 @@ def failures_met(track: Track) -> Iterator[tuple[int, Failure]]:
     """From the bad end down."""
     for position in sorted(track.visited, reverse=True):
         for subject, _ in track.visited[position]:
-            for trial in track.case.by_subject.get(subject, ()):
-                yield from ((position, diagnosis.key) for diagnosis in diagnoses_of(trial))
+            for trial in track.case.trials_of(subject):
+                yield from ((position, diagnosis.key) for diagnosis in trial.diagnoses)
                 if position == track.end:
-                    yield from ((position, other) for diagnosis in diagnoses_of(trial) for other in diagnosis.failures)
+                    yield from ((position, other) for diagnosis in trial.diagnoses for other in diagnosis.failures)
 
 
 def _explained(case: Case, findings: Iterable[Finding]) -> list[Failure]:
@@ -159,7 +159,7 @@ def _search_foreseen(case: Case, line: Line, breaks: list[_Break]) -> bool:
 def _search(case: Case, line: Line, failure: Failure, last_seen: int) -> Finding:
     prior = prior_for(case, case.history.lines[XLA], Diagnosis(failures=(failure,)))
     hunt = Hunt(case, line, "Searching for another break", XLA, case.target((failure,)), prior, end=last_seen)
-    return checked(hunt, hunt.run())
+    return prove(hunt.run())
 
 
 def undo_name(commit: str) -> str:

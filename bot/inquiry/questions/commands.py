@@ -1,13 +1,16 @@
 """Tell a fault of the user's commands from a failure that is older than the range."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.evidence.judge import steps_of
+from bot.inquiry.dispatch.ask import REPEAT_RUNS
+from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.evidence.judge import Target
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import Halted
 from bot.record.bisection import Progress
 from bot.record.history import XLA, Subject
 from bot.record.verdict import Verdict
-from workers.diagnosis import Diagnosis, cannot_start
+from workers.config.errors import UserError
+from workers.diagnosis import cannot_start
 
 _IGNORED = (
     "The good end fails too, but as far as can be told the commands never looked at the XLA under trial, so they test "
@@ -17,10 +20,9 @@ _IGNORED = (
 
 def require_command(track: Track) -> None:
     """Stop early if the command cannot start at either end. At the bad end alone, a commit may have removed it."""
-    if _start_failure(track.case, track.best(track.end)[0]) and not track.case.request.is_nightly:
+    if start_failure(track.case, track.best(track.end)[0]) and not track.case.request.is_nightly:
         track.visit(0, "Checking that the command exists")
-        if diagnosis := _start_failure(track.case, track.best(0)[0]):
-            raise _not_startable(track.case, diagnosis)
+        _require_start(track.case, track.best(0)[0])
 
 
 def check_commands(case: Case, verdict: Verdict) -> Verdict:
@@ -29,9 +31,8 @@ def check_commands(case: Case, verdict: Verdict) -> Verdict:
     require_sound_machine(case, verdict)
     if not (side and side.failures and verdict.kind in ("already_broken", "cleared")) or verdict.cause:
         return verdict
-    if diagnosis := _start_failure(case, side.subject):
-        raise _not_startable(case, diagnosis)
-    if any(trial.result and trial.result.ignored_xla for trial in case.by_subject[side.subject]):
+    _require_start(case, side.subject)
+    if any(trial.result and trial.result.ignored_xla for trial in case.trials_of(side.subject)):
         return verdict.but(kind="inconclusive", cause="commands", reason=_IGNORED, candidates=(), suspects=())
     return verdict
 
@@ -43,19 +44,34 @@ def require_sound_machine(case: Case, verdict: Verdict) -> None:
         # Its failures say nothing of any commit, so the range is as wide as at the start.
         line = case.history.lines.get(XLA)
         whole = Progress(line=XLA, candidates=list(range(1, line.size + 1))) if line else Progress()
-        raise Halted(whole, f"The machine failed, not the commit ({target.key.error[:300]}); repair it, then retry.")
+        raise Halted(
+            f"The machine failed, not the commit ({target.key.error[:300]}); repair it, then retry.", progress=whole
+        )
 
 
-def _start_failure(case: Case, subject: Subject) -> Diagnosis | None:
-    steps = (step for trial in case.by_subject.get(subject, ()) if trial.result for _, step in steps_of(trial.result))
-    return next(
-        (step.diagnosis for step in steps if step.diagnosis and cannot_start(step.diagnosis, step.exit_code)), None
-    )
+def start_failure(case: Case, subject: Subject) -> str | None:
+    """The error of a command that did not even start."""
+    failed = ((step.diagnosis, step.exit_code) for trial in case.trials_of(subject) for _, step in trial.steps)
+    return next((log.key.error[:200] for log, code in failed if log and cannot_start(log, code)), None)
 
 
-def _not_startable(case: Case, diagnosis: Diagnosis) -> Halted:
-    reason = (
-        f"The command cannot be run at either end ({diagnosis.key.error[:200]}); "
-        "it runs in a checkout of committed files, so correct its name or give its absolute path."
-    )
-    return case.halt(reason, setup_error=True)
+def _require_start(case: Case, subject: Subject) -> None:
+    if error := start_failure(case, subject):
+        remedy = "it runs in a checkout of committed files, so correct its name or give its absolute path"
+        raise UserError(f"The command cannot be run at either end ({error}); {remedy}.")
+
+
+def learn_output(case: Case, good: Subject | None) -> None:
+    """For `--same-output`: run the good end first, and make sure that its output can be compared at all."""
+    if not case.request.same_output:
+        return
+    if good is None:
+        raise UserError("--same-output compares with the good end's output; give --good.")
+    [seen] = sample(case, [good], Target(has_test=True, step="test"), REPEAT_RUNS, "Taking the good end's output")
+    runs = case.runs_of(good)[:REPEAT_RUNS]
+    if not any(run.output and not run.exit_code for run in runs):
+        how = f"fails ({seen.failure.error[:200]})" if seen.failure else "is skipped"
+        raise UserError(f"The good end {how}, so it has no output to compare with; give another.")
+    if differing := next((run.diagnosis for run in runs if run.diagnosis), None):
+        remedy = "have the test print nothing that varies, or use --fail-on"
+        raise UserError(f"Two runs of the good end differ ({differing.key.error}); {remedy}.")

@@ -1,5 +1,7 @@
 """Is it one of XLA's own dependencies?"""
 
+from functools import partial
+
 from bot.history.later_commits import dependency_moves
 from bot.history.lines import lay_out_dependency
 from bot.inquiry.case import Case
@@ -7,18 +9,15 @@ from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.questions.answering import answer
 from bot.record.history import DependencyMove
 from bot.record.verdict import DependencyFinding, Finding, Verdict
+from workers.config.errors import UserError
 from workers.diagnosis import Failure
 from workers.pins import dependency_of
 
 
 def _pins(case: Case) -> dict[str, DependencyMove]:
     bad = case.ends.bad or case.ends.revision or ""
-    good = case.ends.good or bad
-
-    def keep(pins: dict[str, DependencyMove]) -> None:
-        case.history.dependency_pins = pins
-
-    return case.need("XLA's own pins", case.history.dependency_pins, lambda s: dependency_moves(s.xla, good, bad), keep)
+    read = partial(dependency_moves, before=case.ends.good or bad, after=bad)
+    return case.need_field("XLA's own pins", case.history, "dependency_pins", lambda sources: read(sources.xla))
 
 
 def unmoved_dependency(case: Case, failure: Failure | None) -> DependencyMove | None:
@@ -28,8 +27,9 @@ def unmoved_dependency(case: Case, failure: Failure | None) -> DependencyMove | 
     return move if move and move.old == move.new else None
 
 
-def look_inside(case: Case, verdict: Verdict) -> Verdict:
+def with_dependencies(case: Case, verdict: Verdict) -> Verdict:
     """Follow a culprit that moves a dependency's pin into that dependency, where the config has a recipe for it."""
+    verdict = verdict.but(failing_dependency=verdict.failing_dependency or unmoved_dependency(case, verdict.failure))
     moves = verdict.aftermath.moves if verdict.aftermath else ()
     findings = tuple(DependencyFinding(move=move, inner=_inner_commit(case, verdict, move)) for move in moves)
     notes = (note for move in moves for note in _carried(case, move.name))
@@ -64,11 +64,9 @@ def _inner_commit(case: Case, verdict: Verdict, move: DependencyMove) -> Finding
 def find_fix_in_dependency(case: Case, name: str) -> Verdict:
     recipes, failing = case.request.settings.dependencies, case.ends.bad_subject
     if name not in recipes:
-        raise case.halt(
-            f"There is no recipe for {name!r}; add it under `dependencies` in the config.", setup_error=True
-        )
+        raise UserError(f"There is no recipe for {name!r}; add it under `dependencies` in the config.")
     if (pin := _pins(case).get(name)) is None or failing is None:
         known = ", ".join(_pins(case)) or "none"
-        raise case.halt(f"XLA pins no dependency named {name!r}; use one of its own names ({known}).", setup_error=True)
+        raise UserError(f"XLA pins no dependency named {name!r}; use one of its own names ({known}).")
     line = case.line(name, lambda sources: lay_out_dependency(sources, name, "HEAD", pin.new, (failing,)))
     return answer(Hunt(case, line, f"Searching {name} for the fix", name)).noting(*_carried(case, name))

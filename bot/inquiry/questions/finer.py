@@ -1,6 +1,7 @@
 """Between two releases, with no build: the nightlies, the dated images, and the package's own commits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
 
@@ -8,7 +9,8 @@ from bot.history.releases import changelog_entry, own_commits
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.mixing import installed_in
 from bot.inquiry.hunting.shelf import Shelf
-from bot.inquiry.questions.answering import answer, checked
+from bot.inquiry.proof.rule import prove
+from bot.inquiry.questions.answering import answer
 from bot.inquiry.questions.blame import pair_at
 from bot.record.triage import Pair, Triage
 from bot.record.verdict import Verdict
@@ -19,13 +21,9 @@ from workers.trial import Artifact
 OWN_COMMITS = "the package"
 
 
-def proven_pair(
-    shelf: Shelf, artifacts: Sequence[Artifact], activity: str, prior: Sequence[float] | None = None
-) -> Pair | None:
-    """The artifacts run from the good end to the bad end."""
-    hunt = Hunt(shelf.case, shelf.line(artifacts), activity, target=shelf.target, prior=prior)
-    found = hunt.run()
-    return pair_at(found, artifacts, checked(hunt, found)) if found.sides else None
+def proven_pair(shelf: Shelf, artifacts: Sequence[Artifact], activity: str, prior: Sequence[float] = ()) -> Pair | None:
+    found = shelf.hunt(artifacts, activity, prior).run()
+    return pair_at(found, artifacts, prove(found)) if found.sides else None
 
 
 def narrow_by_nightlies(shelf: Shelf, triage: Triage) -> Triage:
@@ -64,10 +62,12 @@ def find_own_commit(shelf: Shelf, triage: Triage) -> Verdict | None:
     line = case.line(OWN_COMMITS, partial(own_commits, good=triage.sources[0], bad=triage.sources[1], setup=setup))
     hunt = Hunt(case, line, f"Searching the commits of {shelf.name}", OWN_COMMITS, shelf.target)
     # With a side, a mixed run has shown already that the bad release's Python fails there.
-    if not (triage.side or shelf.target.worse or hunt.track().visit(line.size, hunt.activity).failures):
+    if not (triage.side or shelf.target.worse or hunt.track.visit(line.size, hunt.activity).failures):
         return None
-    prior = case.ranking(OWN_COMMITS, Diagnosis(failures=shelf.failures)).prior if shelf.failures else None
-    verdict = answer(Hunt(case, line, hunt.activity, OWN_COMMITS, shelf.target, prior))
+    prior = (
+        case.ranking(OWN_COMMITS, Diagnosis(failures=shelf.target.failures)).prior if shelf.target.failures else None
+    )
+    verdict = answer(replace(hunt, prior=prior))
     return verdict if verdict.commit else None
 
 
@@ -79,6 +79,4 @@ def with_changelog(shelf: Shelf, triage: Triage, commit: str | None) -> Triage:
     known, key = shelf.case.history.releases.changelog, f"{commit} {setting}"
     good, bad = (source.tree for source in triage.sources)
     read = partial(changelog_entry, good=good, bad=bad, commit=commit, word=setting and setting.removeprefix("jax_"))
-    return triage.but(
-        changelog=shelf.case.need("the changelog", known.get(key), read, partial(known.setdefault, key)) or None
-    )
+    return triage.but(changelog=shelf.case.need("the changelog", known, key, read) or None)

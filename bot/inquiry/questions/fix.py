@@ -5,7 +5,8 @@ from dataclasses import replace
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.proof.patches import patch_stopped_applying
-from bot.inquiry.questions.answering import answer, checked
+from bot.inquiry.proof.rule import prove
+from bot.inquiry.questions.answering import answer
 from bot.inquiry.questions.culprit import xla_line
 from bot.inquiry.questions.dependencies import find_fix_in_dependency, unmoved_dependency
 from bot.record.history import XLA
@@ -40,7 +41,7 @@ def _with_partial_fix(hunt: Hunt, verdict: Verdict) -> Verdict:
     activity = "Searching for the commit that moved the error"
     moving = replace(hunt, target=replace(target, if_moved=Outcome.PASS), start=start, activity=activity)
     found = moving.run()
-    partial = checked(moving, found) if found.step else None
+    partial = prove(found) if found.step else None
     if not (partial and partial.commit and partial.good_side):
         return verdict
     return verdict.but(partial_fix=partial.as_finding().but(moved_to=partial.good_side.failure))

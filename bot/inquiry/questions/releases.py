@@ -3,20 +3,20 @@
 from dataclasses import replace
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.sampling import learn_output, runs_of, sample
+from bot.inquiry.dispatch.sampling import sample
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.learning import commonest_failure
 from bot.inquiry.hunting.mixing import Mixer
 from bot.inquiry.hunting.shelf import FIRST_RUNS, Shelf, release_target
-from bot.inquiry.hunting.track import line_of_releases
+from bot.inquiry.hunting.track import Track, line_of
 from bot.inquiry.questions.answering import answer
 from bot.inquiry.questions.blame import Blame, blame_cause, blame_release, together
+from bot.inquiry.questions.commands import learn_output, start_failure
 from bot.record.history import Subject
 from bot.record.releases import End, PackageQuestion
 from bot.record.verdict import Verdict
-from bot.search.metric import BATCH
 from bot.search.verdict import CLEAN_RUNS
-from workers.diagnosis import cannot_start
+from workers.config.errors import UserError
 from workers.trial import Artifact
 
 # Releases before a bad end that does not fail, which are tried in case the failure came and went.
@@ -39,7 +39,7 @@ def between_environments(case: Case, asked: PackageQuestion, ends: tuple[End, En
     for end in (bad, good):
         sample(case, [end], target, 1, "Trying both ends")
         _require_installed(case, end)
-    hunt = Hunt(case, line_of_releases([good, bad]), "Trying both ends", target=target)
+    hunt = Hunt(case, line_of([good, bad]), "Trying both ends", target=target)
     if not hunt.run().step:
         verdict, seen = answer(hunt), case.seen(good, target)
         how = f"another way ({seen.failure.error[:200]})" if seen.failure and not seen.failures else "too"
@@ -54,19 +54,17 @@ def between_environments(case: Case, asked: PackageQuestion, ends: tuple[End, En
 
 def _clean_runs(case: Case, subject: Subject) -> int:
     """A flaky failure needs many runs to show, but a project's whole suite takes too long for that."""
-    seconds = max(run.seconds for run in runs_of(case, subject))
+    seconds = max(run.seconds for run in case.runs_of(subject))
     return CLEAN_RUNS if seconds < _QUICK_SECONDS else FIRST_RUNS
 
 
 def _require_installed(case: Case, end: Subject) -> None:
-    if not runs_of(case, end):
-        raise case.halt(
-            f"{end.name} cannot be installed here{_why_not(case, end)}; give another end.", setup_error=True
-        )
+    if not case.runs_of(end):
+        raise UserError(f"{end.name} cannot be installed here{_why_not(case, end)}; give another end.")
 
 
 def _why_not(case: Case, subject: Subject) -> str:
-    builds = (trial.result.build for trial in case.by_subject.get(subject, ()) if trial.result)
+    builds = (trial.result.build for trial in case.trials_of(subject) if trial.result)
     said = next((build.diagnosis for build in builds if build and build.diagnosis), None)
     return f" ({said.key.error.removeprefix('Cannot install: ')[:400]})" if said else ""
 
@@ -80,27 +78,18 @@ def between_releases(shelf: Shelf) -> tuple[Blame, Artifact | None]:
     if (failing := _failing_end(shelf, good, bad)) is None:
         if case.bisection.runs:
             return Blame(_not_reproduced(case, shelf.subject(bad))), None
-        reason = (
-            f"Neither {bad.name} nor a release before it can be installed here{_why_not(case, shelf.subject(bad))}."
-        )
+        why = _why_not(case, shelf.subject(bad))
+        reason = f"Neither {bad.name} nor a release before it can be installed here{why}."
         return Blame(Verdict(kind="inconclusive", reason=reason)), None
-    notes = (
-        ()
-        if failing == bad
-        else (f"{bad.name} does not show the failure, so the search starts from {failing.version}.",)
-    )
+    note = f"{bad.name} does not show the failure, so the search starts from {failing.version}."
+    notes = () if failing == bad else (note,)
     oldest = failing
     if good is None:
         good, oldest = _walk_back(shelf, failing)
     if good is None:
-        others = (
-            "no earlier release that was tried passes"
-            if shelf.between(None, oldest)
-            else "no earlier release is to be had"
-        )
-        return Blame(
-            Verdict(kind="already_broken", reason=f"It fails in {oldest.name}, and {others}."), notes=notes
-        ), oldest
+        others = "that was tried passes" if shelf.between(None, oldest) else "is to be had"
+        reason = f"It fails in {oldest.name}, and no earlier release {others}."
+        return Blame(Verdict(kind="already_broken", reason=reason), notes=notes), oldest
     blame = blame_release(shelf, good, failing)
     verdict = blame.verdict
     if verdict.kind == "already_broken":
@@ -110,11 +99,10 @@ def between_releases(shelf: Shelf) -> tuple[Blame, Artifact | None]:
 
 def _slower_release(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Blame:
     if good is None:
-        raise shelf.case.halt("A metric is compared with the good end's; give --good.", setup_error=True)
+        raise UserError("A metric is compared with the good end's; give --good.")
     for end in (good, bad):
-        if not shelf.run(end, BATCH, "Measuring both ends").passes:
-            reason = f"{end.name} cannot be measured, as it fails or cannot be installed; give another end."
-            raise shelf.case.halt(reason, setup_error=True)
+        if not shelf.run(end, "Measuring both ends").passes:
+            raise UserError(f"{end.name} cannot be measured, as it fails or cannot be installed; give another end.")
     return blame_release(shelf, good, bad)
 
 
@@ -127,7 +115,7 @@ def _ends(shelf: Shelf) -> tuple[Artifact | None, Artifact]:
         bad = shelf.releases[-1]
     if good and shelf.all.index(bad) <= shelf.all.index(good):
         problem = "is also the bad end" if good == bad else f"is newer than the bad end, {bad.version}"
-        raise case.halt(f"The good end, {good.name}, {problem}; give an older one, or none.", setup_error=True)
+        raise UserError(f"The good end, {good.name}, {problem}; give an older one, or none.")
     learn_output(case, shelf.subject(good) if good else None)
     return good, bad
 
@@ -138,7 +126,7 @@ def _failing_end(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Artifact
     for artifact in [bad, *shelf.between(good, bad)[::-1][:_MOST_LOOKED_BACK]]:
         if _fails(case, shelf.subject(artifact), FIRST_RUNS if artifact == first else 1):
             return artifact
-        if artifact == first and not runs_of(case, shelf.subject(artifact)):
+        if artifact == first and not case.runs_of(shelf.subject(artifact)):
             # It cannot be installed, so the one before it stands in for it.
             first = next(reversed(shelf.between(good, artifact)), artifact)
         elif good is None:
@@ -151,22 +139,17 @@ def _fails(case: Case, subject: Subject, runs: int) -> bool:
     """With no log, the first failure that is met becomes the target."""
     target, activity = release_target(case), "Looking for the failure"
     [seen] = sample(case, [subject], target, runs, activity)
-    for run in runs_of(case, subject):
-        if run.diagnosis and cannot_start(run.diagnosis, run.exit_code):
-            in_project = case.request.package and case.request.package.project
-            remedy = (
-                "it starts in a copy of the project"
-                if in_project
-                else "it starts in an empty folder, so give its files with --file"
-            )
-            raise case.halt(f"The test cannot be run ({run.diagnosis.key.error[:200]}); {remedy}.", setup_error=True)
-    if not target.failures and runs_of(case, subject) and (learnt := commonest_failure(case.by_subject[subject])):
+    if case.runs_of(subject) and (error := start_failure(case, subject)):
+        in_project = case.request.package and case.request.package.project
+        where = "a copy of the project" if in_project else "an empty folder, so give its files with --file"
+        raise UserError(f"The test cannot be run ({error}); it starts in {where}.")
+    if not target.failures and case.runs_of(subject) and (learnt := commonest_failure(case.trials_of(subject))):
         raise learnt
     return bool(seen.failures and sample(case, [subject], target, FIRST_RUNS, activity)[0].failures)
 
 
 def _not_reproduced(case: Case, bad: Subject) -> Verdict:
-    side = Hunt(case, line_of_releases([bad]), target=release_target(case)).track().evidence(0)
+    side = Track(case, line_of([bad]), release_target(case)).evidence(0)
     other = f"{bad.name} fails another way ({side.failure.error[:200]})." if side and side.failure else None
     return Verdict(kind="not_reproduced", reason=other, bad_side=side)
 
@@ -181,7 +164,7 @@ def _walk_back(shelf: Shelf, failing: Artifact) -> tuple[Artifact | None, Artifa
     last_failing, unusable = 0, len(older)
     while steps or unusable - last_failing > 1:
         back = steps.pop(0) if steps else (last_failing + unusable) // 2
-        seen = shelf.run(older[back], shelf.enough_runs, "Looking for a release that passes")
+        seen = shelf.run(older[back], "Looking for a release that passes")
         if seen.failures:
             last_failing = back
             if unusable <= back:  # An older release works after all.

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.retries import trouble_of
-from bot.inquiry.evidence.judge import steps_of
 from bot.inquiry.evidence.ledger import Reason
 from bot.record.history import XLA
 from bot.record.verdict import Verdict
@@ -13,30 +11,29 @@ from workers.diagnosis import numbers_differ
 _QUOTED = 200
 
 
-def remarks(case: Case, verdict: Verdict) -> Iterator[str]:
+def with_remarks(case: Case, verdict: Verdict) -> Verdict:
+    return verdict.noting(*_remarks(case, verdict))
+
+
+def _remarks(case: Case, verdict: Verdict) -> Iterator[str]:
     yield from case.ends.notes
-    yield from _about_the_commit(case, verdict)
+    if verdict.commit and (fate := case.history.fates.get(verdict.commit.sha)) and fate.merged:
+        sha, tip = verdict.commit.sha[:10], fate.merged[:10]
+        yield (
+            f"{sha} is a merge, and may only carry the commit that matters. To look inside it, bisect up to "
+            f"{tip}, from `git merge-base {sha}^ {tip}`."
+        )
     yield from _about_the_target(case, verdict)
     if Reason.EDITED in case.ledger.reasons.values():
         yield "A trial came out differently after the interruption, as if a script was edited; none before it counts."
     yield from (incident.description for incident in case.ledger.incidents)
     for drift in case.bisection.drifts:
         yield f"A step vanished when {drift.machine} measured it again, so the earlier measurements were set aside."
-    yield from (trouble.reason for trial in case.trials if (trouble := trouble_of(trial, "limit")))
-    for _, step in (step for trial in case.trusted if trial.result for step in steps_of(trial.result)):
+    yield from (trouble.reason for trial in case.trials if (trouble := trial.trouble("limit")))
+    for _, step in (step for trial in case.trusted if trial.result for step in trial.steps):
         if step.untested:
             remedy = "; give Bazel `--nocache_test_results`" if "cache" in step.untested else ""
             yield f"Where {step.untested}, exit code 0 did not count as a pass{remedy}."
-
-
-def _about_the_commit(case: Case, verdict: Verdict) -> Iterator[str]:
-    fate = case.history.fates.get(verdict.commit.sha) if verdict.commit else None
-    if fate and fate.merged and verdict.commit:
-        sha = verdict.commit.sha[:10]
-        yield (
-            f"{sha} is a merge, and may only carry the commit that matters. To look inside it, bisect up to "
-            f"{fate.merged[:10]}, from `git merge-base {sha}^ {fate.merged[:10]}`."
-        )
 
 
 def _about_the_target(case: Case, verdict: Verdict) -> Iterator[str]:
@@ -54,8 +51,6 @@ def _about_the_target(case: Case, verdict: Verdict) -> Iterator[str]:
                 "worse. To find that one, have the test fail only beyond the log's size."
             )
     source = next((trial for trial in case.trials if trial.id == case.bisection.target_trial), None)
-    searched = (
-        case.request.mode == "culprit" and verdict.repository == XLA and not (source and source.subject.dependency)
-    )
-    if source and searched and source.subject.xla not in ("", case.ends.bad):
+    searched = case.request.mode == "culprit" and verdict.repository == XLA
+    if source and searched and not source.subject.dependency and source.subject.xla not in ("", case.ends.bad):
         yield f"With no log and a bad end that was skipped, the failure sought is that of {source.subject.xla[:10]}."

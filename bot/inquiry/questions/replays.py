@@ -13,11 +13,6 @@ from workers.trial import Replayed
 _SIGNALS = 128
 
 
-def flag_of(switch: Switch) -> str | None:
-    """A replay can try XLA's flags, and not jax's settings."""
-    return dict(switch.variables).get("XLA_FLAGS")
-
-
 def replay(shelf: Shelf, triage: Triage, switches: Sequence[Switch] = (), cure: Switch | None = None) -> Replayed:
     """Compare the bad release with the good one, or else with itself under a `cure`."""
     case, failure = shelf.case, triage.failure
@@ -26,11 +21,11 @@ def replay(shelf: Shelf, triage: Triage, switches: Sequence[Switch] = (), cure: 
     failing = shelf.subject(triage.failing)
     if not (reference or cure) or triage.side == "jax" or not triage.backend:
         return Replayed()
-    runs = [run for trial in case.by_subject[failing] if trial.result for run in trial.result.runs if run.exit_code]
+    runs = [run for run in case.runs_of(failing) if run.exit_code]
     asked = Replay(
         reference=reference,
-        flags=(cure and flag_of(cure)) or "",
-        switches=tuple(filter(None, map(flag_of, switches))),
+        flags=(cure and cure.flag) or "",
+        switches=tuple(switch.flag for switch in switches if switch.flag),
         error=failure.error if failure else "",
         crashed=bool(failure and failure.kind == "crash" and runs and runs[0].exit_code > _SIGNALS),
         timed=triage.only_timed,
@@ -44,7 +39,7 @@ def replay(shelf: Shelf, triage: Triage, switches: Sequence[Switch] = (), cure: 
 
 def with_replayed(triage: Triage, replayed: Replayed) -> Triage:
     """A crash in replay, or a fault whose cure also cures the test, is the test's own failure in XLA alone."""
-    is_cured_alike = any(flag_of(switch) in replayed.cures for switch in triage.switches)
+    is_cured_alike = any(switch.flag in replayed.cures for switch in triage.switches)
     is_the_failure = replayed.fault == "crash" or is_cured_alike or triage.side == "xla" or not triage.releases
     if replayed.fault is None and replayed.not_replayed:
         return triage.noting(f"A program could not be replayed, as {' or '.join(replayed.not_replayed)}.")

@@ -6,20 +6,18 @@ from collections.abc import Iterator
 from statistics import median
 
 from bot.inquiry.dispatch.ask import REPEAT_RUNS
-from bot.inquiry.dispatch.sampling import runs_of, sample
-from bot.inquiry.dispatch.specs import recipe_for
-from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.hunting.hunt import compare
 from bot.inquiry.hunting.shelf import Shelf
-from bot.inquiry.hunting.track import line_of_releases
 from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.release_sources import defaults_in_source
-from bot.inquiry.questions.replays import flag_of, replay, with_replayed
-from bot.inquiry.questions.switch_choice import breadth, candidates
+from bot.inquiry.questions.replays import replay, with_replayed
 from bot.inquiry.signals import Drifted, Unfinished
-from bot.record.bisection import Progress
 from bot.record.history import Subject
-from bot.record.triage import Programs, Switch, Triage
+from bot.record.triage import Switch, Triage
 from bot.search import Outcome
+from bot.specs.recipes import recipe_for
+from bot.switches import breadth, candidates, compare_programs
 from workers.trial import Artifact, StepResult, Survey
 
 # With a flaky test, a cure must pass so often that the release would do so this rarely by luck.
@@ -31,6 +29,7 @@ _CLOCK = re.compile(
 )
 # A test whose failing runs take this many times as long as its passing ones may be failing for that reason.
 _CLEARLY_LONGER = 1.5
+_REPEATING = "Repeating the cures"
 _FEW_FLAGS = "XLA lists only a few of its GPU flags; give clones as --consumer and --upstream to try the rest."
 _NO_DUMPS = (
     "XLA wrote no dumps in the test, so no pass was tried. "
@@ -48,18 +47,17 @@ def find_switches(shelf: Shelf, triage: Triage) -> Triage:
         switches = [switch for switch in switches if switch.name.startswith("jax_")]
     elif bad.flags_cut_short and bad.backend == "gpu" and not (shelf.case.request.consumer and shelf.asked.reads_xla):
         triage = triage.noting(_FEW_FLAGS)
-    triage = triage.but(only_timed=_may_be_timed(shelf, triage), backend=bad.backend, programs=_programs(good, bad))
+    triage = triage.but(
+        only_timed=_may_be_timed(shelf, triage), backend=bad.backend, programs=compare_programs(good, bad)
+    )
     if bad.backend and not bad.modules and triage.programs != "none" and triage.side != "jax":
         triage = triage.noting(_NO_DUMPS)
     replayed = replay(shelf, triage, sorted(switches, key=breadth))
     # Where the fault shows in replay, the test has only to confirm the flags that cured it there.
-    likely = [each for each in switches if not replayed.fault or flag_of(each) in (None, *replayed.cures)]
+    likely = [each for each in switches if not replayed.fault or each.flag in (None, *replayed.cures)]
     rest = [switch for switch in switches if switch not in likely] if replayed.cures else []
-    groups = [
-        [each for each in likely if each.kind == "default"],
-        [each for each in likely if each.kind != "default"],
-        rest,
-    ]
+    defaults = [switch for switch in likely if switch.kind == "default"]
+    groups = [defaults, [switch for switch in likely if switch not in defaults], rest]
     triage = triage.but(switches_tried=len(switches) - len(likely))
     try:
         for group in groups:
@@ -68,7 +66,7 @@ def find_switches(shelf: Shelf, triage: Triage) -> Triage:
                 triage = triage.but(switches_tried=(triage.switches_tried or 0) + len(group) * (group is not rest))
                 for cure in _cures(shelf, triage, group):
                     triage = triage.but(switches=tuple(sorted((*triage.switches, cure), key=breadth)))
-        if not triage.releases and (flag := next(filter(flag_of, triage.switches), None)):
+        if not triage.releases and (flag := next((cure for cure in triage.switches if cure.flag), None)):
             replayed = replay(shelf, triage, cure=flag)
     except Unfinished as unfinished:
         # The cures so far survive a cancel or a spent budget. With none yet, no count is claimed.
@@ -88,13 +86,13 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
     for subject, switch in left.items():
         if case.seen(subject, shelf.target).failures:
             continue  # It failed in its own proof, so its earlier passes were luck.
-        found = Hunt(case, line_of_releases([subject, plain]), "Repeating the cures", target=shelf.target).run()
+        found = compare(case, subject, plain, _REPEATING, shelf.target)
         try:
-            shown = found.sides and come_and_go(found.track, *found.sides, Progress(activity="Repeating the cures"))
+            is_cure = come_and_go(found, _REPEATING).proven_on
         except Drifted:
             continue  # The slowdown itself held, so it is this cure that was luck.
-        if shown and shown.machine:
-            cure = switch.but(passes=len(runs_of(case, subject)), same_output=_same_output(shelf, triage, subject))
+        if is_cure:
+            cure = switch.but(passes=len(case.runs_of(subject)), same_output=_same_output(shelf, triage, subject))
             yield _tried_forward(shelf, triage, cure)
 
 
@@ -109,15 +107,15 @@ def _may_be_timed(shelf: Shelf, triage: Triage) -> bool:
         return failure.kind != "crash"
     if triage.releases is None:
         return False
-    good, bad = (runs_of(shelf.case, shelf.subject(end))[:2] for end in (triage.releases.good, triage.releases.bad))
+    good, bad = (shelf.case.runs_of(shelf.subject(end))[:2] for end in (triage.releases.good, triage.releases.bad))
     return min(run.seconds for run in bad) > _CLEARLY_LONGER * min(run.seconds for run in good)
 
 
 def _same_output(shelf: Shelf, triage: Triage, subject: Subject) -> bool:
-    good = runs_of(shelf.case, shelf.subject(triage.releases.good).but(surveyed=True)) if triage.releases else []
+    good = shelf.case.runs_of(shelf.subject(triage.releases.good).but(surveyed=True)) if triage.releases else []
     if not (good and good[0].output and good[0].output.start.strip()):
         return False
-    return all(run.output == good[0].output for run in runs_of(shelf.case, subject))
+    return all(run.output == good[0].output for run in shelf.case.runs_of(subject))
 
 
 def surveys(shelf: Shelf, triage: Triage) -> tuple[Survey | None, Survey]:
@@ -132,7 +130,7 @@ def surveys(shelf: Shelf, triage: Triage) -> tuple[Survey | None, Survey]:
 
 def _survey(shelf: Shelf, artifact: Artifact, subject: Subject) -> Survey:
     """The source counts before what the binary lists, which is cut short and shows every list as empty."""
-    results = (trial.result for trial in shelf.case.by_subject.get(subject, ()) if trial.result)
+    results = (trial.result for trial in shelf.case.trials_of(subject) if trial.result)
     survey = next((result.survey for result in results if result.survey), Survey())
     return survey.but(flags=survey.flags | defaults_in_source(shelf, artifact))
 
@@ -149,7 +147,7 @@ def _rounds(shelf: Shelf, subject: Subject) -> list[int]:
 
 
 def _looks_cured(shelf: Shelf, triage: Triage, subject: Subject, runs: int) -> bool:
-    first = runs_of(shelf.case, subject)[:runs]
+    first = shelf.case.runs_of(subject)[:runs]
     if len(first) < runs or any(shelf.target.outcome(run) is not Outcome.PASS for run in first):
         return False
     return not shelf.target.worse or _is_fast(triage, first)
@@ -168,14 +166,5 @@ def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
     runs = REPEAT_RUNS if shelf.target.steady else _rounds(shelf, shelf.subject(triage.releases.bad))[-1]
     seen = sample(shelf.case, [subject], shelf.target, runs, "Giving the good release the new default")[0]
     if shelf.target.worse and seen.passes:
-        return switch.but(reproduces=not _is_fast(triage, runs_of(shelf.case, subject)))
+        return switch.but(reproduces=not _is_fast(triage, shelf.case.runs_of(subject)))
     return switch.but(reproduces=bool(seen.failures) if seen.conclusive else None)
-
-
-def _programs(good: Survey | None, bad: Survey) -> Programs | None:
-    """The bad release may stop early, so it is enough that the good one was given all that it was."""
-    if good is None or not good.modules:
-        return None
-    if not bad.modules:
-        return "none"
-    return "same" if set(bad.modules) <= set(good.modules) else "different"

@@ -1,22 +1,19 @@
 """All that prebuilt releases can tell: the pair, a workaround, the fix, and suspects."""
 
-from functools import partial
-
-from bot.history.releases import ends_between
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.shelf import Shelf, release_target
 from bot.inquiry.questions.commands import require_sound_machine
 from bot.inquiry.questions.finer import find_own_commit, narrow_by_nightlies, with_changelog
 from bot.inquiry.questions.release_sources import find_sources, with_suspects
 from bot.inquiry.questions.releases import between_environments, between_releases
-from bot.inquiry.questions.switch_choice import candidates
 from bot.inquiry.questions.switches import find_switches, surveys
 from bot.inquiry.questions.way_out import find_fixed_release, try_upgrades, with_constraint
 from bot.inquiry.signals import Halted, Unfinished
 from bot.record.releases import RELEASES, PackageQuestion
-from bot.record.triage import Switch, Triage
+from bot.record.triage import Triage
 from bot.record.verdict import Verdict
 from bot.suspects import RunClues
+from bot.switches import run_clues
 
 
 def triage_releases(case: Case, asked: PackageQuestion) -> tuple[Verdict, RunClues | None]:
@@ -61,7 +58,7 @@ def _first_answer(case: Case, asked: PackageQuestion) -> tuple[Verdict, Shelf | 
     require_sound_machine(case, found)
     if found.proven_on:
         shelf, failing = blame.shelf, pair.bad if pair else None
-    left_out = sorted({name for end in asked.ends or () for name in end.left_out})
+    left_out = ", ".join(sorted({name for end in asked.ends or () for name in end.left_out}))
     triage = Triage(
         package=shelf.name if shelf else asked.name,
         failing=failing,
@@ -69,11 +66,10 @@ def _first_answer(case: Case, asked: PackageQuestion) -> tuple[Verdict, Shelf | 
         releases=pair,
         blamed=blame.blamed,
         side=blame.side,
-        notes=(
-            *blame.notes,
-            *([f"These come from no index, and were left out: {', '.join(left_out)}."] if left_out else []),
-        ),
+        notes=blame.notes,
     )
+    if left_out:
+        triage = triage.noting(f"These come from no index, and were left out: {left_out}.")
     # A release is no commit, so at best the answer is a range.
     kind = "range" if found.proven_on else "inconclusive" if found.kind in ("range", "culprit") else found.kind
     return found.but(kind=kind, repository=RELEASES, commit=None, candidates=(), breaks=(), triage=triage), shelf
@@ -82,29 +78,4 @@ def _first_answer(case: Case, asked: PackageQuestion) -> tuple[Verdict, Shelf | 
 def _clues(shelf: Shelf, triage: Triage) -> RunClues | None:
     if triage.switches_tried is None:
         return shelf.case.clues
-    good, bad = surveys(shelf, triage)
-    return RunClues(
-        backend=triage.backend,
-        cures=tuple(map(_as_clue, triage.switches)),
-        flips=tuple(switch.name for switch in candidates(good, bad, ()) if switch.kind == "default"),
-        opcodes=tuple(map(_as_hlo, triage.reproducer.opcodes)) if triage.reproducer else bad.opcodes,
-        hints=shelf.case.request.hints,
-    )
-
-
-def _as_hlo(opcode: str) -> str:
-    return opcode.removesuffix("_general").removesuffix("_in_dim").replace("_", "-")
-
-
-def _as_clue(switch: Switch) -> str:
-    variable, value = switch.variables[0]
-    if switch.kind == "pass":
-        return f"pass:{switch.name}"
-    return value if variable == "XLA_FLAGS" else f"jax:{switch.name}"
-
-
-def set_ends(case: Case, triage: Triage) -> None:
-    """Make the two releases' commits the ends of the search by source builds."""
-    assert triage.sources
-    good, bad = triage.sources
-    case.need("the pins", case.history.ends, partial(ends_between, good=good, bad=bad), case.keep_ends)
+    return run_clues(triage, *surveys(shelf, triage), shelf.case.request.hints)

@@ -4,9 +4,8 @@ from bot.history.lines import VERIFY, lay_out_revision
 from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import among
 from bot.inquiry.hunting.hunt import Hunt
-from bot.inquiry.questions.answering import checked
-from bot.inquiry.questions.culprit import newer_failures, xla_line
-from bot.inquiry.signals import NewTarget
+from bot.inquiry.proof.rule import prove
+from bot.inquiry.questions.culprit import look_past_old_failures, xla_line
 from bot.record.history import XLA, Suspect
 from bot.record.verdict import Verdict
 
@@ -22,20 +21,18 @@ def verify(case: Case) -> Verdict:
     older = case.printed(finding.good_side)
     # That the parent has another of the commit's errors does not clear it of this one.
     if finding.kind == "already_broken" and not among(case.target().failures[0], older):
-        hunt.track().visit(1, hunt.activity)
+        hunt.track.visit(1, hunt.activity)
         shown = case.printed(finding.bad_side)
-        if newer := case.part_of_target(lambda failure: among(failure, shown) and not among(failure, older)):
-            raise NewTarget(newer)
-    if finding.kind == "already_broken" and (newer := newer_failures(case, finding)):
-        raise NewTarget(newer)
-    finding = checked(hunt, found)
+        case.narrow_target(lambda failure: among(failure, shown) and not among(failure, older))
+    look_past_old_failures(case, finding)
+    finding = prove(found)
     if finding.commit:
         return finding.but(kind="confirmed")
     if finding.together:
         return finding
     for position in (1, 0):
-        hunt.track().visit(position, hunt.activity)
-    parent, commit = hunt.track().evidence(0), hunt.track().evidence(1)
+        hunt.track.visit(position, hunt.activity)
+    parent, commit = hunt.track.evidence(0), hunt.track.evidence(1)
     verdict = finding.but(good_side=parent, bad_side=commit, candidates=(), verified=line.commits[1])
     if finding.kind == "flaky":
         return verdict
@@ -44,10 +41,8 @@ def verify(case: Case) -> Verdict:
     if finding.kind == "already_broken" or (finding.kind == "not_reproduced" and commit and commit.passes):
         suspects, candidates = _rest_of_range(case, verdict)
         return verdict.but(kind="cleared", suspects=suspects, candidates=candidates)
-    reason = (
-        finding.reason or "The commit or its parent cannot be judged, as it fails another way or skips; see how below."
-    )
-    return verdict.but(kind="inconclusive", reason=reason, candidates=(line.commits[1].sha,))
+    unjudged = "The commit or its parent cannot be judged, as it fails another way or skips; see how below."
+    return verdict.but(kind="inconclusive", reason=finding.reason or unjudged, candidates=(line.commits[1].sha,))
 
 
 def _rest_of_range(case: Case, verdict: Verdict) -> tuple[tuple[Suspect, ...], tuple[str, ...]]:

@@ -5,14 +5,12 @@ from statistics import median
 
 from packaging.utils import canonicalize_name
 
-from bot.inquiry.hunting.hunt import Hunt
+from bot.inquiry.hunting.hunt import compare
 from bot.inquiry.hunting.mixing import installed_in
 from bot.inquiry.hunting.shelf import Shelf
-from bot.inquiry.hunting.track import line_of_releases
-from bot.inquiry.questions.answering import checked
+from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.finer import proven_pair
 from bot.record.triage import Triage
-from bot.search.metric import BATCH
 from workers.presets.packages import family_of
 from workers.trial import Artifact
 
@@ -40,14 +38,12 @@ def find_fixed_release(shelf: Shelf, triage: Triage) -> Triage:
                     after, before = pair.medians
                     triage = triage.noting(f"{pair.good.name} took the median from {before:.4g} to {after:.4g}.")
                 if pair.unjudged:
-                    triage = triage.noting(
-                        f"The fix may be in {', '.join(pair.unjudged)} already, which could not be judged."
-                    )
+                    versions = ", ".join(pair.unjudged)
+                    triage = triage.noting(f"The fix may be in {versions} already, which could not be judged.")
                 return triage.but(fixed_in=pair.good)
         elif later and failing != later[-1]:
-            triage = triage.noting(
-                f"What was tried after {failing.version} cannot be installed here, or fails another way."
-            )
+            note = f"What was tried after {failing.version} cannot be installed here, or fails another way."
+            triage = triage.noting(note)
     return triage.but(still_fails_in=failing)
 
 
@@ -61,8 +57,8 @@ def _newest_to_pass(
     low, high, at, unusable = -1, len(later), len(later) - 1, 0
     while low < at < high and unusable <= _MOST_UNUSABLE:
         artifact = later[at]
-        seen = shelf.run(artifact, BATCH if shelf.target.worse else shelf.enough_runs, "Trying a later release")
-        values = [value for trial in shelf.case.by_subject.get(shelf.subject(artifact), ()) for value in trial.values]
+        seen = shelf.run(artifact, "Trying a later release")
+        values = [value for trial in shelf.case.trials_of(shelf.subject(artifact)) for value in trial.values]
         is_slow = values and triage.releases and not triage.releases.is_nearer_good(median(values))
         if seen.passes and not (seen.failures or is_slow):
             return artifact, failing
@@ -101,8 +97,7 @@ def try_upgrades(shelf: Shelf, triage: Triage) -> Triage:
         beside = held.but(packages=tuple(each for each in held.packages if each[0] != name))
         other = Shelf(case, name, held=beside, ends={versions[name]: failing})
         if newer := other.between(other.named(versions[name], "bad"), None):
-            line = line_of_releases([other.subject(newer[-1]), failing])
-            hunt = Hunt(case, line, f"Trying the newest {name}", target=shelf.target)
-            if (found := hunt.run()).step and checked(hunt, found).proven_on:
+            found = compare(case, other.subject(newer[-1]), failing, f"Trying the newest {name}", shelf.target)
+            if come_and_go(found).proven_on:
                 return triage.but(upgrade=newer[-1])
     return triage

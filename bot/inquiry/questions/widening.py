@@ -1,9 +1,9 @@
 """When a search with a narrow scope must be made again with full builds."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.specs import recipe_for
 from bot.record.bisection import Trial
 from bot.record.verdict import Verdict
+from bot.specs.recipes import recipe_for
 
 
 def needs_full_builds(case: Case, verdict: Verdict) -> bool:
@@ -24,9 +24,9 @@ def needs_full_builds(case: Case, verdict: Verdict) -> bool:
         # One side had to be built in full, so the commit creates or moves the narrow target.
         return verdict.commit is not None and any(t.scope != t.scope_run for t in _trials_of(case, verdict))
     # The failure never showed. Where that is because analysis fails another way, a full build would end there too.
-    bad_end = case.by_subject.get(verdict.bad_side.subject, ()) if verdict.bad_side else ()
+    bad_end = case.trials_of(verdict.bad_side.subject) if verdict.bad_side else ()
     return not any(trial.result and trial.result.analysed is False for trial in bad_end)
 
 
 def _trials_of(case: Case, verdict: Verdict) -> list[Trial]:
-    return [trial for side in (verdict.good_side, verdict.bad_side) if side for trial in case.by_subject[side.subject]]
+    return [trial for side in (verdict.good_side, verdict.bad_side) if side for trial in case.trials_of(side.subject)]

@@ -11,7 +11,6 @@ from bot.inquiry.dispatch.sampling import visit
 from bot.inquiry.hunting.hunt import compare
 from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.breaks import undo_name
-from bot.record.bisection import Progress
 from bot.record.history import XLA, Aftermath, Subject
 from bot.record.verdict import Verdict, Workaround
 from workers.git.repository import Commit
@@ -30,12 +29,7 @@ def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
         to_mend = None if any(change.in_consumer for change in changes) else target
         return aftermath_of(sources, ends, commit, to_mend, is_fix=is_fix).but(api_changes=changes)
 
-    aftermath = case.need(
-        "what came after the commit",
-        case.history.aftermaths.get(commit),
-        read,
-        partial(case.history.aftermaths.setdefault, commit),
-    )
+    aftermath = case.need("what came after the commit", case.history.aftermaths, commit, read)
     return verdict.but(aftermath=aftermath, newest_pass=None if is_fix else _newest_pass(case, verdict))
 
 
@@ -65,12 +59,8 @@ def _adapt(case: Case, verdict: Verdict, bad: Subject, commit: Commit) -> list[W
     """Try the patch that makes the consumer follow XLA's moves, if the culprit is one of them."""
     if not (bad.tree and verdict.aftermath and any(change.in_consumer for change in verdict.aftermath.api_changes)):
         return []
-
-    def keep(key: str) -> None:
-        case.history.adaptation = key
-
     read = partial(keep_adaptation, ends=case.ends, bad=bad, culprit=commit.sha)
-    patch = case.need("the patch that adapts the consumer", case.history.adaptation, read, keep)
+    patch = case.need_field("the patch that adapts the consumer", case.history, "adaptation", read)
     return [_try(case, bad, Workaround(kind="adapt", commit=commit, outcome="fails"), patch)] if patch else []
 
 
@@ -131,13 +121,10 @@ def _try(case: Case, bad: Subject, attempt: Workaround, patch: str | None) -> Wo
         # A second break hides the target there, so it is that one which the patch has to cure.
         target = case.target((plain.failure,))
     check = compare(case, patched, bad, activity, target)
-    if check.sides is None:
-        return attempt.but(outcome="fails")
     # A patch is offered for the whole build, so a narrow pass is not enough.
-    if check.sides[0].scope:
+    if check.sides and check.sides[0].scope:
         whole = visit(case, patched, case.full_target(), f"{activity}, building everything")
         if whole.failures or not whole.passes:
             return attempt.but(outcome="fails" if whole.failures else "fails another way")
-    if come_and_go(check.track, *check.sides, Progress(activity=activity)).machine is None:
-        return attempt.but(outcome="fails")
-    return attempt.but(outcome="passes", patch=patch)
+    is_cure = come_and_go(check, activity).proven_on
+    return attempt.but(outcome="passes", patch=patch) if is_cure else attempt.but(outcome="fails")

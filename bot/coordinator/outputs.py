@@ -26,10 +26,6 @@ def judge_outputs(bisection: Bisection) -> None:
             trial.result = trial.result.but(runs=tuple(runs))
 
 
-def expected_output(bisection: Bisection) -> Output | None:
-    return next(iter(_outputs(bisection).values()), None)
-
-
 def _outputs(bisection: Bisection) -> dict[Subject, Output]:
     """That of each subject's first run that exited 0. The good end's is the first, as nothing else runs until then."""
     outputs: dict[Subject, Output] = {}

@@ -1,9 +1,10 @@
-"""Which switches are worth trying in a bad release, from what the two releases and their dumps say."""
+"""What the surveys of two releases suggest: switches to try, and clues for the ranking. None of it decides anything."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from bot.record.triage import Switch, Variables
+from bot.record.triage import Programs, Switch, Triage, Variables
+from bot.suspects import RunClues
 from workers.trial import Survey
 
 _BACKENDS = ("cpu", "gpu", "tpu")
@@ -93,3 +94,33 @@ def breadth(switch: Switch) -> tuple[int, bool]:
     if switch.kind == "level":
         return 3, False
     return (1, switch.kind != "pass") if switch.new else (2, switch.kind == "pass")
+
+
+def compare_programs(good: Survey | None, bad: Survey) -> Programs | None:
+    """The bad release may stop early, so it is enough that the good one was given all that it was."""
+    if good is None or not good.modules:
+        return None
+    if not bad.modules:
+        return "none"
+    return "same" if set(bad.modules) <= set(good.modules) else "different"
+
+
+def run_clues(triage: Triage, good: Survey | None, bad: Survey, hints: tuple[str, ...]) -> RunClues:
+    return RunClues(
+        backend=triage.backend,
+        cures=tuple(map(_as_clue, triage.switches)),
+        flips=tuple(switch.name for switch in candidates(good, bad, ()) if switch.kind == "default"),
+        opcodes=tuple(map(_as_hlo, triage.reproducer.opcodes)) if triage.reproducer else bad.opcodes,
+        hints=hints,
+    )
+
+
+def _as_hlo(opcode: str) -> str:
+    return opcode.removesuffix("_general").removesuffix("_in_dim").replace("_", "-")
+
+
+def _as_clue(switch: Switch) -> str:
+    variable, value = switch.variables[0]
+    if switch.kind == "pass":
+        return f"pass:{switch.name}"
+    return value if variable == "XLA_FLAGS" else f"jax:{switch.name}"
