@@ -1,10 +1,11 @@
 """What the surveys of two releases suggest: switches to try, and clues for the ranking. None of it decides anything."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from bot.record.triage import Programs, Switch, Triage, Variables
 from bot.suspects import RunClues
+from workers.diagnosis import Failure
 from workers.trial import Survey
 
 _BACKENDS = ("cpu", "gpu", "tpu")
@@ -15,6 +16,11 @@ _ONLY_REPORTS = re.compile(
     r"_(?:dumps?|dumping|log|logging|debug|profile|profiling|annotate|crash|verify|verification)(?:_|$)"
 )
 _SHORTEST_WORD = 3
+_CLOCK = re.compile(
+    r"\b(?:time(?:it|r|s|d|out)?|perf_counter\w*|monotonic\w*|process_time\w*|datetime|date|clock\w*|benchmark\w*"
+    r"|\w*seconds?|secs?|\d\s?[mnuµ]?s|elapsed|slow\w*|took|latency|throughput)\b",
+    re.IGNORECASE,
+)
 
 
 def candidates(good: Survey | None, bad: Survey, words: Sequence[str]) -> list[Switch]:
@@ -124,3 +130,9 @@ def _as_clue(switch: Switch) -> str:
     if switch.kind == "pass":
         return f"pass:{switch.name}"
     return value if variable == "XLA_FLAGS" else f"jax:{switch.name}"
+
+
+def speaks_of_time(failure: Failure, test: str, files: Iterable[bytes]) -> bool:
+    """Whether a test may be about speed, by its error, its command or its files."""
+    texts = (failure.error, test, *(content.decode(errors="replace") for content in files))
+    return any(map(_CLOCK.search, texts))

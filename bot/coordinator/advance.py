@@ -3,18 +3,18 @@
 import logging
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.coordinator.fleet import Fleet
 from bot.coordinator.lifecycle import BUG, finish, stopped_short
 from bot.coordinator.outputs import judge_outputs
 from bot.coordinator.waits import current_waits
 from bot.inquiry.case import Case
-from bot.inquiry.evidence.judge import label
+from bot.inquiry.evidence.judge import Target, judge
 from bot.inquiry.inquire import inquire
-from bot.inquiry.signals import Halted, NeedsHistory, NeedsTrials, Order
-from bot.record.bisection import Bisection, Progress, Trial, Wait
-from bot.specs.trials import spec_for
+from bot.inquiry.signals import Halted, NeedsHistory, NeedsTrials
+from bot.record.bisection import Bisection, Progress, Trial, TrialOutcome, Wait
+from bot.specs.trials import Order, spec_for
 from bot.store.base import Store
 from workers.trial import Need, TrialResult, TrialSpec
 
@@ -121,9 +121,7 @@ class _Step:
         trial = Trial(id=f"{bisection.id}-{number}", subject=order.subject, slot=order.slot, started=time.time())
         trial.rerun, trial.scope, trial.repeat = order.rerun, order.scope, order.repeat
         trial.on_nodes, trial.avoided_nodes = order.on_nodes, order.avoided_nodes
-        spec = spec_for(bisection, trial.id, order.subject, order.runs, order.scope)
-        spec = spec.but(on_nodes=order.on_nodes, avoided_nodes=order.avoided_nodes)
-        self.starting.append((order.slot, spec.but(reuse=False, again=not order.rerun) if order.repeat else spec))
+        self.starting.append((order.slot, spec_for(bisection, trial.id, order)))
         bisection.trials.append(trial)
         bisection.started = bisection.started or trial.started
 
@@ -133,7 +131,7 @@ class _Step:
         case = self._case()
         targets = {name: case.target(None, name) for name in {t.subject.dependency for t in self._bisection.trials}}
         for trial in self._bisection.trials:
-            trial.outcome, trial.doubted = label(trial, targets[trial.subject.dependency]), case.ledger.doubts(trial)
+            trial.outcome, trial.doubted = _outcome(trial, targets[trial.subject.dependency]), case.ledger.doubts(trial)
 
 
 def _share_results(store: Store, bisection: Bisection) -> None:
@@ -153,3 +151,18 @@ def _share_results(store: Store, bisection: Bisection) -> None:
         if result.build and not result.reused_from:
             runs = tuple(run for _, more in trials for run in more.runs)
             store.remember(key, result.but(runs=runs, reused_from=first.id))
+
+
+def _outcome(trial: Trial, target: Target) -> TrialOutcome:
+    if trial.result is None:
+        return "running"
+    # A trial is labelled by the scope that it was given, whichever the search uses by now.
+    has_test = target.has_test or bool(trial.runs)
+    seen, trouble = judge([trial], replace(target, scope=trial.scope, has_test=has_test)), trial.result.trouble
+    if trial.distrusted or (trouble and trouble.kind == "cancelled" and not seen.conclusive):
+        return "cancelled"
+    if seen.failures:
+        return "flaky" if seen.passes else "failed"
+    if seen.passes:
+        return "passed"
+    return "error" if trouble else "skipped"

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from bot.history.setups import change_points
+from bot.record.history import History
 from workers.git.ranges import descendants
 from workers.git.repository import Commit, Repository
 from workers.patches import touched_paths
@@ -54,3 +55,17 @@ def where_they_apply(
         if kept != before:
             yield start, tuple(patch.id for patch in kept)
         before = kept
+
+
+def fork_notes(history: History, name: str) -> tuple[str, ...]:
+    """The note that a dependency's line was searched with a fork's commits on top, if it was."""
+    line = history.lines.get(name)
+    keys = [key for stretch in line.stretches for key in stretch.setups[0].patches] if line else []
+    patches = dict.fromkeys(patch.name for key in keys if (patch := history.patches[key]).checkout != "xla")
+    if not (line and patches):
+        return ()
+    base = line.commits[-1 if line.newest_first else 0].sha
+    return (
+        f"XLA's {name} pin is on a fork, so the search began where that branches off, at {base[:10]}. "
+        f"The fork's own changes were added wherever they apply ({', '.join(patches)}); a new pin may need them too.",
+    )

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from bot.history.explanations import api_changes
 from bot.history.pin_updates import update_that_brought
 from bot.history.sources import Sources
-from bot.record.history import Aftermath, DependencyMove, Ends, Subject
+from bot.record.history import Aftermath, ApiChange, DependencyMove, Ends, Subject
+from bot.record.verdict import Evidence
 from bot.suspects import rank_fixes, reverts
 from workers.diagnosis import Diagnosis
 from workers.git.ranges import descendants
@@ -33,14 +35,20 @@ def dependency_moves(xla: Repository, before: str, after: str) -> dict[str, Depe
     }
 
 
-def aftermath_of(sources: Sources, ends: Ends, commit: str, target: Diagnosis | None, *, is_fix: bool) -> Aftermath:
-    """The pins that a proven commit moves, and the later commit that reverts it or probably mends `target`."""
-    xla = sources.xla
+def aftermath_of(
+    sources: Sources, ends: Ends, commit: str, side: Evidence | None, target: Diagnosis | None, *, is_fix: bool
+) -> Aftermath:
+    """What a proven commit moves and changes for its failing `side`, and what reverts it or probably mends `target`."""
+    xla, changes = sources.xla, tuple[ApiChange, ...]()
+    if target and side and side.failure and not is_fix:
+        changes = api_changes(sources, ends, side.subject, side.failure)
+    if any(change.in_consumer for change in changes):
+        target = None  # No fix is looked for where it is the consumer that has to follow.
     moves = dependency_moves(xla, xla.find(f"{commit}^") or commit, commit).values()
     found = _ways_out(xla, commit, commit, None) if is_fix else _ways_out(xla, commit, ends.bad or commit, target)
     if ends.head and sources.request.is_nightly and not is_fix:
         found = found.but(brought_in_by=update_that_brought(sources, ends.head, commit))
-    return found.but(moves=tuple(move for move in moves if move.old != move.new))
+    return found.but(moves=tuple(move for move in moves if move.old != move.new), api_changes=changes)
 
 
 def _ways_out(xla: Repository, culprit: str, bad: str, target: Diagnosis | None) -> Aftermath:

@@ -25,7 +25,7 @@ from workers.config.grouping import grouped
 from workers.config.model import Model
 from workers.diagnosis import Diagnosis, Failure
 from workers.host.slot import SlotStatus
-from workers.trial import Need, StepResult
+from workers.trial import Need, StepResult, TrialResult
 
 T = TypeVar("T")
 
@@ -61,10 +61,10 @@ class Case:
         """The commit that a narrower search ended on, which a wider one tries first."""
         self.clues = RunClues(hints=self.request.hints) if self.request.hints else None
 
-    def from_source(self, clues: RunClues | None) -> "Case":
-        """The same case, in which only source builds are evidence, and what the releases showed steers."""
+    def from_source(self) -> "Case":
+        """The same case, in which only source builds are evidence."""
         built = copy(self)
-        built.trusted, built.clues = [trial for trial in self.trusted if not trial.subject.prebuilt], clues
+        built.trusted = [trial for trial in self.trusted if not trial.subject.prebuilt]
         built.by_subject = grouped(built.trusted, lambda trial: trial.subject)
         return built
 
@@ -104,6 +104,9 @@ class Case:
         """Those that count."""
         return self.by_subject.get(subject, [])
 
+    def results_of(self, subject: Subject) -> list[TrialResult]:
+        return [trial.result for trial in self.trials_of(subject) if trial.result]
+
     def runs_of(self, subject: Subject) -> list[StepResult]:
         return [run for trial in self.trials_of(subject) for run in trial.runs]
 
@@ -112,11 +115,9 @@ class Case:
             seen = self._judged[subject, target] = judge(self.trials_of(subject), target)
         return seen
 
-    def logs(self, side: Evidence | None) -> list[Diagnosis]:
-        return [log for trial in self.trials_of(side.subject) for log in trial.diagnoses] if side else []
-
     def printed(self, side: Evidence | None) -> list[Failure]:
-        return [failure for diagnosis in self.logs(side) for failure in diagnosis.failures]
+        trials = self.trials_of(side.subject) if side else []
+        return [failure for trial in trials for log in trial.diagnoses for failure in log.failures]
 
     def narrow_target(self, keep: Callable[[Failure], bool]) -> None:
         """Start again with only some of the target's errors, unless that would leave all of them, or none."""

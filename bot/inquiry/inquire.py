@@ -15,7 +15,6 @@ from bot.inquiry.questions.remarks import with_remarks
 from bot.inquiry.questions.toolchains import try_toolchains
 from bot.inquiry.questions.triage import triage_releases
 from bot.inquiry.questions.verify import verify
-from bot.inquiry.questions.widening import needs_full_builds
 from bot.inquiry.questions.workarounds import try_workarounds, with_aftermath
 from bot.inquiry.signals import Drifted, Halted, NewTarget, Unfinished
 from bot.record.bisection import Bisection, Drift
@@ -53,17 +52,16 @@ def _replay(case: Case) -> Verdict:
         raise better
     replay_one_trial(case)
     if (package := case.request.package) is None:
-        if case.request.same_output:
-            learn_output(case, case.ends.good_subject)
+        learn_output(case, case.ends.good_subject)
         return _by_building(case)
-    verdict, clues = triage_releases(case, package)
+    verdict = triage_releases(case, package)
     if verdict.commit or not (package.builds and (triage := verdict.triage) and triage.sources):
         return verdict
     try:
         # The two releases' commits are the ends of the search by source builds.
         read = partial(ends_between, good=triage.sources[0], bad=triage.sources[1])
         case.need_field("the pins", case.history, "ends", read)
-        return _by_building(case.from_source(clues)).but(triage=triage)
+        return _by_building(case.from_source()).but(triage=triage)
     except Unfinished as unfinished:
         unfinished.progress.triage = triage
         raise
@@ -72,7 +70,7 @@ def _replay(case: Case) -> Verdict:
 def _by_building(case: Case) -> Verdict:
     ask = {"culprit": find_culprit, "fix": find_fix, "verify": verify}[case.request.mode]
     verdict = ask(case)
-    if needs_full_builds(case, verdict):
+    if _needs_full_builds(case, verdict):
         case = case.widened(verdict.commit.sha if verdict.commit else None)
         verdict = ask(case)
     verdict = check_commands(case, verdict)
@@ -91,7 +89,30 @@ def _by_building(case: Case) -> Verdict:
 
 
 def _with_suspects(case: Case, verdict: Verdict) -> Verdict:
-    line = case.history.lines.get(verdict.repository)
-    if verdict.kind != "range" or line is None:
+    line, target = case.history.lines.get(verdict.repository), case.bisection.target
+    if verdict.kind not in ("range", "cleared") or not (line and target and verdict.candidates):
         return verdict
-    return verdict.but(suspects=line.suspects_among(verdict.candidates))
+    return verdict.but(suspects=case.ranking(verdict.repository, target).best_among(verdict.candidates))
+
+
+def _needs_full_builds(case: Case, verdict: Verdict) -> bool:
+    """Whether the answer of a narrow search may be an effect of its scope."""
+    scope, failing = case.target().scope, verdict.failing_side
+    if scope is None or (failing and failing.trial is None):
+        return False
+    if scope.step == "test":
+        # With no test of its own, a full trial would not run this one. Our probe may also lack a flag that it needs.
+        if recipe_for(case.request, case.request.environment).test is None:
+            return False
+        if verdict.kind == "already_broken":
+            return True
+    if verdict.kind == "fix" and scope.step not in ("analysis", "test"):
+        # A fix calls a pin good, and the error may only have moved to a target outside the scope.
+        return True
+    if failing:
+        # One side had to be built in full, so the commit creates or moves the narrow target.
+        sides = filter(None, (verdict.good_side, verdict.bad_side)) if verdict.commit else ()
+        return any(trial.scope != trial.scope_run for side in sides for trial in case.trials_of(side.subject))
+    # The failure never showed. Where that is because analysis fails another way, a full build would end there too.
+    bad_end = case.results_of(verdict.bad_side.subject) if verdict.bad_side else []
+    return not any(result.analysed is False for result in bad_end)

@@ -5,21 +5,9 @@ from dataclasses import dataclass, field
 
 from bot.history.sources import Sources
 from bot.record.bisection import Progress
-from bot.record.history import Subject
+from bot.specs.trials import Order
 from workers.diagnosis import Diagnosis
-from workers.trial import Need, Nodes, TrialScope
-
-
-@dataclass(frozen=True)
-class Order:
-    slot: str
-    subject: Subject
-    runs: int
-    rerun: bool
-    scope: TrialScope | None = None
-    repeat: bool = False
-    on_nodes: Nodes = field(default_factory=Nodes)
-    avoided_nodes: tuple[str, ...] = ()
+from workers.trial import Need
 
 
 @dataclass

@@ -8,7 +8,7 @@ from redis.utils import str_if_bytes
 
 from bot.coordinator.fleet import LOST
 from bot.inquiry.case import Offer
-from bot.inquiry.dispatch.ask import shunned_slots
+from bot.inquiry.dispatch.slots import shunned_slots
 from bot.queue.fair_share import Claim, Ticket, allot, in_turn
 from bot.record.bisection import Bisection, Trial
 from workers.config.errors import OutageError

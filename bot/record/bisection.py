@@ -79,6 +79,11 @@ class Trial(Model):
         """The metric, as each run that passed measured it."""
         return [run.value for run in self.runs if run.value is not None and not (run.exit_code or run.untested)]
 
+    def nodes(self, step: StepName) -> tuple[str, ...]:
+        """Those of a cluster that a step got."""
+        nodes = self.result.nodes if self.result else Nodes()
+        return tuple(sorted(nodes.test if step == "test" else nodes.build))
+
     def trouble(self, *kinds: str) -> Trouble | None:
         """Its trouble, if that is of one of these kinds."""
         trouble = self.result.trouble if self.result else None

@@ -1,7 +1,7 @@
 """What `prepare` read from git, so that `advance` never has to."""
 
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 from bot.record.releases import RELEASES, ReleaseHistory
@@ -144,6 +144,11 @@ class Ranking(Value):
     prior: tuple[float, ...] = ()
     """For the line's positions from 1 on."""
 
+    def best_among(self, candidates: Collection[str]) -> tuple[Suspect, ...]:
+        """The best suspects that a search has not ruled out."""
+        left = set(candidates)
+        return tuple(suspect for suspect in self.suspects if suspect.commit in left)[:_SUSPECTS_KEPT]
+
 
 class Line(Model):
     """Commits from the good end, at position 0, to the bad end. Newest first when the answer is a fix."""
@@ -169,9 +174,7 @@ class Line(Model):
         return self.commits[position - 1 if self.newest_first else position]
 
     def suspects_among(self, candidates: Collection[str]) -> tuple[Suspect, ...]:
-        """The best of the ranking that a search has not ruled out."""
-        ranked = self.ranking.suspects if self.ranking else ()
-        return tuple(suspect for suspect in ranked if suspect.commit in candidates)[:_SUSPECTS_KEPT]
+        return self.ranking.best_among(candidates) if self.ranking else ()
 
     def stretch_at(self, position: int) -> Stretch:
         return self.stretches[bisect_right(self.stretches, position, key=lambda stretch: stretch.start) - 1]
@@ -189,6 +192,22 @@ class Line(Model):
             moved = (each.but(commit=sha) if each.name == self.repository else each for each in subject.via)
             return subject.but(via=tuple(moved))
         return subject.but(tree=sha) if self.repository == CONSUMER else subject.but(dependency_commit=sha)
+
+    def with_patches_from(self, patches: Mapping[int, str]) -> "Line":
+        """With each patch added from its position on, newest first. The plain setups remain, for where one fails."""
+        stretches = []
+        for start in sorted({*(stretch.start for stretch in self.stretches), *patches}):
+            extra = tuple(patch for position, patch in sorted(patches.items(), reverse=True) if position <= start)
+            plain = self.stretch_at(start)
+            patched = tuple(setup.but(patches=setup.patches + extra) for setup in plain.setups[:1] if extra)
+            stretches.append(
+                plain.but(start=start, setups=patched + plain.setups, hopeless=plain.hopeless and not extra)
+            )
+        return self.but(stretches=stretches)
+
+    def only_best(self, position: int) -> "Line":
+        """The same commits, all with the setup that is best at one position."""
+        return self.but(stretches=[Stretch(start=0, setups=self.stretch_at(position).setups[:1])])
 
     def pin_updates_on(self, xla: "Line") -> dict[int, range]:
         """For the consumer's line: each position that moves the pin, with the positions of `xla` that this brings in.

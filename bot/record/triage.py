@@ -94,4 +94,4 @@ class Triage(Value):
         return self.nightlies or self.releases
 
     def noting(self, *notes: str) -> "Triage":
-        return self.but(notes=(*self.notes, *notes))
+        return self.but(notes=tuple(dict.fromkeys((*self.notes, *notes))))

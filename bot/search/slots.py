@@ -1,5 +1,6 @@
 """What a position costs on a slot, and which slot gets which."""
 
+import statistics
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ from bot.search.model import CHEAPEST_BUILD, Probe, Question, SearchSlot
 from bot.search.tally import Floats
 
 _CLEAR_SUSPECT = 0.2
+
+_TELLING_CORRELATION = 0.5
 
 
 def free_slots(slots: Sequence[SearchSlot]) -> dict[int, SearchSlot]:
@@ -58,3 +61,14 @@ def assign(
         if all(index != probe.slot and position != probe.position for probe in probes):
             probes.append(Probe(index, position, batches[position]))
     return probes
+
+
+def fit_costs(moves: list[tuple[int, float]]) -> tuple[float, float] | None:
+    """From builds' distances and times: the time of a near build, and what each commit adds. None if unrelated."""
+    distances, seconds = [distance for distance, _ in moves], [spent for _, spent in moves]
+    if len(set(distances)) < 2 or len(set(seconds)) < 2:
+        return None
+    if statistics.correlation(distances, seconds) < _TELLING_CORRELATION:
+        return None
+    slope, intercept = statistics.linear_regression(distances, seconds)
+    return max(intercept, min(seconds) / 2), slope

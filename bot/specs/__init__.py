@@ -1,1 +1,1 @@
-"""What a worker is told to do for a subject. The inquiry, the coordinator and `doctor` all ask."""
+"""What a trial runs: subjects that mix two others, scopes, recipes, and the spec that a worker is sent. Pure."""

@@ -1,6 +1,7 @@
 """Turn a subject into the spec that a worker is sent."""
 
 import shlex
+from dataclasses import dataclass, field
 
 from bot.history.sources import is_private
 from bot.record.bisection import Bisection
@@ -12,19 +13,31 @@ from workers.pins.projects import address_of
 from workers.presets import bazel_test_command
 from workers.presets.recipes import preset_of
 from workers.run.stages import WIDENED
-from workers.trial import Source, TrialResult, TrialScope, TrialSpec, ViaSource
+from workers.trial import Nodes, Source, TrialResult, TrialScope, TrialSpec, ViaSource
 
 _MOST_WATCHED = 20
+
+
+@dataclass(frozen=True)
+class Order:
+    """A trial that the inquiry asks for."""
+
+    slot: str
+    subject: Subject
+    runs: int
+    rerun: bool
+    scope: TrialScope | None = None
+    repeat: bool = False
+    on_nodes: Nodes = field(default_factory=Nodes)
+    avoided_nodes: tuple[str, ...] = ()
 
 
 def build_key(bisection: Bisection, subject: Subject, scope: TrialScope | None = None) -> str:
     return held_build_key(bisection.id, bisection.created, len(bisection.earlier_rounds), subject, scope)
 
 
-def spec_for(
-    bisection: Bisection, trial_id: str, subject: Subject, runs: int, scope: TrialScope | None = None
-) -> TrialSpec:
-    request, ends = bisection.request, bisection.history.ends
+def spec_for(bisection: Bisection, trial_id: str, order: Order) -> TrialSpec:
+    request, ends, subject, scope = bisection.request, bisection.history.ends, order.subject, order.scope
     recipe = recipe_of(bisection, subject)
     if scope and scope.step == "test" and (preset := preset_of(request.settings)):
         recipe = recipe.but(test=_unless_widened(bazel_test_command(preset), recipe.test))
@@ -49,13 +62,13 @@ def spec_for(
         patches=tuple(bisection.history.patches[key] for key in subject.all_patches),
         submodule=ends.submodule if ends and subject.xla else None,
         recipe=recipe,
-        runs=runs,
+        runs=order.runs,
         build_key=build_key(bisection, subject, scope),
         trust=request.trust,
         image_digest=first_in_image.image_digest,
         image_source=first_in_image.image_source,
         reuse=first_visit
-        and not (bisection.earlier_rounds or checks_environment or recipe.metric or recipe.keeps_output)
+        and not (order.repeat or bisection.earlier_rounds or checks_environment or recipe.metric or recipe.keeps_output)
         and not (subject.prebuilt and recipe.build),
         fresh=checks_environment and ends is not None and subject == ends.good_subject,
         watch=bisection.target.failures[:_MOST_WATCHED] if bisection.target else (),
@@ -63,6 +76,9 @@ def spec_for(
         prebuilt=subject.prebuilt,
         project=_project_of(request, subject),
         files=request.files,
+        again=order.repeat and not order.rerun,
+        on_nodes=order.on_nodes,
+        avoided_nodes=order.avoided_nodes,
     )
 
 

@@ -5,8 +5,8 @@ from itertools import count, cycle
 import pytest
 
 from benchmarks.scripted import number_of
-from bot.inquiry.dispatch.ask import shunned_slots
-from bot.specs.trials import spec_for
+from bot.inquiry.dispatch.slots import shunned_slots
+from bot.specs.trials import Order, spec_for
 from tests.inquiry.test_repeats import WRONG_SUM, holds_in_order, measuring, unless
 from tests.support.scripted import ELSE, FAIL, bisect
 
@@ -143,5 +143,5 @@ def test_a_trial_is_told_where_to_get_the_image_of_the_earlier_ones():
     bisection = bisect(4, build={2: FAIL}).bisection
     for trial, name in zip(bisection.trials[1:], "ab", strict=False):
         trial.result = trial.result.but(image_digest=f"sha256:{name}", image_source=f"images/xla@sha256:{name}")
-    spec = spec_for(bisection, "next", bisection.trials[0].subject, 1)
+    spec = spec_for(bisection, "next", Order("slot-1", bisection.trials[0].subject, 1, rerun=False))
     assert (spec.image_digest, spec.image_source) == ("sha256:a", "images/xla@sha256:a")

@@ -292,3 +292,42 @@ def test_verify_looks_past_a_test_that_always_failed():
     before = Reply(1, f"t.py::test_b FAILED\nt.py::test_dot PASSED\n{always}")
     after = Reply(1, f"t.py::test_b FAILED\nt.py::test_dot FAILED\n{always}\n{WRONG_SUM.text}")
     assert bisect(12, test={0: before, 7: after}, revision=7).named == ("confirmed", 7)
+
+
+@pytest.mark.parametrize("step", ["build", "test"])
+@pytest.mark.parametrize("accidents", [1, 2])
+def test_a_revert_that_fails_by_accident_does_not_convict_what_it_reverted(accidents, step):
+    began = []
+
+    def reply(call):
+        if call.at == 9 and not began:
+            began.append(call.builds)
+        is_odd = began and call.builds < began[0] + accidents
+        return FAIL if is_odd else along({4: FAIL, 9: PASS, 13: FAIL})(call)
+
+    answer = bisect(16, log=TARGET, suspect=4, rollbacks={4: 9}, **{step: reply})
+    assert answer.named == ("culprit", 13)
+
+
+def test_a_slowdown_whose_revert_cannot_be_measured_is_not_named():
+    slower = measuring({3: 130, 11: 100, 12: 130})
+    answer = bisect(16, rollbacks={3: 10}, build={10: ELSE, 14: PASS}, **slower)
+    assert (answer.named, answer.candidates) == (("range", None), list(range(3, 15)))
+
+
+def test_a_build_that_fails_every_other_time_in_two_ways_convicts_nobody():
+    def build(call):
+        return FAIL if call.builds % 2 else ELSE if call.at == 9 else PASS
+
+    assert bisect(16, build=build, log=TARGET, suspect=9)["commit"] is None
+
+
+@pytest.mark.parametrize("culprit", range(1, 9))
+def test_a_builds_proof_has_four_repeats_however_the_search_ended(culprit):
+    trials = bisection_of(Hazards(0, culprit=culprit, cached=False)).trials
+    assert sum(trial.repeat for trial in trials) == 4
+
+
+@pytest.mark.parametrize("seed", [102096, 106589])
+def test_what_noise_leaves_of_a_slowdown_that_was_undone_is_no_step(seed):
+    assert xla_bisect(hazards := mixed(seed)).named == hazards.culprit

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.scripted import Reply
-from bot.inquiry.evidence.scopes import scope_for
+from bot.specs.scopes import scope_for
 from tests.support.scripted import along, bisect
 from workers.diagnosis import diagnose_text
 from workers.trial import TrialScope

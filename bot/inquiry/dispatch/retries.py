@@ -44,22 +44,10 @@ class Setbacks:
         # The latest trials, newest first, back to the last one that gave any evidence.
         self._streak = list(takewhile(_wasted, self._ended))
         self._outage_since = min((trial.started for trial in self._streak if trial.met_outage), default=math.inf)
-
-    @property
-    def setup_error(self) -> Trouble | None:
-        return next(filter(None, (trial.trouble("setup") for trial in self._ended)), None)
-
-    @property
-    def unfit_slots(self) -> dict[str, Trouble]:
-        return unfit_slots(self._ended)
-
-    @property
-    def troubled_slot(self) -> str | None:
-        return self._streak[0].slot if self._streak else None
-
-    @property
-    def latest(self) -> Trouble | None:
-        return self._streak[0].trouble(*_WEIGHTS) if self._streak else None
+        self.setup_error = next(filter(None, (trial.trouble("setup") for trial in self._ended)), None)
+        self.unfit_slots = unfit_slots(self._ended)
+        self.troubled_slot = self._streak[0].slot if self._streak else None
+        self.latest = self._streak[0].trouble(*_WEIGHTS) if self._streak else None
 
     @property
     def resume_at(self) -> float:
@@ -94,4 +82,4 @@ class Setbacks:
 
 
 def _wasted(trial: Trial) -> bool:
-    return trial.trouble(*_WEIGHTS) is not None and not (trial.result and trial.result.runs)
+    return trial.trouble(*_WEIGHTS) is not None and not trial.runs

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bot.inquiry.evidence.scopes import ANALYSIS, scope_for
-from bot.record.bisection import StepName, Trial, TrialOutcome
+from bot.record.bisection import StepName, Trial
 from bot.search import Outcome
+from bot.specs.scopes import ANALYSIS, scope_for
 from workers.diagnosis import Diagnosis, Failure, moved, passed, shows
 from workers.diagnosis.contrast import Passing, Pattern, contrasted, fits, patterns_of, prints
 from workers.diagnosis.signature import NO_MESSAGE
-from workers.trial import SKIP_EXIT_CODE, StepResult, TrialResult, TrialScope, reaches_test
+from workers.trial import SKIP_EXIT_CODE, StepResult, TrialScope, reaches_test
 
 _BUILD_KINDS = ("analysis", "compile", "link", "patch", "fetch")
 # One hang, or one unrelated test failure, may be chance. Two mean that the commit cannot be judged.
@@ -73,22 +73,16 @@ class Target:
         scope = ANALYSIS if self.in_analysis else scope_for(self.failures) or scope_for([next(seen, self.failures[0])])
         if scope is None:
             return self
-        fits = (
-            self.in_analysis
-            or self.step is None
-            or self.step == {"analysis": None, "test": "test"}.get(scope.step, "build")
-        )
-        if not fits:
+        shows_in = {"analysis": None, "test": "test"}.get(scope.step, "build")
+        if not self.in_analysis and self.step not in (None, shows_in):
             return self
         return replace(self, scope=scope, in_analysis=scope == ANALYSIS, has_test=self.has_test or scope.step == "test")
 
     def contrasted_in(self, trials: Sequence[Trial]) -> "Target":
         """As `trials` tell it from other failures. Only a failure that came from one of them can be so told."""
         steps = [(trial, name, step) for trial in trials for name, step in trial.steps]
-        source = next(
-            ((t.subject, name) for t, name, s in steps if s.diagnosis and s.diagnosis.key == self.failures[0]), None
-        )
-        if source is None:
+        showing = ((t.subject, name) for t, name, s in steps if s.diagnosis and s.diagnosis.key == self.failures[0])
+        if (source := next(showing, None)) is None:
             return self
         passes = [step for _, name, step in steps if name == source[1] and not step.exit_code]
         passing = frozenset(mark for step in passes for mark in step.printed)
@@ -167,7 +161,10 @@ class Seen:
         return bool(self.passes or self.failures)
 
 
-def _findings(trial: Trial, target: Target) -> Iterator[tuple[Outcome | None, Diagnosis | None, int]]:
+_Finding = tuple[Outcome | None, Diagnosis | None, int]
+
+
+def _findings(trial: Trial, target: Target) -> Iterator[_Finding]:
     """Each step's outcome and log, and how much doubt it casts on whether the commit can be judged at all."""
     if (result := trial.result) is None:
         return
@@ -176,16 +173,14 @@ def _findings(trial: Trial, target: Target) -> Iterator[tuple[Outcome | None, Di
     if target.in_analysis and result.analysed and not any(map(target.sighting, trial.diagnoses)):
         yield Outcome.PASS, None, 0
     elif result.analysed is False or target.scope in (trial.scope, trial.scope_run):
-        yield from _step_findings(trial, result, target)
+        yield from _step_findings(trial, target)
     elif trial.scope_run is None:
         # A full pass holds for any part. A full failure does not prove that the part can show it.
-        yield from (found for found in _step_findings(trial, result, target) if found[0] is Outcome.PASS)
+        yield from (found for found in _step_findings(trial, target) if found[0] is Outcome.PASS)
 
 
-def _step_findings(
-    trial: Trial, result: TrialResult, target: Target
-) -> Iterator[tuple[Outcome | None, Diagnosis | None, int]]:
-    if result.trouble and result.trouble.kind == "limit":
+def _step_findings(trial: Trial, target: Target) -> Iterator[_Finding]:
+    if trial.trouble("limit"):
         yield Outcome.SKIP, None, 1
     deciding = "test" if target.judged_by_test and reaches_test(trial.scope_run) else "build"
     for name, step in trial.steps:
@@ -219,18 +214,3 @@ def judge(trials: Sequence[Trial], target: Target) -> Seen:
     passes, failures = counts[Outcome.PASS], counts[Outcome.FAIL]
     failure = (target.sighting(diagnosis) or diagnosis.key) if diagnosis else None
     return Seen(passes, failures, not (passes or failures) and doubts >= _CHANCES, shown, failure)
-
-
-def label(trial: Trial, target: Target) -> TrialOutcome:
-    if trial.result is None:
-        return "running"
-    # A trial is labelled by the scope that it was given, whichever the search uses by now.
-    has_test = target.has_test or bool(trial.result.runs)
-    seen, trouble = judge([trial], replace(target, scope=trial.scope, has_test=has_test)), trial.result.trouble
-    if trial.distrusted or (trouble and trouble.kind == "cancelled" and not seen.conclusive):
-        return "cancelled"
-    if seen.failures:
-        return "flaky" if seen.passes else "failed"
-    if seen.passes:
-        return "passed"
-    return "error" if trouble else "skipped"

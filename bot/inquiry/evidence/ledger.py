@@ -13,9 +13,9 @@ from typing import Literal
 
 from bot.inquiry.evidence.judge import among
 from bot.inquiry.evidence.machines import Machine, MeasuringNodes, machine_of
-from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Bisection, StepName, Trial
 from bot.record.history import Subject
+from bot.specs.scopes import ANALYSIS
 from workers.diagnosis import Failure
 from workers.trial import SKIP_EXIT_CODE, TrialScope
 
@@ -64,7 +64,7 @@ class Incident:
 
     @property
     def step(self) -> StepName:
-        return _step_of(self.stage)
+        return "test" if self.stage == "test" else "build"
 
     @property
     def machine(self) -> Machine:
@@ -120,11 +120,8 @@ def weigh(bisection: Bisection) -> Ledger:
         set_aside(trials[: bisection.resumed_after], Reason.EDITED)
     measuring = MeasuringNodes.of([trial for trial in trials if trial.id not in reasons])
 
-    incidents = [
-        *_contradicted(_visits(counting(), "analysis"), "analysis"),
-        *_contradicted(_visits(counting(), "build"), "build"),
-        *_contradicted(_visits(counting(), "test"), "test", flaky),
-    ]
+    stages: tuple[Stage, ...] = ("analysis", "build", "test")
+    incidents = [each for stage in stages for each in _contradicted(_visits(counting(), stage), stage, flaky)]
     set_aside((trial for incident in incidents for trial in incident.failed), Reason.CONTRADICTED)
     for fluke in list(_flukes(_visits(counting(), "test"))):
         incidents.append(fluke)
@@ -137,10 +134,6 @@ def weigh(bisection: Bisection) -> Ledger:
     return Ledger(reasons, incidents, flaky, measuring)
 
 
-def _step_of(stage: Stage) -> StepName:
-    return "test" if stage == "test" else "build"
-
-
 def _visits(trials: Sequence[Trial], stage: Stage) -> list[_Visit]:
     """Bazel's analysis is a stage apart, since trials of every scope share it."""
     visits = []
@@ -149,18 +142,17 @@ def _visits(trials: Sequence[Trial], stage: Stage) -> list[_Visit]:
             continue
         build: Stage = "analysis" if result.analysed is False else "build"
         ended = [end for name, end in trial.steps if stage == (build if name == "build" else name)]
-        passes = sum(not (end.exit_code or end.untested) for end in ended) + (
-            stage == "analysis" and bool(result.analysed)
-        )
+        passed_analysis = stage == "analysis" and bool(result.analysed)
+        passes = passed_analysis + sum(not (end.exit_code or end.untested) for end in ended)
         failures = tuple(end.diagnosis.key for end in ended if end.diagnosis and end.exit_code != SKIP_EXIT_CODE)
         if passes or failures:
             work = trial.subject, ANALYSIS if stage == "analysis" else trial.scope_run
-            machine = None if result.reused_from else machine_of(trial, _step_of(stage))
+            machine = None if result.reused_from else machine_of(trial, "test" if stage == "test" else "build")
             visits.append(_Visit(trial, work, passes, failures, machine))
     return visits
 
 
-def _contradicted(visits: Sequence[_Visit], stage: Stage, flaky: bool = False) -> Iterator[Incident]:
+def _contradicted(visits: Sequence[_Visit], stage: Stage, flaky: bool) -> Iterator[Incident]:
     """For each machine's unbroken streak of failures, an incident for each of its errors that a pass contradicts."""
     passed = {visit.work: visit.trial for visit in visits if visit.passes and not visit.failures}
     for machine in dict.fromkeys(visit.machine for visit in visits):
@@ -169,7 +161,7 @@ def _contradicted(visits: Sequence[_Visit], stage: Stage, flaky: bool = False) -
             contradicted = {each.failures[0].signature: each.failures[0] for each in streak if each.work in passed}
             for failure in contradicted.values():
                 alike = [visit for visit in streak if among(failure, visit.failures)]
-                if not flaky or _chance(alike, visits) <= _CHANCE:
+                if not (flaky and stage == "test") or _chance(alike, visits) <= _CHANCE:
                     witness = next(passed[visit.work] for visit in alike if visit.work in passed)
                     lasts = machine is not None and streak[-1] is own[-1]
                     yield Incident(stage, failure, tuple(visit.trial for visit in alike), witness, lasts)

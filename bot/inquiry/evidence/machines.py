@@ -27,18 +27,13 @@ class Machine:
         return Nodes(test=self.nodes) if step == "test" else Nodes(build=self.nodes)
 
 
-def nodes_of(trial: Trial, step: StepName) -> tuple[str, ...]:
-    nodes = trial.result.nodes if trial.result else Nodes()
-    return tuple(sorted(nodes.test if step == "test" else nodes.build))
-
-
 def machine_of(trial: Trial, step: StepName) -> Machine:
-    return Machine(nodes=nodes) if (nodes := nodes_of(trial, step)) else Machine(trial.slot)
+    return Machine(nodes=nodes) if (nodes := trial.nodes(step)) else Machine(trial.slot)
 
 
 def compared_on(trial: Trial, step: StepName) -> Machine:
     """Equal for steps whose results may be set against each other."""
-    nodes = nodes_of(trial, step)
+    nodes = trial.nodes(step)
     return Machine(nodes=nodes, image=trial.result.image_digest) if nodes and trial.result else Machine(trial.slot)
 
 
@@ -46,10 +41,6 @@ def sharing_gpus(trial: Trial, trials: Sequence[Trial]) -> set[Machine]:
     """The slots whose `trials` had the very GPUs that this trial had, and which are therefore on its host."""
     gpus = trial.result.gpus if trial.result else ()
     return {Machine(other.slot) for other in trials if gpus and other.result and other.result.gpus == gpus}
-
-
-def last_step(trial: Trial) -> StepName:
-    return "test" if trial.result and trial.result.runs else "build"
 
 
 @dataclass(frozen=True)
@@ -63,12 +54,12 @@ class MeasuringNodes:
 
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> "MeasuringNodes":
-        samples = [trial for trial in trials if trial.values and nodes_of(trial, "test")]
+        samples = [trial for trial in trials if trial.values and trial.nodes("test")]
         nodes: tuple[str, ...] = ()
         moves = 0
         for trial in sorted(samples, key=lambda trial: trial.finished or 0):
             left = trial.on_nodes.test == nodes or not set(nodes).isdisjoint(trial.avoided_nodes)
-            if (not nodes or left) and nodes_of(trial, "test") != nodes:
-                nodes, moves = nodes_of(trial, "test"), moves + bool(nodes)
-        astray = (t.id for t in samples if nodes_of(t, "test") != nodes or t.on_nodes.test not in ((), nodes))
+            if (not nodes or left) and trial.nodes("test") != nodes:
+                nodes, moves = trial.nodes("test"), moves + bool(nodes)
+        astray = (t.id for t in samples if t.nodes("test") != nodes or t.on_nodes.test not in ((), nodes))
         return cls(nodes, moves, frozenset(astray))

@@ -39,12 +39,10 @@ def adapted(case: Case, line: Line, failures: Iterable[Failure] = (), spared: It
     if not (to_mend := [found for found in breaks if found.commit not in sought]):
         return line
     met = [found for found in _named_by(_failures_seen(case), to_mend) if not found.can_be_mended]
-    key = digest(*to_mend, "met", *met)[:12]
+    key, kept = digest(*to_mend, "met", *met)[:12], case.history.adapted_stretches
     read = partial(adapted_stretches, ends=case.ends, line=line, to_mend=to_mend, met=met)
     with suppress(Halted):
-        line = line.but(
-            stretches=list(case.need("how to adapt the consumer", case.history.adapted_stretches, key, read))
-        )
+        line = line.but(stretches=list(case.need("how to adapt the consumer", kept, key, read)))
     return line
 
 

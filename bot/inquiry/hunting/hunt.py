@@ -1,4 +1,4 @@
-"""One search along one line, for one target."""
+"""One search along one line, for one target or for the steps in a metric."""
 
 import math
 from collections.abc import Sequence
@@ -8,14 +8,15 @@ from functools import cached_property
 from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import Target
 from bot.inquiry.hunting.boundary import Boundary
-from bot.inquiry.hunting.costs import Costs, measure_costs
 from bot.inquiry.hunting.learning import commonest_failure, stand_in_for_bad_end
-from bot.inquiry.hunting.measuring import hunt_steps
-from bot.inquiry.hunting.probing import Prober
+from bot.inquiry.hunting.probing import Costs, Prober, measure_costs
 from bot.inquiry.hunting.track import Track, line_of
 from bot.record.bisection import Progress
 from bot.record.history import CONSUMER, XLA, Line, Subject
-from bot.search import Conclusion, Decision, Question, SearchSlot, decide
+from bot.record.verdict import Slowdown
+from bot.search import Conclusion, Decision, Outcome, Question, Sample, SearchSlot, Shift, decide, decide_metric
+from bot.specs.recipes import recipe_of
+from workers.config.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Hunt:
         """The boundary, or else an exception that says what is needed first."""
         track = self.track
         if track.target.worse:
-            return hunt_steps(track)
+            return _hunt_steps(track)
         if not track.target.failures and (position := stand_in_for_bad_end(track)) is not None:
             # The best subject first: the base's tree may fail at the bad end only because it is too old for it.
             trials = map(self.case.trials_of, self.line.subjects(position))
@@ -111,3 +112,39 @@ def _boundary(track: Track, conclusion: Conclusion, candidates: Sequence[int]) -
 def compare(case: Case, doubtful: Subject, failing: Subject, activity: str, target: Target | None = None) -> Boundary:
     """A `step` if `doubtful` passes, `already_broken` if it fails like `failing`, `range` if it cannot be judged."""
     return Hunt(case, line_of((doubtful, failing)), activity, target=target).run()
+
+
+def _hunt_steps(track: Track) -> Boundary:
+    """The largest step for the worse that lasts to the bad end, with the others as its `smaller` ones."""
+    case, samples = track.case, []
+    skipped = {seen.position for seen in track.observations() if seen.outcome is Outcome.SKIP}
+    silent = set()
+    for position in track.visited:
+        samples += [Sample(position - track.start, track.target.worse * value) for value in track.values(position)]
+        subject, seen = track.best(position)
+        if seen.passes and not any(trial.values for trial in case.trials_of(subject)):
+            silent.add(position - track.start)
+    if silent and not any(trial.values for trial in case.trials):
+        raise UserError("The test passed but printed no number for the metric; correct the metric.")
+
+    example = track.next_subject(track.start)
+    # Until the first sample has chosen the model of GPU, a second trial might use another.
+    one_at_a_time = not samples and recipe_of(case.bisection, example).gpus
+    prober = Prober(track, example, most=1 if one_at_a_time else None)
+    decision = decide_metric(track.end - track.start, samples, skipped | silent, prober.slots)
+    candidates = [position + track.start for position in decision.candidates]
+    if decision.shifts is None:
+        progress = Progress(activity="Measuring", line=track.name, candidates=candidates if track.name else [])
+        raise prober.proceed(decision.probes, (), progress)
+    if not decision.shifts:
+        return Boundary.on(track, "range" if candidates else "not_reproduced", candidates)
+    largest, *smaller = (_shifted(track, shift) for shift in sorted(decision.shifts, key=lambda shift: -shift.size))
+    return replace(largest, smaller=tuple(smaller))
+
+
+def _shifted(track: Track, shift: Shift) -> Boundary:
+    sign = track.target.worse
+    low, high = sorted((sign * shift.low, sign * shift.high))
+    positions = range(track.start + shift.before + 1, track.start + shift.after + 1)
+    found = Boundary.on(track, "step" if len(positions) == 1 else "range", positions)
+    return replace(found, slowdown=Slowdown(size=sign * shift.size, low=low, high=high, baseline=sign * shift.baseline))

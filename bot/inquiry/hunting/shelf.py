@@ -8,7 +8,7 @@ from packaging.version import Version
 from bot.history.catalogue import Catalogue
 from bot.history.releases import list_artifacts
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.dispatch.ask import sample
 from bot.inquiry.evidence.judge import Seen, Target
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import line_of

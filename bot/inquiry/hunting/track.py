@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.sampling import visit
+from bot.inquiry.dispatch.ask import visit
 from bot.inquiry.evidence.judge import Seen, Target
-from bot.inquiry.evidence.scopes import ANALYSIS
 from bot.record.bisection import Trial
 from bot.record.history import XLA, Line, Stretch, Subject
 from bot.record.releases import RELEASES
 from bot.record.verdict import Evidence
 from bot.search import Observation, Outcome
 from bot.specs.recipes import recipe_of
+from bot.specs.scopes import ANALYSIS
 from workers.git.repository import Commit
 from workers.trial import TrialScope, reaches_test
 
@@ -107,11 +107,9 @@ class Track:
         """The metric's values that the search measured. A proof's are left out, as they are what checks these."""
         subject = self.best(position)[0]
         recipe = recipe_of(self.case.bisection, subject)
-        values = []
-        for trial in self.case.trials_of(subject):
-            if trial.result and not trial.repeat and (not recipe.gpus or trial.result.gpu_model == recipe.gpu_model):
-                values += trial.values
-        return values
+        trials = [trial for trial in self.case.trials_of(subject) if not trial.repeat]
+        alike = (t for t in trials if t.result and (not recipe.gpus or t.result.gpu_model == recipe.gpu_model))
+        return [value for trial in alike for value in trial.values]
 
     def visit(self, position: int, activity: str) -> Seen:
         """Have a position built, whatever the search would make of it."""
@@ -134,7 +132,7 @@ class Track:
         )
 
     def _scope_seen(self, subject: Subject, shown_by: Trial) -> TrialScope | None:
-        trials = self.case.trials_of(subject)
-        if any(t.scope_run is None and t.result and t.result.build and not t.result.build.exit_code for t in trials):
+        whole = (trial.result for trial in self.case.trials_of(subject) if trial.scope_run is None)
+        if any(result and result.build and not result.build.exit_code for result in whole):
             return None
         return ANALYSIS if self.target.in_analysis else shown_by.scope_run

@@ -24,7 +24,9 @@ _MOST_DRIFTS = 2
 
 
 @dataclass(frozen=True)
-class PassOrFail:
+class Comparison:
+    """By passes and failures."""
+
     track: Track
     good: Evidence
     bad: Evidence
@@ -64,11 +66,8 @@ def _rate(side: Evidence) -> float:
     return (side.failures + 0.5) / (side.passes + side.failures + 1)
 
 
-@dataclass(frozen=True)
-class Slower:
-    track: Track
-    good: Evidence
-    bad: Evidence
+class Slower(Comparison):
+    """By a metric."""
 
     def is_made(self, step: str, trials: Sequence[Trial]) -> bool:
         return self.runs_for(step, trials) <= 0
@@ -85,21 +84,11 @@ class Slower:
         least = _LEAST_SHARE * compare(self._signed(self.good.values), self._signed(self.bad.values)).size
         for step, values in zip(steps, measured, strict=False):
             change = compare(better, self._signed(values))
-            if step == "F" and (change.p_value > _SIGNIFICANT or change.size < least):
-                raise self._refuted(machine)
-
-    def _refuted(self, machine: str) -> Exception:
-        case = self.track.case
-        if len(case.bisection.drifts) < _MOST_DRIFTS:
-            return Drifted(machine)
-        return Halted(f"No step held when {machine} measured it again, as its speed drifts; use a quieter machine.")
+            if step == "P" or (change.p_value <= _SIGNIFICANT and change.size >= least):
+                continue
+            if len(self.track.case.bisection.drifts) < _MOST_DRIFTS:
+                raise Drifted(machine)
+            raise Halted(f"No step held when {machine} measured it again, as its speed drifts; use a quieter machine.")
 
     def _signed(self, values: Sequence[float]) -> tuple[float, ...]:
         return tuple(sorted(self.track.target.worse * value for value in values))
-
-
-Comparison = PassOrFail | Slower
-
-
-def comparison_for(track: Track, good: Evidence, bad: Evidence) -> Comparison:
-    return Slower(track, good, bad) if track.target.worse else PassOrFail(track, good, bad)

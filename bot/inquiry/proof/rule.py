@@ -6,19 +6,21 @@ A repeat that disagrees needs no handling here. The ledger then sets the earlier
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from bot.inquiry.dispatch.ask import Slots
+from bot.inquiry.case import Case
+from bot.inquiry.dispatch.slots import Slots
 from bot.inquiry.evidence.judge import judge
 from bot.inquiry.evidence.machines import MOST_MOVES, SAME_NODES_REMEDY, Machine, compared_on, sharing_gpus
 from bot.inquiry.hunting.boundary import Boundary
-from bot.inquiry.hunting.factors import is_one_commit, isolate
+from bot.inquiry.hunting.factors import isolate
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.proof.chance import Order, order_for
-from bot.inquiry.proof.comparisons import Comparison, comparison_for
+from bot.inquiry.proof.comparisons import Comparison, Slower
 from bot.inquiry.proof.doubts import check_doubtful
+from bot.inquiry.signals import NewTarget
 from bot.record.bisection import Progress, StepName, Trial
-from bot.record.history import XLA, Subject
+from bot.record.history import XLA, Line, PatchFailure, Subject
 from bot.record.releases import RELEASES
-from bot.record.verdict import Proven, Verdict
+from bot.record.verdict import Evidence, Proven, Verdict
 
 _MOST_RUNS_OF_A_STEP = 300
 
@@ -28,9 +30,6 @@ def prove(boundary: Boundary) -> Verdict:
     line = boundary.track.line
     check_doubtful(boundary)
     alone, other_factor = isolate(boundary)
-    if (other_factor or alone.differences) and is_one_commit(boundary):
-        # A pin is a part of the commit that moves it, which is therefore the cause as a whole.
-        alone, other_factor = boundary, None
     # A range of commits names no cause. A pair of releases does, and so does the size of a slowdown.
     if not (alone.step or alone.slowdown or line.repository == RELEASES):
         return alone.unproven()
@@ -66,7 +65,8 @@ def come_and_go(found: Boundary, activity: str = "Repeating the proof", *, brief
     track, case, (good, bad) = found.track, found.track.case, found.sides
     sides = {"F": bad.subject, "P": good.subject}
     deciding: StepName = "test" if bad.repeated else "build"
-    order, comparison = order_for(track, good, bad, brief=brief), comparison_for(track, good, bad)
+    order = order_for(track, good, bad, brief=brief)
+    comparison = Slower(track, good, bad) if track.target.worse else Comparison(track, good, bad)
     attempts = _attempts(track, sides, order, comparison, deciding)
     for machine, attempt in attempts.items():
         if order.is_complete(attempt.made):
@@ -141,6 +141,30 @@ def _attempts(
 def _overlaps(trial: Trial, attempt: _Attempt, machine: Machine) -> bool:
     """Nodes and shared GPUs serve several slots at once, and steps that overlap have no order."""
     last = attempt.made[-1][-1] if attempt.made else None
-    return (
-        last is not None and (bool(machine.nodes) or last.slot != trial.slot) and trial.started < (last.finished or 0)
+    return bool(last and (machine.nodes or last.slot != trial.slot) and trial.started < (last.finished or 0))
+
+
+def patch_stopped_applying(case: Case, line: Line, failure: PatchFailure) -> Verdict:
+    """Trying a patch is the whole experiment, and always ends alike. So nothing is built."""
+    if case.bisection.target != failure.diagnosis:
+        raise NewTarget(failure.diagnosis)
+    fitting = [index for index, stretch in enumerate(line.stretches) if failure.name not in stretch.rejected]
+
+    def side(position: int, *, applies: bool) -> Evidence:
+        commit, subject = line.commits[position], line.subjects(position)[0]
+        shown = None if applies else failure.diagnosis.key
+        return Evidence(commit=commit, subject=subject, passes=int(applies), failures=int(not applies), failure=shown)
+
+    common = Verdict(kind="already_broken", url=line.url, failure=failure.diagnosis.key)
+    if not fitting:
+        reason = f"The patch {failure.name} applies to no commit of the range; update the patch."
+        return common.but(reason=reason, good_side=side(0, applies=False))
+    at = line.stretches[fitting[-1] + 1].start
+    return common.but(
+        kind="fix" if line.newest_first else "culprit",
+        commit=Proven(line.change_at(at)),
+        candidates=(line.change_at(at).sha,),
+        good_side=side(at - 1, applies=True),
+        bad_side=side(at, applies=False),
+        reason=f"The patch {failure.name} stops applying here; update it, or drop it if XLA now holds its change.",
     )

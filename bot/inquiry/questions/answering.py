@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.dispatch.ask import sample
 from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import Track, line_of
@@ -30,9 +30,8 @@ def answer(hunt: Hunt) -> Verdict:
         verdict = verdict.but(reason="No commit was seen to pass, so there may be no such commit at all.")
     if unjudged := [at for at in undoers(track, found.step) if not _fails_from(track, at)]:
         undoer = track.line.commits[unjudged[0]].sha[:10]
-        verdict = verdict.noting(
-            f"{undoer} undoes it and could not be judged, so this commit may not be what breaks the bad end."
-        )
+        note = f"{undoer} undoes it and could not be judged, so this commit may not be what breaks the bad end."
+        verdict = verdict.noting(note)
     return verdict.but(chain=_chain(track, verdict))
 
 
@@ -60,9 +59,7 @@ def _prove_slowdown(found: Boundary) -> Verdict:
         if not _outlasts(found, undone_at):
             measured = next((at for at in track.visited if at >= undone_at and track.values(at)), track.end)
             step, undoer = (track.line.commits[at].sha[:10] for at in (found.positions[0], undone_at))
-            reason = (
-                f"It gets worse at {step}, but {undoer} undoes that commit, and the step was not seen to outlast it."
-            )
+            reason = f"It gets worse at {step}, but {undoer} undoes that, and the step was not seen to outlast it."
             return Boundary.on(track, "range", range(found.positions[0], measured + 1)).unproven(reason)
     return prove(found)
 

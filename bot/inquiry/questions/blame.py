@@ -9,7 +9,7 @@ from bot.history.releases import project_commits
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.boundary import Boundary
 from bot.inquiry.hunting.hunt import Hunt, compare
-from bot.inquiry.hunting.mixing import Cause, Change, Mixer, installed_in
+from bot.inquiry.hunting.mixing import Cause, find_causes, installed_in
 from bot.inquiry.hunting.shelf import Shelf, release_target
 from bot.inquiry.hunting.track import line_of
 from bot.inquiry.proof.doubts import check_doubtful
@@ -18,6 +18,7 @@ from bot.inquiry.questions.answering import answer
 from bot.record.history import Subject
 from bot.record.triage import Blamed, Pair, Side
 from bot.record.verdict import Verdict
+from bot.specs.environments import Change, pythons_between, with_version
 from workers.presets.packages import KNOWN, family_of
 from workers.trial import Artifact
 
@@ -33,7 +34,6 @@ class Blame:
     pair: Pair | None = None
     """The releases of the package to blame, and the two between which it broke."""
     side: Side | None = None
-    notes: tuple[str, ...] = ()
 
 
 def blame_release(shelf: Shelf, good: Artifact, bad: Artifact) -> Blame:
@@ -46,9 +46,8 @@ def blame_release(shelf: Shelf, good: Artifact, bad: Artifact) -> Blame:
     if found.sides is None:
         return Blame(answer(hunt))
     check_doubtful(found)
-    mixer = Mixer(case, shelf.target, *(side.subject for side in found.sides))
+    causes = find_causes(case, found.sides[0].subject, found.sides[1].subject, name, split=True)
     family = family_of(case.request.settings, name)
-    causes = mixer.causes(mixer.factors(split=name), likeliest=name)
     own = [cause for cause in causes if any(change.name in family for change in cause.changes)]
     # Where everything else is held, a package that comes with a release is a part of it.
     others = [] if shelf.held else [blame_cause(case, cause) for cause in causes if cause not in own]
@@ -93,8 +92,7 @@ def pair_at(found: Boundary, artifacts: Sequence[Artifact], verdict: Verdict) ->
 def together(blames: Sequence[Blame]) -> Blame:
     """Causes that fail only together. The last one that is a package's release is followed up."""
     main = next((blame for blame in reversed(blames) if blame.pair), blames[-1])
-    blamed = tuple(each for blame in blames for each in blame.blamed)
-    return replace(main, blamed=blamed, notes=tuple(note for blame in blames for note in blame.notes))
+    return replace(main, blamed=tuple(each for blame in blames for each in blame.blamed))
 
 
 def blame_cause(case: Case, cause: Cause) -> Blame:
@@ -132,19 +130,9 @@ def _changed_together(verdict: Verdict, cause: Cause) -> Blame:
 
 def _between(case: Case, change: Change, failing: Subject) -> list[tuple[str, Subject]]:
     """The versions of the interpreter, or the commits of the project, between its two ends."""
-    held, asked = installed_in(case, failing), case.request.package
-    assert held and asked and failing.prebuilt
-    if change.kind == "python":
-        minors = range(int(change.good[2:]) + 1, int(change.bad[2:]))
-        steps = {f"3.{minor}": held.but(python=f"3.{minor}") for minor in minors}
-    elif change.kind == "project":
+    versions = pythons_between(change) if change.kind == "python" else []
+    if change.kind == "project":
         read = partial(project_commits, good=change.good, bad=change.bad)
-        commits = case.need_field("the project's commits", case.history.releases, "project_commits", read)
-        steps = {sha: held.but(project=sha) for sha in commits}
-    else:
-        return []
-    label = failing.prebuilt.but(kind="environment")
-    return [
-        (version, failing.but(prebuilt=label.but(version=f"{change.name} {version[:10]}"), installation=installation))
-        for version, installation in steps.items()
-    ]
+        versions = case.need_field("the project's commits", case.history.releases, "project_commits", read)
+    held = installed_in(case, failing)
+    return [(version, with_version(failing, held, change, version)) for version in versions if held]

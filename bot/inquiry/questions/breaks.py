@@ -14,7 +14,7 @@ from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.proof.rule import prove
 from bot.inquiry.signals import Halted
-from bot.record.history import XLA, Line, Stretch
+from bot.record.history import XLA, Line
 from bot.record.verdict import Finding, Verdict
 from workers.diagnosis import Diagnosis, Failure
 
@@ -25,7 +25,7 @@ _MOST_BREAKS = 10
 class _Break:
     failure: Failure
     last_seen: int
-    finding: Finding
+    finding: Verdict
     undone: frozenset[str] = frozenset()
     """The culprits that were undone when it was searched for."""
 
@@ -33,11 +33,10 @@ class _Break:
 def failures_met(track: Track) -> Iterator[tuple[int, Failure]]:
     """From the bad end down."""
     for position in sorted(track.visited, reverse=True):
-        for subject, _ in track.visited[position]:
-            for trial in track.case.trials_of(subject):
-                yield from ((position, diagnosis.key) for diagnosis in trial.diagnoses)
-                if position == track.end:
-                    yield from ((position, other) for diagnosis in trial.diagnoses for other in diagnosis.failures)
+        for trial in track.trials_at(position):
+            yield from ((position, diagnosis.key) for diagnosis in trial.diagnoses)
+            if position == track.end:
+                yield from ((position, other) for diagnosis in trial.diagnoses for other in diagnosis.failures)
 
 
 def _explained(case: Case, findings: Iterable[Finding]) -> list[Failure]:
@@ -78,7 +77,7 @@ def find_more_breaks(case: Case, verdict: Verdict) -> Verdict:
             pass
     except Halted as halted:
         notes += (halted.reason,)
-    found = (Finding.model_validate(dict(known.finding)) for known in breaks if known.finding.candidates)
+    found = (known.finding.as_finding() for known in breaks if known.finding.candidates)
     ordered = sorted(found, key=lambda finding: line.position_of(finding.candidates[-1]) or 0)
     answer = {name: getattr(main.finding, name) for name in Finding.model_fields}
     return verdict.but(**answer, breaks=tuple(ordered), notes=notes)
@@ -91,9 +90,8 @@ def _proven(breaks: Sequence[_Break]) -> list[str]:
 def _look_behind(case: Case, line: Line, breaks: Sequence[_Break], sought: Failure | None = None) -> Line:
     """Builds the bad end with the proven culprits undone, and returns the line that has them undone."""
     undone = _undoing(case, line, _proven(breaks), sought)
-    only_undone = Stretch(start=0, setups=undone.stretch_at(line.size).setups[:1])
-    behind = line.but(stretches=[only_undone])
-    Track(case, behind, case.full_target()).visit(line.size, "Looking behind the breaks found so far")
+    behind = Track(case, undone.only_best(line.size), case.full_target())
+    behind.visit(line.size, "Looking behind the breaks found so far")
     return undone
 
 
@@ -147,16 +145,16 @@ def _search_foreseen(case: Case, line: Line, breaks: list[_Break]) -> bool:
         searched = any(found.commit in known.finding.candidates for known in breaks)
         if found.commit and found.tree == case.ends.head and found.stop > line.size and not searched:
             own = adapted(case, line, spared=[found])
-            alone = own.but(stretches=[Stretch(start=0, setups=own.stretch_at(found.start).setups[:1])])
-            Track(case, alone, case.target()).visit(found.start, "Building a commit that is foreseen to break it")
-            for _, failure in failures_met(Track(case, alone, case.target(), found.start, found.start)):
+            alone = Track(case, own.only_best(found.start), case.target(), found.start, found.start)
+            alone.visit(found.start, "Building a commit that is foreseen to break it")
+            for _, failure in failures_met(alone):
                 if not among(failure, _known(case, breaks)) and any(is_named(name, failure) for name in found.names):
                     breaks.append(_Break(failure, found.start, _search(case, own, failure, found.start)))
                     return True
     return False
 
 
-def _search(case: Case, line: Line, failure: Failure, last_seen: int) -> Finding:
+def _search(case: Case, line: Line, failure: Failure, last_seen: int) -> Verdict:
     prior = prior_for(case, case.history.lines[XLA], Diagnosis(failures=(failure,)))
     hunt = Hunt(case, line, "Searching for another break", XLA, case.target((failure,)), prior, end=last_seen)
     return prove(hunt.run())
@@ -177,14 +175,7 @@ def _undoing(case: Case, line: Line, culprits: Sequence[str], sought: Failure | 
     line = adapted(case, line, filter(None, [sought]))
     undoes: dict[int, str] = {}
     for commit in (commit for commit in culprits if commit not in moves):
-        if patch := case.derived_patch(
-            undo_name(commit), partial(undoing_diff, commit=commit, onto=line.commits[-1].sha)
-        ):
+        read = partial(undoing_diff, commit=commit, onto=line.commits[-1].sha)
+        if patch := case.derived_patch(undo_name(commit), read):
             undoes[line.position_of(commit) or 0] = patch
-    stretches = []
-    for start in sorted({*(stretch.start for stretch in line.stretches), *undoes}):
-        extra = tuple(patch for position, patch in sorted(undoes.items(), reverse=True) if position <= start)
-        plain = line.stretch_at(start)
-        undone = tuple(setup.but(patches=setup.patches + extra) for setup in plain.setups[:1] if extra)
-        stretches.append(plain.but(start=start, setups=undone + plain.setups, hopeless=plain.hopeless and not extra))
-    return line.but(stretches=stretches)
+    return line.with_patches_from(undoes)

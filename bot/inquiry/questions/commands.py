@@ -1,8 +1,7 @@
 """Tell a fault of the user's commands from a failure that is older than the range."""
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.ask import REPEAT_RUNS
-from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.dispatch.ask import REPEAT_RUNS, sample
 from bot.inquiry.evidence.judge import Target
 from bot.inquiry.hunting.track import Track
 from bot.inquiry.signals import Halted
@@ -32,7 +31,7 @@ def check_commands(case: Case, verdict: Verdict) -> Verdict:
     if not (side and side.failures and verdict.kind in ("already_broken", "cleared")) or verdict.cause:
         return verdict
     _require_start(case, side.subject)
-    if any(trial.result and trial.result.ignored_xla for trial in case.trials_of(side.subject)):
+    if any(result.ignored_xla for result in case.results_of(side.subject)):
         return verdict.but(kind="inconclusive", cause="commands", reason=_IGNORED, candidates=(), suspects=())
     return verdict
 
@@ -44,9 +43,8 @@ def require_sound_machine(case: Case, verdict: Verdict) -> None:
         # Its failures say nothing of any commit, so the range is as wide as at the start.
         line = case.history.lines.get(XLA)
         whole = Progress(line=XLA, candidates=list(range(1, line.size + 1))) if line else Progress()
-        raise Halted(
-            f"The machine failed, not the commit ({target.key.error[:300]}); repair it, then retry.", progress=whole
-        )
+        reason = f"The machine failed, not the commit ({target.key.error[:300]}); repair it, then retry."
+        raise Halted(reason, progress=whole)
 
 
 def start_failure(case: Case, subject: Subject) -> str | None:

@@ -11,8 +11,7 @@ from bot.inquiry.case import Case
 from bot.inquiry.hunting.adapting import xla_hunt
 from bot.inquiry.hunting.hunt import Hunt, compare
 from bot.inquiry.proof.doubts import check_doubtful
-from bot.inquiry.proof.patches import patch_stopped_applying
-from bot.inquiry.proof.rule import come_and_go, prove
+from bot.inquiry.proof.rule import come_and_go, patch_stopped_applying, prove
 from bot.inquiry.questions.answering import answer, undoers
 from bot.inquiry.questions.commands import require_command
 from bot.inquiry.questions.consumer import brought_in, consumer_hunt, consumer_line, inside_update, on_the_way
@@ -73,8 +72,9 @@ def _settled(hunt: Hunt) -> Verdict:
 
 def look_past_old_failures(case: Case, verdict: Verdict) -> None:
     """Seek only the target's tests that the good end was seen to pass, as one that always failed hides them."""
-    logs = case.logs(verdict.good_side) if verdict.kind == "already_broken" else []
-    case.narrow_target(lambda failure: any(passed(log, failure) for log in logs))
+    if verdict.kind == "already_broken" and verdict.good_side:
+        logs = [log for trial in case.trials_of(verdict.good_side.subject) for log in trial.diagnoses]
+        case.narrow_target(lambda failure: any(passed(log, failure) for log in logs))
 
 
 def _as_environment(case: Case, verdict: Verdict) -> Verdict:
@@ -136,9 +136,8 @@ def _step_back(case: Case) -> Verdict:
     """No passing run is known, so try the consumer as it was ever more pin updates ago."""
     failing = case.ends.bad_subject
     assert failing
-    states = case.need_field(
-        "the earlier pins", case.history, "earlier_states", partial(earlier_states, failing=failing)
-    )
+    read = partial(earlier_states, failing=failing)
+    states = case.need_field("the earlier pins", case.history, "earlier_states", read)
     oldest, verdict = failing, None
     for state in states:
         check = compare(case, state.subject, failing, f"Trying the pin of {state.updates_back} updates ago")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from bot.history.forks import fork_notes
 from bot.history.later_commits import dependency_moves
 from bot.history.lines import lay_out_dependency
 from bot.inquiry.case import Case
@@ -32,22 +33,8 @@ def with_dependencies(case: Case, verdict: Verdict) -> Verdict:
     verdict = verdict.but(failing_dependency=verdict.failing_dependency or unmoved_dependency(case, verdict.failure))
     moves = verdict.aftermath.moves if verdict.aftermath else ()
     findings = tuple(DependencyFinding(move=move, inner=_inner_commit(case, verdict, move)) for move in moves)
-    notes = (note for move in moves for note in _carried(case, move.name))
+    notes = (note for move in moves for note in fork_notes(case.history, move.name))
     return verdict.but(dependencies=findings).noting(*notes)
-
-
-def _carried(case: Case, name: str) -> tuple[str, ...]:
-    """The note that a dependency's line was searched with a fork's commits on top, if it was."""
-    line = case.history.lines.get(name)
-    keys = [key for stretch in line.stretches for key in stretch.setups[0].patches] if line else []
-    patches = dict.fromkeys(patch.name for key in keys if (patch := case.history.patches[key]).checkout != "xla")
-    if not (line and patches):
-        return ()
-    base = line.commits[-1 if line.newest_first else 0].sha
-    return (
-        f"XLA's {name} pin is on a fork, so the search began where that branches off, at {base[:10]}. "
-        f"The fork's own changes were added wherever they apply ({', '.join(patches)}); a new pin may need them too.",
-    )
 
 
 def _inner_commit(case: Case, verdict: Verdict, move: DependencyMove) -> Finding | None:
@@ -69,4 +56,4 @@ def find_fix_in_dependency(case: Case, name: str) -> Verdict:
         known = ", ".join(_pins(case)) or "none"
         raise UserError(f"XLA pins no dependency named {name!r}; use one of its own names ({known}).")
     line = case.line(name, lambda sources: lay_out_dependency(sources, name, "HEAD", pin.new, (failing,)))
-    return answer(Hunt(case, line, f"Searching {name} for the fix", name)).noting(*_carried(case, name))
+    return answer(Hunt(case, line, f"Searching {name} for the fix", name)).noting(*fork_notes(case.history, name))

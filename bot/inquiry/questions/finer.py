@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, timedelta
 from functools import partial
 
 from bot.history.releases import changelog_entry, own_commits
@@ -31,22 +30,15 @@ def narrow_by_nightlies(shelf: Shelf, triage: Triage) -> Triage:
     if (pair := triage.releases) is None:
         return triage
     # Images are compared only with images, as they differ from wheels in more than their day.
-    nightlies, images = shelf.nightlies_between(pair.good, pair.bad), _images(shelf, pair)
-    line = [pair.good, *nightlies, pair.bad] if nightlies else images
+    line = [pair.good, *shelf.nightlies_between(pair.good, pair.bad), pair.bad]
+    if len(line) == 2 and package_of(shelf.case.request.settings, shelf.name).images:
+        line = shelf.images_around(pair.good, pair.bad)
     if len(line) <= 2:
         return triage
     found = proven_pair(shelf, line, "Searching the nightlies")
     if found is None or (found.good, found.bad) == (pair.good, pair.bad):
         return triage.noting("The nightlies between the two releases did not narrow it.")
     return triage.but(nightlies=found)
-
-
-def _images(shelf: Shelf, pair: Pair) -> list[Artifact]:
-    if not (package_of(shelf.case.request.settings, shelf.name).images and pair.good.date and pair.bad.date):
-        return []
-    first, last = date.fromisoformat(pair.good.date), date.fromisoformat(pair.bad.date)
-    days = ((first + timedelta(later)).isoformat() for later in range(-1, (last - first).days + 2))
-    return [Artifact(package=shelf.name, version=day, kind="image", date=day) for day in days]
 
 
 def find_own_commit(shelf: Shelf, triage: Triage) -> Verdict | None:
@@ -64,9 +56,8 @@ def find_own_commit(shelf: Shelf, triage: Triage) -> Verdict | None:
     # With a side, a mixed run has shown already that the bad release's Python fails there.
     if not (triage.side or shelf.target.worse or hunt.track.visit(line.size, hunt.activity).failures):
         return None
-    prior = (
-        case.ranking(OWN_COMMITS, Diagnosis(failures=shelf.target.failures)).prior if shelf.target.failures else None
-    )
+    failures = shelf.target.failures
+    prior = case.ranking(OWN_COMMITS, Diagnosis(failures=failures)).prior if failures else None
     verdict = answer(replace(hunt, prior=prior))
     return verdict if verdict.commit else None
 

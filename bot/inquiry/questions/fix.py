@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from bot.inquiry.case import Case
 from bot.inquiry.hunting.hunt import Hunt
-from bot.inquiry.proof.patches import patch_stopped_applying
-from bot.inquiry.proof.rule import prove
+from bot.inquiry.proof.rule import patch_stopped_applying, prove
 from bot.inquiry.questions.answering import answer
 from bot.inquiry.questions.culprit import xla_line
 from bot.inquiry.questions.dependencies import find_fix_in_dependency, unmoved_dependency

@@ -21,12 +21,10 @@ _SLOWER = Failure(kind="perf", error="The metric is worse", signature="metric")
 
 
 def source(shelf: Shelf, artifact: Artifact, *, good: bool = False) -> ReleaseSource:
-    results = (trial.result for trial in shelf.case.trials_of(shelf.subject(artifact)) if trial.result)
+    kept, results = shelf.case.history.releases.sources, shelf.case.results_of(shelf.subject(artifact))
     stamp = next((each.installed.stamp for each in results if each.installed and artifact.kind == "nightly"), None)
     read = partial(source_of, artifact=artifact, good=good, stamp=stamp)
-    return shelf.case.need(
-        f"the source of {artifact.name}", shelf.case.history.releases.sources, artifact.version, read
-    )
+    return shelf.case.need(f"the source of {artifact.name}", kept, artifact.version, read)
 
 
 def defaults_in_source(shelf: Shelf, artifact: Artifact) -> dict[str, str]:
@@ -44,10 +42,8 @@ def find_sources(shelf: Shelf, triage: Triage) -> Triage:
     if (pair := triage.pair) is None or shelf.name != (shelf.asked.name or "jax"):
         return triage
     if shelf.case.request.consumer is None:
-        return triage.noting(
-            f"No commits are suspected, for lack of the sources; give clones of {triage.package} and of XLA "
-            "as --consumer and --upstream."
-        )
+        remedy = f"give clones of {triage.package} and of XLA as --consumer and --upstream"
+        return triage.noting(f"No commits are suspected, for lack of the sources; {remedy}.")
     return triage.but(sources=(source(shelf, pair.good, good=True), source(shelf, pair.bad)))
 
 

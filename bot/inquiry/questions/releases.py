@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.dispatch.ask import sample
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.learning import commonest_failure
-from bot.inquiry.hunting.mixing import Mixer
+from bot.inquiry.hunting.mixing import find_causes
 from bot.inquiry.hunting.shelf import FIRST_RUNS, Shelf, release_target
 from bot.inquiry.hunting.track import Track, line_of
 from bot.inquiry.questions.answering import answer
@@ -45,8 +45,7 @@ def between_environments(case: Case, asked: PackageQuestion, ends: tuple[End, En
         how = f"another way ({seen.failure.error[:200]})" if seen.failure and not seen.failures else "too"
         reason = f"{good.name} fails {how}; give another --good, or a --test that passes there."
         return Blame(verdict if seen.passes else verdict.but(reason=reason))
-    mixer = Mixer(case, target, good, bad)
-    if not (causes := mixer.causes(mixer.factors(), likeliest=asked.name)):
+    if not (causes := find_causes(case, good, bad, asked.name)):
         reason = "The two ends differ in no package, interpreter or commit, so the failure comes from elsewhere."
         return Blame(hunt.run().unproven(reason))
     return together([blame_cause(case, cause) for cause in causes])
@@ -64,15 +63,15 @@ def _require_installed(case: Case, end: Subject) -> None:
 
 
 def _why_not(case: Case, subject: Subject) -> str:
-    builds = (trial.result.build for trial in case.trials_of(subject) if trial.result)
-    said = next((build.diagnosis for build in builds if build and build.diagnosis), None)
+    said = next((it.build.diagnosis for it in case.results_of(subject) if it.build and it.build.diagnosis), None)
     return f" ({said.key.error.removeprefix('Cannot install: ')[:400]})" if said else ""
 
 
 def between_releases(shelf: Shelf) -> tuple[Blame, Artifact | None]:
     """What is to blame, and a release that fails, even where none is to blame."""
     case = shelf.case
-    good, bad = _ends(shelf)
+    good, bad = shelf.ends_of(shelf.asked)
+    learn_output(case, shelf.subject(good) if good else None)
     if shelf.target.worse:
         return _slower_release(shelf, good, bad), None
     if (failing := _failing_end(shelf, good, bad)) is None:
@@ -81,20 +80,18 @@ def between_releases(shelf: Shelf) -> tuple[Blame, Artifact | None]:
         why = _why_not(case, shelf.subject(bad))
         reason = f"Neither {bad.name} nor a release before it can be installed here{why}."
         return Blame(Verdict(kind="inconclusive", reason=reason)), None
-    note = f"{bad.name} does not show the failure, so the search starts from {failing.version}."
-    notes = () if failing == bad else (note,)
-    oldest = failing
-    if good is None:
-        good, oldest = _walk_back(shelf, failing)
+    moved = f"{bad.name} does not show the failure, so the search starts from {failing.version}."
+    notes = [] if failing == bad else [moved]
+    good, oldest = (good, failing) if good else _walk_back(shelf, failing)
     if good is None:
         others = "that was tried passes" if shelf.between(None, oldest) else "is to be had"
         reason = f"It fails in {oldest.name}, and no earlier release {others}."
-        return Blame(Verdict(kind="already_broken", reason=reason), notes=notes), oldest
+        return Blame(Verdict(kind="already_broken", reason=reason).noting(*notes)), oldest
     blame = blame_release(shelf, good, failing)
-    verdict = blame.verdict
+    verdict = blame.verdict.noting(*notes)
     if verdict.kind == "already_broken":
         verdict = verdict.but(reason=f"{good.name} fails the same way; give an earlier --good, or none.")
-    return replace(blame, verdict=verdict, notes=(*notes, *blame.notes)), failing
+    return replace(blame, verdict=verdict), failing
 
 
 def _slower_release(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Blame:
@@ -104,20 +101,6 @@ def _slower_release(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Blame
         if not shelf.run(end, "Measuring both ends").passes:
             raise UserError(f"{end.name} cannot be measured, as it fails or cannot be installed; give another end.")
     return blame_release(shelf, good, bad)
-
-
-def _ends(shelf: Shelf) -> tuple[Artifact | None, Artifact]:
-    asked, case = shelf.asked, shelf.case
-    given_bad = asked.bad or (asked.installed and asked.installed.version)
-    good = shelf.named(asked.good, "good") if asked.good else None
-    bad = shelf.named(given_bad, "bad") if given_bad else shelf.releases[-1]
-    if good and not asked.bad and shelf.all.index(bad) <= shelf.all.index(good):
-        bad = shelf.releases[-1]
-    if good and shelf.all.index(bad) <= shelf.all.index(good):
-        problem = "is also the bad end" if good == bad else f"is newer than the bad end, {bad.version}"
-        raise UserError(f"The good end, {good.name}, {problem}; give an older one, or none.")
-    learn_output(case, shelf.subject(good) if good else None)
-    return good, bad
 
 
 def _failing_end(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Artifact | None:

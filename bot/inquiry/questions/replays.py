@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.dispatch.ask import sample
 from bot.inquiry.hunting.mixing import installed_in
 from bot.inquiry.hunting.shelf import Shelf
 from bot.record.history import Replay

@@ -1,12 +1,10 @@
 """Is there a switch that cures the bad release today?"""
 
-import math
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from statistics import median
 
-from bot.inquiry.dispatch.ask import REPEAT_RUNS
-from bot.inquiry.dispatch.sampling import sample
+from bot.inquiry.dispatch.ask import REPEAT_RUNS, sample
 from bot.inquiry.hunting.hunt import compare
 from bot.inquiry.hunting.shelf import Shelf
 from bot.inquiry.proof.rule import come_and_go
@@ -17,16 +15,11 @@ from bot.record.history import Subject
 from bot.record.triage import Switch, Triage
 from bot.search import Outcome
 from bot.specs.recipes import recipe_for
-from bot.switches import breadth, candidates, compare_programs
+from bot.switches import breadth, candidates, compare_programs, speaks_of_time
 from workers.trial import Artifact, StepResult, Survey
 
-# With a flaky test, a cure must pass so often that the release would do so this rarely by luck.
-_LUCK, _FEWEST_RUNS, _MOST_RUNS = 0.002, 3, 64
-_CLOCK = re.compile(
-    r"\b(?:time(?:it|r|s|d|out)?|perf_counter\w*|monotonic\w*|process_time\w*|datetime|date|clock\w*|benchmark\w*"
-    r"|\w*seconds?|secs?|\d\s?[mnuµ]?s|elapsed|slow\w*|took|latency|throughput)\b",
-    re.IGNORECASE,
-)
+# With a flaky test: the runs that a candidate has had after each round. Most fail at once, so these start small.
+_ROUNDS = (1, 2, 4, 8, 16)
 # A test whose failing runs take this many times as long as its passing ones may be failing for that reason.
 _CLEARLY_LONGER = 1.5
 _REPEATING = "Repeating the cures"
@@ -42,14 +35,13 @@ def find_switches(shelf: Shelf, triage: Triage) -> Triage:
     if triage.failing is None:
         return triage
     good, bad = surveys(shelf, triage)
+    triage = triage.but(backend=bad.backend, programs=compare_programs(good, bad))
     switches = candidates(good, bad, [*shelf.case.request.hints, triage.failure.error if triage.failure else ""])
     if triage.side == "jax":
         switches = [switch for switch in switches if switch.name.startswith("jax_")]
     elif bad.flags_cut_short and bad.backend == "gpu" and not (shelf.case.request.consumer and shelf.asked.reads_xla):
         triage = triage.noting(_FEW_FLAGS)
-    triage = triage.but(
-        only_timed=_may_be_timed(shelf, triage), backend=bad.backend, programs=compare_programs(good, bad)
-    )
+    triage = triage.but(only_timed=_may_be_timed(shelf, triage))
     if bad.backend and not bad.modules and triage.programs != "none" and triage.side != "jax":
         triage = triage.noting(_NO_DUMPS)
     replayed = replay(shelf, triage, sorted(switches, key=breadth))
@@ -80,20 +72,17 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
     assert triage.failing
     case, plain = shelf.case, shelf.subject(triage.failing)
     left = {plain.but(variables=switch.variables): switch for switch in sorted(switches, key=breadth)}
-    for runs in _rounds(shelf, plain):
+    for runs in _ROUNDS[:1] if shelf.target.steady else _ROUNDS:
         sample(case, list(left), shelf.target, runs, "Trying switches")
         left = {subject: switch for subject, switch in left.items() if _looks_cured(shelf, triage, subject, runs)}
     for subject, switch in left.items():
         if case.seen(subject, shelf.target).failures:
             continue  # It failed in its own proof, so its earlier passes were luck.
-        found = compare(case, subject, plain, _REPEATING, shelf.target)
-        try:
-            is_cure = come_and_go(found, _REPEATING).proven_on
-        except Drifted:
-            continue  # The slowdown itself held, so it is this cure that was luck.
-        if is_cure:
-            cure = switch.but(passes=len(case.runs_of(subject)), same_output=_same_output(shelf, triage, subject))
-            yield _tried_forward(shelf, triage, cure)
+        # The slowdown itself held, so where a cure's step does not, it is the cure that was luck.
+        with suppress(Drifted):
+            if come_and_go(compare(case, subject, plain, _REPEATING, shelf.target), _REPEATING).proven_on:
+                cure = switch.but(passes=len(case.runs_of(subject)), same_output=_same_output(shelf, triage, subject))
+                yield _tried_forward(shelf, triage, cure)
 
 
 def _may_be_timed(shelf: Shelf, triage: Triage) -> bool:
@@ -101,9 +90,8 @@ def _may_be_timed(shelf: Shelf, triage: Triage) -> bool:
     request, failure = shelf.case.request, triage.failure
     if failure is None or failure.kind in ("perf", "timeout"):
         return True
-    texts = [failure.error, recipe_for(request, request.environment).test or ""]
-    texts += (file.content.decode(errors="replace") for file in request.files)
-    if any(map(_CLOCK.search, texts)):
+    test = recipe_for(request, request.environment).test or ""
+    if speaks_of_time(failure, test, (file.content for file in request.files)):
         return failure.kind != "crash"
     if triage.releases is None:
         return False
@@ -130,20 +118,8 @@ def surveys(shelf: Shelf, triage: Triage) -> tuple[Survey | None, Survey]:
 
 def _survey(shelf: Shelf, artifact: Artifact, subject: Subject) -> Survey:
     """The source counts before what the binary lists, which is cut short and shows every list as empty."""
-    results = (trial.result for trial in shelf.case.trials_of(subject) if trial.result)
-    survey = next((result.survey for result in results if result.survey), Survey())
+    survey = next((result.survey for result in shelf.case.results_of(subject) if result.survey), Survey())
     return survey.but(flags=survey.flags | defaults_in_source(shelf, artifact))
-
-
-def _rounds(shelf: Shelf, subject: Subject) -> list[int]:
-    """How many runs a candidate has had after each round. Most fail at once, so the rounds start small."""
-    seen = shelf.case.seen(subject, shelf.target)
-    if shelf.target.steady:
-        return [1]
-    passing = (seen.passes + 1) / (seen.passes + seen.failures + 2)
-    # Rounded up to a power of two, so that a few more runs of the release do not change it.
-    needed = min(max(math.log(_LUCK) / math.log(passing), _FEWEST_RUNS), _MOST_RUNS)
-    return [2**power for power in range(math.ceil(math.log2(needed)) + 1)]
 
 
 def _looks_cured(shelf: Shelf, triage: Triage, subject: Subject, runs: int) -> bool:
@@ -163,7 +139,7 @@ def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
     if not (switch.forward and triage.releases):
         return switch
     subject = shelf.subject(triage.releases.good).but(variables=switch.forward)
-    runs = REPEAT_RUNS if shelf.target.steady else _rounds(shelf, shelf.subject(triage.releases.bad))[-1]
+    runs = REPEAT_RUNS if shelf.target.steady else _ROUNDS[-1]
     seen = sample(shelf.case, [subject], shelf.target, runs, "Giving the good release the new default")[0]
     if shelf.target.worse and seen.passes:
         return switch.but(reproduces=not _is_fast(triage, shelf.case.runs_of(subject)))

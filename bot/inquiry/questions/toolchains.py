@@ -35,8 +35,7 @@ def _arms(names: Sequence[str], own: str) -> list[list[str]]:
 
 def _search(case: Case, failing: Evidence, arm: list[str]) -> str | None:
     """Returns why it stopped early, if it did."""
-    subjects = [*(failing.subject.but(environment=name) for name in arm), failing.subject]
-    line = line_of(subjects, [failing.commit] * len(subjects))
+    line = line_of([*(failing.subject.but(environment=name) for name in arm), failing.subject])
     try:
         Hunt(case, line, "Trying other toolchains").run()
     except Halted as halted:

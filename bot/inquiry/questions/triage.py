@@ -16,17 +16,18 @@ from bot.suspects import RunClues
 from bot.switches import run_clues
 
 
-def triage_releases(case: Case, asked: PackageQuestion) -> tuple[Verdict, RunClues | None]:
-    """The verdict, which has a `triage`, and the clues for ranking commits. What is known shows in the progress."""
+def triage_releases(case: Case, asked: PackageQuestion) -> Verdict:
+    """The verdict has a `triage`, and the case gains clues for ranking commits. What is known shows in the progress."""
     verdict, shelf = _first_answer(case, asked)
     assert verdict.triage
     triage = verdict.triage
     if shelf is None:
-        return verdict, case.clues
+        return verdict
 
     def own_commit(shelf: Shelf, triage: Triage) -> Triage:
         nonlocal verdict
-        case.clues = _clues(shelf, triage)
+        if triage.switches_tried is not None:
+            case.clues = run_clues(triage, *surveys(shelf, triage), case.request.hints)
         verdict = find_own_commit(shelf, triage) or verdict
         return with_changelog(shelf, triage, verdict.commit.sha if verdict.commit else None)
 
@@ -44,7 +45,7 @@ def triage_releases(case: Case, asked: PackageQuestion) -> tuple[Verdict, RunClu
             unfinished.progress.triage = unfinished.progress.triage or triage
             unfinished.progress.so_far = None if asked.builds else verdict.but(triage=unfinished.progress.triage)
             raise
-    return verdict.but(triage=triage.but(notes=tuple(dict.fromkeys(triage.notes)))), case.clues
+    return verdict.but(triage=triage)
 
 
 def _first_answer(case: Case, asked: PackageQuestion) -> tuple[Verdict, Shelf | None]:
@@ -66,16 +67,10 @@ def _first_answer(case: Case, asked: PackageQuestion) -> tuple[Verdict, Shelf | 
         releases=pair,
         blamed=blame.blamed,
         side=blame.side,
-        notes=blame.notes,
-    )
+    ).noting(*found.notes)
     if left_out:
         triage = triage.noting(f"These come from no index, and were left out: {left_out}.")
     # A release is no commit, so at best the answer is a range.
     kind = "range" if found.proven_on else "inconclusive" if found.kind in ("range", "culprit") else found.kind
-    return found.but(kind=kind, repository=RELEASES, commit=None, candidates=(), breaks=(), triage=triage), shelf
-
-
-def _clues(shelf: Shelf, triage: Triage) -> RunClues | None:
-    if triage.switches_tried is None:
-        return shelf.case.clues
-    return run_clues(triage, *surveys(shelf, triage), shelf.case.request.hints)
+    found = found.but(commit=None, candidates=(), breaks=(), notes=())
+    return found.but(kind=kind, repository=RELEASES, triage=triage), shelf

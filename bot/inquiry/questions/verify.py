@@ -6,10 +6,8 @@ from bot.inquiry.evidence.judge import among
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.proof.rule import prove
 from bot.inquiry.questions.culprit import look_past_old_failures, xla_line
-from bot.record.history import XLA, Suspect
+from bot.record.history import XLA
 from bot.record.verdict import Verdict
-
-_SUSPECTS_SHOWN = 5
 
 
 def verify(case: Case) -> Verdict:
@@ -39,23 +37,19 @@ def verify(case: Case) -> Verdict:
     if finding.cause:
         return verdict.but(kind="cleared", good_side=finding.good_side, bad_side=finding.bad_side)
     if finding.kind == "already_broken" or (finding.kind == "not_reproduced" and commit and commit.passes):
-        suspects, candidates = _rest_of_range(case, verdict)
-        return verdict.but(kind="cleared", suspects=suspects, candidates=candidates)
+        return verdict.but(kind="cleared", candidates=_rest_of_range(case, verdict))
     unjudged = "The commit or its parent cannot be judged, as it fails another way or skips; see how below."
     return verdict.but(kind="inconclusive", reason=finding.reason or unjudged, candidates=(line.commits[1].sha,))
 
 
-def _rest_of_range(case: Case, verdict: Verdict) -> tuple[tuple[Suspect, ...], tuple[str, ...]]:
+def _rest_of_range(case: Case, verdict: Verdict) -> tuple[str, ...]:
     """The two builds also tell on which side of the commit to look."""
-    ends, target = case.ends, case.bisection.target
+    ends = case.ends
     if not ends.good or ends.good == ends.bad or verdict.repository != XLA:
-        return (), ()
+        return ()
     line = xla_line(case)
     at = None if line.newest_first else line.position_of(ends.revision)
     positions = range(1, line.size + 1)
     if at is not None:
         positions = range(1, at) if verdict.good_side and verdict.good_side.failures else range(at + 1, line.size + 1)
-    candidates = tuple(line.change_at(position).sha for position in positions)
-    suspects = case.ranking(XLA, target).suspects if target else ()
-    possible = set(candidates)
-    return tuple(suspect for suspect in suspects if suspect.commit in possible)[:_SUSPECTS_SHOWN], candidates
+    return tuple(line.change_at(position).sha for position in positions)

@@ -14,8 +14,6 @@ from bot.record.triage import Triage
 from workers.presets.packages import family_of
 from workers.trial import Artifact
 
-# With more bad releases than these, a bound reads better than a list.
-_MOST_EXCLUDED = 6
 _MOST_UNUSABLE = 2
 _MOST_UPGRADES = 2
 
@@ -71,17 +69,10 @@ def _newest_to_pass(
 
 
 def with_constraint(shelf: Shelf, triage: Triage) -> Triage:
-    """A requirement that avoids every release that was seen to fail."""
     if (pair := triage.releases) is None:
         return triage
     failed = [each for each in shelf.all if shelf.case.seen(shelf.subject(each), shelf.target).failures]
-    earlier = [f"!={each.version}" for each in failed if shelf.all.index(each) < shelf.all.index(pair.good)]
-    fixed = triage.fixed_in if triage.fixed_in and triage.fixed_in.kind == "release" else None
-    stretch = dict.fromkeys([*shelf.between(pair.good, fixed), *failed])
-    if fixed and len(stretch) <= _MOST_EXCLUDED:
-        return triage.but(constraint=shelf.name + ",".join(f"!={each.version}" for each in stretch))
-    first = next(iter(pair.unjudged), pair.bad.version)
-    return triage.but(constraint=shelf.name + ",".join([*earlier, f"<{re.sub(r'(?:[.]0)+$', '', first)}"]))
+    return triage.but(constraint=shelf.constraint(pair, failed, triage.fixed_in))
 
 
 def try_upgrades(shelf: Shelf, triage: Triage) -> Triage:

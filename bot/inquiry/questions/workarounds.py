@@ -2,16 +2,15 @@
 
 from functools import partial
 
-from bot.history.explanations import api_changes, keep_adaptation
+from bot.history.explanations import keep_adaptation
 from bot.history.later_commits import aftermath_of, diff_between, transplanted_diff
 from bot.history.lines import VERIFY
-from bot.history.sources import Sources
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.sampling import visit
+from bot.inquiry.dispatch.ask import visit
 from bot.inquiry.hunting.hunt import compare
 from bot.inquiry.proof.rule import come_and_go
 from bot.inquiry.questions.breaks import undo_name
-from bot.record.history import XLA, Aftermath, Subject
+from bot.record.history import XLA, Subject
 from bot.record.verdict import Verdict, Workaround
 from workers.git.repository import Commit
 
@@ -19,16 +18,9 @@ from workers.git.repository import Commit
 def with_aftermath(case: Case, verdict: Verdict) -> Verdict:
     if verdict.begins_at is None or verdict.repository != XLA:
         return verdict
-    ends, commit, is_fix = case.ends, verdict.begins_at.sha, verdict.kind == "fix"
-    target = None if ends.patch_failure else case.bisection.target
-
-    def read(sources: Sources) -> Aftermath:
-        side = verdict.bad_side if target and not is_fix else None
-        changes = api_changes(sources, ends, side.subject, side.failure) if side and side.failure else ()
-        # No fix is looked for where it is the consumer that has to follow.
-        to_mend = None if any(change.in_consumer for change in changes) else target
-        return aftermath_of(sources, ends, commit, to_mend, is_fix=is_fix).but(api_changes=changes)
-
+    commit, is_fix = verdict.begins_at.sha, verdict.kind == "fix"
+    target = None if case.ends.patch_failure else case.bisection.target
+    read = partial(aftermath_of, ends=case.ends, commit=commit, side=verdict.bad_side, target=target, is_fix=is_fix)
     aftermath = case.need("what came after the commit", case.history.aftermaths, commit, read)
     return verdict.but(aftermath=aftermath, newest_pass=None if is_fix else _newest_pass(case, verdict))
 
