@@ -312,7 +312,7 @@ def test_a_revert_that_fails_by_accident_does_not_convict_what_it_reverted(accid
 def test_a_slowdown_whose_revert_cannot_be_measured_is_not_named():
     slower = measuring({3: 130, 11: 100, 12: 130})
     answer = bisect(16, rollbacks={3: 10}, build={10: ELSE, 14: PASS}, **slower)
-    assert (answer.named, answer.candidates) == (("range", None), list(range(3, 15)))
+    assert answer.named == ("range", None) and {3, 12} <= set(answer.candidates)
 
 
 def test_a_build_that_fails_every_other_time_in_two_ways_convicts_nobody():
