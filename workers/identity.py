@@ -54,7 +54,7 @@ def outputs_key(spec: TrialSpec, image_digest: str | None) -> str:
     """Equal for trials that may build on each other's outputs. Neither the test nor the scope counts."""
     inputs = spec.recipe.model_dump(mode="json", exclude=_NOT_THE_OUTPUTS)
     if spec.prebuilt:
-        # An environment is made anew each time, and the only output that lasts is the project's wheel.
+        # Each environment has a key of its own, and so has the project's wheel.
         inputs["build"] = "prebuilt"
     return digest(inputs.pop("build"), inputs.pop("variables"), image_digest, *filter(None, [inputs]))
 

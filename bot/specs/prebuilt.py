@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from bot.record.bisection import Bisection
 from bot.record.history import Replay, Subject
 from bot.record.releases import PackageQuestion
+from workers.config.model import digest
 from workers.config.settings import Package
 from workers.presets.packages import (
     Order,
@@ -68,10 +69,10 @@ def prebuilt_recipe(bisection: Bisection, subject: Subject, usual: Recipe) -> Re
     if artifact.kind == "installed":
         return recipe
     beside = package_of(settings, asked.name)
-    install = install_command(_order(asked, package, beside, subject, test))
+    install = install_command(_order(bisection, package, beside, subject, test))
     if subject.replay and subject.replay.reference:
         reference = subject.but(prebuilt=artifact.but(kind="environment"), installation=subject.replay.reference)
-        install = with_reference(_order(asked, package, beside, reference, test), install)
+        install = with_reference(_order(bisection, package, beside, reference, test), install)
     return recipe.but(build=install)
 
 
@@ -79,10 +80,10 @@ def _replay_command(replay: Replay) -> str:
     return replay_command(replay.model_dump_json(exclude={"reference"}), has_reference=replay.reference is not None)
 
 
-def _order(asked: PackageQuestion, package: Package, beside: Package, subject: Subject, test: str) -> Order:
+def _order(bisection: Bisection, package: Package, beside: Package, subject: Subject, test: str) -> Order:
     """`package` is that of the subject's artifact, and `beside` the one that was asked about."""
-    artifact, wanted = subject.prebuilt, subject.installation or Installation()
-    assert artifact
+    asked, artifact, wanted = bisection.request.package, subject.prebuilt, subject.installation or Installation()
+    assert asked and artifact
     pins = [f"{name}=={version}" for name, version in wanted.packages]
     requirements = [*beside.requirements, *(pins if wanted.whole else ())]
     if re.search(r"\bpy\.?test\b", test):
@@ -108,6 +109,7 @@ def _order(asked: PackageQuestion, package: Package, beside: Package, subject: S
         undated=(artifact.package, *nightlies) if artifact.kind == "nightly" else (),
         index=(package.nightly_index or beside.nightly_index) if has_nightlies else None,
         project_extras=asked.project.extras if asked.project else None,
+        occasion=digest(bisection.id, bisection.created, len(bisection.earlier_rounds), wanted.project),
     )
 
 

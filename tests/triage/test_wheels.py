@@ -122,3 +122,20 @@ def test_with_no_index_in_reach_the_installed_release_still_gets_its_switches(to
         answer = json_of("triage", "--package", "toy", "--test", "python repro.py", cwd=tmp_path, env=env)
     assert (answer["first_bad"], answer["still_fails_in"]) == (None, None) and "out of reach" in answer["notes"][-1]
     assert [each["variables"] for each in answer["switches"]] == [{"XLA_FLAGS": "--xla_disable_hlo_passes=sum"}]
+
+
+@pytest.mark.slow
+def test_an_environment_serves_again_unchanged_within_a_bisection_and_not_beyond(toy, tmp_path):
+    (tmp_path / "repro.py").write_text(
+        "import os, sys, toy\n"
+        f"print(toy.SUM, os.stat(sys.prefix + '.clean/pyvenv.cfg').st_mtime_ns, file=open('{tmp_path}/made', 'a'))\n"
+        "open(toy.__file__, 'w').write('SUM = 6')\n"
+        "assert toy.SUM == 4\n"
+    )
+    for name in ("1.3", "1.4"):
+        (tmp_path / f"wheels/toy-{name}-py3-none-any.whl").unlink()
+    for bisections in (1, 2):
+        answer = json_of("triage", "--package=toy", "--good=1.1", "--bad=1.2", "--test=python repro.py", **toy)
+        made = (tmp_path / "made").read_text().splitlines()
+        assert answer["first_bad"] == "1.2" and len(made) > 4 * bisections
+        assert sorted(line.split()[0] for line in set(made)) == ["4"] * bisections + ["5"] * bisections

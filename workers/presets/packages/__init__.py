@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
+from workers.config.model import digest
 from workers.config.settings import Package, Repo
 from workers.presets import assignments, read_script
 
@@ -82,9 +83,11 @@ class Order:
     index: str | None
     project_extras: tuple[str, ...] | None
     """None unless the project is a package."""
+    occasion: str
+    """An environment that was made for an equal order serves again. Beyond one bisection, the index may differ."""
 
 
-def install_command(order: Order) -> str:
+def install_command(order: Order, folder: str = _ENVIRONMENT) -> str:
     """Makes the environment, and exits 125 if it cannot be made."""
     later = (f"3.{order.lowest_python + later}" for later in range(_PYTHONS_TRIED))
     settings = {
@@ -98,11 +101,13 @@ def install_command(order: Order) -> str:
         "undated": " ".join(f"--exclude-newer-package {name}=false" for name in order.undated),
         "index": order.index or "",
         "builds": f"[{','.join(order.project_extras)}]" if order.project_extras else "",
+        "key": digest(repr(order), folder),
         "describe": read_script("packages/describe.py"),
     }
     arguments = shlex.join(["set", "--", *order.requirements])
     bytecode = f'bytecode="$XLA_BISECT_CACHE/{CACHE_FOLDER}/environments"'
-    return "\n".join([_ENVIRONMENT, bytecode, *assignments(settings), arguments, read_script("packages/install.sh")])
+    scripts = [read_script(f"packages/{name}.sh") for name in ("shelve", "install")]
+    return "\n".join([folder, bytecode, *assignments(settings), arguments, *scripts])
 
 
 def in_environment(package: str, version: str | None, command: str) -> str:
@@ -121,7 +126,7 @@ def with_hook(command: str) -> str:
 
 def with_reference(order: Order, install: str) -> str:
     """Makes a second environment, for replays to compare with, before the command `install` makes the test's."""
-    reference = install_command(order).replace(_ENVIRONMENT, f'environment="{_REFERENCE}"', 1)
+    reference = install_command(order, f'environment="{_REFERENCE}"')
     python = shlex.quote('#!/bin/sh\nPYTHONPYCACHEPREFIX="${0%.*}.bytecode" exec "${0%.*}.clean/bin/python" "$@"')
     return f'(\n{reference}\n) || exit\necho {python} >"{_REFERENCE}.python"\nchmod +x "{_REFERENCE}.python"\n{install}'
 

@@ -2,7 +2,7 @@
 # Only wheels are taken, so no package's code runs here. Exits 125 if there is no such environment.
 scratch=$XLA_BISECT_OUT/installing
 log=$scratch/log
-rm -rf "$environment" "$environment.clean" "$environment.bytecode" "$scratch" "$XLA_BISECT_OUT/source"
+rm -rf "$scratch" "$XLA_BISECT_OUT/source"
 mkdir -p "$scratch" || exit 1
 printf '%s\n' "$pins" >"$scratch/pins.txt"
 
@@ -24,6 +24,13 @@ if [ -n "$CONSUMER_DIR" ]; then
     done
     [ -n "$(ls "$XLA_BISECT_OUT/source")" ] || cannot_install "this commit has no module $module"
 fi
+
+installed() {
+    cp "$environment.json" "$XLA_BISECT_REPORT/installed.json" && echo "$key" >"$environment.key"
+    exit
+}
+
+[ ! -d "$environment.clean" ] || installed
 
 # Sets $wheel to the project's wheel for the new environment, building it once for each commit and Python.
 build_project() {
@@ -75,7 +82,7 @@ install_with() {
 }
 
 finish() {
-    "$scratch/env/bin/python" -I -c "$describe" "$package" "$XLA_BISECT_REPORT/installed.json" "$XLA_BISECT_OUT/hook" \
+    "$scratch/env/bin/python" -I -c "$describe" "$package" "$environment.json" "$XLA_BISECT_OUT/hook" \
         "$environment" "$bytecode" || exit 1
     # Without a pip of its own, a test's `pip install` would reach the user's.
     for name in pip pip3; do
@@ -84,8 +91,8 @@ finish() {
         printf '#!/bin/sh\nUV_DEFAULT_INDEX=${UV_DEFAULT_INDEX:-$PIP_INDEX_URL} exec "%s" pip "$@"\n' "$XLA_BISECT_UV" >"$scratch/env/bin/$name"
         chmod +x "$scratch/env/bin/$name"
     done
-    mv "$scratch/env" "$environment.clean"
-    exit
+    mv "$scratch/env" "$environment.clean" || exit 1
+    installed
 }
 
 # uv does not look into pyenv's versions, and their shims work only for the chosen one.
