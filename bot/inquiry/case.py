@@ -142,7 +142,7 @@ class Case:
         """What to raise for a piece of history: the request to read it, or the reason why it could not be read."""
         waiting = self.history.outage_since or self.now < self.history.retry_at
         activity = f"Waiting to try again to read {name}" if waiting else f"Reading {name}"
-        progress = self.bisection.progress.but(activity=activity, place=None)
+        progress = self.bisection.progress.but(activity=activity, place=None, triage=None)
         if problem := self.history.problems.get(name):
             return Halted(problem.reason, problem.setup_error, progress=progress)
         return NeedsHistory(name, read_and_keep, progress=progress)

@@ -118,6 +118,13 @@ def test_what_the_releases_showed_stands_when_source_builds_cannot_start():
     assert "The clone lacks the pin." in answer.text and "the first bad one 1.2" in answer.text
 
 
+def test_a_fix_that_was_just_found_stands_when_a_releases_source_cannot_be_read():
+    unread = {f"the source of toy 1.{n}": Problem(reason="The clone lacks the tag.", setup_error=True) for n in (1, 2)}
+    answer = triage(broken(2, 3), size=3, good="1.0", bad="1.2", history=History(problems=unread), repo={"url": "/toy"})
+    assert (*found(answer), answer["constraint"]) == ("1.1", "1.2", "1.3", "toy!=1.2")
+    assert "The clone lacks the tag." in answer.text
+
+
 @pytest.mark.parametrize(
     ("line", "error", "same"),
     [
