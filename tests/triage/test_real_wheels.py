@@ -23,6 +23,7 @@ def test_a_real_regression_goes_from_a_script_to_a_report(tmp_path):
     assert (best["variables"], best["reproduces"]) == ({"XLA_FLAGS": "--xla_cpu_use_thunk_runtime=false"}, True)
     assert (answer["backend"], answer["builds"], answer["suspects"]) == ("cpu", 0, [])
     assert (answer["side"], answer["constraint"]) == ("xla", "jax!=0.4.33")
+    assert answer["reproducer"]["instructions"] <= 20
 
     issue = tmp_path / "issue"
     assert xla_bisect("report", answer["id"], "--to", issue, "--state", tmp_path).returncode == 0

@@ -88,7 +88,7 @@ def cures_among(switches: list[str], case: Case, fault: Fault, bad: Server, good
     at_once, cures = 1 if fault.kind in ("run", "compile") else idle_cores(), []
     for start in range(0, len(switches), at_once):
         some = switches[start : start + at_once]
-        results = bad.replay(case, fault.seconds, fault.times, some)
+        results = bad.replay(case, fault.seconds, fault.times, some, fault.patience(reference))
         cures += [switch for switch, result in zip(some, results) if fault.is_cured(case.main, result, reference)]
     return cures
 

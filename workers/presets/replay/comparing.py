@@ -42,11 +42,13 @@ class Server:
         command, self._flags, self.replays = [python, "-m", f"{__package__}.server"], flags, 0
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    def replay(self, case: Case, seconds: float, times: int = 1, switches: Sequence[str] = ("",)) -> list[Result]:
-        """One result for each of the switches, which run at the same time."""
+    def replay(
+        self, case: Case, seconds: float, times: int = 1, switches: Sequence[str] = ("",), patience: float = 0
+    ) -> list[Result]:
+        """One result for each of the switches, which run at the same time. `patience` limits the calls' CPU time."""
         assert self._process.stdin and self._process.stdout
         request = {"text": written(case.main), "types": [value.type for value in case.main.arguments], "times": times}
-        request |= {"calls": case.calls, "options": case.options, "seconds": math.ceil(seconds)}
+        request |= {"calls": case.calls, "options": case.options, "seconds": math.ceil(seconds), "patience": patience}
         requests = [request | {"flags": f"{case.flags} {self._flags} {each}".strip()} for each in switches]
         pickle.dump(requests, self._process.stdin)
         self._process.stdin.flush()
@@ -80,6 +82,10 @@ class Fault:
         if self.kind == "wrong":
             return min(self.size / 10, _CLEARLY_WRONG)
         return min(max(self.size / 2, math.sqrt(self.size), _LEAST_RATIO), _LARGEST_THRESHOLD)
+
+    def patience(self, good: Result) -> float:
+        """The CPU time after which a program is surely too slow, so that its end need not be waited for. 0 for none."""
+        return 0.25 + 2 * self.threshold * float(good["busy"]) if self.kind == "run" and "busy" in good else 0
 
     def shows(self, main: Block, bad: Result, good: Result) -> bool:
         if "outputs" not in good:
@@ -127,7 +133,7 @@ def errors(main: Block, bad: Result, good: Result) -> list[float]:
 
 
 def _ratio(measure: str, bad: Result, good: Result, limit: float) -> float:
-    hung = bad.get("signal") == signal.SIGALRM and measure == "run"
+    hung = bad.get("signal") in (signal.SIGALRM, signal.SIGPROF) and measure == "run"
     worse = limit if hung else bad.get(measure, 0)
     return float(worse / max(good[measure], 1e-3)) if worse - good[measure] > _LEAST[measure] else 1.0
 

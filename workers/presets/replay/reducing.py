@@ -72,16 +72,19 @@ class Reducer:
     def shows(self, case: Case) -> bool:
         """The same fault, which the reference lacks and the cure cures."""
         fault = self.fault
-        [bad] = self.bad.replay(case, fault.seconds, fault.times)
-        if (fault.kind == "crash") == ("outputs" in bad) and fault.kind != "run":
+        # The side that is likelier to rule a candidate out goes first, unless the reference has to set the pace.
+        good = self._replay(self.good, case) if fault.kind == "run" else {}
+        bad = self._replay(self.bad, case, "", fault.patience(good))
+        if fault.kind != "run" and (fault.kind == "crash") == ("outputs" in bad):
             return False
-        [good] = self.good.replay(case, fault.seconds, fault.times)
+        good = good or self._replay(self.good, case)
         if not fault.shows(case.main, bad, good):
             return False
-        return not self.cure or fault.is_cured(case.main, self._replay_cured(case), good)
+        cured = self._replay(self.bad, case, self.cure, fault.patience(good)) if self.cure else None
+        return cured is None or fault.is_cured(case.main, cured, good)
 
-    def _replay_cured(self, case: Case) -> Result:
-        return self.bad.replay(case, self.fault.seconds, self.fault.times, [self.cure or ""])[0]
+    def _replay(self, server: Server, case: Case, switch: str = "", patience: float = 0) -> Result:
+        return server.replay(case, self.fault.seconds, self.fault.times, [switch], patience)[0]
 
     def _with_inputs(self, main: Block) -> Case | None:
         """A value that became a parameter gets what the reference computes for it."""
@@ -169,7 +172,10 @@ def _spliced(main: Block, at: int, body: Block) -> Block:
 
 
 def _inside(main: Block) -> Iterator[Block]:
-    return (as_main(block.operations, block.returned) for block in _simplified(main))
+    """A sort returns all its results here, or XLA would drop the operands that a simpler comparison no longer reads."""
+    sorted_values = (value for each in main.operations if each.name == "stablehlo.sort" for value in each.results)
+    whole = replace(main, returned=tuple(dict.fromkeys((*main.returned, *sorted_values))))
+    return (as_main(block.operations, block.returned) for block in _simplified(whole))
 
 
 def _simplified(block: Block) -> Iterator[Block]:

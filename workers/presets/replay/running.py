@@ -37,10 +37,12 @@ def seeded(types: list[str], seed: int) -> list[Any]:
 
 def compiled(text: str, overrides: list[Any]) -> tuple[Any, float]:
     jax.config.update("jax_enable_x64", True)
-    with contextlib.suppress(ImportError, AttributeError):
-        from jaxlib.cpu import _lapack
+    # Calls of LAPACK crash until it is set up. That takes longer than a small program, so only they get it.
+    if "custom_call" in text:
+        with contextlib.suppress(ImportError, AttributeError):
+            from jaxlib.cpu import _lapack
 
-        _lapack.initialize()
+            _lapack.initialize()
     device, options = jax.devices()[0], xla_client.CompileOptions()
     if overrides:
         options.env_option_overrides = [tuple(each) for each in overrides]

@@ -8,8 +8,11 @@ import resource
 import signal
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
+
+import jax
 
 from . import running
 
@@ -27,12 +30,16 @@ def _replay(request: dict[str, Any], path: Path) -> None:
         "run": 0,
         "outputs": [],
     }
+    started = time.process_time()
+    # On a GPU, most of the CPU time goes to loading libraries, and says nothing of the program's speed.
+    signal.setitimer(signal.ITIMER_PROF, request["patience"] if jax.default_backend() == "cpu" else 0)
     for call in request["calls"]:
         inputs = [running.from_bytes(*each) for each in zip(call, request["types"])]
         outputs, seconds = running.execute(executable, inputs, request["times"])
         result["outputs"].append([each.tobytes() for each in outputs])
         result["run"] = max(result["run"], seconds)
-    path.write_bytes(pickle.dumps(result))
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    path.write_bytes(pickle.dumps(result | {"busy": time.process_time() - started}))
 
 
 def _start(request: dict[str, Any], path: Path) -> int:
