@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 
 from workers.config.settings import Preset
@@ -83,6 +84,7 @@ def quote_flag(flag: str) -> str:
     )
 
 
+@cache
 def read_script(name: str) -> str:
     """Without its comments: a build's command is part of the key of its outputs, and a new key means a cold build."""
     return _REMARK.sub("", files(__name__).joinpath(name).read_text(encoding="utf-8"))
