@@ -32,11 +32,16 @@ class _Edit:
     def size(self) -> int:
         return self.added.total() + self.removed.total()
 
-    def undone_by(self, later: "_Edit") -> int:
-        """How many of its lines a later edit takes back. A line that only gets a new number, as a pin does, stays."""
+    def undone_by(self, later: "_Edit", elsewhere: Counter[bytes]) -> int:
+        """How many of its lines a later edit takes back.
+
+        A line stays if it only gets a new number, as a pin does, or is added `elsewhere`, as when its file is renamed.
+        """
         renumbered = set(map(_without_numbers, later.added))
         gone = sum(
-            count for text, count in (self.added & later.removed).items() if _without_numbers(text) not in renumbered
+            count
+            for text, count in (self.added & (later.removed - elsewhere)).items()
+            if _without_numbers(text) not in renumbered
         )
         back = (self.removed & later.added).total()
         # Where it replaced lines, taking out the new ones or putting back the old undoes both.
@@ -60,13 +65,14 @@ def fate_of(repository: Repository, line: Line, position: int, named: Sequence[s
         return fate
     edits = next(_edits(repository, "-1", commit), (commit, {}))[1]
     paths = list(edits)[:_MOST_FILES]
-    later = dict(_edits(repository, "--reverse", f"{commit}..{line.commits[-1].sha}", "--", *paths)) if paths else {}
+    since = ("--reverse", "--full-diff", f"{commit}..{line.commits[-1].sha}", "--", *paths)
     shares: dict[str, float] = defaultdict(float)
-    for path, edit in edits.items():
-        is_named = any(f"/{file.partition(':')[0]}".endswith(f"/{path}") for file in named)
-        for sha, changes in later.items():
-            if path in changes and (undone := edit.undone_by(changes[path])):
-                shares[sha] = max(shares[sha], 1 if is_named else undone / edit.size)
+    for sha, changes in _edits(repository, *since) if paths else ():
+        elsewhere = Counter(text for path in changes.keys() - edits.keys() for text in changes[path].added.elements())
+        for path in edits.keys() & changes.keys():
+            is_named = any(f"/{file.partition(':')[0]}".endswith(f"/{path}") for file in named)
+            if undone := edits[path].undone_by(changes[path], elsewhere):
+                shares[sha] = max(shares[sha], 1 if is_named else undone / edits[path].size)
     undoers = [sha for sha in sorted(shares, key=shares.__getitem__, reverse=True) if shares[sha] >= _UNDONE_SHARE]
     return fate.but(undone_by=tuple(undoers[:_MOST_UNDOERS]))
 

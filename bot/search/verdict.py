@@ -1,5 +1,8 @@
 """When a search is over. Nothing here reads the question's prior."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from bot.search.model import Conclusion
@@ -14,6 +17,12 @@ MOST_RUNS = 1500
 _MOST_RUNS_OF_A_WITNESS = 150
 # A test that fails this share of its runs is broken, not flaky.
 _ALWAYS = 0.95
+
+
+def telling_passes(failing: Sequence[tuple[int, int]]) -> int:
+    """How many passes in a row are too many for a test that fails as often as these pairs of passes and failures."""
+    passes, failures = sum(each for each, _ in failing), sum(each for _, each in failing)
+    return min(math.ceil(math.log(DOUBT) / math.log((passes + 1) / (passes + failures + 2))), CLEAN_RUNS)
 
 
 def conclude(state: State) -> Conclusion | None:

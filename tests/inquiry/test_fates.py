@@ -22,6 +22,8 @@ LONG = "".join(f"int {name}();\n" for name in "abcdefgh")
         ({"a": "pin = 4\n"}, {"a": "pin = 5\n"}, {"a": "pin = 6\n"}, (), False),
         ({"a": "good\n"}, {"a": "bad\n"}, {"a": "bad\nmore\n"}, (), False),
         ({"a": "good\n"}, {"a": "bad\n"}, {"a": "  bad\n"}, (), False),
+        ({"a": "good\n"}, {"a": "bad\n"}, {"a": None, "b": "bad\n"}, (), False),
+        ({"a": "moved\n"}, {"a": None, "b": "moved\n"}, {"a": "moved\n", "b": None}, (), True),
         ({}, {"a.h": LONG}, {"a.h": LONG.replace("int a", "long a")}, (), False),
         ({}, {"a.h": LONG}, {"a.h": LONG.replace("int a", "long a")}, ("external/xla/a.h:1",), True),
     ],

@@ -14,12 +14,11 @@ from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import line_of
 from bot.record.history import Subject
 from bot.search.metric import BATCH
+from bot.search.verdict import telling_passes
 from workers.trial import Artifact, Installation
 
 FIRST_RUNS = 3
 """Runs of the bad end. A test that fails in all of them is taken as steady, until any trial shows otherwise."""
-# A flaky test needs so many runs for a pass to mean something.
-_FLAKY_RUNS = 12
 
 
 def release_target(case: Case) -> Target:
@@ -60,7 +59,12 @@ class Shelf(Catalogue):
         line = line_of([self.subject(artifact) for artifact in artifacts])
         return Hunt(self.case, line, activity, target=self.target, prior=prior)
 
+    @property
+    def enough_runs(self) -> int:
+        """For a pass to mean something, given how often the test fails where it fails at all."""
+        plain = (self.case.seen(subject, self.target) for subject in self.case.by_subject if not subject.is_switched)
+        return 1 if self.target.steady else telling_passes([(it.passes, it.failures) for it in plain if it.failures])
+
     def run(self, artifact: Artifact, activity: str) -> Seen:
-        """Outside a search. With enough runs for a pass to mean something."""
-        enough = BATCH if self.target.worse else 1 if self.target.steady else _FLAKY_RUNS
-        return sample(self.case, [self.subject(artifact)], self.target, enough, activity)[0]
+        runs = BATCH if self.target.worse else self.enough_runs
+        return sample(self.case, [self.subject(artifact)], self.target, runs, activity)[0]

@@ -18,8 +18,6 @@ from bot.specs.recipes import recipe_for
 from bot.switches import breadth, candidates, compare_programs, speaks_of_time
 from workers.trial import Artifact, StepResult, Survey
 
-# With a flaky test: the runs that a candidate has had after each round. Most fail at once, so these start small.
-_ROUNDS = (1, 2, 4, 8, 16)
 # A test whose failing runs take this many times as long as its passing ones may be failing for that reason.
 _CLEARLY_LONGER = 1.5
 _REPEATING = "Repeating the cures"
@@ -72,7 +70,8 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
     assert triage.failing
     case, plain = shelf.case, shelf.subject(triage.failing)
     left = {plain.but(variables=switch.variables): switch for switch in sorted(switches, key=breadth)}
-    for runs in _ROUNDS[:1] if shelf.target.steady else _ROUNDS:
+    # Most candidates fail at once, so the rounds start small, and double.
+    for runs in (min(2**power, shelf.enough_runs) for power in range(shelf.enough_runs.bit_length() + 1)):
         sample(case, list(left), shelf.target, runs, "Trying switches")
         left = {subject: switch for subject, switch in left.items() if _looks_cured(shelf, triage, subject, runs)}
     for subject, switch in left.items():
@@ -139,7 +138,7 @@ def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
     if not (switch.forward and triage.releases):
         return switch
     subject = shelf.subject(triage.releases.good).but(variables=switch.forward)
-    runs = REPEAT_RUNS if shelf.target.steady else _ROUNDS[-1]
+    runs = max(REPEAT_RUNS, shelf.enough_runs)
     seen = sample(shelf.case, [subject], shelf.target, runs, "Giving the good release the new default")[0]
     if shelf.target.worse and seen.passes:
         return switch.but(reproduces=not _is_fast(triage, shelf.case.runs_of(subject)))
