@@ -104,10 +104,11 @@ def _reproduction(page: Page, reproducer: Reproducer) -> str:
 
 def _system(page: Page, verdict: Verdict) -> str:
     failing, triage = verdict.failing_side or verdict.bad_side, verdict.triage
-    trials = [
-        trial for trial in page.bisection.trials if trial.result and (not failing or trial.subject == failing.subject)
-    ]
-    result = next((trial.result for trial in trials if trial.result and trial.result.build), TrialResult())
+    built = [(trial.subject, trial.result) for trial in page.bisection.trials if trial.result and trial.result.build]
+    # The proof may have run on a mix of two releases, which is no system that a reader has.
+    released = (result for subject, result in built if triage and triage.failing and subject.prebuilt == triage.failing)
+    proven = (result for subject, result in built if not failing or subject == failing.subject)
+    result = next(released, None) or next(proven, TrialResult())
     facts: dict[str, str | None] = {}
     if result.installed:
         wanted = ("jax", "numpy", *(each.name for each in (triage.blamed if triage else ())))

@@ -1,8 +1,12 @@
+import pytest
+
 from benchmarks.scripted import Reply
+from bot.inquiry.questions.replays import with_replayed
+from bot.record.triage import Pair, Switch, Triage
 from bot.switches import candidates
 from tests.triage.shelf import ELSE, FAIL, PASS, triage
 from workers.run.surveying import read_survey
-from workers.trial import Survey, Trouble
+from workers.trial import Artifact, Replayed, Reproducer, Survey, Trouble
 
 GOOD = Survey(
     backend="cpu",
@@ -84,3 +88,16 @@ def test_dumps_give_the_passes_and_the_same_program_gives_the_same_digest(tmp_pa
     new = survey("new", "ROOT %fft.1 = c64[8]{0} fft(%x.1)")
     assert (old.passes, old.opcodes, old.idle_flags, old.backend) == (("rewriter", "cse"), ("fft",), ("xla_b",), None)
     assert old.modules == new.modules != survey("other", "ROOT %fft.1 = c64[9]{0} fft(%x.1)").modules
+
+
+@pytest.mark.parametrize(
+    ("in_replay", "in_test", "offered"),
+    [((), (), True), (("a", "b"), ("a",), True), (("a",), (), False), ((), ("a",), False), (("a",), ("b",), False)],
+)
+def test_a_module_is_offered_only_if_no_cure_tells_its_fault_from_the_tests(in_replay, in_test, offered):
+    pair = Pair(good=Artifact(package="jax", version="1"), bad=Artifact(package="jax", version="2"))
+    switches = tuple(Switch(kind="pass", name=flag, variables=(("XLA_FLAGS", flag),)) for flag in in_test)
+    module = Reproducer(module="", script="", instructions=1, original_instructions=1)
+    known = Triage(package="jax", releases=pair, side="xla", switches=switches)
+    found = with_replayed(known, Replayed(fault="memory", cures=in_replay, reproducer=module))
+    assert (found.reproducer is not None) == offered

@@ -39,11 +39,11 @@ def replay(shelf: Shelf, triage: Triage, switches: Sequence[Switch] = (), cure: 
 
 def with_replayed(triage: Triage, replayed: Replayed) -> Triage:
     """A crash in replay, or a fault whose cure also cures the test, is the test's own failure in XLA alone."""
-    is_cured_alike = any(switch.flag in replayed.cures for switch in triage.switches)
-    is_the_failure = replayed.fault == "crash" or is_cured_alike or triage.side == "xla" or not triage.releases
+    flags = {switch.flag for switch in triage.switches if switch.flag}
+    is_cured_alike = flags.intersection(replayed.cures) if flags or replayed.cures else triage.side == "xla"
     if replayed.fault is None and replayed.not_replayed:
         return triage.noting(f"A program could not be replayed, as {' or '.join(replayed.not_replayed)}.")
-    if not (replayed.reproducer and is_the_failure):
+    if not (replayed.reproducer and (replayed.fault == "crash" or is_cured_alike or not triage.releases)):
         return triage
     is_jax = triage.package == "jax" and triage.releases
     return triage.but(reproducer=replayed.reproducer, side="xla" if is_jax else triage.side)

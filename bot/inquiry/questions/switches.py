@@ -45,7 +45,8 @@ def find_switches(shelf: Shelf, triage: Triage) -> Triage:
     replayed = replay(shelf, triage, sorted(switches, key=breadth))
     # Where the fault shows in replay, the test has only to confirm the flags that cured it there.
     likely = [each for each in switches if not replayed.fault or each.flag in (None, *replayed.cures)]
-    rest = [switch for switch in switches if switch not in likely] if replayed.cures else []
+    # Memory may be a side issue, so there the others are tried even if nothing cured it.
+    rest = [each for each in switches if each not in likely and (replayed.cures or replayed.fault == "memory")]
     defaults = [switch for switch in likely if switch.kind == "default"]
     groups = [defaults, [switch for switch in likely if switch not in defaults], rest]
     triage = triage.but(switches_tried=len(switches) - len(likely))

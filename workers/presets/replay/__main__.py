@@ -40,7 +40,8 @@ def captured(folder: Path, notes: set[str]) -> Iterator[Case]:
                 continue
             if (key := (program["text"], *saved)) not in seen:
                 seen.add(key)
-                yield Case(main, [pickle.loads(call) for call in saved], program["options"], program["flags"].strip())
+                calls = [pickle.loads(call) for call in saved]
+                yield Case(main, calls, program["options"], program["flags"].strip(), program["text"])
     if any(folder.glob("*/too-large")):
         notes.add("its inputs are over the limit of 256 MiB")
 
@@ -64,27 +65,38 @@ def find_fault(cases: Iterator[Case], bad: Server, good: Server, asked: dict[str
         if time.monotonic() > deadline or any(fault.kind == "crash" for _, fault in found):
             break
     order = ["tiny", "memory", *(["wrong", "compile", "run"] if asked["timed"] else ["wrong"]), "crash"]
-    if not found:
-        return None
-    case, fault = max(found, key=lambda each: (order.index(each[1].kind), each[1].size))
-    # A difference as small as rounding is the fault only where nothing else can be.
-    if fault.kind == "tiny" and (asked["timed"] or not asked["is_xla"] or any(other is not case for other, _ in found)):
-        return None
-    fault = replace(fault, kind="wrong") if fault.kind == "tiny" else fault
-    for _ in range(2 if fault.is_slight else 0):
-        [ours], [theirs] = (server.replay(case, fault.seconds, fault.times) for server in (bad, good))
-        if not fault.shows(case.main, ours, theirs):
-            return None
-    for call in case.calls[::-1] if len(case.calls) > 1 else ():
-        one = replace(case, calls=[call])
-        [ours], [theirs] = (server.replay(one, fault.seconds, fault.times) for server in (bad, good))
-        if fault.shows(one.main, ours, theirs):
+    # Memory is measured exactly. Where a program needs more of it, that stands for a slowdown which noise may hide.
+    hungry = [case for case, fault in found if fault.kind == "memory"]
+    found = [(case, fault) for case, fault in found if not (fault.is_slight and any(case is each for each in hungry))]
+    for case, fault in sorted(found, key=lambda each: (order.index(each[1].kind), each[1].size), reverse=True):
+        # A difference as small as rounding is the fault only where nothing else can be.
+        is_alone = asked["is_xla"] and not asked["timed"] and all(other is case for other, _ in found)
+        if fault.kind == "tiny" and is_alone:
+            fault = replace(fault, kind="wrong")
+        if fault.kind != "tiny" and (one := with_one_call(case, fault, bad, good)):
             return one, fault
-    return (case, fault) if len(case.calls) <= 1 else None
+    return None
+
+
+def with_one_call(case: Case, fault: Fault, bad: Server, good: Server) -> Case | None:
+    """The program with a single call that shows the fault. None if it does not hold."""
+
+    def shows(tried: Case) -> bool:
+        [ours], [theirs] = (server.replay(tried, fault.seconds, fault.times) for server in (bad, good))
+        return fault.shows(tried.main, ours, theirs)
+
+    if fault.is_slight and not (shows(case) and shows(case)):
+        return None
+    if len(case.calls) <= 1:
+        return case
+    return next(filter(shows, (replace(case, calls=[call]) for call in reversed(case.calls))), None)
 
 
 def cures_among(switches: list[str], case: Case, fault: Fault, bad: Server, good: Server) -> list[str]:
-    [reference] = good.replay(case, fault.seconds, fault.times)
+    [reference] = good.replay(replace(case, as_given=False), fault.seconds, fault.times)
+    # A switch may act on the calls that `main` no longer has, so the program as jax gave it is used if that can be.
+    if case.as_given and not fault.shows(case.main, bad.replay(case, fault.seconds, fault.times)[0], reference):
+        case = replace(case, as_given=False)
     at_once, cures = 1 if fault.kind in ("run", "compile") else idle_cores(), []
     for start in range(0, len(switches), at_once):
         some = switches[start : start + at_once]
@@ -137,10 +149,11 @@ def main() -> None:
             # A crash is known by its words, so the switches can be sifted on the small program, which is quicker.
             reducer.reduce()
             switches = cures_among(switches, reducer.case, fault, bad, good)
-        answer = {"fault": fault.kind, "cures": cures_among(switches, case, fault, bad, good)}
+        as_given = replace(case, as_given=True)
+        answer = {"fault": fault.kind, "cures": cures_among(switches, as_given, fault, bad, good)}
         print(f"{fault}; cured by {answer['cures']}", flush=True)
         save()
-        reducer.cure = next(iter(answer["cures"]), None)
+        reducer.cure = next(iter(cures_among(answer["cures"], reducer.case, fault, bad, good)), None)
         if fault.kind != "crash":
             reducer.reduce()
         answer["reproducer"] = reproducer_of(reducer, case, asked)

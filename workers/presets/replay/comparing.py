@@ -35,6 +35,9 @@ class Case:
     calls: list[list[bytes]]
     options: list[Any]
     flags: str
+    original: str
+    """The text that jax gave, in which calls are not yet inlined. It is replayed only `as_given`."""
+    as_given: bool = False
 
 
 class Server:
@@ -47,8 +50,13 @@ class Server:
     ) -> list[Result]:
         """One result for each of the switches, which run at the same time. `patience` limits the calls' CPU time."""
         assert self._process.stdin and self._process.stdout
-        request = {"text": written(case.main), "types": [value.type for value in case.main.arguments], "times": times}
-        request |= {"calls": case.calls, "options": case.options, "seconds": math.ceil(seconds), "patience": patience}
+        request: dict[str, Any] = {"types": [value.type for value in case.main.arguments]}
+        request |= {
+            "text": case.original if case.as_given else written(case.main),
+            "calls": case.calls,
+            "options": case.options,
+        }
+        request |= {"times": times, "seconds": math.ceil(seconds), "patience": patience}
         requests = [request | {"flags": f"{case.flags} {self._flags} {each}".strip()} for each in switches]
         pickle.dump(requests, self._process.stdin)
         self._process.stdin.flush()
