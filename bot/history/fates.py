@@ -71,7 +71,7 @@ def fate_of(repository: Repository, line: Line, position: int, named: Sequence[s
         elsewhere = Counter(text for path in changes.keys() - edits.keys() for text in changes[path].added.elements())
         for path in edits.keys() & changes.keys():
             is_named = any(f"/{file.partition(':')[0]}".endswith(f"/{path}") for file in named)
-            if undone := edits[path].undone_by(changes[path], elsewhere):
+            if undone := edits[path].undone_by(changes[path], Counter() if is_named else elsewhere):
                 shares[sha] = max(shares[sha], 1 if is_named else undone / edits[path].size)
     undoers = [sha for sha in sorted(shares, key=shares.__getitem__, reverse=True) if shares[sha] >= _UNDONE_SHARE]
     return fate.but(undone_by=tuple(undoers[:_MOST_UNDOERS]))

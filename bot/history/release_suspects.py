@@ -16,6 +16,8 @@ _CHANCE_OF_A_PATCH = 0.1
 _XLA_SHARE = {"xla": 0.95, None: 0.6, "jax": 0.0}
 _MOST_SUSPECTS = 30
 
+Suspects = list[ReleaseSuspect]
+
 
 def rank_between(
     sources: Sources, name: str, good: ReleaseSource, bad: ReleaseSource, diagnosis: Diagnosis, clues: RunClues
@@ -61,10 +63,11 @@ def changed_patches(
 
 
 def as_one_list(
-    in_xla: list[ReleaseSuspect], in_consumer: list[ReleaseSuspect], patches: list[ReleaseSuspect], side: Side | None
+    in_xla: Suspects, in_consumer: Suspects, patches: Suspects, side: Side | None, *, may_be_xla: bool
 ) -> tuple[ReleaseSuspect, ...]:
     """Likeliest first, with each commit once and chances that add up to no more than one."""
-    lists = (in_xla, _XLA_SHARE[side]), (in_consumer, 1 - _XLA_SHARE[side]), (patches, max(1, len(patches)) ** -0.5)
+    share = _XLA_SHARE[side] if may_be_xla else 0
+    lists = (in_xla, share), (in_consumer, 1 - share), (patches, max(1, len(patches)) ** -0.5)
     weighed = [(suspect, suspect.probability * weight) for listed, weight in lists for suspect in listed]
     total, merged = max(1.0, sum(chance for _, chance in weighed)), dict[str, ReleaseSuspect]()
     for suspect, chance in weighed:

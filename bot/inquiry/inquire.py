@@ -9,7 +9,7 @@ from bot.inquiry.proof.doubts import replay_one_trial
 from bot.inquiry.questions.breaks import find_more_breaks, mention_other_failures
 from bot.inquiry.questions.commands import check_commands, learn_output
 from bot.inquiry.questions.culprit import find_culprit
-from bot.inquiry.questions.dependencies import with_dependencies
+from bot.inquiry.questions.dependencies import look_inside, with_failing_dependency
 from bot.inquiry.questions.fix import find_fix
 from bot.inquiry.questions.remarks import with_remarks
 from bot.inquiry.questions.toolchains import try_toolchains
@@ -75,7 +75,7 @@ def _by_building(case: Case) -> Verdict:
         verdict = ask(case)
     verdict = check_commands(case, verdict)
     follow_ups = [find_more_breaks, _with_suspects, mention_other_failures, with_aftermath]
-    follow_ups += [with_dependencies, try_workarounds, try_toolchains]
+    follow_ups += [with_failing_dependency, look_inside, try_workarounds, try_toolchains]
     for follow_up in (with_remarks, *([with_aftermath] if case.target().worse else follow_ups), with_remarks):
         try:
             verdict = follow_up(case, verdict)

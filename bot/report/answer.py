@@ -212,7 +212,7 @@ def _possible(page: Page, verdict: Verdict, candidates: tuple[str, ...]) -> str:
     repository = verdict.repository
     good, bad = verdict.good_side, verdict.bad_side
     only_unproven = len(candidates) == 1 and good and good.passes and bad and bad.failures
-    hidden = verdict.kind == "range" and not only_unproven
+    hidden = verdict.kind == "range" and not (only_unproven or verdict.reason)
     why = "Commits here do not build, or fail another way, so it is one of" if hidden else "Still possible:"
     if len(candidates) <= _MOST_LISTED:
         listing = bullets(page.commit(page.known(sha), repository) for sha in candidates)

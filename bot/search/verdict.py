@@ -22,7 +22,9 @@ _ALWAYS = 0.95
 def telling_passes(failing: Sequence[tuple[int, int]]) -> int:
     """How many passes in a row are too many for a test that fails as often as these pairs of passes and failures."""
     passes, failures = sum(each for each, _ in failing), sum(each for _, each in failing)
-    return min(math.ceil(math.log(DOUBT) / math.log((passes + 1) / (passes + failures + 2))), CLEAN_RUNS)
+    needed = min(math.log(DOUBT) / math.log((passes + 1) / (passes + failures + 2)), CLEAN_RUNS)
+    # A power of two, so that a few more runs seldom change it and reopen what was settled.
+    return 1 << (math.ceil(needed) - 1).bit_length()
 
 
 def conclude(state: State) -> Conclusion | None:

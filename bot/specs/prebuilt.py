@@ -29,7 +29,7 @@ _UPLOAD_DAYS = 3
 _SLOWEST, _LEAST_SECONDS = 5, 20
 
 
-def prebuilt_recipe(bisection: Bisection, subject: Subject, usual: Recipe) -> Recipe:
+def prebuilt_recipe(bisection: Bisection, subject: Subject, usual: Recipe, *, repeat: bool) -> Recipe:
     """`usual` with the installation of the subject's artifact as its build, and the test run in what that makes."""
     request, artifact = bisection.request, subject.prebuilt
     assert request.package and artifact
@@ -69,10 +69,12 @@ def prebuilt_recipe(bisection: Bisection, subject: Subject, usual: Recipe) -> Re
     if artifact.kind == "installed":
         return recipe
     beside = package_of(settings, asked.name)
-    install = install_command(_order(bisection, package, beside, subject, test))
+    # Repeats do not share the search's environment, so that one bad installation convicts no release.
+    occasion = digest(bisection.id, bisection.created, len(bisection.earlier_rounds), wanted.project, repeat)
+    install = install_command(_order(asked, package, beside, subject, test, occasion))
     if subject.replay and subject.replay.reference:
         reference = subject.but(prebuilt=artifact.but(kind="environment"), installation=subject.replay.reference)
-        install = with_reference(_order(bisection, package, beside, reference, test), install)
+        install = with_reference(_order(asked, package, beside, reference, test, occasion), install)
     return recipe.but(build=install)
 
 
@@ -80,10 +82,12 @@ def _replay_command(replay: Replay) -> str:
     return replay_command(replay.model_dump_json(exclude={"reference"}), has_reference=replay.reference is not None)
 
 
-def _order(bisection: Bisection, package: Package, beside: Package, subject: Subject, test: str) -> Order:
+def _order(
+    asked: PackageQuestion, package: Package, beside: Package, subject: Subject, test: str, occasion: str
+) -> Order:
     """`package` is that of the subject's artifact, and `beside` the one that was asked about."""
-    asked, artifact, wanted = bisection.request.package, subject.prebuilt, subject.installation or Installation()
-    assert asked and artifact
+    artifact, wanted = subject.prebuilt, subject.installation or Installation()
+    assert artifact
     pins = [f"{name}=={version}" for name, version in wanted.packages]
     requirements = [*beside.requirements, *(pins if wanted.whole else ())]
     if re.search(r"\bpy\.?test\b", test):
@@ -109,7 +113,7 @@ def _order(bisection: Bisection, package: Package, beside: Package, subject: Sub
         undated=(artifact.package, *nightlies) if artifact.kind == "nightly" else (),
         index=(package.nightly_index or beside.nightly_index) if has_nightlies else None,
         project_extras=asked.project.extras if asked.project else None,
-        occasion=digest(bisection.id, bisection.created, len(bisection.earlier_rounds), wanted.project),
+        occasion=occasion,
     )
 
 

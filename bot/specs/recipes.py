@@ -39,11 +39,11 @@ def recipe_for(request: Request, environment_name: str, dependency: str | None =
     )
 
 
-def recipe_of(bisection: Bisection, subject: Subject) -> Recipe:
+def recipe_of(bisection: Bisection, subject: Subject, *, repeat: bool = False) -> Recipe:
     recipe = recipe_for(bisection.request, subject.environment, subject.dependency)
     recipe = recipe.but(test_variables=dict(subject.variables))
     if subject.prebuilt:
-        recipe = prebuilt_recipe(bisection, subject, recipe)
+        recipe = prebuilt_recipe(bisection, subject, recipe, repeat=repeat)
     if recipe.metric and recipe.gpus:
         # Numbers compare only on one model of GPU, so the first sample chooses it.
         measured = (trial.result.gpu_model for trial in bisection.trials if trial.result and trial.result.runs)

@@ -38,7 +38,7 @@ def build_key(bisection: Bisection, subject: Subject, scope: TrialScope | None =
 
 def spec_for(bisection: Bisection, trial_id: str, order: Order) -> TrialSpec:
     request, ends, subject, scope = bisection.request, bisection.history.ends, order.subject, order.scope
-    recipe = recipe_of(bisection, subject)
+    recipe = recipe_of(bisection, subject, repeat=order.repeat)
     if scope and scope.step == "test" and (preset := preset_of(request.settings)):
         recipe = recipe.but(test=_unless_widened(bazel_test_command(preset), recipe.test))
 

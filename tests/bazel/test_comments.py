@@ -17,6 +17,7 @@ def test_changed_comments_leave_the_command_as_it_was(preset, tmp_path, monkeypa
         text = script.read_text().replace(" # ", " # Reworded: ").replace('."""', ', reworded."""')
         script.write_text(f"# A new comment.\n\n{text}")
     monkeypatch.setattr(presets, "files", lambda name: copy)
+    monkeypatch.setattr(presets, "read_script", presets.read_script.__wrapped__)  # Past its cache.
     assert presets.build_command(preset) == before
     (copy / "driver/build.sh").write_text("exit 1\n")
     assert presets.build_command(preset) != before

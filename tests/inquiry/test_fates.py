@@ -23,6 +23,7 @@ LONG = "".join(f"int {name}();\n" for name in "abcdefgh")
         ({"a": "good\n"}, {"a": "bad\n"}, {"a": "bad\nmore\n"}, (), False),
         ({"a": "good\n"}, {"a": "bad\n"}, {"a": "  bad\n"}, (), False),
         ({"a": "good\n"}, {"a": "bad\n"}, {"a": None, "b": "bad\n"}, (), False),
+        ({"a": "good\n"}, {"a": "bad\n"}, {"a": "", "b": "bad\n"}, ("a:1",), True),
         ({"a": "moved\n"}, {"a": None, "b": "moved\n"}, {"a": "moved\n", "b": None}, (), True),
         ({}, {"a.h": LONG}, {"a.h": LONG.replace("int a", "long a")}, (), False),
         ({}, {"a.h": LONG}, {"a.h": LONG.replace("int a", "long a")}, ("external/xla/a.h:1",), True),

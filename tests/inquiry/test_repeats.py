@@ -331,3 +331,9 @@ def test_a_builds_proof_has_four_repeats_however_the_search_ended(culprit):
 @pytest.mark.parametrize("seed", [102096, 106589])
 def test_what_noise_leaves_of_a_slowdown_that_was_undone_is_no_step(seed):
     assert xla_bisect(hazards := mixed(seed)).named == hazards.culprit
+
+
+def test_a_revert_that_is_slow_by_accident_leads_on_to_the_lasting_slowdown():
+    accidents = [30] * 8
+    slower = measuring({3: 130, 10: 100, 12: 130}, lambda call: accidents.pop() if call.at == 10 and accidents else 0)
+    assert bisect(16, rollbacks={3: 10}, **slower).named == ("culprit", 12)

@@ -138,4 +138,5 @@ def test_an_environment_serves_again_unchanged_within_a_bisection_and_not_beyond
         answer = json_of("triage", "--package=toy", "--good=1.1", "--bad=1.2", "--test=python repro.py", **toy)
         made = (tmp_path / "made").read_text().splitlines()
         assert answer["first_bad"] == "1.2" and len(made) > 4 * bisections
-        assert sorted(line.split()[0] for line in set(made)) == ["4"] * bisections + ["5"] * bisections
+        # The search and its repeats have an environment each.
+        assert 2 * bisections < len(set(made)) <= 4 * bisections and {line[0] for line in made} == {"4", "5"}

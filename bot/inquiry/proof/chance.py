@@ -17,8 +17,8 @@ _ORDER = "FPFFFFPPFPPFP"
 # For a cure the sides are exchanged: it is the passes that may be luck.
 _CURES_ORDER = "FPFPPFFPFFPPF"
 _SHORTEST = 4
-# A build is made only once in a step, and a cure has no search behind it, so these need more. Only repeats count here:
-# the search chose the two sides for how its own trials ended, so those say nothing against chance.
+# A step of a build is one result, and not several runs, so its proof needs this many steps that are repeats. So does a
+# cure's. The search chose the two sides for how its own trials ended, so those say nothing against chance.
 _FEWEST_REPEATS = 4
 # Where the target itself was seen by accident, each such incident adds these steps, up to a limit.
 _AFTER_AN_ACCIDENT, _MOST_ACCIDENTS = "FFF", 3
@@ -43,8 +43,10 @@ class Order:
 
     def is_complete(self, made: Sequence[Sequence[Trial]]) -> bool:
         repeated = [step for step in made if any(trial.repeat for trial in step)]
-        if len(made) < _SHORTEST or len(repeated) < self.repeats or len(made) >= len(self.steps):
-            return len(made) >= len(self.steps)
+        if len(made) >= len(self.steps):
+            return True
+        if len(made) < _SHORTEST or len(repeated) < self.repeats:
+            return False
         # One more step would cost about as much as the last.
         return _seconds([*(trial for step in repeated for trial in step if trial.repeat), *made[-1]]) > self.seconds
 
@@ -58,14 +60,13 @@ def order_for(track: Track, good: Evidence, bad: Evidence, *, brief: bool) -> Or
     if _may_be_chance(track, bad):
         accidents = [each for each in case.ledger.incidents if judge(each.failed, track.target).failures]
         return Order(steps + _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS))
-    if brief:
-        return Order(steps[:_SHORTEST])
     # Only the trials before the proof count, so that later questions do not change it.
     before = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
     repeats = _FEWEST_REPEATS if is_cure or not bad.repeated else 0
-    builds_to_spare = case.request.limits.builds // 2 - sum(trial.built for trial in before)
+    builds_to_spare = 0 if brief else case.request.limits.builds // 2 - sum(trial.built for trial in before)
     seconds = max(_ALWAYS_AFFORDABLE, _SHARE * _seconds(trial for trial in before if not trial.repeat))
-    return Order(steps[: max(_SHORTEST, repeats + 2, builds_to_spare)], repeats, seconds)
+    # The search's own trials may have made the first two steps.
+    return Order(steps[: max(_SHORTEST, 2 + repeats, builds_to_spare)], repeats, seconds)
 
 
 def _seconds(trials: Iterable[Trial]) -> float:

@@ -58,7 +58,7 @@ class _Attempt:
 def come_and_go(found: Boundary, activity: str = "Repeating the proof", *, brief: bool = False) -> Verdict:
     """Have one machine see the two sides fail and pass, in the order that `chance` asks for, with no stored result.
 
-    The verdict says which machine it was `proven_on`, and names nothing. A `brief` proof does where no commit is named.
+    The verdict says which machine it was `proven_on`, and names nothing. A `brief` proof has no optional steps.
     """
     if found.sides is None:
         return found.unproven()

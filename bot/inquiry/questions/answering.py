@@ -54,22 +54,20 @@ def _slowdowns(found: Boundary) -> Verdict:
 
 
 def _prove_slowdown(found: Boundary) -> Verdict:
-    track = found.track
+    track, rest = found.track, range(found.positions[0], found.track.end + 1)
     for undone_at in undoers(track, found.step):
         if not _outlasts(found, undone_at):
-            measured = next((at for at in track.visited if at >= undone_at and track.values(at)), track.end)
             step, undoer = (track.line.commits[at].sha[:10] for at in (found.positions[0], undone_at))
             reason = f"It gets worse at {step}, but {undoer} undoes that, and the step was not seen to outlast it."
-            return Boundary.on(track, "range", range(found.positions[0], measured + 1)).unproven(reason)
+            return Boundary.on(track, "range", rest).unproven(reason).but(slowdown=found.slowdown)
     return prove(found)
 
 
 def _outlasts(found: Boundary, undone_at: int) -> bool:
     """That a failure outlasts the undoing of its cause is a claim too, since one failure there may be an accident."""
-    with suppress(Drifted):
-        if (later := found.track.evidence(undone_at)) and (later.values or not found.slowdown):
-            return bool(come_and_go(replace(found, bad=later), _OUTLASTING, brief=True).proven_on)
-    return False
+    if (later := found.track.evidence(undone_at)) is None or (found.slowdown and not later.values):
+        return False
+    return bool(come_and_go(replace(found, bad=later), _OUTLASTING, brief=True).proven_on)
 
 
 def _lasting(hunt: Hunt) -> Boundary:
@@ -104,8 +102,11 @@ def _after_cure(hunt: Hunt, found: Boundary) -> Boundary | None:
         # On this line of two, a step means that the undoing commit is free of the failure.
         pair = line_of((track.next_subject(undone_at), failing), (line.commits[undone_at], line.commits[at]), line)
         check = Hunt(hunt.case, pair, _OUTLASTING, target=hunt.target).run()
-        if not check.positions and (_outlasts(found, undone_at) or not found.sides):
-            continue
+        if not check.positions:
+            # It fails there too. If that cannot be shown again, the cause may as well lie after the undoing commit.
+            if not found.sides or _outlasts(found, undone_at):
+                continue
+            return Boundary.on(track, "range", range(found.positions[0], track.end + 1))
         if undone_at == line.size and check.step:
             return replace(Boundary.on(track, "not_reproduced"), good=None)
         if undone_at < line.size:

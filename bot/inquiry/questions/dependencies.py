@@ -11,7 +11,6 @@ from bot.inquiry.questions.answering import answer
 from bot.record.history import DependencyMove
 from bot.record.verdict import DependencyFinding, Finding, Verdict
 from workers.config.errors import UserError
-from workers.diagnosis import Failure
 from workers.pins import dependency_of
 
 
@@ -21,16 +20,15 @@ def _pins(case: Case) -> dict[str, DependencyMove]:
     return case.need_field("XLA's own pins", case.history, "dependency_pins", lambda sources: read(sources.xla))
 
 
-def unmoved_dependency(case: Case, failure: Failure | None) -> DependencyMove | None:
-    """The dependency that the error lies in, if its pin is the same at both ends."""
-    name = dependency_of(failure.files[0]) if failure and failure.files else None
-    move = _pins(case).get(name) if name else None
-    return move if move and move.old == move.new else None
+def with_failing_dependency(case: Case, verdict: Verdict) -> Verdict:
+    """Name the dependency that the error lies in, if its pin is the same at both ends."""
+    name = dependency_of(verdict.failure.files[0]) if verdict.failure and verdict.failure.files else None
+    move = _pins(case).get(name) if name and not verdict.failing_dependency else None
+    return verdict.but(failing_dependency=move) if move and move.old == move.new else verdict
 
 
-def with_dependencies(case: Case, verdict: Verdict) -> Verdict:
+def look_inside(case: Case, verdict: Verdict) -> Verdict:
     """Follow a culprit that moves a dependency's pin into that dependency, where the config has a recipe for it."""
-    verdict = verdict.but(failing_dependency=verdict.failing_dependency or unmoved_dependency(case, verdict.failure))
     moves = verdict.aftermath.moves if verdict.aftermath else ()
     findings = tuple(DependencyFinding(move=move, inner=_inner_commit(case, verdict, move)) for move in moves)
     notes = (note for move in moves for note in fork_notes(case.history, move.name))

@@ -7,7 +7,7 @@ from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.proof.rule import patch_stopped_applying, prove
 from bot.inquiry.questions.answering import answer
 from bot.inquiry.questions.culprit import xla_line
-from bot.inquiry.questions.dependencies import find_fix_in_dependency, unmoved_dependency
+from bot.inquiry.questions.dependencies import find_fix_in_dependency, with_failing_dependency
 from bot.record.history import XLA
 from bot.record.verdict import Verdict
 from bot.search import Outcome
@@ -22,7 +22,7 @@ def find_fix(case: Case) -> Verdict:
         return patch_stopped_applying(case, line, case.ends.patch_failure)
     hunt = Hunt(case, line, "Searching for the fix", XLA)
     verdict = _with_partial_fix(hunt, answer(hunt))
-    inside = unmoved_dependency(case, verdict.failure) if verdict.kind == "already_broken" else None
+    inside = with_failing_dependency(case, verdict).failing_dependency if verdict.kind == "already_broken" else None
     if inside and inside.name in case.request.settings.dependencies:
         return find_fix_in_dependency(case, inside.name).but(failing_dependency=inside)
     return verdict

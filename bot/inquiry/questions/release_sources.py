@@ -69,5 +69,5 @@ def with_suspects(shelf: Shelf, triage: Triage, clues: RunClues) -> Triage:
         notes.append("XLA's commits are left out of the suspects; give a clone of XLA as --upstream.")
     in_consumer = read("the diffs of the consumer", partial(ranked, name=CONSUMER))
     patches = read("the patches of the releases", lambda sources: changed_patches(sources, good, bad, triage.backend))
-    side = triage.side if good.xla != bad.xla else "jax"
-    return triage.but(suspects=as_one_list(in_xla, in_consumer, patches, side)).noting(*notes)
+    suspects = as_one_list(in_xla, in_consumer, patches, triage.side, may_be_xla=may_be_xla)
+    return triage.but(suspects=suspects).noting(*notes)

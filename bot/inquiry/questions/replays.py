@@ -40,10 +40,11 @@ def replay(shelf: Shelf, triage: Triage, switches: Sequence[Switch] = (), cure: 
 def with_replayed(triage: Triage, replayed: Replayed) -> Triage:
     """A crash in replay, or a fault whose cure also cures the test, is the test's own failure in XLA alone."""
     flags = {switch.flag for switch in triage.switches if switch.flag}
-    is_cured_alike = flags.intersection(replayed.cures) if flags or replayed.cures else triage.side == "xla"
+    # With no cure on either side, it is enough that XLA is known to be at fault.
+    is_alike = not flags.isdisjoint(replayed.cures) if flags or replayed.cures else triage.side == "xla"
     if replayed.fault is None and replayed.not_replayed:
         return triage.noting(f"A program could not be replayed, as {' or '.join(replayed.not_replayed)}.")
-    if not (replayed.reproducer and (replayed.fault == "crash" or is_cured_alike or not triage.releases)):
+    if not (replayed.reproducer and (replayed.fault == "crash" or is_alike or not triage.releases)):
         return triage
     is_jax = triage.package == "jax" and triage.releases
     return triage.but(reproducer=replayed.reproducer, side="xla" if is_jax else triage.side)

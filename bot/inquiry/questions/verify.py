@@ -1,5 +1,7 @@
 """Is it this commit?"""
 
+from functools import partial
+
 from bot.history.lines import VERIFY, lay_out_revision
 from bot.inquiry.case import Case
 from bot.inquiry.evidence.judge import among
@@ -11,8 +13,7 @@ from bot.record.verdict import Verdict
 
 
 def verify(case: Case) -> Verdict:
-    ends = case.ends
-    line = case.line(VERIFY, lambda sources: lay_out_revision(sources, ends))
+    line = case.line(VERIFY, partial(lay_out_revision, ends=case.ends))
     hunt = Hunt(case, line, "Building the commit and its parent", VERIFY)
     found = hunt.run()
     finding = found.unproven()
@@ -44,11 +45,10 @@ def verify(case: Case) -> Verdict:
 
 def _rest_of_range(case: Case, verdict: Verdict) -> tuple[str, ...]:
     """The two builds also tell on which side of the commit to look."""
-    ends = case.ends
-    if not ends.good or ends.good == ends.bad or verdict.repository != XLA:
+    if case.ends.good in (None, case.ends.bad) or verdict.repository != XLA:
         return ()
     line = xla_line(case)
-    at = None if line.newest_first else line.position_of(ends.revision)
+    at = None if line.newest_first else line.position_of(case.ends.revision)
     positions = range(1, line.size + 1)
     if at is not None:
         positions = range(1, at) if verdict.good_side and verdict.good_side.failures else range(at + 1, line.size + 1)

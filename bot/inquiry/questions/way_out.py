@@ -69,10 +69,10 @@ def _newest_to_pass(
 
 
 def with_constraint(shelf: Shelf, triage: Triage) -> Triage:
-    if (pair := triage.releases) is None:
+    if triage.releases is None:
         return triage
     failed = [each for each in shelf.all if shelf.case.seen(shelf.subject(each), shelf.target).failures]
-    return triage.but(constraint=shelf.constraint(pair, failed, triage.fixed_in))
+    return triage.but(constraint=shelf.constraint(triage.releases, failed, triage.fixed_in))
 
 
 def try_upgrades(shelf: Shelf, triage: Triage) -> Triage:

@@ -84,7 +84,7 @@ class Order:
     project_extras: tuple[str, ...] | None
     """None unless the project is a package."""
     occasion: str
-    """An environment that was made for an equal order serves again. Beyond one bisection, the index may differ."""
+    """Names the bisection, since what an index gives may change. Equal orders share one environment."""
 
 
 def install_command(order: Order, folder: str = _ENVIRONMENT) -> str:

@@ -50,13 +50,9 @@ class Server:
     ) -> list[Result]:
         """One result for each of the switches, which run at the same time. `patience` limits the calls' CPU time."""
         assert self._process.stdin and self._process.stdout
-        request: dict[str, Any] = {"types": [value.type for value in case.main.arguments]}
-        request |= {
-            "text": case.original if case.as_given else written(case.main),
-            "calls": case.calls,
-            "options": case.options,
-        }
-        request |= {"times": times, "seconds": math.ceil(seconds), "patience": patience}
+        text = case.original if case.as_given else written(case.main)
+        request = {"text": text, "types": [value.type for value in case.main.arguments], "times": times}
+        request |= {"calls": case.calls, "options": case.options, "seconds": math.ceil(seconds), "patience": patience}
         requests = [request | {"flags": f"{case.flags} {self._flags} {each}".strip()} for each in switches]
         pickle.dump(requests, self._process.stdin)
         self._process.stdin.flush()
