@@ -143,9 +143,12 @@ def test_an_error_that_a_release_rewords_is_the_same_only_at_the_same_line_and_a
 
 
 def test_a_test_that_rarely_passes_by_luck_needs_fewer_runs_than_one_that_often_does():
-    def runs_of_the_newest(passes_every):
-        answer = triage(lambda n, call: FAIL if n and call.runs % passes_every else PASS, size=2, good="1.0", bad="1.1")
+    def runs_of_the_newest(failures_in_3):
+        def test(number, call):
+            return FAIL if number and call.runs % 3 < failures_in_3 else PASS
+
+        answer = triage(test, size=2, good="1.0", bad="1.1")
         assert found(answer) == ("1.0", "1.1", None)
         return sum(len(trial.runs) for trial in answer.bisection.trials if trial.subject.prebuilt.version == "1.2")
 
-    assert 1 < runs_of_the_newest(3) < runs_of_the_newest(2)
+    assert 1 < runs_of_the_newest(2) < runs_of_the_newest(1)
