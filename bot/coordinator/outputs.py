@@ -21,8 +21,8 @@ def judge_outputs(bisection: Bisection) -> None:
     outputs = _outputs(bisection) if bisection.request.same_output else {}
     ignored = _lines_to_ignore(outputs)
     for trial in bisection.trials:
-        if trial.result and trial.result.runs:
-            runs = (_judged(run, trial, outputs, ignored) for run in trial.result.runs)
+        if trial.result and trial.runs:
+            runs = (_judged(run, trial, outputs, ignored) for run in trial.runs)
             trial.result = trial.result.but(runs=tuple(runs))
 
 
@@ -30,7 +30,7 @@ def _outputs(bisection: Bisection) -> dict[Subject, Output]:
     """That of each subject's first run that exited 0. The good end's is the first, as nothing else runs until then."""
     outputs: dict[Subject, Output] = {}
     for trial in bisection.trials:
-        for run in trial.result.runs if trial.result and not (trial.distrusted or trial.subject.is_switched) else ():
+        for run in () if trial.distrusted or trial.subject.is_switched else trial.runs:
             if run.output and _exited_0(run):
                 outputs.setdefault(trial.subject, run.output)
     return outputs

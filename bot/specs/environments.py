@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from bot.record.history import Subject
@@ -32,7 +33,7 @@ class Environments:
     after: Installation
     """What the two subjects turned out to have installed."""
 
-    @property
+    @cached_property
     def changes(self) -> list[Change]:
         """New packages come first and dropped ones last, since the others may need them."""
         old, new = dict(self.before.packages), dict(self.after.packages)

@@ -126,7 +126,7 @@ def _extras(asked: PackageQuestion, package: Package) -> tuple[str, ...]:
 
 def _test_seconds(bisection: Bisection, subject: Subject, allowed: float) -> float:
     plain = (trial for trial in bisection.trials if trial.subject.prebuilt and not trial.subject.is_switched)
-    runs = [run for trial in plain if trial.result for run in trial.result.runs]
+    runs = [run for trial in plain for run in trial.runs]
     # A run that fails may have ended early, or hung.
     seconds = [run.seconds for run in runs if not run.exit_code] or [run.seconds for run in runs]
     return min(allowed, max(_LEAST_SECONDS, _SLOWEST * max(seconds))) if subject.variables and seconds else allowed

@@ -43,7 +43,7 @@ def sample_plots(placement: Placement) -> list[Plot]:
 
 
 def _values(trials: list[Trial]) -> list[float]:
-    values = (run.value for trial in trials if trial.result for run in trial.result.runs)
+    values = (run.value for trial in trials for run in trial.runs)
     return sorted(value for value in values if value is not None and math.isfinite(value))
 
 

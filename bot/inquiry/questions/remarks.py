@@ -30,7 +30,7 @@ def _remarks(case: Case, verdict: Verdict) -> Iterator[str]:
     for drift in case.bisection.drifts:
         yield f"A step vanished when {drift.machine} measured it again, so the earlier measurements were set aside."
     yield from (trouble.reason for trial in case.trials if (trouble := trial.trouble("limit")))
-    for _, step in (step for trial in case.trusted if trial.result for step in trial.steps):
+    for step in (step for trial in case.trusted for _, step in trial.steps):
         if step.untested:
             remedy = "; give Bazel `--nocache_test_results`" if "cache" in step.untested else ""
             yield f"Where {step.untested}, exit code 0 did not count as a pass{remedy}."

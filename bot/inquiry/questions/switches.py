@@ -71,8 +71,8 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
     assert triage.failing
     case, plain = shelf.case, shelf.subject(triage.failing)
     left = {plain.but(variables=switch.variables): switch for switch in sorted(switches, key=breadth)}
-    # Most candidates fail at once, so the rounds start small, and double.
-    for runs in (min(2**power, shelf.enough_runs) for power in range(shelf.enough_runs.bit_length() + 1)):
+    # Most candidates fail at once, so the rounds start small, and double up to `enough_runs`, a power of two.
+    for runs in (2**power for power in range(shelf.enough_runs.bit_length())):
         sample(case, list(left), shelf.target, runs, "Trying switches")
         left = {subject: switch for subject, switch in left.items() if _looks_cured(shelf, triage, subject, runs)}
     for subject, switch in left.items():
