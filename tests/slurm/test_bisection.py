@@ -57,7 +57,7 @@ def test_on_the_nodes_themselves_with_a_job_pre_empted(question, two_nodes):
         two_nodes.preempt("gpu1")
         output, progress = run.communicate()
     question.check(output)
-    assert "DUE TO PREEMPTION" in progress
+    assert "it was pre-empted" in progress
 
 
 def test_in_apptainer_with_a_node_killed(question, two_nodes, apptainer, shell_folder):

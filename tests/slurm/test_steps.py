@@ -122,8 +122,8 @@ def test_a_daemon_does_not_hold_up_its_step(trials):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        (lambda slurm: slurm.preempt("gpu1"), "DUE TO PREEMPTION"),
-        (lambda slurm: slurm.ask("scancel", "--partition=gpu"), "CANCELLED"),
+        (lambda slurm: slurm.preempt("gpu1"), "it was pre-empted"),
+        (lambda slurm: slurm.ask("scancel", "--partition=gpu"), "it was cancelled"),
     ],
     ids=["pre-empted", "cancelled by the administrator"],
 )

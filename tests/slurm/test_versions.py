@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from workers.config.errors import LostError, UnavailableError
+from workers.config.errors import LostError, UnavailableError, UserError
 from workers.config.settings import Worker
 from workers.executors.slurm.job import Job, Launch
 from workers.executors.slurm.messages import Messages, Refused
@@ -18,10 +18,10 @@ FAILS, PEER_LIVES = "xla-bisect task 0: exit 3", "xla-bisect task 1: alive"
 ENDED = "[2026-01-05T10:00:00.123] error: *** STEP 7.0 ON b CANCELLED AT 2026-01-05T10:00:00 DUE TO {} ***"
 
 
-def exit_code(*lines):
+def exit_code(*lines, state=""):
     messages = Messages(io.BytesIO("".join(f"{line}\n" for line in lines).encode()), "test")
     messages.read()
-    return messages.exit_code(1)
+    return messages.exit_code(1, lambda: state)
 
 
 def test_the_end_of_the_other_tasks_after_a_failure_leaves_that_failure_as_evidence():
@@ -40,6 +40,21 @@ def test_the_end_of_the_other_tasks_after_a_failure_leaves_that_failure_as_evide
 def test_a_failure_that_the_cluster_may_have_caused_is_no_evidence(lines):
     with pytest.raises(LostError):
         exit_code(*lines)
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        ("PREEMPTED", "it was pre-empted"),
+        ("TIMEOUT", "raise --time"),
+        ("OUT_OF_MEMORY", "raise --mem"),
+        ("", "Terminated"),
+    ],
+)
+def test_the_controller_says_why_a_job_ended_where_the_nodes_words_came_too_late(state, words):
+    lines = ["srun: Job step aborted: Waiting up to 4 seconds", "srun: error: a: task 0: Terminated"]
+    with pytest.raises(UserError, match=words):
+        exit_code("xla-bisect task 0: started on a of 1", *lines, state=state)
 
 
 def test_the_cause_of_a_failed_pull_is_not_lost_behind_pyxiss_own_words():

@@ -92,6 +92,18 @@ def job_state(name: str) -> tuple[str, str]:
     return state, reason
 
 
+def end_state(name: str) -> str:
+    """How a job ended, such as PREEMPTED or TIMEOUT. Empty if Slurm does not say so soon."""
+    deadline = time.monotonic() + _LEAVE_SECONDS
+    with suppress(OutageError):
+        while time.monotonic() < deadline:
+            state = ask("squeue", *_only(name), "--all", "--noheader", "--states=all", "--format=%T").strip()
+            if state != "COMPLETING":
+                return state
+            time.sleep(0.25)
+    return ""
+
+
 def disturbance(name: str) -> str | None:
     """Whether a running job was suspended or its node restarted, in words. None if neither is known.
 

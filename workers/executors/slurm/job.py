@@ -18,6 +18,7 @@ from workers.system.slurm import (
     cancel_job,
     cancel_revived_jobs,
     disturbance,
+    end_state,
     forget_job,
     job_state,
     note_job,
@@ -92,7 +93,7 @@ class Job:
                     printed = self.step.log.stat().st_size
                     srun.end(_STOP_SECONDS)
                     os.truncate(self.step.log, printed)
-                code = KILLED if interruption else messages.exit_code(srun.returncode)
+                code = KILLED if interruption else messages.exit_code(srun.returncode, lambda: end_state(name))
                 left = not interruption and srun.returncode == code
                 return Exit(code, interruption, waited, tuple(sorted(messages.nodes)))
         finally:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -25,6 +26,7 @@ _MEMORY = re.compile("oom.kill|Out Of Memory|exceeded.* memory limit", re.I)
 # From 25.05 Slurm gives a reason also where it only ends the other tasks after one has failed.
 _ENDED_BY_SLURM = re.compile("DUE TO(?! TASK FAILURE)|Node failure|revoked")
 _ABORTED = "Job step aborted"
+_STATES_IN_WORDS = {"PREEMPTED": "it was pre-empted", "CANCELLED": "it was cancelled", "NODE_FAIL": "its node failed"}
 _MOST_LINES, _MOST_CHARACTERS = 200, 500
 
 
@@ -84,18 +86,26 @@ class Messages:
         lines = dict.fromkeys(" ".join(_FRAME.sub("", line).split()) for line in causes_first)
         return shorten("; ".join(filter(None, lines)), _MOST_CHARACTERS) or "it gave no reason"
 
-    def exit_code(self, srun_code: int) -> int:
-        """The command's own, after the job has ended. Raises an error where the command did not end by itself."""
+    def exit_code(self, srun_code: int, end_state: Callable[[], str]) -> int:
+        """The command's own, after the job has ended. Raises an error where the command did not end by itself.
+
+        `end_state` asks the controller why it ended the job. The node says so too, but its words can come too late.
+        """
         said, failure = "\n".join(self._others), next(filter(None, self.codes), 0)
         if not self.nodes:
             raise self._never_started(said, srun_code)
         if len(self.codes) == self.tasks and not (failure or self.disturbed):
             return 0
-        if _MEMORY.search(said):
+        cut_short = not failure or self.disturbed or _ENDED_BY_SLURM.search(said)
+        aborted = _ABORTED in said and "TASK FAILURE" not in said
+        state = end_state() if cut_short or aborted else ""
+        if state == "OUT_OF_MEMORY" or _MEMORY.search(said):
             raise UnavailableError(f"The job ran out of memory ({self.words}); raise --mem in `slurm.{self.key}`.")
-        if "DUE TO TIME LIMIT" in said:
+        if state == "TIMEOUT" or "DUE TO TIME LIMIT" in said:
             raise UnavailableError(f"The job ran out of time ({self.words}); raise --time in `slurm.{self.key}`.")
-        if not failure or self.disturbed or _ENDED_BY_SLURM.search(said):
+        if state in _STATES_IN_WORDS:
+            raise self.lost(_STATES_IN_WORDS[state])
+        if cut_short:
             # Slurm also resumes a job in order to end it, and then says why.
             paused = self._suspended and "CANCELLED" not in said and not _ENDED_BY_SLURM.search(said)
             raise self.lost("it was suspended" if paused else self.words)
@@ -103,7 +113,7 @@ class Messages:
             raise self.lost(f"a task failed while only {started} of {self.tasks} had started")
         if self._unconfirmed:
             raise self.lost(f"a task failed after task {min(self._unconfirmed)} had fallen silent")
-        if _ABORTED in said and "TASK FAILURE" not in said:
+        if aborted:
             raise self.lost(self.words)
         return failure
 
