@@ -34,8 +34,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     exit_on_ctrl_c()
-    # At Python's default, looking for garbage among the modules as they load takes a large share of a short command.
-    gc.set_threshold(50_000)
+    # Looking for garbage among the modules, as they load and at the exit, would take a large share of a short command.
+    gc.disable()
     sys.exit(_run(sys.argv[1:] or ["--help"]))
 
 
@@ -58,6 +58,8 @@ def _run(arguments: list[str]) -> int:
     named = arguments[:1] if arguments[0] in COMMANDS else []
     for name in named or COMMANDS:
         app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
+    gc.freeze()
+    gc.enable()
     try:
         return int(app(arguments, prog_name="xla-bisect", standalone_mode=False) or 0)
     except UserError as error:

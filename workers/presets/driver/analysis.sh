@@ -16,10 +16,14 @@ configure_workspace() {
 # shown, or the others' errors would pass for the failure.
 analyse() {
     echo "xla-bisect: fetching and analysing $targets"
+    # Nobody reads a profile or the progress. By default Bazel starts 200 threads each time, to look for changed files.
+    thrift=--noshow_progress
+    [ "$version" -lt 600 ] || thrift="$thrift --nogenerate_json_trace_profile --experimental_fsvc_threads=8"
     tried=
     while [ "$tried" != "$(cat "$bazelrc")" ]; do
         tried=$(cat "$bazelrc")
-        build analysis "$targets" --nobuild >"$report/analysis.log" 2>&1
+        # shellcheck disable=SC2086
+        build analysis "$targets" --nobuild $thrift >"$report/analysis.log" 2>&1
         analysis=$?
         for_each_override adapt_override
     done
