@@ -104,7 +104,8 @@ def test_redis_that_is_full_or_evicts(setup, redis_server):
         redis.config_set("maxmemory", "1")
         assert "Redis is full" in refusal("submit", "--repo", "acme/plugin", "--good", "a", "--bad", "b", env=env)
         assert "Redis is full" in only(setup.faults(redis_url=redis_server.url), "Redis")
-        redis.config_set("maxmemory", "100mb", "maxmemory-policy", "volatile-lru")
+        redis.config_set("maxmemory", "100mb")
+        redis.config_set("maxmemory-policy", "volatile-lru")
     assert "noeviction" in only(setup.faults(redis_url=redis_server.url), "Redis")
 
 
