@@ -21,6 +21,7 @@ from bot.store.base import Store, Summary
 from workers.diagnosis import Diagnosis, Failure, diagnose_text, read_pass
 from workers.git.repository import Commit
 from workers.host.slot import SlotStatus
+from workers.run.measurements import read_measurements
 from workers.trial import SKIP_EXIT_CODE, Need, Nodes, StepResult, Survey, TrialResult, TrialSpec, Trouble, reaches_test
 
 _MOST_STEPS = 5000
@@ -153,6 +154,7 @@ class ScriptedFleet:
             seconds=reply.seconds,
             diagnosis=diagnosis,
             value=reply.value,
+            measurements=read_measurements(reply.text) if step == "test" else (),
             untested=reply.untested,
         )
 

@@ -105,6 +105,9 @@ class Installation(Value):
     stamp: Sha | None = None
     """The commit that the package under trial says it was built from."""
 
+    def without(self, *names: str) -> "Installation":
+        return self.but(packages=tuple(each for each in self.packages if each[0] not in names))
+
 
 class Need(Value):
     """What a slot must have."""
@@ -293,6 +296,10 @@ class StepResult(Value):
     output: Output | None = added(None)
     printed: tuple[int, ...] = added(())
     """Checksums of the lines of a step that passed, which therefore tell nothing about a failure."""
+    measurements: tuple[tuple[str, float], ...] = added(())
+    """The last numbers that a test run printed, each with the words before it."""
+    near_miss: bool = added(False)
+    """It passed, but so narrowly that the coordinator has made a failure of it."""
 
 
 class Trouble(Value):

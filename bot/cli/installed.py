@@ -43,9 +43,7 @@ def environment_in_use() -> tuple[Installation, list[str]]:
     if (found := _ask()) is None:
         raise UserError("There is no `python` whose environment could be the bad end; activate it, or give --bad.")
     _, installation, local = found
-    return installation.but(
-        packages=tuple(each for each in installation.packages if each[0] not in local), whole=True
-    ), local
+    return installation.without(*local).but(whole=True), local
 
 
 def find_installed(name: str, plugins: Mapping[str, str]) -> tuple[Installed | None, list[str]]:
@@ -55,9 +53,7 @@ def find_installed(name: str, plugins: Mapping[str, str]) -> tuple[Installed | N
     if found is None or name not in versions:
         return None, []
     executable, installation, local = found
-    beside = tuple(each for each in installation.packages if each[0] not in (name, *local))
-    installed = Installed(
-        version=str(Version(versions[name])), python=executable, beside=installation.but(packages=beside)
-    )
+    beside = installation.without(name, *local)
+    installed = Installed(version=str(Version(versions[name])), python=executable, beside=beside)
     extras = {plugin: extra for extra, plugin in reversed(list(plugins.items())) if plugin in versions}
     return installed, list(extras.values())

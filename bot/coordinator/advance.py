@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from bot.coordinator.fleet import Fleet
 from bot.coordinator.lifecycle import BUG, finish, stopped_short
+from bot.coordinator.near_misses import judge_near_misses
 from bot.coordinator.outputs import judge_outputs
 from bot.coordinator.waits import current_waits
 from bot.inquiry.case import Case
@@ -63,6 +64,7 @@ def _collect(fleet: Fleet, bisection: Bisection) -> list[Trial]:
             ended.append(trial)
     if ended:
         judge_outputs(bisection)
+        judge_near_misses(bisection)
     return ended
 
 

@@ -3,6 +3,7 @@
 import secrets
 import time
 
+from bot.coordinator.near_misses import notes_on_near_misses
 from bot.record.bisection import Bisection, Progress, Round
 from bot.record.history import History
 from bot.record.request import Request
@@ -97,7 +98,7 @@ def stopped_short(bisection: Bisection, reason: str, *, setup_error: bool = Fals
 
 
 def finish(bisection: Bisection, verdict: Verdict) -> None:
-    bisection.verdict = verdict
+    bisection.verdict = verdict.noting(*notes_on_near_misses(bisection))
     bisection.finished = time.time()
     progress = bisection.progress
     bisection.progress = Progress(

@@ -82,8 +82,7 @@ class Case:
 
     def target(self, failures: tuple[Failure, ...] | None = None, dependency: str | None = None) -> Target:
         """The bisection's own target, unless other failures are given."""
-        if failures is None:
-            failures = self.bisection.target.failures if self.bisection.target else ()
+        failures = self.bisection.sought if failures is None else failures
         recipe = recipe_for(self.request, self.request.environment, dependency)
         if recipe.metric:
             return Target(has_test=True, step="test", worse=1 if recipe.metric.worse == "higher" else -1)
@@ -121,8 +120,7 @@ class Case:
 
     def narrow_target(self, keep: Callable[[Failure], bool]) -> None:
         """Start again with only some of the target's errors, unless that would leave all of them, or none."""
-        failures = self.bisection.target.failures if self.bisection.target else ()
-        if 0 < len(kept := tuple(filter(keep, failures))) < len(failures):
+        if 0 < len(kept := tuple(filter(keep, self.bisection.sought))) < len(self.bisection.sought):
             raise NewTarget(Diagnosis(failures=kept))
 
     def need(self, name: str, kept: dict[str, T], key: str, read: Callable[[Sources], T]) -> T:

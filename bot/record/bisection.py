@@ -7,7 +7,7 @@ from bot.record.request import Request
 from bot.record.triage import Triage
 from bot.record.verdict import Verdict
 from workers.config.model import Model, Versioned, added
-from workers.diagnosis.model import Diagnosis
+from workers.diagnosis.model import Diagnosis, Failure
 from workers.trial import SKIP_EXIT_CODE, KeptFiles, Nodes, StepResult, TrialResult, TrialScope, Trouble
 
 TrialOutcome = Literal["running", "passed", "failed", "flaky", "skipped", "error", "cancelled"]
@@ -214,6 +214,15 @@ class Bisection(Versioned):
     @property
     def runs(self) -> int:
         return sum(len(trial.result.runs) for trial in self.trials if trial.result and not trial.result.reused_from)
+
+    @property
+    def sought(self) -> tuple[Failure, ...]:
+        """The target's failures. Empty while it is unknown."""
+        return self.target.failures if self.target else ()
+
+    @property
+    def near_misses(self) -> int:
+        return sum(run.near_miss for trial in self.trials for run in trial.runs)
 
     @property
     def replays(self) -> int:

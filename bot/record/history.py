@@ -84,6 +84,11 @@ class Subject(Value):
         return self.remedy or bool(self.variables)
 
     @property
+    def is_forced(self) -> bool:
+        """Whether it holds packages that do not accept each other, so that another failure is no surprise."""
+        return bool(self.installation and self.installation.mixed)
+
+    @property
     def is_switched(self) -> bool:
         """Whether its test runs otherwise than the user's own."""
         return bool(self.variables) or self.surveyed or self.replay is not None

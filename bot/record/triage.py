@@ -1,11 +1,13 @@
 """What was learnt with no source build."""
 
+from collections.abc import Iterable
+from statistics import median
 from typing import Literal
 
 from bot.record.releases import ReleaseSource, ReleaseSuspect
 from workers.config.model import Value
 from workers.diagnosis.model import Failure
-from workers.trial import Artifact, Reproducer
+from workers.trial import Artifact, Reproducer, StepResult
 
 Variables = tuple[tuple[str, str], ...]
 Side = Literal["xla", "jax"]
@@ -45,9 +47,6 @@ class Pair(Value):
     proven_on: str | None = None
     medians: tuple[float, float] | None = None
     """The metric at the good and at the bad one."""
-
-    def is_nearer_good(self, value: float) -> bool:
-        return self.medians is not None and abs(value - self.medians[0]) < abs(value - self.medians[1])
 
 
 class Blamed(Value):
@@ -92,6 +91,14 @@ class Triage(Value):
     def pair(self) -> Pair | None:
         """The narrowest one."""
         return self.nightlies or self.releases
+
+    def is_fast(self, runs: Iterable[StepResult]) -> bool | None:
+        """Whether the runs' metric is nearer to the good release's than to the bad one's. None if there is none."""
+        values = [run.value for run in runs if run.value is not None]
+        if not (values and self.releases and self.releases.medians):
+            return None
+        from_good, from_bad = (abs(median(values) - each) for each in self.releases.medians)
+        return from_good < from_bad
 
     def noting(self, *notes: str) -> "Triage":
         return self.but(notes=tuple(dict.fromkeys((*self.notes, *notes))))

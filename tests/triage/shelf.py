@@ -30,7 +30,7 @@ def triage(test, *, size=40, missing=(), surveys=None, nightlies=(), slots=1, re
         reply = test(number, call)
         return Reply(**vars(reply) | {"survey": (surveys or {}).get(number)}) if call.spec.recipe.survey else reply
 
-    settings = Repo(executor="local", test="python repro.py", **repo or {})
+    settings = Repo(**{"executor": "local", "test": "python repro.py"} | (repo or {}))
     package = PackageQuestion(name="toy", **asked)
     asking = Request(settings=settings, limits=Limits(backoff_seconds=0), package=package)
     read = history or History()

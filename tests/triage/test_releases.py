@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -66,6 +67,14 @@ def test_a_flaky_test_gets_the_runs_that_it_needs(seed):
         lambda n, call: FAIL if 7 <= n < 11 and chance.random() < 0.4 else PASS, size=12, good="1.2", bad="1.9"
     )
     assert found(answer) == ("1.6", "1.7", "1.11")
+
+
+@pytest.mark.parametrize("lucky", range(12))
+def test_one_lucky_pass_of_a_bad_release_blames_neither_another_nor_the_machine(lucky):
+    """The test fails in every run of a bad release but one."""
+    runs = itertools.count()
+    answer = triage(lambda n, call: FAIL if 3 <= n < 7 and next(runs) != lucky else PASS, size=8, good="1.0", bad="1.5")
+    assert found(answer) == ("1.2", "1.3", "1.7") and "was odd" not in answer.text
 
 
 def test_nightlies_narrow_the_pair():
@@ -145,7 +154,7 @@ def test_an_error_that_a_release_rewords_is_the_same_only_at_the_same_line_and_a
 def test_a_test_that_rarely_passes_by_luck_needs_fewer_runs_than_one_that_often_does():
     def runs_of_the_newest(failures_in_3):
         def test(number, call):
-            return FAIL if number and call.runs % 3 < failures_in_3 else PASS
+            return FAIL if number and call.runs % 3 >= 3 - failures_in_3 else PASS
 
         answer = triage(test, size=2, good="1.0", bad="1.1")
         assert found(answer) == ("1.0", "1.1", None)

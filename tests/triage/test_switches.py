@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from benchmarks.scripted import Reply
@@ -43,6 +45,14 @@ def cures(answer):
 def test_only_what_can_bear_on_the_backend_is_a_candidate():
     names = [switch.name for switch in candidates(GOOD, BAD, ["too many threads"])]
     assert names == ["xla_cpu_new_runtime", "jax_partition", "hoisting", "fusion", "xla_cpu_threads", "xla_opt_level"]
+
+
+def test_once_a_switch_has_passed_by_luck_the_others_need_a_longer_proof():
+    def passing(times):
+        runs = itertools.count()
+        return lambda call: PASS if next(runs) < times else FAIL
+
+    assert cures(with_switches({"hoisting": PASS, "fusion": passing(3), "threads": passing(1)})) == ["hoisting"]
 
 
 def test_the_narrowest_cure_comes_first_and_needs_no_install():

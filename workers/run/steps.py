@@ -16,6 +16,7 @@ from workers.host.disk_watch import DiskWatch
 from workers.host.workspace import Workspace
 from workers.run.bazel import assess
 from workers.run.installing import installer_variables, wrongly_loaded
+from workers.run.measurements import read_measurements
 from workers.run.metric import read_metric
 from workers.run.patch_commands import after_patch_commands
 from workers.run.surveying import clear_dumps, read_survey
@@ -24,7 +25,7 @@ from workers.run.trial_log import TrialLog, read_tail
 from workers.system.folders import read_untrusted_tail, remove_tree
 from workers.trial import SKIP_EXIT_CODE, TRUSTED, Nodes, Replayed, StepResult, Survey, TrialSpec, Trouble
 
-_METRIC_BYTES, _REPLAY_BYTES = 1 << 20, 4 << 20
+_METRIC_BYTES, _MEASUREMENT_BYTES, _REPLAY_BYTES = 1 << 20, 8 << 10, 4 << 20
 _UNCAPTURED = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --capture=sys"\n'
 CANCELLED = Trouble(kind="cancelled", reason="The trial was no longer needed.")
 DISK_FULL = Trouble(kind="infrastructure", reason="A worker's disk is full; make room, or lower `worker.cache_gb`.")
@@ -199,6 +200,8 @@ class Steps:
         metric, watch = self.spec.recipe.metric, self.spec.watch
         if tests and self.spec.recipe.fail_on:
             result = result.but(matched=first_match(step.log, self.spec.recipe.fail_on))
+        if tests and not (metric or ended.interruption):
+            result = result.but(measurements=read_measurements(read_tail(step.log, _MEASUREMENT_BYTES)))
         if tests and self.spec.recipe.keeps_output:
             result = result.but(output=kept_output(self.workspace.report))
         if ended.interruption == "out of memory":

@@ -37,11 +37,11 @@ def first_match(log: Path, pattern: str) -> str | None:
     """The first line of a step's output in which the pattern is found. The test's own source is no output."""
     wanted = re.compile(pattern)
     with log.open(errors="replace") as lines:
-        found = next((line for line in _without_source(lines) if wanted.search(line.rstrip("\n"))), None)
+        found = next((line for line in without_source(lines) if wanted.search(line.rstrip("\n"))), None)
     return None if found is None else shorten(redact(found.strip()), _LONGEST_MATCH)
 
 
-def _without_source(lines: Iterable[str]) -> Iterator[str]:
+def without_source(lines: Iterable[str]) -> Iterator[str]:
     """Python quotes source below a frame or a warning, and pytest below the heading of a failure."""
     quoting = listing = False
     for line in lines:

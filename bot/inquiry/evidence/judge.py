@@ -189,7 +189,7 @@ def _step_findings(trial: Trial, target: Target) -> Iterator[_Finding]:
             if outcome is not Outcome.SKIP and name == "build" and target.step == "test":
                 # The test never ran, however much the build's last words resemble its failure.
                 outcome = None
-            doubt = 1 if outcome is None and name == "test" else _CHANCES
+            doubt = 1 if outcome is None and name == "test" and not trial.subject.is_forced else _CHANCES
             yield outcome, None if outcome is Outcome.SKIP else step.diagnosis, doubt
 
 

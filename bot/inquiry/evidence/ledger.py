@@ -27,6 +27,7 @@ _GAPS_AFTER_A_FLUKE = 8
 
 Work = tuple[Subject, TrialScope | None]
 Stage = Literal["analysis", "build", "test"]
+_STEP_OF: dict[Stage, StepName] = {"analysis": "build", "build": "build", "test": "test"}
 
 
 class Reason(Enum):
@@ -64,7 +65,7 @@ class Incident:
 
     @property
     def step(self) -> StepName:
-        return "test" if self.stage == "test" else "build"
+        return _STEP_OF[self.stage]
 
     @property
     def machine(self) -> Machine:
@@ -115,13 +116,12 @@ def weigh(bisection: Bisection) -> Ledger:
         return [trial for trial in trials if trial.id not in reasons and not trial.subject.tries_a_cure]
 
     set_aside((trial for trial in bisection.trials if trial.distrusted), Reason.RETRIED)
-    flaky = any(visit.passes and visit.failures for visit in _visits(counting(), "test"))
+    flaky = _is_flaky(_visits(counting(), "test"))
     if _changed(trials[: bisection.resumed_after], trials[bisection.resumed_after :], flaky):
         set_aside(trials[: bisection.resumed_after], Reason.EDITED)
     measuring = MeasuringNodes.of([trial for trial in trials if trial.id not in reasons])
 
-    stages: tuple[Stage, ...] = ("analysis", "build", "test")
-    incidents = [each for stage in stages for each in _contradicted(_visits(counting(), stage), stage, flaky)]
+    incidents = [each for stage in _STEP_OF for each in _contradicted(_visits(counting(), stage), stage, flaky)]
     set_aside((trial for incident in incidents for trial in incident.failed), Reason.CONTRADICTED)
     for fluke in list(_flukes(_visits(counting(), "test"))):
         incidents.append(fluke)
@@ -147,9 +147,17 @@ def _visits(trials: Sequence[Trial], stage: Stage) -> list[_Visit]:
         failures = tuple(end.diagnosis.key for end in ended if end.diagnosis and end.exit_code != SKIP_EXIT_CODE)
         if passes or failures:
             work = trial.subject, ANALYSIS if stage == "analysis" else trial.scope_run
-            machine = None if result.reused_from else machine_of(trial, "test" if stage == "test" else "build")
+            machine = None if result.reused_from else machine_of(trial, _STEP_OF[stage])
             visits.append(_Visit(trial, work, passes, failures, machine))
     return visits
+
+
+def _is_flaky(visits: Sequence[_Visit]) -> bool:
+    """Releases are often run only once. One such pass against the failures is too little to accuse a machine."""
+    failed = {visit.work for visit in visits if visit.failures}
+    against = [visit for visit in visits if visit.passes and visit.work in failed]
+    is_one_run = sum(visit.passes for visit in against) == 1
+    return any(visit.failures or (is_one_run and visit.trial.subject.prebuilt) for visit in against)
 
 
 def _contradicted(visits: Sequence[_Visit], stage: Stage, flaky: bool) -> Iterator[Incident]:

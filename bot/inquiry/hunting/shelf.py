@@ -17,13 +17,10 @@ from bot.search.metric import BATCH
 from bot.search.verdict import telling_passes
 from workers.trial import Artifact, Installation
 
-FIRST_RUNS = 3
-"""Runs of the bad end. A test that fails in all of them is taken as steady, until any trial shows otherwise."""
-
 
 def release_target(case: Case) -> Target:
-    failures = case.bisection.target.failures if case.bisection.target else ()
-    steady = not (case.ledger.flaky or case.ledger.incidents)
+    """The test is taken as steady, until any trial shows otherwise."""
+    failures, steady = case.bisection.sought, not (case.ledger.flaky or case.ledger.incidents)
     target = Target(failures, has_test=True, step="test", worse=case.target().worse, reworded=True, steady=steady)
     plain = [trial for trial in case.trusted if not trial.subject.is_switched]
     return target.contrasted_in(plain) if failures else target
@@ -56,8 +53,7 @@ class Shelf(Catalogue):
 
     def hunt(self, artifacts: Sequence[Artifact], activity: str, prior: Sequence[float] | None = None) -> Hunt:
         """The artifacts run from the good end to the bad end."""
-        line = line_of([self.subject(artifact) for artifact in artifacts])
-        return Hunt(self.case, line, activity, target=self.target, prior=prior)
+        return Hunt(self.case, line_of([*map(self.subject, artifacts)]), activity, target=self.target, prior=prior)
 
     @property
     def enough_runs(self) -> int:
@@ -66,5 +62,7 @@ class Shelf(Catalogue):
         return 1 if self.target.steady else telling_passes([(it.passes, it.failures) for it in plain if it.failures])
 
     def run(self, artifact: Artifact, activity: str) -> Seen:
-        runs = BATCH if self.target.worse else self.enough_runs
-        return sample(self.case, [self.subject(artifact)], self.target, runs, activity)[0]
+        """One run comes first. It may fail, or print a number which shows that the test only flakes near its limit."""
+        tried = partial(sample, self.case, [self.subject(artifact)], self.target, activity=activity)
+        [seen] = tried(BATCH if self.target.worse else 1)
+        return seen if seen.failures else tried(self.enough_runs)[0]

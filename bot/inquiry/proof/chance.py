@@ -54,15 +54,19 @@ class Order:
 def order_for(track: Track, good: Evidence, bad: Evidence, *, brief: bool) -> Order:
     case, is_cure = track.case, good.subject.tries_a_cure
     steps = _CURES_ORDER if is_cure else _ORDER
-    if bad.subject.prebuilt or track.target.worse:
-        # A release is not built, and each step of a metric already weighs many runs against chance.
+    if track.target.worse:  # Each step of a metric already weighs many runs against chance.
         return Order(steps[: _SHORTEST + is_cure])
+    if bad.subject.prebuilt:  # Its search takes one pass for enough, and that may have been luck.
+        switched = (case.seen(subject, track.target) for subject in case.by_subject if subject.variables)
+        was_lucky = track.target.steady and is_cure and any(seen.passes and seen.failures for seen in switched)
+        return Order(_CURES_ORDER if was_lucky else _CURES_ORDER[: _SHORTEST + 1])
     if _may_be_chance(track, bad):
         accidents = [each for each in case.ledger.incidents if judge(each.failed, track.target).failures]
         return Order(steps + _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS))
     # Only the trials before the proof count, so that later questions do not change it.
     before = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
     repeats = _FEWEST_REPEATS if is_cure or not bad.repeated else 0
+    brief = brief or track.target.in_analysis  # More repeats would only hear what Bazel's server remembers.
     builds_to_spare = 0 if brief else case.request.limits.builds // 2 - sum(trial.built for trial in before)
     seconds = max(_ALWAYS_AFFORDABLE, _SHARE * _seconds(trial for trial in before if not trial.repeat))
     # The search's own trials may have made the first two steps.

@@ -20,7 +20,7 @@ from bot.record.triage import Blamed, Pair, Side
 from bot.record.verdict import Verdict
 from bot.specs.environments import Change, pythons_between, with_version
 from workers.presets.packages import KNOWN, family_of
-from workers.trial import Artifact
+from workers.trial import Artifact, Installation
 
 # So many of the releases before the bad one are tried in turn. Where there are more, they are spread out.
 _MOST_WALKED = 10
@@ -71,7 +71,7 @@ def blame_release(shelf: Shelf, good: Artifact, bad: Artifact) -> Blame:
 def _last_to_pass(shelf: Shelf, good: Artifact, bad: Artifact) -> Artifact:
     """The break that matters is the one that lasts to the bad end, so the search goes back from there."""
     between = [] if shelf.target.worse else shelf.between(good, bad)[::-1]
-    for artifact in between[:: -(-len(between) // _MOST_WALKED) or 1]:
+    for artifact in (*between[:: -(-len(between) // _MOST_WALKED) or 1], good):
         seen = shelf.run(artifact, "Looking for the last release that passes")
         if seen.passes and not seen.failures:
             return artifact
@@ -103,14 +103,14 @@ def blame_cause(case: Case, cause: Cause) -> Blame:
     head = next((name for name in KNOWN if set(names) <= set(family_of(settings, name))), first.name)
     # Packages that are released together, as pydantic and pydantic-core are, cannot be mixed and share a name.
     is_one = head in names and all(name.startswith(head[:4]) for name in names)
-    assert held and case.request.package
+    assert held
     if first.kind == "package" and is_one and first.good and first.bad:
-        beside = held.but(packages=tuple(each for each in held.packages if each[0] not in names))
-        shelf = Shelf(case, first.name, held=beside, ends={first.good: cause.without, first.bad: cause.failing})
+        ends = {first.good: cause.without, first.bad: cause.failing}
+        shelf = Shelf(case, first.name, held=held.without(*names), ends=ends)
         good, bad = shelf.named(first.good, "good"), shelf.named(first.bad, "bad")
         if shelf.all.index(good) < shelf.all.index(bad):
             return blame_release(shelf, good, bad)
-    steps = [(first.good, cause.without), *(_between(case, first, cause.failing) if len(changes) == 1 else ())]
+    steps = [(first.good, cause.without), *(_between(case, first, cause.failing, held) if len(changes) == 1 else ())]
     steps.append((first.bad, cause.failing))
     line = line_of([subject for _, subject in steps])
     found = Hunt(case, line, f"Searching the versions of {first.name}", target=release_target(case)).run()
@@ -128,11 +128,10 @@ def _changed_together(verdict: Verdict, cause: Cause) -> Blame:
     return Blame(verdict.but(reason=f"These changed together, and no mix of them could be judged: {', '.join(moves)}."))
 
 
-def _between(case: Case, change: Change, failing: Subject) -> list[tuple[str, Subject]]:
+def _between(case: Case, change: Change, failing: Subject, held: Installation) -> list[tuple[str, Subject]]:
     """The versions of the interpreter, or the commits of the project, between its two ends."""
     versions = pythons_between(change) if change.kind == "python" else []
     if change.kind == "project":
         read = partial(project_commits, good=change.good, bad=change.bad)
         versions = case.need_field("the project's commits", case.history.releases, "project_commits", read)
-    held = installed_in(case, failing)
-    return [(version, with_version(failing, held, change, version)) for version in versions if held]
+    return [(version, with_version(failing, held, change, version)) for version in versions]

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from bot.inquiry.case import Case
-from bot.inquiry.dispatch.ask import sample
+from bot.inquiry.dispatch.ask import REPEAT_RUNS, sample
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.learning import commonest_failure
 from bot.inquiry.hunting.mixing import find_causes
-from bot.inquiry.hunting.shelf import FIRST_RUNS, Shelf, release_target
+from bot.inquiry.hunting.shelf import Shelf, release_target
 from bot.inquiry.hunting.track import Track, line_of
 from bot.inquiry.questions.answering import answer
 from bot.inquiry.questions.blame import Blame, blame_cause, blame_release, together
@@ -21,7 +21,7 @@ from workers.trial import Artifact
 
 # Releases before a bad end that does not fail, which are tried in case the failure came and went.
 _MOST_LOOKED_BACK = 12
-_QUICK_SECONDS = 10
+_QUICK_SECONDS, _SLOW_CLEAN_RUNS = 10, 3
 
 
 def between_environments(case: Case, asked: PackageQuestion, ends: tuple[End, End]) -> Blame:
@@ -32,7 +32,7 @@ def between_environments(case: Case, asked: PackageQuestion, ends: tuple[End, En
     )
     learn_output(case, good)
     target = release_target(case)
-    if not (target.worse or _fails(case, bad, FIRST_RUNS)):
+    if not (target.worse or _fails(case, bad, REPEAT_RUNS)):
         _require_installed(case, bad)
         if not (case.seen(bad, target).passes and _fails(case, bad, _clean_runs(case, bad))):
             return Blame(_not_reproduced(case, bad))
@@ -54,7 +54,7 @@ def between_environments(case: Case, asked: PackageQuestion, ends: tuple[End, En
 def _clean_runs(case: Case, subject: Subject) -> int:
     """A flaky failure needs many runs to show, but a project's whole suite takes too long for that."""
     seconds = max(run.seconds for run in case.runs_of(subject))
-    return CLEAN_RUNS if seconds < _QUICK_SECONDS else FIRST_RUNS
+    return CLEAN_RUNS if seconds < _QUICK_SECONDS else _SLOW_CLEAN_RUNS
 
 
 def _require_installed(case: Case, end: Subject) -> None:
@@ -107,7 +107,7 @@ def _failing_end(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Artifact
     """The bad end, or else the nearest release before it that shows the failure."""
     case, first = shelf.case, bad
     for artifact in [bad, *shelf.between(good, bad)[::-1][:_MOST_LOOKED_BACK]]:
-        if _fails(case, shelf.subject(artifact), FIRST_RUNS if artifact == first else 1):
+        if _fails(case, shelf.subject(artifact), REPEAT_RUNS if artifact == first else 1):
             return artifact
         if artifact == first and not case.runs_of(shelf.subject(artifact)):
             # It cannot be installed, so the one before it stands in for it.
@@ -119,16 +119,19 @@ def _failing_end(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Artifact
 
 
 def _fails(case: Case, subject: Subject, runs: int) -> bool:
-    """With no log, the first failure that is met becomes the target."""
+    """The runs come a few at a time, until one fails. With no log, that failure becomes the target."""
     target, activity = release_target(case), "Looking for the failure"
-    [seen] = sample(case, [subject], target, runs, activity)
-    if case.runs_of(subject) and (error := start_failure(case, subject)):
-        in_project = case.request.package and case.request.package.project
-        where = "a copy of the project" if in_project else "an empty folder, so give its files with --file"
-        raise UserError(f"The test cannot be run ({error}); it starts in {where}.")
-    if not target.failures and case.runs_of(subject) and (learnt := commonest_failure(case.trials_of(subject))):
-        raise learnt
-    return bool(seen.failures and sample(case, [subject], target, FIRST_RUNS, activity)[0].failures)
+    for so_far in (*range(REPEAT_RUNS, runs, REPEAT_RUNS), runs):
+        [seen] = sample(case, [subject], target, so_far, activity)
+        if case.runs_of(subject) and (error := start_failure(case, subject)):
+            in_project = case.request.package and case.request.package.project
+            where = "a copy of the project" if in_project else "an empty folder, so give its files with --file"
+            raise UserError(f"The test cannot be run ({error}); it starts in {where}.")
+        if not target.failures and case.runs_of(subject) and (learnt := commonest_failure(case.trials_of(subject))):
+            raise learnt
+        if seen.failures:
+            return bool(sample(case, [subject], target, REPEAT_RUNS, activity)[0].failures)
+    return False
 
 
 def _not_reproduced(case: Case, bad: Subject) -> Verdict:

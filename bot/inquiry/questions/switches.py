@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from statistics import median
 
 from bot.inquiry.dispatch.ask import REPEAT_RUNS, sample
 from bot.inquiry.hunting.hunt import compare
@@ -16,7 +15,7 @@ from bot.record.triage import Switch, Triage
 from bot.search import Outcome
 from bot.specs.recipes import recipe_for
 from bot.switches import breadth, candidates, compare_programs, speaks_of_time
-from workers.trial import Artifact, StepResult, Survey
+from workers.trial import Artifact, Survey
 
 # A test whose failing runs take this many times as long as its passing ones may be failing for that reason.
 _CLEARLY_LONGER = 1.5
@@ -44,17 +43,18 @@ def find_switches(shelf: Shelf, triage: Triage) -> Triage:
         triage = triage.noting(_NO_DUMPS)
     replayed = replay(shelf, triage, sorted(switches, key=breadth))
     # Where the fault shows in replay, the test has only to confirm the flags that cured it there.
-    likely = [each for each in switches if not replayed.fault or each.flag in (None, *replayed.cures)]
-    # Memory may be a side issue, so there the others are tried even if nothing cured it.
-    rest = [each for each in switches if each not in likely and (replayed.cures or replayed.fault == "memory")]
+    likely = [each for each in switches if not replayed.fault or each.flag in replayed.cures]
+    tried = {each for each in switches if replayed.fault and each.flag}
+    # If none does, jax's settings follow. So do the other flags where replay misled, as memory may be a side issue.
+    misled = replayed.cures or replayed.fault == "memory"
+    rest = [each for each in switches if each not in likely and (misled or not each.flag)]
     defaults = [switch for switch in likely if switch.kind == "default"]
-    groups = [defaults, [switch for switch in likely if switch not in defaults], rest]
-    triage = triage.but(switches_tried=len(switches) - len(likely))
     try:
-        for group in groups:
+        for group in (defaults, [switch for switch in likely if switch not in defaults], rest):
             # Where one default explains the failure both ways, nothing narrower is to be had.
             if not any(cure.reproduces or group is rest for cure in triage.switches):
-                triage = triage.but(switches_tried=(triage.switches_tried or 0) + len(group) * (group is not rest))
+                tried.update(group)
+                triage = triage.but(switches_tried=len(tried))
                 for cure in _cures(shelf, triage, group):
                     triage = triage.but(switches=tuple(sorted((*triage.switches, cure), key=breadth)))
         if not triage.releases and (flag := next((cure for cure in triage.switches if cure.flag), None)):
@@ -126,12 +126,7 @@ def _looks_cured(shelf: Shelf, triage: Triage, subject: Subject, runs: int) -> b
     first = shelf.case.runs_of(subject)[:runs]
     if len(first) < runs or any(shelf.target.outcome(run) is not Outcome.PASS for run in first):
         return False
-    return not shelf.target.worse or _is_fast(triage, first)
-
-
-def _is_fast(triage: Triage, runs: list[StepResult]) -> bool:
-    values = [run.value for run in runs if run.value is not None]
-    return bool(values and triage.releases and triage.releases.is_nearer_good(median(values)))
+    return not shelf.target.worse or bool(triage.is_fast(first))
 
 
 def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
@@ -142,5 +137,5 @@ def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
     runs = max(REPEAT_RUNS, shelf.enough_runs)
     seen = sample(shelf.case, [subject], shelf.target, runs, "Giving the good release the new default")[0]
     if shelf.target.worse and seen.passes:
-        return switch.but(reproduces=not _is_fast(triage, shelf.case.runs_of(subject)))
+        return switch.but(reproduces=not triage.is_fast(shelf.case.runs_of(subject)))
     return switch.but(reproduces=bool(seen.failures) if seen.conclusive else None)

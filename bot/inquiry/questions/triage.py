@@ -19,9 +19,7 @@ from bot.switches import run_clues
 def triage_releases(case: Case, asked: PackageQuestion) -> Verdict:
     """The verdict has a `triage`, and the case gains clues for ranking commits. What is known shows in the progress."""
     verdict, shelf = _first_answer(case, asked)
-    assert verdict.triage
-    triage = verdict.triage
-    if shelf is None:
+    if not (shelf and (triage := verdict.triage)):
         return verdict
 
     def own_commit(shelf: Shelf, triage: Triage) -> Triage:

@@ -1,7 +1,6 @@
 """The way out of a bad release: one that is fixed, what to require meanwhile, or a newer version of another package."""
 
 import re
-from statistics import median
 
 from packaging.utils import canonicalize_name
 
@@ -56,8 +55,7 @@ def _newest_to_pass(
     while low < at < high and unusable <= _MOST_UNUSABLE:
         artifact = later[at]
         seen = shelf.run(artifact, "Trying a later release")
-        values = [value for trial in shelf.case.trials_of(shelf.subject(artifact)) for value in trial.values]
-        is_slow = values and triage.releases and not triage.releases.is_nearer_good(median(values))
+        is_slow = triage.is_fast(shelf.case.runs_of(shelf.subject(artifact))) is False
         if seen.passes and not (seen.failures or is_slow):
             return artifact, failing
         if seen.conclusive:
@@ -85,8 +83,7 @@ def try_upgrades(shelf: Shelf, triage: Triage) -> Triage:
     folders = re.findall(r"site-packages/(\w+)", " ".join(triage.failure.files))
     named = [name for name in dict.fromkeys(map(canonicalize_name, folders)) if name in versions and name not in family]
     for name in named[:_MOST_UPGRADES]:
-        beside = held.but(packages=tuple(each for each in held.packages if each[0] != name))
-        other = Shelf(case, name, held=beside, ends={versions[name]: failing})
+        other = Shelf(case, name, held=held.without(name), ends={versions[name]: failing})
         if newer := other.between(other.named(versions[name], "bad"), None):
             found = compare(case, other.subject(newer[-1]), failing, f"Trying the newest {name}", shelf.target)
             if come_and_go(found).proven_on:
