@@ -54,7 +54,8 @@ class Build:
     @property
     def error(self) -> str | None:
         """The first error or trouble that any of its trials met."""
-        return next(filter(None, map(_error_of, self.visits)), None)
+        narrowly = "Within the test's limit, but like the bad side" if any(run.near_miss for run in self.runs) else None
+        return next(filter(None, map(_error_of, self.visits)), narrowly)
 
     @property
     def brief_error(self) -> str:
@@ -66,7 +67,9 @@ def _error_of(trial: Trial) -> str | None:
     if (result := trial.result) is None:
         return None
     not_installed = trial.subject.prebuilt and not result.trouble and result.build and result.build.diagnosis
-    if diagnosis := next(iter(trial.diagnoses), None) or result.rejected or not_installed:
+    # A near miss is given the error of another run.
+    own = (step.diagnosis for _, step in trial.steps if step.diagnosis in trial.diagnoses and not step.near_miss)
+    if diagnosis := next(own, None) or result.rejected or not_installed:
         return diagnosis.key.error
     trouble = result.trouble.reason if result.trouble and result.trouble.kind != "cancelled" else None
     return next((step.untested for _, step in trial.steps if step.untested), trouble)

@@ -42,6 +42,15 @@ def test_the_printed_number_gives_the_answer_in_half_the_runs():
     assert "the number after 'seconds:' is above 0.075." in steadied[0].text
 
 
+def test_a_trial_of_near_misses_shows_no_error_that_it_did_not_print():
+    answer = timed([0.04, 0.04, 0.073], 0)
+    real = {
+        each.id for each in answer.bisection.trials if any(run.exit_code and not run.near_miss for run in each.runs)
+    }
+    switched = [trial for trial in answer["trials"] if trial["variables"] and trial["id"] not in real]
+    assert switched and {trial["error"] for trial in switched} == {"Within the test's limit, but like the bad side"}
+
+
 def test_a_limit_from_below_works_too():
     answer = timed([200, 200, 102], 0, limit=100, written=100, sign=-1)
     assert found(answer)[:2] == ("1.1", "1.2") and "is below 100." in answer.text
@@ -88,3 +97,7 @@ Traceback (most recent call last):
     assert step < 7
 AssertionError"""
     assert dict(read_measurements(output)) == {"step:": 7.25, "ms, error": 0.001}
+
+
+def test_the_words_before_a_measurement_hold_no_password():
+    assert dict(read_measurements("https://me:sesame@host took 3 s")) == {"https://me:***@host took": 3}

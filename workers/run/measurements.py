@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from workers.config.variables import redact
 from workers.run.testing import without_source
 
 # A number that is no part of a name or a version. A unit may follow it.
@@ -24,7 +25,7 @@ def numbers_in(text: str) -> Iterator[tuple[str, float]]:
 
 def read_measurements(output: str) -> tuple[tuple[str, float], ...]:
     """Of several with one label, the last counts."""
-    lines = (line for line in without_source(output.splitlines()) if not _FRAME.match(line))
+    lines = (line for line in without_source(redact(output).splitlines()) if not _FRAME.match(line))
     latest: dict[str, float] = {}
     for label, number in reversed(list(numbers_in("\n".join(lines)))):
         latest.setdefault(label, number)
