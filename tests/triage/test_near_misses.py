@@ -100,4 +100,4 @@ AssertionError"""
 
 
 def test_the_words_before_a_measurement_hold_no_password():
-    assert dict(read_measurements("https://me:sesame@host took 3 s")) == {"https://me:***@host took": 3}
+    assert dict(read_measurements("https://me:sesame@host took 3 s")) == {"https://***@host took": 3}
