@@ -20,7 +20,8 @@ from workers.host.disposable import keeping_files_of
 from workers.host.gpus import find_gpus, require_gpus
 from workers.host.slot import open_slot
 
-_LOOK_SECONDS = 0.5
+# Each look replays the whole inquiry. A trial's end is announced, so looks are rare while one runs.
+_LOOK_SECONDS, _LOOK_SECONDS_WHILE_RUNNING = 0.5, 3
 
 
 class Interrupted(Exception):
@@ -64,7 +65,7 @@ def run_locally(
                 if step.needs_history:
                     prepare(store, bisection.id, state, lambda: fetch_token, show=show)
                 elif bisection.active:
-                    fleet.news.wait(_LOOK_SECONDS)
+                    fleet.news.wait(_LOOK_SECONDS_WHILE_RUNNING if bisection.running else _LOOK_SECONDS)
         except KeyboardInterrupt:
             fleet.halt()
             raise Interrupted(_as_interrupted(store, fleet, bisection.id, state)) from None

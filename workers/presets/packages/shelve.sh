@@ -19,4 +19,4 @@ take_back() {
 rm -rf "$environment"*
 take_back || rm -rf "$environment"*
 # shellcheck disable=SC2012
-ls -t "$shelf" 2>/dev/null | tail -n +4 | while read -r oldest; do rm -rf "${shelf:?}/$oldest"; done
+ls -t "$shelf" 2>/dev/null | tail -n +8 | while read -r oldest; do rm -rf "${shelf:?}/$oldest"; done
