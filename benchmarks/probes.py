@@ -124,7 +124,8 @@ def xla_bisect(folder: Path, commits: list[str], culprit: int, log: Path | None)
 def git_bisect(folder: Path, commits: list[str], culprit: int, kind: str) -> Cost:
     """It takes both ends on trust, keeps one Bazel server, and only analyses where that is enough."""
     work, reports, bazel = folder / "work", folder / "reports", f"bazel --output_user_root={folder}/peer"
-    options = f"--build_event_json_file=$(mktemp -d -p {reports})/build.json" + " --nobuild" * (kind == "analysis")
+    # The events only serve to count actions, and take time to write.
+    options = "--nobuild" if kind == "analysis" else f"--build_event_json_file=$(mktemp -d -p {reports})/build.json"
     reports.mkdir()
     started = cpu_seconds()
     try:
@@ -134,7 +135,7 @@ def git_bisect(folder: Path, commits: list[str], culprit: int, kind: str) -> Cos
     finally:
         _run("sh", "-c", f"{bazel} shutdown", cwd=work)
     actions = [assess(report, 0).actions or 0 for report in reports.iterdir()]
-    return Cost(f"{commits[culprit]} is the first bad commit" in done.stdout, len(actions), sum(actions), seconds)
+    return Cost(f"{commits[culprit]} is the first bad commit" in done.stdout, done.stdout.count("running "), sum(actions), seconds)
 
 
 def compare(workspace: Workspace, kind: str, folder: Path) -> dict[str, Cost]:

@@ -72,6 +72,13 @@ def test_a_narrow_proof_says_its_scope_and_calls_no_pin_good(log, build, scope, 
     assert said in answer.text and answer["newest_pass"] is None
 
 
+def test_an_analysis_is_repeated_four_times_however_cheap_it_is():
+    def repeats(log, build):
+        return sum(trial["repeat"] for trial in bisect(12, build=build, log=log, repo=PRESET)["trials"])
+
+    assert 4 == repeats(MISSING, bazel(analysis={7: MISSING})) < repeats(COMPILE, bazel(part={7: COMPILE}))
+
+
 @pytest.mark.parametrize(
     ("build", "scope"), [(bazel(analysis={7: MISSING}), "analysis"), (bazel(part={7: COMPILE}), "target")]
 )

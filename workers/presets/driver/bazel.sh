@@ -94,6 +94,8 @@ write_bazelrc() {
     [ "$(nproc)" -gt 4 ] || add_options startup --host_jvm_args=-XX:TieredStopAtLevel=1
     # Bazel 6's Java would make new classes for each place that joins strings, which takes a tenth of its start.
     [ "$version" -ge 700 ] || add_options startup --host_jvm_args=-Djava.lang.invoke.stringConcat=BC_SB
+    # Java would otherwise stop for a full collection several times while Bazel's classes load.
+    add_options startup --host_jvm_args=-XX:MetaspaceSize=128m
     add_options try-import "$share_file"
     [ -z "$options" ] || add_options build "$options"
     # The log shows that the tests ran, so no filter of the workspace may drop them.

@@ -28,11 +28,11 @@ analyse
 check_analysis
 : >"$report/analysed"
 passed analysed
-tell_share
 
 scope=${XLA_BISECT_SCOPE:-full}
+[ "$scope" != analysis ] || exit 0
+tell_share
 case $scope in
-analysis) exit 0 ;;
 compile) build_owners CppCompile --output_groups=compilation_outputs ;;
 link) build_owners '.*Link.*|CppArchive' ;;
 test) build_tests ;;
