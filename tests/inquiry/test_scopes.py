@@ -1,5 +1,7 @@
 """The failure decides how much a trial builds, and the scope widens where that is too little."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchmarks.scripted import Reply
@@ -74,7 +76,8 @@ def test_a_narrow_proof_says_its_scope_and_calls_no_pin_good(log, build, scope, 
 
 def test_an_analysis_is_repeated_four_times_however_cheap_it_is():
     def repeats(log, build):
-        return sum(trial["repeat"] for trial in bisect(12, build=build, log=log, repo=PRESET)["trials"])
+        answer = bisect(12, build=lambda call: replace(build(call), seconds=0.01), log=log, repo=PRESET)
+        return sum(trial["repeat"] for trial in answer["trials"])
 
     assert 4 == repeats(MISSING, bazel(analysis={7: MISSING})) < repeats(COMPILE, bazel(part={7: COMPILE}))
 
