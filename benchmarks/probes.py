@@ -135,7 +135,8 @@ def git_bisect(folder: Path, commits: list[str], culprit: int, kind: str) -> Cos
     finally:
         _run("sh", "-c", f"{bazel} shutdown", cwd=work)
     actions = [assess(report, 0).actions or 0 for report in reports.iterdir()]
-    return Cost(f"{commits[culprit]} is the first bad commit" in done.stdout, done.stdout.count("running "), sum(actions), seconds)
+    right = f"{commits[culprit]} is the first bad commit" in done.stdout
+    return Cost(right, done.stdout.count("running "), sum(actions), seconds)
 
 
 def compare(workspace: Workspace, kind: str, folder: Path) -> dict[str, Cost]:
