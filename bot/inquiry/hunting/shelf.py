@@ -61,8 +61,8 @@ class Shelf(Catalogue):
         plain = (self.case.seen(subject, self.target) for subject in self.case.by_subject if not subject.is_switched)
         return 1 if self.target.steady else telling_passes([(it.passes, it.failures) for it in plain if it.failures])
 
-    def run(self, artifact: Artifact, activity: str) -> Seen:
+    def run(self, subject: Subject, activity: str) -> Seen:
         """One run comes first. It may fail, or print a number which shows that the test only flakes near its limit."""
-        tried = partial(sample, self.case, [self.subject(artifact)], self.target, activity=activity)
+        tried = partial(sample, self.case, [subject], self.target, activity=activity)
         [seen] = tried(BATCH if self.target.worse else 1)
         return seen if seen.failures else tried(self.enough_runs)[0]

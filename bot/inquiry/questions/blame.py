@@ -72,7 +72,7 @@ def _last_to_pass(shelf: Shelf, good: Artifact, bad: Artifact) -> Artifact:
     """The break that matters is the one that lasts to the bad end, so the search goes back from there."""
     between = [] if shelf.target.worse else shelf.between(good, bad)[::-1]
     for artifact in (*between[:: -(-len(between) // _MOST_WALKED) or 1], good):
-        seen = shelf.run(artifact, "Looking for the last release that passes")
+        seen = shelf.run(shelf.subject(artifact), "Looking for the last release that passes")
         if seen.passes and not seen.failures:
             return artifact
     return good

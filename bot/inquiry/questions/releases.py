@@ -98,7 +98,7 @@ def _slower_release(shelf: Shelf, good: Artifact | None, bad: Artifact) -> Blame
     if good is None:
         raise UserError("A metric is compared with the good end's; give --good.")
     for end in (good, bad):
-        if not shelf.run(end, "Measuring both ends").passes:
+        if not shelf.run(shelf.subject(end), "Measuring both ends").passes:
             raise UserError(f"{end.name} cannot be measured, as it fails or cannot be installed; give another end.")
     return blame_release(shelf, good, bad)
 
@@ -150,7 +150,7 @@ def _walk_back(shelf: Shelf, failing: Artifact) -> tuple[Artifact | None, Artifa
     last_failing, unusable = 0, len(older)
     while steps or unusable - last_failing > 1:
         back = steps.pop(0) if steps else (last_failing + unusable) // 2
-        seen = shelf.run(older[back], "Looking for a release that passes")
+        seen = shelf.run(shelf.subject(older[back]), "Looking for a release that passes")
         if seen.failures:
             last_failing = back
             if unusable <= back:  # An older release works after all.

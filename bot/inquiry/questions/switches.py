@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from bot.inquiry.dispatch.ask import REPEAT_RUNS, sample
+from bot.inquiry.dispatch.ask import sample
 from bot.inquiry.hunting.hunt import compare
 from bot.inquiry.hunting.shelf import Shelf
 from bot.inquiry.proof.rule import come_and_go
@@ -134,8 +134,7 @@ def _tried_forward(shelf: Shelf, triage: Triage, switch: Switch) -> Switch:
     if not (switch.forward and triage.releases):
         return switch
     subject = shelf.subject(triage.releases.good).but(variables=switch.forward)
-    runs = max(REPEAT_RUNS, shelf.enough_runs)
-    seen = sample(shelf.case, [subject], shelf.target, runs, "Giving the good release the new default")[0]
+    seen = shelf.run(subject, "Giving the good release the new default")
     if shelf.target.worse and seen.passes:
         return switch.but(reproduces=not triage.is_fast(shelf.case.runs_of(subject)))
     return switch.but(reproduces=bool(seen.failures) if seen.conclusive else None)
