@@ -27,25 +27,33 @@ class _Edit:
 
     added: Counter[bytes] = field(default_factory=Counter)
     removed: Counter[bytes] = field(default_factory=Counter)
+    blocks: Sequence[Counter[bytes]] = ()
+    """The added lines again, by the place where they were added."""
 
     @property
     def size(self) -> int:
         return self.added.total() + self.removed.total()
 
-    def undone_by(self, later: "_Edit", elsewhere: Counter[bytes]) -> int:
-        """How many of its lines a later edit takes back.
-
-        A line stays if it only gets a new number, as a pin does, or is added `elsewhere`, as when its file is renamed.
-        """
+    def undone_by(self, later: "_Edit") -> int:
+        """How many of its lines a later edit takes back. A line stays if it only gets a new number, as a pin does."""
         renumbered = set(map(_without_numbers, later.added))
         gone = sum(
-            count
-            for text, count in (self.added & (later.removed - elsewhere)).items()
-            if _without_numbers(text) not in renumbered
+            count for text, count in (self.added & later.removed).items() if _without_numbers(text) not in renumbered
         )
         back = (self.removed & later.added).total()
         # Where it replaced lines, taking out the new ones or putting back the old undoes both.
         return max(gone, min(back, self.added.total())) + max(back, min(gone, self.removed.total()))
+
+    def without_lookalikes(self, earlier: "_Edit", elsewhere: Counter[bytes]) -> "_Edit":
+        """This edit, less the lines that only seem to take an `earlier` one back.
+
+        A line that is added `elsewhere` has moved. New code may share some lines with old, as two BUILD rules do.
+        """
+        if earlier.removed <= self.added:
+            return _Edit(self.added, self.removed - elsewhere)
+        new_code = (block for block in self.blocks if (block & earlier.removed).total() < _UNDONE_SHARE * block.total())
+        shared = sum(new_code, Counter[bytes]()) & earlier.removed
+        return _Edit(self.added - shared, self.removed - elsewhere)
 
 
 def _without_numbers(text: bytes) -> bytes:
@@ -71,7 +79,8 @@ def fate_of(repository: Repository, line: Line, position: int, named: Sequence[s
         elsewhere = Counter(text for path in changes.keys() - edits.keys() for text in changes[path].added.elements())
         for path in edits.keys() & changes.keys():
             is_named = any(f"/{file.partition(':')[0]}".endswith(f"/{path}") for file in named)
-            if undone := edits[path].undone_by(changes[path], Counter() if is_named else elsewhere):
+            later = changes[path] if is_named else changes[path].without_lookalikes(edits[path], elsewhere)
+            if undone := edits[path].undone_by(later):
                 shares[sha] = max(shares[sha], 1 if is_named else undone / edits[path].size)
     undoers = [sha for sha in sorted(shares, key=shares.__getitem__, reverse=True) if shares[sha] >= _UNDONE_SHARE]
     return fate.but(undone_by=tuple(undoers[:_MOST_UNDOERS]))
@@ -91,7 +100,12 @@ def _edit(diff: bytes) -> _Edit:
         blobs = _BLOBS.search(heading)
         old, new = ([b"blob_" + blob] if blob.strip(b"0") else [] for blob in (blobs.groups() if blobs else (b"", b"")))
         return _Edit(Counter(new), Counter(old))
-    # Lines with no word, such as a closing brace, come and go everywhere.
-    lines = [(text[:1], b" ".join(text[1:].split())) for text in hunks.split(b"\n") if re.search(rb"\w", text)]
-    added, removed = (Counter(text for sign, text in lines if sign == wanted) for wanted in (b"+", b"-"))
-    return _Edit(added - removed, removed - added)
+    blocks = [_lines(hunk, b"+") for hunk in hunks.split(b"\n@@")]
+    added, removed = _lines(hunks, b"+"), _lines(hunks, b"-")
+    return _Edit(added - removed, removed - added, blocks)
+
+
+def _lines(diff: bytes, sign: bytes) -> Counter[bytes]:
+    """Lines with no word, such as a closing brace, come and go everywhere, and are left out."""
+    signed = (text[1:] for text in diff.split(b"\n") if text.startswith(sign))
+    return Counter(b" ".join(text.split()) for text in signed if re.search(rb"\w", text))

@@ -9,6 +9,8 @@ from tests.support.bisecting import TARGET, history
 from workers.git.repository import Repository
 
 LONG = "".join(f"int {name}();\n" for name in "abcdefgh")
+RULE = 'name = "old"\n":core"\n":util"\n'
+OTHER_RULE = 'name = "new"\n":api"\n":core"\n":mesh"\n":util"\n'
 
 
 @pytest.mark.parametrize(
@@ -27,6 +29,11 @@ LONG = "".join(f"int {name}();\n" for name in "abcdefgh")
         ({"a": "moved\n"}, {"a": None, "b": "moved\n"}, {"a": "moved\n", "b": None}, (), True),
         ({}, {"a.h": LONG}, {"a.h": LONG.replace("int a", "long a")}, (), False),
         ({}, {"a.h": LONG}, {"a.h": LONG.replace("int a", "long a")}, ("external/xla/a.h:1",), True),
+        ({"BUILD": RULE}, {"BUILD": ""}, {"BUILD": OTHER_RULE}, (), False),
+        ({"BUILD": RULE}, {"BUILD": ""}, {"BUILD": OTHER_RULE}, ("BUILD:1",), True),
+        ({"BUILD": RULE}, {"BUILD": ""}, {"BUILD": OTHER_RULE + RULE}, (), True),
+        ({"BUILD": RULE}, {"BUILD": ""}, {"BUILD": RULE.replace("old", "renamed")}, (), True),
+        ({"BUILD": RULE + "end\n"}, {"BUILD": "end\n"}, {"BUILD": '":core"\n":util"\nend\n' + LONG}, (), True),
     ],
 )
 def test_which_later_commits_undo_a_change(tmp_path, before, change, later, named, undone):
