@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from bot.history.sources import Sources
 from bot.record.history import Fate, Line
@@ -27,8 +28,8 @@ class _Edit:
 
     added: Counter[bytes] = field(default_factory=Counter)
     removed: Counter[bytes] = field(default_factory=Counter)
-    blocks: Sequence[Counter[bytes]] = ()
-    """The added lines again, by the place where they were added."""
+    hunks: Sequence["_Edit"] = ()
+    """The same lines, by their place in the file."""
 
     @property
     def size(self) -> int:
@@ -47,12 +48,16 @@ class _Edit:
     def without_lookalikes(self, earlier: "_Edit", elsewhere: Counter[bytes]) -> "_Edit":
         """This edit, less the lines that only seem to take an `earlier` one back.
 
-        A line that is added `elsewhere` has moved. New code may share some lines with old, as two BUILD rules do.
+        A line that is added `elsewhere` has moved. New code shares lines with old, as any two BUILD rules do, so
+        some of the deleted lines are back only where one hunk has most of them together, and little else.
         """
-        if earlier.removed <= self.added:
+        shared = earlier.removed & self.added
+        if shared == earlier.removed:
             return _Edit(self.added, self.removed - elsewhere)
-        new_code = (block for block in self.blocks if (block & earlier.removed).total() < _UNDONE_SHARE * block.total())
-        shared = sum(new_code, Counter[bytes]()) & earlier.removed
+        for old, new in product(earlier.hunks, self.hunks if shared else ()):
+            back = old.removed & new.added
+            if back.total() >= _UNDONE_SHARE * max(old.removed.total(), new.added.total()):
+                shared -= back
         return _Edit(self.added - shared, self.removed - elsewhere)
 
 
@@ -100,9 +105,9 @@ def _edit(diff: bytes) -> _Edit:
         blobs = _BLOBS.search(heading)
         old, new = ([b"blob_" + blob] if blob.strip(b"0") else [] for blob in (blobs.groups() if blobs else (b"", b"")))
         return _Edit(Counter(new), Counter(old))
-    blocks = [_lines(hunk, b"+") for hunk in hunks.split(b"\n@@")]
+    places = [_Edit(_lines(hunk, b"+"), _lines(hunk, b"-")) for hunk in hunks.split(b"\n@@")]
     added, removed = _lines(hunks, b"+"), _lines(hunks, b"-")
-    return _Edit(added - removed, removed - added, blocks)
+    return _Edit(added - removed, removed - added, places)
 
 
 def _lines(diff: bytes, sign: bytes) -> Counter[bytes]:

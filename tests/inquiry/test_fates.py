@@ -34,6 +34,7 @@ OTHER_RULE = 'name = "new"\n":api"\n":core"\n":mesh"\n":util"\n'
         ({"BUILD": RULE}, {"BUILD": ""}, {"BUILD": OTHER_RULE + RULE}, (), True),
         ({"BUILD": RULE}, {"BUILD": ""}, {"BUILD": RULE.replace("old", "renamed")}, (), True),
         ({"BUILD": RULE + "end\n"}, {"BUILD": "end\n"}, {"BUILD": '":core"\n":util"\nend\n' + LONG}, (), True),
+        ({"BUILD": RULE + "end\n"}, {"BUILD": "end\n"}, {"BUILD": '":core"\nend\n":util"\n'}, (), False),
     ],
 )
 def test_which_later_commits_undo_a_change(tmp_path, before, change, later, named, undone):
