@@ -5,6 +5,8 @@ import importlib
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bot.cli.interrupts import exit_on_ctrl_c
 
@@ -39,6 +41,20 @@ def main() -> None:
     sys.exit(_run(sys.argv[1:] or ["--help"]))
 
 
+@contextmanager
+def _no_blas_threads() -> Iterator[None]:
+    """As NumPy loads, it starts a spinning thread for each core, which our small arrays never need.
+
+    The variable goes again afterwards, as the user's commands inherit our environment.
+    """
+    name = "OPENBLAS_NUM_THREADS"
+    was_set = name in os.environ
+    os.environ.setdefault(name, "1")
+    yield
+    if not was_set:
+        del os.environ[name]
+
+
 def _run(arguments: list[str]) -> int:
     """Returns the exit code. The imports are here so that Ctrl-C is already handled while they load."""
     import typer
@@ -56,8 +72,9 @@ def _run(arguments: list[str]) -> int:
     app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, callback=_about)
     # Loading only the command in use spares `diagnose` the imports of the service.
     named = arguments[:1] if arguments[0] in COMMANDS else []
-    for name in named or COMMANDS:
-        app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
+    with _no_blas_threads():
+        for name in named or COMMANDS:
+            app.command(name)(importlib.import_module(f"bot.cli.{name}").command)
     gc.freeze()
     gc.enable()
     try:

@@ -114,3 +114,14 @@ def test_a_range_beyond_a_shallow_clone_names_the_cause(bench, tmp_path):
     git(tmp_path, "clone", "--quiet", "--depth=2", f"file://{bench.upstream}", "shallow")
     bench.upstream = tmp_path / "shallow"
     assert "git fetch --unshallow" in bench.run(good=commits[0]).bisection.verdict.reason
+
+
+@pytest.mark.parametrize("given", [None, "3"])
+def test_the_build_gets_the_users_number_of_blas_threads_and_not_ours(bench, tmp_path, monkeypatch, given):
+    bench.xla(1)
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    if given:
+        monkeypatch.setenv("OPENBLAS_NUM_THREADS", given)
+    options = ["--upstream", bench.upstream, "--good", "HEAD~1", "--bad", "HEAD", "--state", tmp_path / "state"]
+    xla_bisect("run", *options, "--build", f"echo ${{OPENBLAS_NUM_THREADS-unset}} >{tmp_path}/seen")
+    assert (tmp_path / "seen").read_text().strip() == (given or "unset")
