@@ -100,5 +100,17 @@ class Triage(Value):
         from_good, from_bad = (abs(median(values) - each) for each in self.releases.medians)
         return from_good < from_bad
 
+    def with_fix(self, pair: Pair, *, is_whole: bool) -> "Triage":
+        """The failure goes between the pair's `bad` and its later `good`, or else only becomes rarer there."""
+        if not is_whole:
+            return self.noting(f"It is rarer in {pair.good.name}, but was seen there too, so that is no fix.")
+        triage = self.but(fixed_in=pair.good)
+        if pair.medians:
+            after, before = pair.medians
+            triage = triage.noting(f"{pair.good.name} took the median from {before:.4g} to {after:.4g}.")
+        if pair.unjudged:
+            triage = triage.noting(f"The fix may be in {', '.join(pair.unjudged)} already, which could not be judged.")
+        return triage
+
     def noting(self, *notes: str) -> "Triage":
         return self.but(notes=tuple(dict.fromkeys((*self.notes, *notes))))

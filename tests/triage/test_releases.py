@@ -77,6 +77,20 @@ def test_one_lucky_pass_of_a_bad_release_blames_neither_another_nor_the_machine(
     assert found(answer) == ("1.2", "1.3", "1.7") and "was odd" not in answer.text
 
 
+@pytest.mark.parametrize("unlucky", range(12))
+def test_a_release_that_still_hangs_now_and_then_is_no_fix(unlucky):
+    """Only the first release of the seeming fix hangs, and only once."""
+    runs = itertools.count()
+
+    def test(number, call):
+        hangs = 3 <= number < 7 or (number == 7 and next(runs) == unlucky)
+        return Reply(1, "Timeout (0:00:12)!", seconds=12) if hangs else Reply(seconds=1)
+
+    answer = triage(test, size=12, good="1.2", bad="1.3")
+    assert found(answer) in {("1.2", "1.3", None), ("1.2", "1.3", "1.8")}
+    assert answer["fixed_in"] or "It is rarer in toy 1.7, but was seen there too" in answer.text
+
+
 def test_nightlies_narrow_the_pair():
     nightlies = [f"1.7.dev202501{day:02}" for day in range(1, 20)]
 

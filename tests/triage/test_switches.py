@@ -55,6 +55,12 @@ def test_once_a_switch_has_passed_by_luck_the_others_need_a_longer_proof():
     assert cures(with_switches({"hoisting": PASS, "fusion": passing(3), "threads": passing(1)})) == ["hoisting"]
 
 
+def test_a_switch_that_only_makes_a_hang_rarer_is_no_cure():
+    hang, quick, runs = Reply(1, "Timeout (0:00:12)!", seconds=12), Reply(seconds=1), itertools.count()
+    replies = {"hoisting": quick, "fusion": lambda call: hang if next(runs) == 9 else quick}
+    assert cures(with_switches(replies, otherwise=hang)) == ["hoisting"]
+
+
 def test_the_narrowest_cure_comes_first_and_needs_no_install():
     answer = with_switches({"opt_level": PASS, "fusion": PASS, "hoisting": PASS, "threads": ELSE})
     assert cures(answer) == ["hoisting", "fusion", "xla_opt_level"]

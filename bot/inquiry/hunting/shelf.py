@@ -9,12 +9,12 @@ from bot.history.catalogue import Catalogue
 from bot.history.releases import list_artifacts
 from bot.inquiry.case import Case
 from bot.inquiry.dispatch.ask import sample
-from bot.inquiry.evidence.judge import Seen, Target
+from bot.inquiry.evidence.judge import Seen, Target, judge
 from bot.inquiry.hunting.hunt import Hunt
 from bot.inquiry.hunting.track import line_of
 from bot.record.history import Subject
 from bot.search.metric import BATCH
-from bot.search.verdict import telling_passes
+from bot.search.verdict import CLEAN_RUNS, telling_passes
 from workers.trial import Artifact, Installation
 
 
@@ -66,3 +66,10 @@ class Shelf(Catalogue):
         tried = partial(sample, self.case, [subject], self.target, activity=activity)
         [seen] = tried(BATCH if self.target.worse else 1)
         return seen if seen.failures else tried(self.enough_runs)[0]
+
+    def stays_cured(self, cured: Subject, failing: Subject) -> bool:
+        """A hang may only have become rarer. So the cure runs as long as one failure took, and must never fail."""
+        failure = min((run.seconds for run in self.case.runs_of(failing) if run.exit_code), default=0)
+        runs = min(CLEAN_RUNS, int(failure / (min(run.seconds for run in self.case.runs_of(cured)) or 1)))
+        sample(self.case, [cured], self.target, runs, "Checking that it does not only fail less often")
+        return not judge([t for t in self.case.trials if t.subject == cured and not t.distrusted], self.target).failures

@@ -80,7 +80,8 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
             continue  # It failed in its own proof, so its earlier passes were luck.
         # The slowdown itself held, so where a cure's step does not, it is the cure that was luck.
         with suppress(Drifted):
-            if come_and_go(compare(case, subject, plain, _REPEATING, shelf.target), _REPEATING).proven_on:
+            found = compare(case, subject, plain, _REPEATING, shelf.target)
+            if come_and_go(found, _REPEATING).proven_on and shelf.stays_cured(subject, plain):
                 cure = switch.but(passes=len(case.runs_of(subject)), same_output=_same_output(shelf, triage, subject))
                 yield _tried_forward(shelf, triage, cure)
 
