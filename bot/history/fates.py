@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import chain, product
 
 from bot.history.sources import Sources
 from bot.record.history import Fate, Line
@@ -105,12 +105,14 @@ def _edit(diff: bytes) -> _Edit:
         blobs = _BLOBS.search(heading)
         old, new = ([b"blob_" + blob] if blob.strip(b"0") else [] for blob in (blobs.groups() if blobs else (b"", b"")))
         return _Edit(Counter(new), Counter(old))
-    places = [_Edit(_lines(hunk, b"+"), _lines(hunk, b"-")) for hunk in hunks.split(b"\n@@")]
-    added, removed = _lines(hunks, b"+"), _lines(hunks, b"-")
+    places = [_hunk(text) for text in hunks.split(b"\n@@")]
+    added = Counter(chain.from_iterable(place.added.elements() for place in places))
+    removed = Counter(chain.from_iterable(place.removed.elements() for place in places))
     return _Edit(added - removed, removed - added, places)
 
 
-def _lines(diff: bytes, sign: bytes) -> Counter[bytes]:
-    """Lines with no word, such as a closing brace, come and go everywhere, and are left out."""
-    signed = (text[1:] for text in diff.split(b"\n") if text.startswith(sign))
-    return Counter(b" ".join(text.split()) for text in signed if re.search(rb"\w", text))
+def _hunk(diff: bytes) -> _Edit:
+    # Lines with no word, such as a closing brace, come and go everywhere.
+    lines = [(text[:1], b" ".join(text[1:].split())) for text in diff.split(b"\n") if re.search(rb"\w", text)]
+    added, removed = (Counter(text for sign, text in lines if sign == wanted) for wanted in (b"+", b"-"))
+    return _Edit(added, removed)

@@ -46,9 +46,9 @@ def _newest_to_pass(
     """
     low, high, at, unusable = -1, len(later), len(later) - 1, 0
     while low < at < high and unusable <= _MOST_UNUSABLE:
-        artifact = later[at]
-        seen = shelf.run(shelf.subject(artifact), "Trying a later release")
-        is_slow = triage.is_fast(shelf.case.runs_of(shelf.subject(artifact))) is False
+        artifact, subject = later[at], shelf.subject(later[at])
+        seen = shelf.run(subject, "Trying a later release")
+        is_slow = triage.is_fast(shelf.case.runs_of(subject)) is False
         if seen.passes and not (seen.failures or is_slow):
             return artifact, failing
         if seen.conclusive:
