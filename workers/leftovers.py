@@ -3,6 +3,7 @@
 Run as a program, it does so for a slot whose worker has died.
 """
 
+import os
 import resource
 import sys
 import time
@@ -59,10 +60,10 @@ def end_processes(slot: Path, spared: Container[int] = ()) -> None:
 
 
 def _marked(slot: Path) -> Iterator[psutil.Process]:
-    tag = _tag(slot)
+    tag, variable = _tag(slot), os.fsencode(f"{SLOT_VARIABLE}={slot}")
     for pid in psutil.pids():
-        with suppress(psutil.Error):
-            if _file_lock_limit(pid) == tag or psutil.Process(pid).environ().get(SLOT_VARIABLE) == str(slot):
+        with suppress(psutil.Error, OSError):
+            if _file_lock_limit(pid) == tag or variable in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
                 yield psutil.Process(pid)
 
 

@@ -76,7 +76,7 @@ def _landmarks(below: Floats, allowed: Ints) -> Ints:
     heavy = np.argsort(-parts, kind="stable")[:_SUSPECTS]
     heavy = heavy[parts[heavy] > 0.02]
     indices = np.concatenate([heavy - 1, heavy, np.searchsorted(below[allowed], _QUANTILES)])
-    return np.asarray(allowed[np.unique(np.clip(indices, 0, len(allowed) - 1))])
+    return np.asarray(allowed[sorted(set(np.clip(indices, 0, len(allowed) - 1)))])
 
 
 def _builds_by_first_cut(edges: Floats) -> Floats:

@@ -103,8 +103,8 @@ class Packing:
 def _had_secrets(recipe: Recipe) -> bool:
     """Whether the trial was given any: by name, or in a variable such as the address of an index with its password."""
     inherited = {} if recipe.executor == "docker" else without_secrets()
-    values = [*recipe.variables.values(), *inherited.values()]
-    return bool(recipe.secrets) or any(redact(value) != value for value in values)
+    values = "\n".join([*recipe.variables.values(), *inherited.values()])
+    return bool(recipe.secrets) or redact(values) != values
 
 
 def _public_name(way: tuple[str, ...]) -> str:
