@@ -4,15 +4,18 @@ It needs g++ and the Bazel that `.ci/install` installs.
 """
 
 import argparse
+import compileall
 import json
 import os
 import random
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import psutil
 
@@ -26,6 +29,7 @@ PLUGIN = "//xla/pjrt/c:pjrt_c_api_gpu_plugin.so"
 # Chosen so that a step along the history invalidates about as much as one along XLA's, which `main` prints.
 HEADERS, COMMITS_PER_HEADER_CHANGE, NEVER_INVALIDATED, SHARE_PER_HEADER = 8, 12, 0.27, 0.38
 XLA_INVALIDATES = {6: 0.05, 11: 0.21, 23: 0.57, 180: 0.73}
+PEER = "`git bisect run`"
 _PUBLIC = 'visibility = ["//visibility:public"]'
 SOURCES = [f"xla/lib{library}/part{library}_{part}.cc" for library in range(LIBRARIES) for part in range(SOURCES_EACH)]
 
@@ -139,44 +143,59 @@ def git_bisect(folder: Path, commits: list[str], culprit: int, kind: str) -> Cos
     return Cost(right, done.stdout.count("running "), sum(actions), seconds)
 
 
-def compare(workspace: Workspace, kind: str, folder: Path) -> dict[str, Cost]:
+def compare(seed: int, kind: str, folder: Path) -> dict[str, Cost]:
+    workspace = Workspace(seed)
     commits, log = workspace.write(folder / "xla.git", kind), folder / "failure.log"
     _run("git", "clone", "--quiet", "xla.git", "work", cwd=folder)
     failing = f"bazel --batch --output_user_root={folder}/ci build --config=cuda //xla/lib{workspace.library}:lib"
     log.write_text(_run("sh", "-c", failing, cwd=folder / "work").stderr)
-    return {
-        "`git bisect run`": git_bisect(folder, commits, workspace.culprit, kind),
-        "xla-bisect, with the log": xla_bisect(folder, commits, workspace.culprit, log),
-        "xla-bisect, no log": xla_bisect(folder, commits, workspace.culprit, None),
+    tools = {
+        PEER: partial(git_bisect, kind=kind),
+        "xla-bisect, with the log": partial(xla_bisect, log=log),
+        "xla-bisect, no log": partial(xla_bisect, log=None),
     }
+    # They take turns at going first, since a shared machine's speed drifts.
+    order = reversed(tools) if seed % 2 else tools
+    costs = {name: tools[name](folder, commits, workspace.culprit) for name in order}
+    return {name: costs[name] for name in tools}
+
+
+def print_means(kind: str, costs: dict[str, list[Cost]]) -> None:
+    peers_actions, peers_seconds = mean(c.actions for c in costs[PEER]), mean(c.seconds for c in costs[PEER])
+    for tool, runs in costs.items():
+        actions, seconds = mean(run.actions for run in runs), mean(run.seconds for run in runs)
+        cells = (
+            f"{sum(run.right for run in runs)} of {len(runs)}",
+            f"{mean(run.trials for run in runs):.1f}",
+            f"{actions:.0f} ({actions / max(peers_actions, 1):.0%})",
+            f"{seconds:.1f} ({seconds / peers_seconds:.0%})",
+        )
+        print(f"| {kind} | {tool} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, nargs="+", default=[0], help="with several, the figures are means")
     parser.add_argument("--kinds", nargs="+", choices=("analysis", "compile"), default=("analysis", "compile"))
     given = parser.parse_args()
-    workspace = Workspace(given.seed)
-    shares = (
-        f"{workspace.invalidated(step):.0%} at {step} (XLA: {real:.0%})" for step, real in XLA_INVALIDATES.items()
-    )
-    print(f"The culprit is commit {workspace.culprit} of {COMMITS}. Recompiled by distance: {', '.join(shares)}.\n")
+    first = Workspace(given.seed[0])
+    shares = (f"{first.invalidated(step):.0%} at {step} (XLA: {real:.0%})" for step, real in XLA_INVALIDATES.items())
+    print(f"{COMMITS} commits. Recompiled by distance: {', '.join(shares)}.\n")
     print("| Break | Tool | Right | Trials | Actions | CPU seconds |\n" + "| --- " * 6 + "|")
-    for kind in given.kinds:
-        with tempfile.TemporaryDirectory() as name:
-            (program := Path(name, "bin", "bazel")).parent.mkdir()
-            program.write_text(launcher(BAZEL))
-            program.chmod(0o755)
-            os.environ["PATH"] = f"{program.parent}:{os.environ['PATH']}"
-            costs = compare(workspace, kind, Path(name))
-            peer = next(iter(costs.values()))
-            for tool, cost in costs.items():
-                actions = f"{cost.actions} ({cost.actions / max(peer.actions, 1):.0%})"
-                seconds = f"{cost.seconds:.1f} ({cost.seconds / peer.seconds:.0%})"
-                print(
-                    f"| {kind} | {tool} | {'yes' if cost.right else 'no'} | {cost.trials} | {actions} | {seconds} |",
-                    flush=True,
-                )
+    # An installed package has its bytecode, and a checkout may not.
+    for package in ("bot", "workers"):
+        compileall.compile_dir(package, quiet=1)
+    with tempfile.TemporaryDirectory() as programs:
+        (program := Path(programs, "bazel")).write_text(launcher(BAZEL))
+        program.chmod(0o755)
+        os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
+        for kind in given.kinds:
+            costs = defaultdict(list)
+            for seed in given.seed:
+                with tempfile.TemporaryDirectory() as folder:
+                    for tool, cost in compare(seed, kind, Path(folder)).items():
+                        costs[tool].append(cost)
+            print_means(kind, costs)
 
 
 if __name__ == "__main__":
