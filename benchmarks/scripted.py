@@ -56,6 +56,7 @@ class Reply:
     value: float | None = None
     trouble: Trouble | None = None
     analysed: bool | None = None
+    remembered: bool = False
     widened: bool = False
     untested: str | None = None
     survey: Survey | None = None
@@ -128,7 +129,7 @@ class ScriptedFleet:
                 holds=None if build.exit_code else spec.build_key, commit=spec.xla.commit if spec.xla else None
             )
         built = self._builds[slot]
-        result = result.but(analysed=built.analysed, widened=built.widened)
+        result = result.but(analysed=built.analysed, remembered=built.remembered, widened=built.widened)
         testable = spec.recipe.test and not built.code and (built.widened or reaches_test(spec.scope))
         if testable and spec.runs and self.scheduler:
             self._nodes = self.scheduler("test", spec)

@@ -341,6 +341,8 @@ class TrialResult(Versioned, Value):
     """The trial of another bisection that produced this result."""
     analysed: bool | None = added(None)
     """Whether Bazel's analysis passed. None if there was none."""
+    remembered: bool = added(False)
+    """The analysis failed on the files alone, and a server that stays warm holds that answer."""
     widened: bool = added(False)
     """The scope's target is not part of this commit's build, so everything was built."""
     project_arguments: tuple[str, ...] = added(())

@@ -12,12 +12,13 @@ from tests.bazel.workspaces import write_files
 from workers.presets import build_command
 from workers.run.bazel import Assessment, assess
 
-# Leaves what the driver looks for after a real analysis: its events, and the link to the overridden XLA.
+# Leaves what the driver looks for after a real analysis: its events, the count of targets, and the link to XLA.
 STAND_IN = """\
 [ "$1" != --version ] || exec echo bazel 7.7.0
 for word; do
     case $word in --build_event_json_file=*) events=${word#*=} && : >"$events" ;; esac
 done
+case $* in *--nobuild*) echo "INFO: Found $(echo "$*" | sed 's/.* -- //' | wc -w) targets..." ;; esac
 mkdir -p "$XLA_BISECT_OUT/bazel/external" && ln -sfn "$XLA_DIR" "$XLA_BISECT_OUT/bazel/external/xla"
 """
 
@@ -100,7 +101,7 @@ class Slot:
         self.report.mkdir()
         self._calls.write_text("")
         done = self.run(build_command(preset, **settings), **variables or {})
-        markers = {name for name in ("analysing", "analysed", "widened") if (self.report / name).exists()}
+        markers = {name for name in ("analysing", "analysed", "remembered", "widened") if (self.report / name).exists()}
         return Build(done.returncode, done.stdout, assess(self.report, done.returncode), markers, self.calls())
 
     def calls(self):

@@ -63,11 +63,35 @@ def test_a_download_that_fails_while_an_option_loads_is_infrastructure(slot, ser
 @pytest.mark.parametrize(
     ("target", "found"), [("//xla/gpu/...", 0), ("//xla/gpu:collectives //xla/service:kernels", 1)]
 )
-def test_a_target_that_a_tag_filter_drops_is_never_a_pass(slot, target, found):
+@pytest.mark.parametrize(("scope", "quiet"), [("full", False), ("analysis", False), ("analysis", True)])
+def test_a_target_that_a_tag_filter_drops_is_never_a_pass(slot, target, found, scope, quiet):
     write_files(slot.xla, {"xla/gpu/BUILD": 'cc_library(name = "collectives", tags = ["gpu"])'})
-    build = slot.build(target=target, flags=["--build_tag_filters=-gpu"])
+    flags = ["--build_tag_filters=-gpu", "--ui_event_filters=-info" if quiet else "--announce_rc"]
+    build = slot.build({"XLA_BISECT_SCOPE": scope}, target=target, flags=flags)
     assert (build.exit_code, build.assessment.trouble.kind, build.markers) == (1, "setup", {"analysing"})
-    assert f"Found {found} target" in build.assessment.trouble.reason
+    assert (target if quiet else f"Found {found} target") in build.assessment.trouble.reason
+
+
+@pytest.mark.parametrize(("flags", "builds"), [([], 1), (["--ui_event_filters=-info"], 2)])
+def test_an_analysis_asks_for_events_only_where_the_log_has_no_count(slot, flags, builds):
+    build = slot.build({"XLA_BISECT_SCOPE": "analysis"}, flags=flags)
+    assert (build.exit_code, build.assessment) == (0, Assessment(actions=0))
+    assert build.commands.count("build") == builds
+    assert (slot.report / "analysis.json").exists() == (builds == 2)
+
+
+def test_only_an_error_that_a_warm_server_would_not_try_again_is_called_remembered(slot, tmp_path):
+    warm, tries = {"XLA_BISECT_SCOPE": "analysis", "XLA_BISECT_WARM": "new"}, tmp_path / "tries"
+    write_files(slot.xla, {"xla/service/BUILD": ""})
+    assert slot.build({"XLA_BISECT_SCOPE": "analysis"}).markers == {"analysing"}
+    assert slot.build(warm).markers == {"analysing", "remembered"}
+
+    rule = f'def _try(ctx):\n    ctx.execute(["sh", "-c", "echo >>{tries}"])\n    fail("no GPU")\n'
+    workspace = f'{WORKSPACE}load("//xla/tsl:probe.bzl", "probe")\nprobe(name = "gpu")\n'
+    write_files(slot.xla, {"xla/tsl/probe.bzl": rule + "probe = repository_rule(_try)", "WORKSPACE": workspace})
+    for number in (1, 2):
+        build = slot.build(warm, target="@gpu//:headers")
+        assert (build.exit_code, build.markers, tries.read_text()) == (1, {"analysing"}, "\n" * number)
 
 
 def test_a_dependency_is_replaced_and_a_wrong_name_for_it_is_noticed(slot):

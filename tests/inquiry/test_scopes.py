@@ -1,6 +1,7 @@
 """The failure decides how much a trial builds, and the scope widens where that is too little."""
 
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
@@ -82,6 +83,28 @@ def test_an_analysis_is_repeated_four_times_however_cheap_it_is():
     assert 4 == repeats(MISSING, bazel(analysis={7: MISSING})) < repeats(COMPILE, bazel(part={7: COMPILE}))
 
 
+def remembering(build):
+    """With a warm server, and an error that comes from the files alone."""
+    return lambda call: replace(reply := build(call), remembered=reply.analysed is False)
+
+
+def test_an_error_that_the_server_remembers_gets_the_shortest_proof():
+    answer = bisect(12, build=remembering(bazel(analysis={7: MISSING})), log=MISSING, repo=PRESET)
+    assert answer.named == ("culprit", 7)
+    assert "in this order: fail pass fail fail." in answer.text
+
+
+@pytest.mark.parametrize("accidents", [range(0, 99, 2), range(1, 99, 2), range(2, 99), range(2), range(3), [1], [2]])
+def test_a_machine_that_only_imitates_a_remembered_error_gets_no_commit_blamed(accidents):
+    calls = count()
+
+    def build(call):
+        return bazel(analysis={0 if next(calls) in accidents else 12: MISSING})(call)
+
+    answer = bisect(12, build=remembering(build), log=MISSING, repo=PRESET)
+    assert answer.named[1] in (None, 12)
+
+
 @pytest.mark.parametrize(
     ("build", "scope"), [(bazel(analysis={7: MISSING}), "analysis"), (bazel(part={7: COMPILE}), "target")]
 )
@@ -154,6 +177,21 @@ def test_a_patch_is_offered_only_after_a_full_build(rest, outcome):
     answer = bisect(12, build=build, log=MISSING, repo=PRESET, workaround=True)
     assert [(tried["outcome"], bool(tried["patch"])) for tried in answer["workarounds"]] == [(outcome, not rest)]
     assert (12, "full") in answer.tried("scope")
+
+
+def test_a_patch_that_passes_only_three_times_is_no_workaround_for_a_remembered_error():
+    def outcomes(lucky):
+        patched = count()
+
+        def build(call):
+            is_cured = call.spec.patches and lucky(next(patched))
+            return bazel(analysis={} if is_cured else {7: MISSING})(call)
+
+        answer = bisect(12, build=remembering(build), log=MISSING, repo=PRESET, workaround=True)
+        return [tried["outcome"] for tried in answer["workarounds"]]
+
+    assert outcomes(lambda number: True) == ["passes"]
+    assert "passes" not in outcomes(lambda number: number < 3)
 
 
 def test_all_looks_behind_an_analysis_break_with_a_full_build():

@@ -73,7 +73,8 @@ def assignments(settings: dict[str, str]) -> list[str]:
 
 def _driver(*parts: str) -> list[str]:
     """The functions that both steps use, followed by a step's own parts."""
-    return [read_script(f"driver/{part}.sh") for part in ("report", "bazel", "share", "overrides", "labels", *parts)]
+    shared = ("report", "bazel", "server", "share", "overrides", "labels")
+    return [read_script(f"driver/{part}.sh") for part in (*shared, *parts)]
 
 
 def quote_flag(flag: str) -> str:

@@ -104,16 +104,18 @@ class Assessment:
 
 def assess(report_dir: Path, exit_code: int, *, sought: bool = False) -> Assessment:
     """What a preset's build says about its commit. `sought`: it failed with the error that the bisection looks for."""
-    events = _events(_tail(report_dir, "build.json") or _tail(report_dir, "analysis.json"))
+    events = _events(_tail(report_dir, "build.json"))
+    # An analysis runs no action.
+    actions = 0 if not events and os.path.lexists(report_dir / "analysis.log") else _actions(events)
     if exit_code in (0, SKIP_EXIT_CODE):
-        return Assessment(actions=_actions(events))
+        return Assessment(actions=actions)
     if reason := _setup_fault(report_dir, exit_code):
         return Assessment(Trouble(kind="setup", reason=reason))
     if not sought and (reason := _lack(report_dir, events)):
-        return Assessment(Trouble(kind="setup", reason=reason), _actions(events))
+        return Assessment(Trouble(kind="setup", reason=reason), actions)
     if reason := _infrastructure_fault(report_dir, exit_code, events):
-        return Assessment(Trouble(kind="infrastructure", reason=reason), _actions(events))
-    return Assessment(actions=_actions(events))
+        return Assessment(Trouble(kind="infrastructure", reason=reason), actions)
+    return Assessment(actions=actions)
 
 
 def _setup_fault(report_dir: Path, exit_code: int) -> str | None:
@@ -187,7 +189,7 @@ def _actions(events: list[_Event]) -> int | None:
 
 def _events(text: str) -> list[_Event]:
     events = []
-    for line in text.split("\n")[-20_000:]:
+    for line in filter(None, text.split("\n")[-20_000:]):
         try:
             events.append(_Event.model_validate_json(line))
         except ValidationError:

@@ -25,7 +25,7 @@ from workers.run.gpu_loan import GpuLoan
 from workers.run.grants import require_granted, secrets_of
 from workers.run.installing import read_installation
 from workers.run.kept_files import Packing
-from workers.run.stages import analysed, project_arguments, widened
+from workers.run.stages import analysed, project_arguments, remembered, widened
 from workers.run.steps import CANCELLED, Steps, Stopped
 from workers.run.trial_log import TrialLog
 from workers.run.xla_use import watching_xla
@@ -115,6 +115,7 @@ class TrialRun:
                 if recipe.bazel:
                     self._result = self._result.but(
                         analysed=analysed(workspace.report),
+                        remembered=remembered(workspace.report),
                         widened=widened(workspace.report),
                         project_arguments=project_arguments(workspace.report),
                     )

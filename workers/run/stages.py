@@ -14,6 +14,11 @@ def analysed(report: Path) -> bool | None:
     return _marked(report, "analysed") if _marked(report, "analysing") else None
 
 
+def remembered(report: Path) -> bool:
+    """Whether the analysis failed in a way that the warm server will only recall while no file changes."""
+    return _marked(report, "remembered")
+
+
 def widened(report: Path) -> bool:
     """Whether the scope's target was missing, so that everything was built."""
     return _marked(report, WIDENED)

@@ -63,10 +63,12 @@ def order_for(track: Track, good: Evidence, bad: Evidence, *, brief: bool) -> Or
     if _may_be_chance(track, bad):
         accidents = [each for each in case.ledger.incidents if judge(each.failed, track.target).failures]
         return Order(steps + _AFTER_AN_ACCIDENT * min(len(accidents), _MOST_ACCIDENTS))
+    if not is_cure and all(result.remembered for result in case.results_of(bad.subject)):
+        return Order(steps[:_SHORTEST])  # The next steps change no file, so Bazel's server would only recall them.
     # Only the trials before the proof count, so that later questions do not change it.
     before = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
     repeats = _FEWEST_REPEATS if is_cure or not bad.repeated else 0
-    brief = brief or track.target.in_analysis  # More repeats would only hear what Bazel's server remembers.
+    brief = brief or track.target.in_analysis  # No action runs in it, so accidents are rare.
     builds_to_spare = 0 if brief else case.request.limits.builds // 2 - sum(trial.built for trial in before)
     seconds = max(_ALWAYS_AFFORDABLE, _SHARE * _seconds(trial for trial in before if not trial.repeat))
     # The search's own trials may have made the first two steps.

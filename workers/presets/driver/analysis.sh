@@ -20,24 +20,41 @@ analyse() {
     thrift=--noshow_progress
     [ "$version" -lt 600 ] || thrift="$thrift --nogenerate_json_trace_profile --experimental_fsvc_threads=8"
     tried=
-    while [ "$tried" != "$(cat "$bazelrc")" ]; do
-        tried=$(cat "$bazelrc")
-        # shellcheck disable=SC2086
-        build analysis "$targets" --nobuild $thrift >"$report/analysis.log" 2>&1
+    while current=$(cat "$bazelrc") && [ "$current" != "$tried" ]; do
+        tried=$current
+        analyse_once >"$report/analysis.log" 2>&1
         analysis=$?
         for_each_override adapt_override
     done
     cat "$report/analysis.log"
 }
 
-# Tag filters drop even a target that is named outright, and Bazel then succeeds. The count comes from its events,
-# since a workspace can switch off the line that gives it.
+# Events are slow to start, so they are written only if they will be read: by a build that follows, or for the count
+# of targets, where the workspace switches off the line that gives it.
+# shellcheck disable=SC2086
+analyse_once() (
+    set -f
+    if [ "$scope" = analysis ]; then
+        run_bazel build --nobuild $thrift -- $targets || exit
+        [ -z "$(targets_in_log)" ] || exit 0
+    fi
+    build analysis "$targets" --nobuild $thrift
+)
+
+targets_in_log() {
+    sed -n 's/^INFO: Found \([0-9][0-9]*\) target.*/\1/p' "$report/analysis.log" | tail -n 1
+}
+
+# Tag filters drop even a target that is named outright, and Bazel then succeeds.
 targets_were_dropped() {
-    grep -qs '"started":' "$report/analysis.json" || return 1
-    found=$(grep -c '"configured":' "$report/analysis.json")
+    if grep -qs '"started":' "$report/analysis.json"; then
+        kept=$(grep -c '"configured":' "$report/analysis.json")
+    else
+        kept=$(targets_in_log)
+    fi
     named=$(echo "$targets" | tr ' ' '\n' | sort -u | grep -cvE '^$|\.\.\.|:(all|all-targets|\*)$')
     case " $targets" in *" -"*) named=0 ;; esac
-    [ "$found" = 0 ] || [ "$found" -lt "$named" ]
+    [ -n "$kept" ] && { [ "$kept" = 0 ] || [ "$kept" -lt "$named" ]; }
 }
 
 # Ends the step unless the analysis passed, on the commits under trial and with something to build.
@@ -50,5 +67,7 @@ check_analysis() {
     fi
     check_overrides
     [ "$analysis" -gt 1 ] || : >"$accepted"
-    [ "$analysis" = 0 ] || exit "$analysis"
+    [ "$analysis" != 0 ] || return 0
+    ! server_remembers_failure || : >"$report/remembered"
+    exit "$analysis"
 }

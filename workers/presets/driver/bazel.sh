@@ -34,12 +34,6 @@ check_remote_header() {
     stop bad-header "REMOTE_CACHE_HEADER is not one line of NAME=VALUE"
 }
 
-# Where the worker keeps the server warm for the next step, it also ends it.
-shut_down_on_exit() {
-    [ -n "${XLA_BISECT_WARM:-}" ] || trap 'bazel --bazelrc="$bazelrc" shutdown >/dev/null 2>&1' EXIT
-    trap 'exit 143' HUP INT TERM
-}
-
 # Usage: build NAME TARGETS OPTION... Keeps the events in NAME.json. TARGETS is split at spaces, but never globbed.
 build() (
     events=$report/$1.json
@@ -83,31 +77,27 @@ drop_option() {
 
 # Tests can pass this file to Bazel too, and get the same XLA and the same outputs.
 write_bazelrc() {
-    : >"$bazelrc"
     : >"$share_file"
-    add_options startup "--output_base=$XLA_BISECT_OUT/bazel" "--output_user_root=$XLA_BISECT_CACHE/bazel"
-    # Ends a server whose client was killed before it could ask for that.
-    add_options startup "--max_idle_secs=$([ -n "${XLA_BISECT_WARM:-}" ] && echo 1800 || echo 30)"
-    # The server's java.log would quote the options and the environment of every command, secrets included.
-    add_options startup --host_jvm_args=-Djava.util.logging.config.file=/dev/null
-    # With few cores, Java's optimising compiler takes more time from the analysis than it gives back.
-    [ "$(nproc)" -gt 4 ] || add_options startup --host_jvm_args=-XX:TieredStopAtLevel=1
-    # Bazel 6's Java would make new classes for each place that joins strings, which takes a tenth of its start.
-    [ "$version" -ge 700 ] || add_options startup --host_jvm_args=-Djava.lang.invoke.stringConcat=BC_SB
-    # Java would otherwise stop for a full collection several times while Bazel's classes load.
-    add_options startup --host_jvm_args=-XX:MetaspaceSize=128m
-    add_options try-import "$share_file"
-    [ -z "$options" ] || add_options build "$options"
-    # The log shows that the tests ran, so no filter of the workspace may drop them.
-    # shellcheck disable=SC2086
-    add_options build:named_tests --build_tag_filters= --test_tag_filters= --test_size_filters= $test_options
-    add_options build "--disk_cache=$XLA_BISECT_CACHE/disk" "--repository_cache=$XLA_BISECT_CACHE/repository"
-    add_options build "$@" --color=no --curses=no
-    [ -z "$remote_cache" ] || add_options build "--remote_cache=$remote_cache"
-    [ "${XLA_BISECT_TRUSTED:-}" = 1 ] || add_options build --remote_upload_local_results=false
-    [ "${XLA_BISECT_FRESH:-}" != 1 ] || add_options build --disk_cache= --noremote_accept_cached
+    {
+        option_lines startup "$(server_options)"
+        option_lines try-import "$share_file"
+        # The log shows that the tests ran, so no filter of the workspace may drop them.
+        # shellcheck disable=SC2086
+        option_lines build:named_tests --build_tag_filters= --test_tag_filters= --test_size_filters= $test_options
+        option_lines build "$(build_options "$@")"
+    } >"$bazelrc"
+}
+
+# Usage: build_options FLAG... Prints one option a line. A later one overrules an earlier.
+build_options() {
+    [ -z "$options" ] || printf '%s\n' "$options"
+    printf '%s\n' "--disk_cache=$XLA_BISECT_CACHE/disk" "--repository_cache=$XLA_BISECT_CACHE/repository"
+    printf '%s\n' "$@" --color=no --curses=no
+    [ -z "$remote_cache" ] || printf '%s\n' "--remote_cache=$remote_cache"
+    [ "${XLA_BISECT_TRUSTED:-}" = 1 ] || echo --remote_upload_local_results=false
+    [ "${XLA_BISECT_FRESH:-}" != 1 ] || printf '%s\n' --disk_cache= --noremote_accept_cached
     # Newer Bazels keep whole unpacked repositories in that cache, which is trimmed file by file.
-    [ "$version" -lt 803 ] || add_options build --repo_contents_cache=
+    [ "$version" -lt 803 ] || echo --repo_contents_cache=
 }
 
 # Usage: use_bazel VERSIONS. Has Bazelisk run the first of them in XLA's checkout. With none, XLA's own version stays.

@@ -1,4 +1,5 @@
 # The build step. The preset's settings are above, and Bazel's flags are in "$@".
+scope=${XLA_BISECT_SCOPE:-full}
 command -v bazel >/dev/null || stop no-bazel "no bazel in $PATH"
 check_remote_header
 rm -f "$XLA_BISECT_OUT/build-events.json"
@@ -29,7 +30,6 @@ check_analysis
 : >"$report/analysed"
 passed analysed
 
-scope=${XLA_BISECT_SCOPE:-full}
 [ "$scope" != analysis ] || exit 0
 tell_share
 case $scope in

@@ -9,8 +9,12 @@ PLUGIN = "//xla/pjrt/c:pjrt_c_api_gpu_plugin.so"
 
 # Before 2024-01-31 configure.py was TensorFlow's, which reads variables and asks for the rest. Git ignores the file
 # that either one writes, so the other's must go. Without capabilities both ask the GPU, which a build does not need.
-# Without --nccl the build differs from every CUDA job of XLA's own.
+# Without --nccl the build differs from every CUDA job of XLA's own. The script reads nothing under xla/, so the file
+# of a run that passed serves the bisection's next trial, unless something else has changed.
 _CONFIGURE_XLA = """\
+if [ "${XLA_BISECT_WARM:-}" = kept ] && [ -e configure.py ]; then
+    [ -n "$(find ./* -path ./xla -prune -o -newer xla_configure.bazelrc -print 2>&1)" ] || exit 0
+fi
 rm -f .tf_configure.bazelrc xla_configure.bazelrc
 capabilities=${CUDA_COMPUTE_CAPABILITIES:-8.0}
 if grep -qs TF_NEED_CUDA configure.py; then
@@ -19,7 +23,10 @@ if grep -qs TF_NEED_CUDA configure.py; then
     exec python3 configure.py </dev/null
 fi
 ! grep -qs -e --nccl configure.py || nccl=--nccl
-exec python3 configure.py --backend CUDA --cuda_compute_capabilities "$capabilities" $nccl"""
+python3 configure.py --backend CUDA --cuda_compute_capabilities "$capabilities" $nccl && exit
+status=$?
+rm -f xla_configure.bazelrc
+exit $status"""
 
 
 @dataclass(frozen=True)

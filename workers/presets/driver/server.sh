@@ -1,0 +1,44 @@
+# Bazel's server: how it starts, what it remembers, and when it ends.
+
+# Prints its startup options, one a line.
+server_options() {
+    printf '%s\n' "--output_base=$XLA_BISECT_OUT/bazel" "--output_user_root=$XLA_BISECT_CACHE/bazel"
+    # Ends a server whose client was killed before it could ask for that.
+    if [ -n "${XLA_BISECT_WARM:-}" ]; then echo --max_idle_secs=1800; else echo --max_idle_secs=30; fi
+    # The server's java.log would quote the options and the environment of every command, secrets included.
+    java_options -Djava.util.logging.config.file=/dev/null
+    # With few cores, Java's optimising compiler takes more time from the analysis than it gives back.
+    [ "$(nproc)" -gt 4 ] || java_options -XX:TieredStopAtLevel=1
+    # Java would otherwise stop for a full collection several times while Bazel's classes load.
+    java_options -XX:MetaspaceSize=128m
+    # Large pages spare the kernel most of its faults while the heap grows.
+    java_options -XX:+UseTransparentHugePages
+    [ "$version" -ge 700 ] || tune_java_11
+}
+
+# For the Java that Bazel 6 brings. A later one needs none of this, and is told to ignore what it does not know.
+tune_java_11() {
+    java_options -XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockExperimentalVMOptions
+    # It would make new classes for each place that joins strings.
+    java_options -Djava.lang.invoke.stringConcat=BC_SB
+    # Its table of names does not grow, and is far too small for Bazel.
+    java_options -XX:SymbolTableSize=300007
+    # The classes get large pages too.
+    java_options -XX:+UseLargePagesInMetaspace -XX:InitialBootClassLoaderMetaspaceSize=32m
+}
+
+java_options() {
+    printf -- '--host_jvm_args=%s\n' "$@"
+}
+
+# A server keeps all that it has worked out from files, errors too. Only a repository that failed is fetched again.
+server_remembers_failure() {
+    [ -n "${XLA_BISECT_WARM:-}" ] && [ -e "$XLA_BISECT_OUT/bazel/server/server.pid.txt" ] || return 1
+    ! line_of analysis '[Ff]etch|[Dd]ownload|module extension' >/dev/null
+}
+
+# Where the worker keeps the server warm for the next step, it also ends it.
+shut_down_on_exit() {
+    [ -n "${XLA_BISECT_WARM:-}" ] || trap 'bazel --bazelrc="$bazelrc" shutdown >/dev/null 2>&1' EXIT
+    trap 'exit 143' HUP INT TERM
+}
