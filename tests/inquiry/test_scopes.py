@@ -75,23 +75,20 @@ def test_a_narrow_proof_says_its_scope_and_calls_no_pin_good(log, build, scope, 
     assert said in answer.text and answer["newest_pass"] is None
 
 
-def test_an_analysis_is_repeated_four_times_however_cheap_it_is():
-    def repeats(log, build):
-        answer = bisect(12, build=lambda call: replace(build(call), seconds=0.01), log=log, repo=PRESET)
-        return sum(trial["repeat"] for trial in answer["trials"])
-
-    assert 4 == repeats(MISSING, bazel(analysis={7: MISSING})) < repeats(COMPILE, bazel(part={7: COMPILE}))
-
-
 def remembering(build):
     """With a warm server, and an error that comes from the files alone."""
     return lambda call: replace(reply := build(call), remembered=reply.analysed is False)
 
 
-def test_an_error_that_the_server_remembers_gets_the_shortest_proof():
-    answer = bisect(12, build=remembering(bazel(analysis={7: MISSING})), log=MISSING, repo=PRESET)
+@pytest.mark.parametrize(("remembered", "seconds", "steps"), [(True, 0.01, 4), (False, 60, 6), (False, 0.01, 13)])
+def test_only_an_error_that_the_server_remembers_gets_the_shortest_proof(remembered, seconds, steps):
+    def build(call):
+        reply = bazel(analysis={7: MISSING})(call)
+        return replace(reply, seconds=seconds, remembered=remembered and bool(reply.code))
+
+    answer = bisect(12, build=build, log=MISSING, repo=PRESET)
     assert answer.named == ("culprit", 7)
-    assert "in this order: fail pass fail fail." in answer.text
+    assert sum(trial["repeat"] for trial in answer["trials"]) == steps - 2, "the search made the first two"
 
 
 @pytest.mark.parametrize("accidents", [range(0, 99, 2), range(1, 99, 2), range(2, 99), range(2), range(3), [1], [2]])

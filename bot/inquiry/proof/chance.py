@@ -68,7 +68,6 @@ def order_for(track: Track, good: Evidence, bad: Evidence, *, brief: bool) -> Or
     # Only the trials before the proof count, so that later questions do not change it.
     before = list(takewhile(lambda t: not (t.repeat and t.subject in (good.subject, bad.subject)), case.trials))
     repeats = _FEWEST_REPEATS if is_cure or not bad.repeated else 0
-    brief = brief or track.target.in_analysis  # No action runs in it, so accidents are rare.
     builds_to_spare = 0 if brief else case.request.limits.builds // 2 - sum(trial.built for trial in before)
     seconds = max(_ALWAYS_AFFORDABLE, _SHARE * _seconds(trial for trial in before if not trial.repeat))
     # The search's own trials may have made the first two steps.

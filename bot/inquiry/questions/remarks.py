@@ -8,8 +8,6 @@ from bot.record.history import XLA
 from bot.record.verdict import Verdict
 from workers.diagnosis import numbers_differ
 
-_QUOTED = 200
-
 
 def with_remarks(case: Case, verdict: Verdict) -> Verdict:
     return verdict.noting(*_remarks(case, verdict))
@@ -47,7 +45,7 @@ def _about_the_target(case: Case, verdict: Verdict) -> Iterator[str]:
         alike = (failure for failure in asked.failures if numbers_differ(side.failure, failure))
         if logged := next(alike, None):
             yield (
-                f"The numbers differ from the log's (`{logged.error[:_QUOTED]}`), so a later commit may have made it "
+                f"The numbers differ from the log's (`{logged.error[:200]}`), so a later commit may have made it "
                 "worse. To find that one, have the test fail only beyond the log's size."
             )
     source = next((trial for trial in case.trials if trial.id == case.bisection.target_trial), None)
