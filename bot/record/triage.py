@@ -67,6 +67,8 @@ class Triage(Value):
     releases: Pair | None = None
     nightlies: Pair | None = None
     fixed_in: Artifact | None = None
+    fix_passes: int = 0
+    """How many runs that release passed. No number of them rules out a rarer failure, so the report gives it."""
     still_fails_in: Artifact | None = None
     switches: tuple[Switch, ...] = ()
     """Those that cure it, narrowest first."""
@@ -100,11 +102,11 @@ class Triage(Value):
         from_good, from_bad = (abs(median(values) - each) for each in self.releases.medians)
         return from_good < from_bad
 
-    def with_fix(self, pair: Pair, *, is_whole: bool) -> "Triage":
-        """The failure goes between the pair's `bad` and its later `good`, or else only becomes rarer there."""
-        if not is_whole:
+    def with_fix(self, pair: Pair, *, passes: int) -> "Triage":
+        """The failure goes between the pair's `bad` and its later `good`. With no `passes`, it only becomes rarer."""
+        if not passes:
             return self.noting(f"It is rarer in {pair.good.name}, but was seen there too, so that is no fix.")
-        triage = self.but(fixed_in=pair.good)
+        triage = self.but(fixed_in=pair.good, fix_passes=passes)
         if pair.medians:
             after, before = pair.medians
             triage = triage.noting(f"{pair.good.name} took the median from {before:.4g} to {after:.4g}.")

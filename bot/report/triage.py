@@ -62,7 +62,8 @@ def triage_report(page: Page, triage: Triage, *, with_suspects: bool) -> str:
 
 def fix_sentence(triage: Triage) -> str | None:
     if triage.fixed_in:
-        return f"It is fixed in {triage.fixed_in.name}."
+        evidence = f", where {count(triage.fix_passes, 'run')} passed and none failed" if triage.fix_passes else ""
+        return f"It is fixed in {triage.fixed_in.name}{evidence}."
     return f"It is not fixed yet: {triage.still_fails_in.name} has it." if triage.still_fails_in else None
 
 

@@ -77,6 +77,17 @@ def test_one_lucky_pass_of_a_bad_release_blames_neither_another_nor_the_machine(
     assert found(answer) == ("1.2", "1.3", "1.7") and "was odd" not in answer.text
 
 
+def test_a_fix_is_reported_with_the_runs_that_it_rests_on():
+    ran = []
+
+    def test(number, call):
+        ran.append(number)
+        return FAIL if 3 <= number < 7 else PASS
+
+    answer = triage(test, size=8, good="1.2", bad="1.3")
+    assert f"It is fixed in toy 1.7, where {ran.count(7)} runs passed and none failed." in answer.text
+
+
 @pytest.mark.parametrize("unlucky", range(12))
 def test_a_release_that_still_hangs_now_and_then_is_no_fix(unlucky):
     """Only the first release of the seeming fix hangs, and only once."""

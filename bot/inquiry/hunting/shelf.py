@@ -67,9 +67,10 @@ class Shelf(Catalogue):
         [seen] = tried(BATCH if self.target.worse else 1)
         return seen if seen.failures else tried(self.enough_runs)[0]
 
-    def stays_cured(self, cured: Subject, failing: Subject) -> bool:
-        """A hang may only have become rarer. So the cure runs as long as one failure took, and must never fail."""
+    def clean_runs(self, cured: Subject, failing: Subject) -> int:
+        """A cure's passes, or 0 if it ever failed. A hang may only be rarer, so it runs as long as one failure took."""
         failure = min((run.seconds for run in self.case.runs_of(failing) if run.exit_code), default=0)
         runs = min(CLEAN_RUNS, int(failure / (min(run.seconds for run in self.case.runs_of(cured)) or 1)))
         sample(self.case, [cured], self.target, runs, "Checking that it does not only fail less often")
-        return not judge([t for t in self.case.trials if t.subject == cured and not t.distrusted], self.target).failures
+        seen = judge([t for t in self.case.trials if t.subject == cured and not t.distrusted], self.target)
+        return 0 if seen.failures else seen.passes

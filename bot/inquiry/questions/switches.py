@@ -81,8 +81,8 @@ def _cures(shelf: Shelf, triage: Triage, switches: list[Switch]) -> Iterator[Swi
         # The slowdown itself held, so where a cure's step does not, it is the cure that was luck.
         with suppress(Drifted):
             found = compare(case, subject, plain, _REPEATING, shelf.target)
-            if come_and_go(found, _REPEATING).proven_on and shelf.stays_cured(subject, plain):
-                cure = switch.but(passes=len(case.runs_of(subject)), same_output=_same_output(shelf, triage, subject))
+            if come_and_go(found, _REPEATING).proven_on and (passes := shelf.clean_runs(subject, plain)):
+                cure = switch.but(passes=passes, same_output=_same_output(shelf, triage, subject))
                 yield _tried_forward(shelf, triage, cure)
 
 

@@ -30,7 +30,7 @@ def find_fixed_release(shelf: Shelf, triage: Triage) -> Triage:
             line = [passing, *shelf.between(failing, passing, kind)[::-1], failing]
             prior = [(len(line) - at) ** -2.0 for at in range(1, len(line))]
             if pair := proven_pair(shelf, line, f"Searching for the {kind} that fixes it", prior):
-                return triage.with_fix(pair, is_whole=shelf.stays_cured(*map(shelf.subject, (pair.good, pair.bad))))
+                return triage.with_fix(pair, passes=shelf.clean_runs(*map(shelf.subject, (pair.good, pair.bad))))
         elif later and failing != later[-1]:
             note = f"What was tried after {failing.version} cannot be installed here, or fails another way."
             triage = triage.noting(note)
@@ -79,6 +79,6 @@ def try_upgrades(shelf: Shelf, triage: Triage) -> Triage:
         other = Shelf(case, name, held=held.without(name), ends={versions[name]: failing})
         if newer := other.between(other.named(versions[name], "bad"), None):
             found = compare(case, other.subject(newer[-1]), failing, f"Trying the newest {name}", shelf.target)
-            if come_and_go(found).proven_on and shelf.stays_cured(other.subject(newer[-1]), failing):
+            if come_and_go(found).proven_on and shelf.clean_runs(other.subject(newer[-1]), failing):
                 return triage.but(upgrade=newer[-1])
     return triage
