@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +10,7 @@ from functools import lru_cache
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from bot.check.cpp_text import STRING, outline
+from bot.check.cpp_text import STRING, WORD, outline
 from workers.config.grouping import grouped
 
 _CPP = Language(tree_sitter_cpp.language())
@@ -20,7 +21,9 @@ _ANNOTATION = re.compile(r"(?<=\s)(?<!define )(?:ABSL_|TF_(?:ATTRIBUTE_|MUST_|GU
 _RECORDS = ("class_specifier", "struct_specifier", "union_specifier")
 _DECLARATIONS = ("declaration", "field_declaration", "function_definition", "type_definition")
 _CONTAINERS = ("template_declaration", "linkage_specification", "declaration_list", "ERROR")
+_MACROS = ("preproc_def", "preproc_function_def")
 _NAMES = ("identifier", "field_identifier", "type_identifier")
+_BRACE = re.compile(rf"\bnamespace\s+([\w:]+)\s*\{{|[{{}}]|{STRING.pattern}|'.'".encode())
 _PROTO = re.compile(
     r"package\s+(?P<package>[\w.]+)|(?P<block>message|enum|oneof|service)\s+(?P<title>\w+)\s*\{|(?P<brace>[{}])"
     r"|(?P<member>\b(?P<type>[\w.]+(?:<[^>]*>)?\s+)?(?P<name>\w+)\s*=\s*-?\d+[^;{}]*);"
@@ -58,7 +61,8 @@ def declarations(text: str, *, proto: bool = False) -> dict[str, list[Declaratio
         found = _in_proto(code)
     else:
         code = _DEPRECATING_MACRO.sub(lambda macro: f"[[deprecated{(macro[1] or '').replace('()', '')}]]", code)
-        found = _within(Parser(_CPP).parse(_ANNOTATION.sub("", code).encode()).root_node, (), is_member=False)
+        source = _ANNOTATION.sub("", code).encode()
+        found = _in_namespaces(Parser(_CPP).parse(source).root_node, _namespaces(source))
     return grouped(found, lambda declaration: declaration.name)
 
 
@@ -77,6 +81,33 @@ def _text(node: Node | None, until: Node | None = None) -> str:
     return " ".join(content.decode(errors="replace").split()).replace("( ", "(").rstrip(";")
 
 
+def _namespaces(source: bytes) -> list[tuple[int, Scope]]:
+    """The namespace from each offset on. Braces tell it, because the parser loses one that holds unknown macros."""
+    changes: list[tuple[int, Scope]] = [(0, ())]
+    opened: list[Scope] = [()]
+    for mark in _BRACE.finditer(source):
+        if mark[0].endswith(b"{"):
+            opened.append((*opened[-1], *WORD.findall((mark[1] or b"").decode())))
+        elif mark[0] == b"}" and len(opened) > 1:
+            opened.pop()
+        if opened[-1] != changes[-1][1]:
+            changes.append((mark.end(), opened[-1]))
+    return changes
+
+
+def _in_namespaces(parent: Node, namespaces: list[tuple[int, Scope]]) -> Iterator[Declaration]:
+    for node in parent.named_children:
+        if node.type == "namespace_definition" or _is_container(node):
+            yield from _in_namespaces(node, namespaces)
+        else:
+            _, scope = namespaces[bisect_right(namespaces, node.start_byte, key=lambda change: change[0]) - 1]
+            yield from _declared_by(node, scope, is_member=False)
+
+
+def _is_container(node: Node) -> bool:
+    return node.type in _CONTAINERS or (node.type.startswith("preproc_") and node.type not in _MACROS)
+
+
 def _within(parent: Node, scope: Scope, *, is_member: bool, private: bool = False) -> Iterator[Declaration]:
     for node in parent.named_children:
         if node.type == "access_specifier":
@@ -87,11 +118,9 @@ def _within(parent: Node, scope: Scope, *, is_member: bool, private: bool = Fals
 
 def _declared_by(node: Node, scope: Scope, is_member: bool) -> Iterator[Declaration]:
     kind, name, body = node.type, _text(node.child_by_field_name("name")), node.child_by_field_name("body")
-    if kind == "namespace_definition" and body:
-        yield from _within(body, (*scope, *filter(None, name.split("::"))), is_member=False)
-    elif kind in ("preproc_def", "preproc_function_def"):
+    if kind in _MACROS:
         yield Declaration((), name, _text(node, node.child_by_field_name("value")))
-    elif kind in _CONTAINERS or kind.startswith("preproc_"):
+    elif _is_container(node):
         yield from _within(node, scope, is_member=is_member)
     elif kind in _RECORDS and body:
         clauses = (child for child in node.named_children if child.type == "base_class_clause")

@@ -94,3 +94,14 @@ def test_what_is_removed_renamed_moved_changed_or_deprecated(update):
     assert by_name["Dropped"].line == 13
     assert "`xla/far.h`" in by_name["xla::Leaves"].detail
     assert forecast.newest_clean == made.commits[0]
+
+
+def test_a_name_keeps_its_namespace_in_a_header_whose_macros_mislead_the_parser(update):
+    puzzle = "struct Binding {\n  MY_MEMBERS(int)\n};\nMY_END\n"
+    header = "namespace xla::ffi {\nint Api();\n%s}\n"
+    steps = [
+        {"xla/old.h": header % "", "xla/new.h": ""},
+        {"xla/old.h": "", "xla/new.h": header % puzzle},
+    ]
+    code = '#include "xla/old.h"\n#include "xla/new.h"\nint api = xla::ffi::Api();\n'
+    assert update(steps, {"a.cc": code}).check().findings == ()
