@@ -122,7 +122,8 @@ def _compare_trees(head: Consumer, base: str, patches: Sequence[Patch]) -> tuple
 
 
 def _pinned(xla: Repository, pin: Pin) -> str:
-    problem = f"{pin.file} pins {pin.commit[:40]}, which is not a commit of {xla.name}"
+    where = f" at {pin.url}" if pin.url else ""
+    problem = f"{pin.written_in or pin.file} pins {pin.commit[:40]}{where}, which is not a commit of {xla.name}"
     remedy = "correct the pin, fetch it, or give the repository that has it as --upstream"
     return xla.require(pin.commit, problem, remedy)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from bot.check.need import Need
 from bot.check.timeline import Timeline
-from workers.patches import touched_paths
+from workers.patches import PatchRejected, touched_paths
 from workers.patches.apply import rejection_of
 from workers.patches.unified import Diff
 from workers.trial import Patch
@@ -40,9 +40,12 @@ class Applies(Need):
     def is_met(self, timeline: Timeline, position: int) -> bool:
         files = tuple(timeline.blob(path, position) for path in self.paths)
         if files not in self._known:
-            patches = [need.patch for need in self.earlier if need.is_met(timeline, position)]
-            self._known[files] = not rejection_of(timeline.xla, timeline.commits[position], [*patches, self.patch])
+            self._known[files] = not self._rejection(timeline, position)
         return self._known[files]
+
+    def _rejection(self, timeline: Timeline, position: int) -> PatchRejected | None:
+        patches = [need.patch for need in self.earlier if need.is_met(timeline, position)]
+        return rejection_of(timeline.xla, timeline.commits[position], [*patches, self.patch])
 
     def fate(self, timeline: Timeline, position: int, lost: int | None, replacement: Need | None) -> str:
         if self._has_landed(timeline, position) or (lost and self._has_landed(timeline, lost)):
@@ -51,7 +54,11 @@ class Applies(Need):
             if gone := timeline.deleted_at(path, position):
                 moved = timeline.moved_to(path, gone)
                 return f"no longer applies: `{path}` " + (f"moved to `{moved}`" if moved else "was removed")
-        return "no longer applies" if lost else "does not apply"
+        if lost:
+            return "no longer applies"
+        # No commit of XLA explains it, so the patcher's own words are all there is to go by.
+        reason = str(self._rejection(timeline, position)).partition(f"{self.name}: ")[2]
+        return f"does not apply: {reason}"
 
     def _has_landed(self, timeline: Timeline, position: int) -> bool:
         """Whether XLA already reads as every hunk would leave it, apart from white space and the outer context."""

@@ -16,8 +16,11 @@ from bot.check.uses import Consumer
 from workers.git.snapshot import Snapshot
 from workers.patches import touched_paths
 from workers.pins.archives import origin_of
+from workers.pins.bazel import holder_of
 from workers.pins.dependencies import dependency_pins
+from workers.pins.model import DependencyPin
 from workers.pins.starlark import BazelFiles, is_starlark, parse
+from workers.pins.urls import is_hash
 
 _LOAD = re.compile(r'^load\(\s*"([^"]+)"', re.MULTILINE)
 _LABEL = re.compile(r'"((?:@[\w.-]+)?//[\w./+-]*)[:"]')
@@ -170,11 +173,26 @@ class Supplies:
         old, new = ({_project_at(pin.url): pin for pin in each if pin.url} for each in pins)
         for name in sorted(own.keys() & before.keys() & old.keys() & new.keys() - self._stand_ins.keys()):
             (file, revision), was, now = own[name], old[name].revision, new[name].revision
-            if was != now and before[name][1] == revision and revision not in now:
-                lack = f"stays at `{revision[:12]}`, while XLA moves its own from `{was[:12]}` to `{now[:12]}`"
+            if was != now and before[name][1] == revision and not self._arrives_at(revision, name, new[name]):
+                lack = f"stays at `{_short(revision)}`, while XLA moves its own from `{_short(was)}` to `{_short(now)}`"
                 lines = self._consumer.snapshot.text(file).split("\n")
                 line = next((number for number, text in enumerate(lines, 1) if revision in text), 1)
                 yield Use(Unasked(name, new[name].file, now, lack, "dependency"), name, file, line, certain=False)
+
+    def _arrives_at(self, revision: str, name: str, pin: DependencyPin) -> bool:
+        """Whether XLA's new `pin` is the consumer's `revision`, though one may be a hash and the other a version."""
+        if is_hash(revision) and pin.revision.startswith(revision):
+            return True
+        # XLA gives the version of a hash in a comment beside it, or in its own `bazel_dep`.
+        timeline, paths = self._timeline, (pin.file, "MODULE.bazel")
+        old, new = ({it for path in paths for it in timeline.text(path, at).split("\n")} for at in (0, timeline.last))
+        lines = [line for line in new - old if pin.revision in line or f'"{name}"' in line]
+        version = re.compile(rf"(?<![^\W_])(?<!\.)v?{re.escape(revision.removeprefix('v'))}(?!\w|\.\d)")
+        return any(map(version.search, [pin.revision, *lines]))
+
+
+def _short(revision: str) -> str:
+    return revision[:12] if is_hash(revision) else revision
 
 
 def _asked_in(text: str) -> dict[str, str]:
@@ -200,7 +218,7 @@ def _own_pins(snapshot: Snapshot) -> dict[str, tuple[str, str]]:
                 is_own_choice = call.function == "bazel_dep" and 'name = "xla"' not in snapshot.text(path)
                 url, revision = origin_of(call)
                 if url and revision:
-                    pins.setdefault(_project_at(url), (path, revision))
+                    pins.setdefault(_project_at(url), (holder_of(files, files.module(path), revision), revision))
                 elif is_own_choice and call.text("version"):
                     pins.setdefault(call.text("name"), (path, call.text("version")))
     return pins

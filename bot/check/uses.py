@@ -28,8 +28,8 @@ _LOCATION = re.compile(r"\$\(\w+ ([^\s)]+)\)")
 _PATTERN = re.compile(r"\.\.\.|:(?:all|all-targets|__pkg__|__subpackages__)$")
 _RUNTIME_FLAG = re.compile(r"(?<![\w-])--(xla_\w*[a-z0-9])\b(?![{$%])")
 _OPTION = re.compile(r"""(?<![\w-])(?P<quote>["'`]?)(?P<name>xla_\w+)(?P=quote)(?![\w./(])""")
-# Prose, patches to XLA, and copies of its protos: these name options and set none.
-_SETS_NO_OPTION = re.compile(r"\.(?:md|rst|txt|html|patch|diff|proto|lock|ipynb)$|\.pb\.|_pb2")
+# Prose, patches to XLA, and copies of its protos or bindings made from them: these name options and set none.
+_SETS_NO_OPTION = re.compile(r"\.(?:md|rst|txt|html|patch|diff|proto|lock|ipynb)$|[._]u?pb[2.]")
 _IN_A_TEST = re.compile(r"(?<![a-z])tests?(?![a-z])")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|// ).*")
 _VARIABLE = re.compile(r"\b(?:XLA_FLAGS|LIBTPU_INIT_ARGS|TF_XLA_FLAGS)\b")

@@ -1,5 +1,9 @@
 """Options set by name, what XLA needs from the consumer's repositories, and pins that move backward."""
 
+import pytest
+
+from workers.config.errors import UserError
+
 LICENCE = "/* Copyright.\n\n" + "".join(f"Clause {number} of the licence.\n" for number in range(12)) + "*/\n"
 STAND_IN = """load("@xla//xla:defs.bzl", "macro")
 def repositories():
@@ -72,3 +76,45 @@ def test_a_shared_licence_is_no_sign_of_a_rename(update):
     steps = [{"xla/count.h": LICENCE + "int Count();\n"}, {"xla/count.h": None, "xla/id.h": LICENCE + "struct Id;\n"}]
     made = update(steps, {"a.cc": '#include "xla/count.h"\n'})
     assert made.rows(made.check()) == {("header", "xla/count.h", 1, None, True)}
+
+
+@pytest.mark.parametrize(
+    ("version", "comment", "module", "is_found"),
+    [
+        ("2.1", "  # LTS 2.1", "", False),
+        ("v2.1", "", 'bazel_dep(name = "absl", version = "2.1")', False),
+        ("2.1", "  # LTS 2.10", "", True),
+        ("2.1", "", 'bazel_dep(name = "other", version = "2.1")', True),
+    ],
+)
+def test_a_hash_that_xla_calls_by_the_consumers_version_is_no_difference(update, version, comment, module, is_found):
+    steps = [{"workspace2.bzl": archive("absl", "a" * 40)}]
+    steps.append({"workspace2.bzl": archive("absl", "b" * 40).rstrip() + comment, "MODULE.bazel": module})
+    assert bool(update(steps, {"deps.bzl": archive("absl", version)}).check().findings) == is_found
+
+
+def test_a_dependency_is_shown_in_full_where_its_version_is_written(update):
+    rule = 'load("//:versions.bzl", "ABSL")\n' + archive("absl", '" + ABSL + "')
+    files = {"deps.bzl": rule, "versions.bzl": '\nABSL = "release-2024.1"\n'}
+    steps = [{"workspace2.bzl": archive("absl", version)} for version in ("release-2024.1", "release-2024.10")]
+    (finding,) = update(steps, files).check().findings
+    assert (finding.file, finding.line) == ("versions.bzl", 2) and "to `release-2024.10`" in finding.detail
+
+
+def test_bindings_that_were_generated_from_xlas_protos_set_no_option(update):
+    files = dict.fromkeys(("xla_pb.jl", "xla_pb2.py", "xla.pb.go", "xla.upb.c"), 'reserved = ["xla_gpu_gone"]\n')
+    assert update([options("xla_gpu_gone"), options()], files).check().findings == ()
+
+
+def test_a_patch_that_never_applied_comes_with_the_reason(update):
+    made = update([{"xla/a": "one\n"}, {}], {})
+    made.patches = ["//:a.patch"]
+    head = made.pin(1, {"a.patch": "--- a/xla/b\n+++ b/xla/b\n@@ -1 +1 @@\n-one\n+two\n"})
+    (finding,) = made.check(head, base=made.base).findings
+    assert finding.detail.startswith("does not apply: Cannot find file to patch")
+
+
+def test_a_pin_of_a_fork_is_refused_with_the_forks_address(update):
+    made = update([{}], {"WORKSPACE": archive("xla", "1" * 40)})
+    with pytest.raises(UserError, match=r"at https://github\.com/example/xla, which is not a commit"):
+        made.check()
