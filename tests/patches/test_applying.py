@@ -85,6 +85,10 @@ def test_each_tool_is_as_strict_as_the_real_one(apply, tool, text, accepting):
             apply(tool, text)
 
 
+def test_bazel_overlooks_a_short_hunk_unless_it_is_the_last(apply):
+    assert apply("bazel", HEADER + "@@ -1,3 +1,3 @@\n a\n@@ -2,2 +2,2 @@\n b\n-c\n+C\n") == CHANGED
+
+
 def test_the_rules_flags_reach_the_tool(apply):
     spaced = CHANGE.replace("-c\n", "-c  \n")
     assert apply("patch", spaced, args=("-l", "-p1")) == CHANGED

@@ -28,6 +28,9 @@ def _apply_section(section: FileDiff, strip: int | None, files: Files, deadline:
         raise Refusal(f"Cannot rename file {old} to {new}")
     if original is None and any(hunk.old for hunk in section.hunks):
         raise Refusal(f"Cannot find file to patch, {old or new} doesn't exist")
+    # Bazel notices only in a file's last hunk that it is shorter than its header says.
+    if section.hunks and not (last := section.hunks[-1]).complete:
+        raise Refusal(f"Expecting more chunk line in the hunk at line {last.start} of {source}")
     lines = original.content.splitlines() if original else []
     for hunk in reversed(section.hunks):
         if time.monotonic() > deadline:
@@ -44,8 +47,6 @@ def _apply_section(section: FileDiff, strip: int | None, files: Files, deadline:
 
 def _locate(hunk: Hunk, lines: list[bytes], path: str | None) -> int:
     """The match nearest to where the hunk says it belongs."""
-    if not hunk.complete:
-        raise Refusal(f"Expecting more chunk line in the hunk at line {hunk.start} of {path}")
     expected = min(max(hunk.start - 1, 0), len(lines))
     if lines[expected : expected + len(hunk.old)] == hunk.old:
         return expected
