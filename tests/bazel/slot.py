@@ -67,7 +67,7 @@ class Slot:
     def options(self):
         """Those of the last build that come from the project or the config."""
         lines = map(shlex.split, (self.out / "bazelrc").read_text().splitlines())
-        drivers = re.compile("--(disk_cache|repository_cache|color|curses|remote_upload|override_)")
+        drivers = re.compile("--(disk_cache|repository_cache|color|curses|build_event_|remote_upload|override_)")
         return [option for section, option in lines if section == "build" and not drivers.match(option)]
 
     def add_program(self, name, script):

@@ -84,6 +84,7 @@ def test_only_an_error_that_a_warm_server_would_not_try_again_is_called_remember
     warm, tries = {"XLA_BISECT_SCOPE": "analysis", "XLA_BISECT_WARM": "new"}, tmp_path / "tries"
     write_files(slot.xla, {"xla/service/BUILD": ""})
     assert slot.build({"XLA_BISECT_SCOPE": "analysis"}).markers == {"analysing"}
+    assert slot.build(warm, configure="true").markers == {"analysing"}
     assert slot.build(warm).markers == {"analysing", "remembered"}
 
     rule = f'def _try(ctx):\n    ctx.execute(["sh", "-c", "echo >>{tries}"])\n    fail("no GPU")\n'

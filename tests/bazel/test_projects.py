@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from tests.bazel.workspaces import CONFIGURE, XLA, write_files
+from tests.bazel.workspaces import XLA, write_files
 from workers.config.settings import Preset
 from workers.presets.projects import DEFAULTS, PLUGIN
 from workers.run.stages import project_arguments
@@ -93,28 +93,15 @@ def test_xla_is_configured_with_nccl(slot):
     assert (slot.xla / "xla_configure.bazelrc").read_text() == "build --config=cuda"
 
 
-def test_xla_is_configured_again_only_if_the_script_may_see_a_change(slot, tmp_path):
-    def runs(warm, changes):
-        write_files(slot.xla, changes)
-        (log := tmp_path / "runs").write_text("")
+def test_every_trial_is_configured_anew_and_a_warm_one_needs_no_wrapper_of_python(slot, tmp_path):
+    (slot.bin / "python3").unlink()
+    slot.add_program("python3", f'echo >>{tmp_path}/wrapped\nexec {sys.executable} "$@"')
+    script = "import shutil\nshutil.copy('xla/options', 'xla_configure.bazelrc')"
+    for number, warm in enumerate(["new", "kept", "kept"]):
+        write_files(slot.xla, {"configure.py": script, "xla/options": f"# {number}"})
         assert slot.build({"XLA_BISECT_WARM": warm}).exit_code == 0
-        return len(log.read_text())
-
-    counting = f"{CONFIGURE}open('{tmp_path}/runs', 'a').write('x')\n"
-    assert runs("new", {"configure.py": counting}) == 1
-    assert runs("kept", {"xla/service/BUILD": "# Edited"}) == 0
-    assert runs("kept", {"third_party/gpus/find_cuda_config.py": ""}) == 1
-    assert runs("kept", {"configure.py": counting + "# Edited"}) == 1
-    assert runs("kept", {}) == 0
-    (slot.xla / "third_party/gpus/find_cuda_config.py").unlink()
-    assert runs("kept", {}) == 1
-    (slot.xla / "xla_configure.bazelrc").unlink()
-    assert runs("kept", {}) == runs("new", {}) == runs("", {}) == 1
-
-
-def test_a_configure_script_that_failed_after_writing_its_file_fails_again(slot):
-    write_files(slot.xla, {"configure.py": CONFIGURE + "raise SystemExit(1)"})
-    assert [slot.build({"XLA_BISECT_WARM": warm}).exit_code for warm in ("new", "kept")] == [1, 1]
+        assert (slot.xla / "xla_configure.bazelrc").read_text() == f"# {number}"
+    assert (tmp_path / "wrapped").read_text() == "\n"
 
 
 def test_tensorflows_configure_script_gets_variables_and_no_later_commits_file(slot):

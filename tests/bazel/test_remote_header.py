@@ -17,8 +17,9 @@ from workers.trial import TrialScope
 # No way of quoting changes these letters.
 MARK = "k3yThatMustStayHidden"
 KEY = f'{MARK} "a\\b" $HOME=\'{MARK}'
+OWN_EVENTS = "".join(f"build --build_event_{form}_file=events.{form}\n" for form in ("json", "text", "binary"))
 PROJECT = XLA | {
-    ".bazelrc": XLA[".bazelrc"] + "common --announce_rc\ntest --announce_rc\n",
+    ".bazelrc": XLA[".bazelrc"] + "common --announce_rc\ntest --announce_rc\n" + OWN_EVENTS,
     "xla/tests/BUILD": 'cc_test(name = "sum_test", srcs = ["sum_test.c"])',
     "xla/tests/sum_test.c": "int main(void) { return 0; }\n",
 }
@@ -65,6 +66,12 @@ def test_builds_and_tests_send_the_key_and_leave_it_nowhere(tmp_path, server, mo
         assert set(server.keys) == {KEY} and MARK not in trials.log
     assert not shown
     assert not files_that_hold(MARK, state)
+
+
+def test_an_analysis_writes_none_of_the_projects_own_files_of_events(slot):
+    write_files(slot.xla, PROJECT)
+    assert slot.build({"REMOTE_CACHE_HEADER": f"x-api-key={KEY}", "XLA_BISECT_SCOPE": "analysis"}).exit_code == 0
+    assert not list(slot.xla.glob("events.*")) and not files_that_hold(MARK, slot.out.parent)
 
 
 def test_a_rejected_flag_does_not_show_the_key(slot):

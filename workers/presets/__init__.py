@@ -34,6 +34,7 @@ def build_command(
         "folder": defaults.folder,
         "targets": target or defaults.target,
         "configure": defaults.configure if configure is None else configure,
+        "own_configure": "1" if configure else "",
         "remote_cache": remote_cache or "",
         "dependency": dependency_repository or "",
         "option_did_not_load": OPTION_DID_NOT_LOAD,
@@ -41,7 +42,7 @@ def build_command(
         "helper": read_script(f"projects/{defaults.helper}") if defaults.helper else "",
     }
     arguments = ["set", "--", *map(quote_flag, defaults.flags if flags is None else flags)]
-    functions = _driver("python", "analysis", "scopes", "hooks")
+    functions = _driver("python", "stale", "analysis", "scopes", "hooks")
     project = [read_script(f"projects/{defaults.script}")] if defaults.script else []
     return "\n".join(
         [*assignments(settings), " ".join(arguments), *functions, *project, read_script("driver/build.sh")]

@@ -12,13 +12,21 @@ configure_workspace() {
     exit 1
 }
 
-# Sets `analysis` to Bazel's exit code. Each further round adds or drops an option of an override. Only the last is
-# shown, or the others' errors would pass for the failure.
+# Sets `analysis` to Bazel's exit code. Only the last round is shown, or the others' errors would pass for the failure.
 analyse() {
     echo "xla-bisect: fetching and analysing $targets"
     # Nobody reads a profile or the progress. By default Bazel starts 200 threads each time, to look for changed files.
     thrift=--noshow_progress
     [ "$version" -lt 600 ] || thrift="$thrift --nogenerate_json_trace_profile --experimental_fsvc_threads=8"
+    copies=$(find_copies)
+    renew_copies may_have_changed
+    analyse_until_overrides_fit
+    if renew_copies was_fetched_again; then analyse_until_overrides_fit; fi
+    cat "$report/analysis.log"
+}
+
+# Each further round adds or drops an option of an override.
+analyse_until_overrides_fit() {
     tried=
     while current=$(cat "$bazelrc") && [ "$current" != "$tried" ]; do
         tried=$current
@@ -26,7 +34,6 @@ analyse() {
         analysis=$?
         for_each_override adapt_override
     done
-    cat "$report/analysis.log"
 }
 
 # Events are slow to start, so they are written only if they will be read: by a build that follows, or for the count

@@ -93,6 +93,9 @@ build_options() {
     [ -z "$options" ] || printf '%s\n' "$options"
     printf '%s\n' "--disk_cache=$XLA_BISECT_CACHE/disk" "--repository_cache=$XLA_BISECT_CACHE/repository"
     printf '%s\n' "$@" --color=no --curses=no
+    # The project's own file of events may be in a folder that only its CI has. In any form it would quote the key.
+    echo --build_event_json_file=
+    [ -z "$remote_header" ] || printf '%s\n' --build_event_text_file= --build_event_binary_file=
     [ -z "$remote_cache" ] || printf '%s\n' "--remote_cache=$remote_cache"
     [ "${XLA_BISECT_TRUSTED:-}" = 1 ] || echo --remote_upload_local_results=false
     [ "${XLA_BISECT_FRESH:-}" != 1 ] || printf '%s\n' --disk_cache= --noremote_accept_cached

@@ -32,7 +32,9 @@ java_options() {
 }
 
 # A server keeps all that it has worked out from files, errors too. Only a repository that failed is fetched again.
+# The config's own `configure` may write other files each time.
 server_remembers_failure() {
+    [ -z "$own_configure" ] || return 1
     [ -n "${XLA_BISECT_WARM:-}" ] && [ -e "$XLA_BISECT_OUT/bazel/server/server.pid.txt" ] || return 1
     ! line_of analysis '[Ff]etch|[Dd]ownload|module extension' >/dev/null
 }

@@ -9,24 +9,23 @@ PLUGIN = "//xla/pjrt/c:pjrt_c_api_gpu_plugin.so"
 
 # Before 2024-01-31 configure.py was TensorFlow's, which reads variables and asks for the rest. Git ignores the file
 # that either one writes, so the other's must go. Without capabilities both ask the GPU, which a build does not need.
-# Without --nccl the build differs from every CUDA job of XLA's own. The script reads nothing under xla/, so the file
-# of a run that passed serves the bisection's next trial, unless something else has changed.
+# Without --nccl the build differs from every CUDA job of XLA's own. `python3` is looked up once for a bisection, since
+# a version manager's wrapper takes longer than the script.
 _CONFIGURE_XLA = """\
-if [ "${XLA_BISECT_WARM:-}" = kept ] && [ -e configure.py ]; then
-    [ -n "$(find ./* -path ./xla -prune -o -newer xla_configure.bazelrc -print 2>&1)" ] || exit 0
-fi
 rm -f .tf_configure.bazelrc xla_configure.bazelrc
 capabilities=${CUDA_COMPUTE_CAPABILITIES:-8.0}
+noted=$XLA_BISECT_OUT/interpreter
+if [ "${XLA_BISECT_WARM:-}" != kept ] || ! [ -s "$noted" ]; then
+    python3 -S -c 'import sys; print(sys.executable)' >"$noted" || exit
+fi
+read -r python <"$noted"
 if grep -qs TF_NEED_CUDA configure.py; then
     export TF_NEED_CUDA=1 TF_NEED_ROCM=0 TF_CUDA_CLANG="${TF_CUDA_CLANG:-0}"
     export TF_CUDA_COMPUTE_CAPABILITIES="$capabilities"
-    exec python3 configure.py </dev/null
+    exec "$python" configure.py </dev/null
 fi
 ! grep -qs -e --nccl configure.py || nccl=--nccl
-python3 configure.py --backend CUDA --cuda_compute_capabilities "$capabilities" $nccl && exit
-status=$?
-rm -f xla_configure.bazelrc
-exit $status"""
+exec "$python" configure.py --backend CUDA --cuda_compute_capabilities "$capabilities" $nccl"""
 
 
 @dataclass(frozen=True)
