@@ -104,6 +104,17 @@ def test_every_trial_is_configured_anew_and_a_warm_one_needs_no_wrapper_of_pytho
     assert (tmp_path / "wrapped").read_text() == "\n"
 
 
+def test_a_kept_server_is_asked_for_its_version_only_if_the_commit_names_another(slot):
+    def is_asked(warm, version):
+        write_files(slot.xla, {".bazelversion": version})
+        commands = slot.build({"XLA_BISECT_WARM": warm}).commands
+        assert (slot.report / "version.log").read_text() == "bazel 7.7.0\n"
+        return "--version" in commands
+
+    trials = [("new", "7.4.1"), ("kept", "7.4.1"), ("kept", "7.7.0"), ("new", "7.7.0")]
+    assert [is_asked(*trial) for trial in trials] == [True, False, True, True]
+
+
 def test_tensorflows_configure_script_gets_variables_and_no_later_commits_file(slot):
     script = (
         "import os, sys\nprint(sys.argv[1:], os.environ['TF_NEED_CUDA'], os.environ['TF_CUDA_COMPUTE_CAPABILITIES'])"

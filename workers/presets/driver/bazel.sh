@@ -108,8 +108,16 @@ use_bazel() {
     [ -z "$1" ] || echo "$1" | head -n 1 >"$XLA_DIR/.bazelversion"
 }
 
+# A kept server's version is known, unless this commit asks Bazelisk for another.
 find_version() {
-    logged version bazel --version || stop_at no-start version
+    asked=$(cat .bazelversion .bazeliskrc tools/bazel 2>/dev/null | cksum)
+    heard="$XLA_BISECT_OUT/version $asked"
+    if [ "${XLA_BISECT_WARM:-}" = kept ] && [ -e "$heard" ]; then
+        tee "$report/version.log" <"$heard"
+    else
+        logged version bazel --version || stop_at no-start version
+        cp "$report/version.log" "$heard"
+    fi
     read_version
 }
 

@@ -23,8 +23,9 @@ tune_java_11() {
     java_options -Djava.lang.invoke.stringConcat=BC_SB
     # Its table of names does not grow, and is far too small for Bazel.
     java_options -XX:SymbolTableSize=300007
-    # The classes get large pages too.
+    # The classes and their compiled code get large pages too.
     java_options -XX:+UseLargePagesInMetaspace -XX:InitialBootClassLoaderMetaspaceSize=32m
+    java_options -XX:InitialCodeCacheSize=32m -XX:CodeCacheExpansionSize=2m
 }
 
 java_options() {
