@@ -112,7 +112,7 @@ use_bazel() {
 find_version() {
     asked=$(cat .bazelversion .bazeliskrc tools/bazel 2>/dev/null | cksum)
     heard="$XLA_BISECT_OUT/version $asked"
-    if [ "${XLA_BISECT_WARM:-}" = kept ] && [ -e "$heard" ]; then
+    if server_is_kept && [ -e "$heard" ]; then
         tee "$report/version.log" <"$heard"
     else
         logged version bazel --version || stop_at no-start version

@@ -13,7 +13,7 @@ configure_workspace
 choose_python
 find_version
 # Finding the options that this Bazel obeys takes several analyses, and each change of them empties a warm server.
-found=$([ "${XLA_BISECT_WARM:-}" != kept ] || grep -s -e '^build "--override_' "$bazelrc")
+found=$(! server_is_kept || grep -s -e '^build "--override_' "$bazelrc")
 write_bazelrc "$@"
 for_each_override make_repository
 if [ -n "$found" ]; then

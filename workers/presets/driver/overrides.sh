@@ -25,7 +25,7 @@ override() {
 
 # Not for a warm server, which would not notice. It has seen no other tree of the consumer, so its links still count.
 forget_earlier_builds() {
-    [ "${XLA_BISECT_WARM:-}" != kept ] || return 0
+    ! server_is_kept || return 0
     for_each_override remove_links
     other_copies_of_xla | while read -r copy; do rm -rf "$copy"; done
 }

@@ -32,6 +32,11 @@ java_options() {
     printf -- '--host_jvm_args=%s\n' "$@"
 }
 
+# Whether an earlier step of this bisection left it running.
+server_is_kept() {
+    [ "${XLA_BISECT_WARM:-}" = kept ]
+}
+
 # A server keeps all that it has worked out from files, errors too. Only a repository that failed is fetched again.
 # The config's own `configure` may write other files each time.
 server_remembers_failure() {
@@ -40,8 +45,12 @@ server_remembers_failure() {
     ! line_of analysis '[Ff]etch|[Dd]ownload|module extension' >/dev/null
 }
 
+shut_down() {
+    bazel --bazelrc="$bazelrc" shutdown >/dev/null 2>&1
+}
+
 # Where the worker keeps the server warm for the next step, it also ends it.
 shut_down_on_exit() {
-    [ -n "${XLA_BISECT_WARM:-}" ] || trap 'bazel --bazelrc="$bazelrc" shutdown >/dev/null 2>&1' EXIT
+    [ -n "${XLA_BISECT_WARM:-}" ] || trap shut_down EXIT
     trap 'exit 143' HUP INT TERM
 }

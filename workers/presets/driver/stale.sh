@@ -17,13 +17,13 @@ renew_copies() {
     stale=$(for pair in $copies; do ! "$1" "${pair#*=}" || echo "${pair%%=*}"; done)
     [ -n "$stale" ] || return 1
     # A running server would not notice that they are gone.
-    bazel --bazelrc="$bazelrc" shutdown >/dev/null 2>&1
+    shut_down
     for name in $stale; do rm -rf "$external/@$name.marker" "${external:?}/$name"; done
 }
 
 # Under a kept server only XLA and the dependency are checked out anew. Before a new one, anything may have changed.
 may_have_changed() {
-    [ "${XLA_BISECT_WARM:-}" = kept ] || return 0
+    server_is_kept || return 0
     case $(realpath "${1:+$external/}${1:-.}" 2>/dev/null)/ in
     "$(realpath "$XLA_DIR")"/* | "$(realpath "${DEPENDENCY_DIR:-$XLA_DIR}")"/*) ;;
     *) return 1 ;;
@@ -31,5 +31,5 @@ may_have_changed() {
 }
 
 was_fetched_again() {
-    [ "${XLA_BISECT_WARM:-}" = kept ] && [ -n "$(find "$external/@$1.marker" -newer "$report/analysing" 2>/dev/null)" ]
+    server_is_kept && [ -n "$(find "$external/@$1.marker" -newer "$report/analysing" 2>/dev/null)" ]
 }

@@ -9,8 +9,8 @@ PLUGIN = "//xla/pjrt/c:pjrt_c_api_gpu_plugin.so"
 
 # Before 2024-01-31 configure.py was TensorFlow's, which reads variables and asks for the rest. Git ignores the file
 # that either one writes, so the other's must go. Without capabilities both ask the GPU, which a build does not need.
-# Without --nccl the build differs from every CUDA job of XLA's own. `python3` is looked up once for a bisection, since
-# a version manager's wrapper takes longer than the script.
+# Without --nccl the build differs from every CUDA job of XLA's own. `python3` is looked up once for a warm server,
+# since a version manager's wrapper takes longer than the script.
 _CONFIGURE_XLA = """\
 rm -f .tf_configure.bazelrc xla_configure.bazelrc
 capabilities=${CUDA_COMPUTE_CAPABILITIES:-8.0}
