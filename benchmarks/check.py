@@ -18,7 +18,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bot.check import Finding, Forecast, check
-from workers.git.repository import GitError, Repository
+from workers.git.errors import GitError
+from workers.git.repository import Repository
 
 _NAME = re.compile(r'(?<=include ")(?:xla|tsl|absl)/[^"]+|@(?:xla|tsl|com_google_absl)//[\w./+:-]+')
 _WORD = re.compile(r"[A-Za-z_]\w+")

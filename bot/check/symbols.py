@@ -16,7 +16,7 @@ from bot.check.lookup import Lookup, Symbol, declared_names, names_in, statement
 from bot.check.mentions import Mention, Mentions
 from bot.check.model import Finding
 from bot.check.timeline import Timeline
-from workers.git.repository import GitError
+from workers.git.errors import GitError
 
 _HEADERS = (".h", ".proto")
 _OWN_MACROS = ("XLA_", "TF_", "TSL_", "PJRT_")

@@ -17,8 +17,8 @@ from bot.store.base import Store
 from workers.config.errors import OutageError, UnavailableError, UserError, wait_asked
 from workers.config.settings import Repo, is_remote
 from workers.config.variables import redact
+from workers.git.errors import GitError
 from workers.git.mirror import NoAccessError, discard_if_damaged
-from workers.git.repository import GitError
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ def prepare(
     draft = store.load(bisection_id)
     sources = Sources(draft.request, draft.history, state, fetch_token)
     just_read: str | None = None
+    doubted = False
     while time.time() >= draft.history.retry_at and (needs := _lacking(draft)):
         try:
             if draft.request.pr and not draft.request.head:
@@ -45,12 +46,12 @@ def prepare(
             needs.read(sources)
             stuck = before and before == draft.history.model_dump_json()
             assert not stuck, f"The inquiry looks for {needs.name} in another place than it is kept in"
-            just_read = needs.name
+            just_read, doubted = needs.name, False
             draft.history.faults, draft.history.outage_since, draft.progress.setback = 0, None, None
         except Exception as error:
             if isinstance(error, NoAccessError):
                 forget_token()
-            _record_failure(draft, needs.name, error, state)
+            doubted = _record_failure(draft, needs.name, error, state, doubted=doubted)
             sources = Sources(draft.request, draft.history, state, fetch_token)
         if not _store(store, draft):
             return
@@ -68,31 +69,35 @@ def _lacking(draft: Bisection) -> NeedsHistory | None:
     return None
 
 
-def _record_failure(draft: Bisection, name: str, error: Exception, state: Path) -> None:
+def _record_failure(draft: Bisection, name: str, error: Exception, state: Path, *, doubted: bool) -> bool:
+    """Returns whether the failure is in doubt, and gets a second look. `doubted` says so of the one just before."""
     history, limits = draft.history, draft.request.limits
     if not isinstance(error, UserError | OSError):
         logger.error("Cannot read %s", name, exc_info=error, extra={"bisection": draft.id})
         history.problems[name] = Problem(reason=BUG, setup_error=False)
-        return
+        return False
     if isinstance(error, OutageError) and draft.request.waits_out_outages:
         history.outage_since = history.outage_since or time.time()
     lasted = time.time() - history.outage_since if history.outage_since and isinstance(error, OutageError) else None
     # Only a rate limit, or an outage that is waited out, gives a pause with no attempt left.
     if wait := wait_asked(error) or limits.retry_pause(limits.attempts, outage=lasted):
         _put_off(draft, wait, error)
-        return
+        return False
     passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
     # A damaged mirror can also pass for a wrong hash or a missing pin, so those get a second look.
-    doubtful = not passing and bool(mirrored) and not history.faults
+    doubtful = not passing and bool(mirrored) and not doubted
     if isinstance(error, GitError) or doubtful:
         for url in mirrored:
             discard_if_damaged(url, state, thorough=not doubtful)
+    if doubtful:
+        return True
     history.faults += 1
     if passing and (wait := limits.retry_pause(history.faults)) is not None:
         _put_off(draft, wait, error)
-    elif not doubtful:
+    else:
         reason = str(error) if isinstance(error, UserError) else f"Cannot read {name} ({error}); check the disk."
         history.problems[name], history.faults = Problem(reason=reason, setup_error=True), 0
+    return False
 
 
 def _put_off(draft: Bisection, seconds: float, error: Exception) -> None:

@@ -13,8 +13,9 @@ from bot.record.history import Aftermath, ApiChange, DependencyMove, Ends, Subje
 from bot.record.verdict import Evidence
 from bot.suspects import rank_fixes, reverts
 from workers.diagnosis import Diagnosis
+from workers.git.errors import GitError
 from workers.git.ranges import descendants
-from workers.git.repository import GitError, Repository
+from workers.git.repository import Repository
 from workers.host.checkout import write_patched_tree
 from workers.patches import PatchRejected, apply_patches
 from workers.patches.apply import rejection_of

@@ -8,7 +8,8 @@ from functools import cached_property
 from posixpath import basename
 
 from bot.suspects.clues import Needle, Sort
-from workers.git.repository import GitError, Repository
+from workers.git.errors import GitError
+from workers.git.repository import Repository
 
 LOG = ("log", "--first-parent", "--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-renames")
 _PATCHES = ("-p", "-U0", "--dst-prefix=b/", "--format=%x00%H")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from bot.suspects.places import Paths, Span, is_test
-from workers.git.repository import GitError
+from workers.git.errors import GitError
 
 DECLARES_SETTINGS = re.compile(r"(?:^|/)(?:\w*_flags\.cc|config\.py)$")
 # XLA calls a setter of its options, and jax passes `default=` after the setting's name.

@@ -13,7 +13,8 @@ from bot.suspects.clues import Clues
 from bot.suspects.evidence import Family, Scoreboard
 from workers.config.grouping import grouped
 from workers.diagnosis.matching import MISSING_HEADER
-from workers.git.repository import GitError, Repository
+from workers.git.errors import GitError
+from workers.git.repository import Repository
 
 _VERBS = {"A": "adds", "D": "removes or moves"}
 _COMMON_NAME = re.compile(r"BUILD.*|WORKSPACE.*|workspace\d?\.bzl|__init__\.py|CMakeLists\.txt|main\.\w+|utils?\.\w+")

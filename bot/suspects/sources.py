@@ -10,7 +10,7 @@ from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, NamedFile, Sort, Switch
 from bot.suspects.defaults import DECLARES_SETTINGS
 from bot.suspects.places import SAME_FILE, Span, is_test, path_fit, stem
-from workers.git.repository import GitError
+from workers.git.errors import GitError, MissingContentError
 
 _NO_TESTS = (":!*_test.*", ":!*/tests/*", ":!tests/*", ":!*.md")
 _PROGRAM = ("*.cc", "*.cpp", "*.h", "*.inc", "*.td", "*.py", ":!*/tools/*", ":!*benchmark*", *_NO_TESTS)
@@ -57,9 +57,10 @@ def _add_readers(clues: Clues, switch: Switch, holders: Counter[str]) -> None:
 
 def _add_pass(clues: Clues, span: Span, header: str, weight: float, relation: str) -> None:
     """If a header declares a pass, look for the commits that put it into a pipeline."""
-    source = (span.repository.read(span.failing, header) or b"").decode(errors="replace")
-    for name in _PASS_CLASS.findall(source)[:1]:
-        clues.add_needle(name, Sort.PASS, weight, relation)
+    with suppress(MissingContentError):
+        source = (span.repository.read(span.failing, header) or b"").decode(errors="replace")
+        for name in _PASS_CLASS.findall(source)[:1]:
+            clues.add_needle(name, Sort.PASS, weight, relation)
 
 
 def _add_failing_passes(span: Span, clues: Clues) -> None:

@@ -1,6 +1,5 @@
 """Fetches that break off, and mirrors and checkouts that are damaged, are made good without a person."""
 
-import os
 import shutil
 
 import pytest
@@ -11,14 +10,14 @@ from bot.coordinator.prepare import prepare
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
 from demo.history import History, git
+from tests.support.damage import HARMS, garble, mirrored
 from tests.support.service import until
+from workers.config.errors import UnavailableError, UserError
 from workers.config.settings import Limits, Repo
 from workers.git.mirror import open_source
-
-
-def garble(path):
-    path.unlink()
-    path.write_bytes(b"\xff" * 64)
+from workers.git.repository import Repository
+from workers.git.snapshot import Snapshot
+from workers.trial import Patch
 
 
 def each(pattern, action):
@@ -59,23 +58,99 @@ def test_the_trial_after_damage_builds_the_right_files(trials, damage):
     assert trials.output("cat version lib/stable.h", at=newer) == ["3", "stable"]
 
 
-@pytest.mark.parametrize("damage", [*MIRROR_DAMAGE, "missing pin"])
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_damaged_file_under_a_patch_is_no_fault_of_the_patch(trials, harm):
+    trials.url = trials.upstream.path.as_uri()
+    trials.output("true")
+    HARMS[harm](mirrored(trials.slot.state, git(trials.upstream.path, "rev-parse", "main:lib/stable.h")))
+    patch = Patch(name="p", content=b"--- a/lib/stable.h\n+++ b/lib/stable.h\n@@ -1 +1 @@\n-stable\n+patched\n")
+    assert trials.output("cat lib/stable.h", patches=(patch,)) == ["patched"]
+
+
+class Update:
+    """A pull request that moves the pin, read through mirrors in `state`."""
+
+    def __init__(self, state, upstream):
+        self.state, self.consumer = state, History(state / "consumer.git")
+        self.base, self.head = (self.consumer.commit("Pin", {"XLA_PIN": upstream.commits[at]}) for at in (0, 2))
+        urls = {"url": self.consumer.path.as_uri(), "upstream": upstream.path.as_uri()}
+        self.settings = Repo(**urls, pin={"file": "XLA_PIN", "pattern": r"(\w{40})"}, build="true")
+
+    def read(self, earlier_faults=0):
+        store = FolderStore(self.state)
+        request = Request(settings=self.settings, base=self.base, head=self.head, limits=Limits(backoff_seconds=0))
+        bisection = lifecycle.submit(store, request)
+        bisection.history.faults = earlier_faults
+        store.save(bisection)
+        prepare(store, bisection.id, self.state, lambda: None)
+        return store.load(bisection.id).history.model_dump(exclude={"retry_at"})
+
+
+@pytest.mark.parametrize("damage", MIRROR_DAMAGE)
 @pytest.mark.slow
 def test_the_history_is_read_through_a_damaged_mirror(tmp_path, upstream, damage):
-    consumer, store = History(tmp_path / "consumer.git"), FolderStore(tmp_path)
-    base, head = (consumer.commit("Pin", {"XLA_PIN": upstream.commits[position]}) for position in (0, 2))
-    pin = {"file": "XLA_PIN", "pattern": r"(\w{40})"}
-    settings = Repo(url=consumer.path.as_uri(), upstream=upstream.path.as_uri(), pin=pin, build="true")
+    update = Update(tmp_path, upstream)
+    sound = update.read()
+    MIRROR_DAMAGE[damage](tmp_path)
+    assert update.read() == sound and sound["ends"]["bad"] == upstream.commits[2]
 
+
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.slow
+def test_no_single_damaged_object_changes_the_history_even_after_another_fault(tmp_path, upstream, harm):
+    update = Update(tmp_path, upstream)
+    sound = update.read()
+    objects = sorted(tmp_path.glob("mirrors/*.git/objects/??/*"))
+    assert sound["problems"] == {} and len(objects) == 18
+    shutil.copytree(tmp_path / "mirrors", tmp_path / "sound")
+    for path in objects:
+        HARMS[harm](path)
+        assert update.read(earlier_faults=1) == sound, path
+        shutil.rmtree(tmp_path / "mirrors")
+        shutil.copytree(tmp_path / "sound", tmp_path / "mirrors")
+
+
+def read_blob(repository, commit):
+    with repository.blob_reader() as read:
+        return read(Snapshot(repository, commit).entries["lib/stable.h"].object_id)
+
+
+READERS = {
+    "one file": lambda repository, commit: repository.read(commit, "lib/stable.h"),
+    "snapshot": lambda repository, commit: Snapshot(repository, commit).read("lib/stable.h"),
+    "blob": read_blob,
+    "search": lambda repository, commit: repository.grep(commit, ["stable"]),
+    "stream": lambda repository, commit: b"".join(repository.stream("log", "-p", commit)),
+}
+
+
+@pytest.mark.parametrize("victim", ["lib/stable.h", "lib"])
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("reader", READERS)
+def test_whoever_meets_damage_is_told_so_and_the_next_try_is_right(tmp_path, upstream, reader, harm, victim):
     def read():
-        request = Request(settings=settings, base=base, head=head, limits=Limits(backoff_seconds=0))
-        name = lifecycle.submit(store, request).id
-        prepare(store, name, tmp_path, lambda: None)
-        return store.load(name).history
+        commit = upstream.commits[-1]
+        return READERS[reader](open_source(upstream.path.as_uri(), tmp_path, [commit]), commit)
 
-    sound, blob = read(), git(consumer.path, "rev-parse", "main:XLA_PIN")
-    MIRROR_DAMAGE.get(damage, each(f"mirrors/*.git/objects/{blob[:2]}/{blob[2:]}", os.unlink))(tmp_path)
-    assert read() == sound and sound.ends.bad == upstream.commits[2]
+    sound = read()
+    HARMS[harm](mirrored(tmp_path, git(upstream.path, "rev-parse", f"main:{victim}")))
+    with pytest.raises(UnavailableError, match="is damaged"):
+        read()
+    assert read() == sound and "stable" in str(sound)
+
+
+@pytest.mark.parametrize("reader", ["one file", "snapshot", "blob"])
+def test_a_file_that_a_users_clone_lacks_is_not_taken_for_absent(upstream, reader):
+    blob = git(upstream.path, "rev-parse", "main:lib/stable.h")
+    (upstream.path / "objects" / blob[:2] / blob[2:]).unlink()
+    with pytest.raises(UserError, match="use a complete clone") as raised:
+        READERS[reader](Repository.open(upstream.path), "main")
+    assert not isinstance(raised.value, UnavailableError) and upstream.path.exists()
+
+
+@pytest.mark.parametrize("path", ["nothing", "lib", "lib/", "version/below", "", "../version", "/usr/include/a.h"])
+def test_what_is_no_file_is_absent_and_no_damage(tmp_path, upstream, path):
+    assert open_source(upstream.path.as_uri(), tmp_path).read("main", path) is None
 
 
 def test_a_fetch_cut_short_is_no_evidence_and_the_next_one_works(trials, git_server):

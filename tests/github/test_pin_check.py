@@ -1,9 +1,14 @@
 """A pull request that moves the pin is told what will break, without a build."""
 
+import pytest
+
 from bot.github.events import PIN_CHECK_NAME
 from demo.github.faults import Fault
+from demo.history import git
 from tests.github.world import GOOD
+from tests.support.damage import garble, mirrored
 from tests.support.service import until
+from workers.git.mirror import open_source
 
 MOVED = '#include "xla/hlo/logdet.h"'
 
@@ -65,3 +70,15 @@ def test_the_button_that_runs_it_again_makes_a_new_check_run_also_for_a_fork(mak
     checked(rig, rig.events.opened(rig.repo.open_pull(*rig.world.move_header(["op.cc"]), fork="stranger/plugin")))
     checked(rig, rig.events.check(rig.repo.checks[0], "rerequested"))
     assert [(each.name, each.conclusion) for each in rig.repo.checks] == [(PIN_CHECK_NAME, "failure")] * 2
+
+
+@pytest.mark.parametrize("file", ["XLA_PIN", "op.cc"])
+def test_a_damaged_mirror_neither_silences_the_check_nor_is_blamed_on_the_pull_request(make_rig, tmp_path, file):
+    url = (tmp_path / "consumer.git").as_uri()
+    rig = make_rig(app=True, repo={"check_pins": True, "url": url})
+    base, head = rig.world.move_header(["op.cc"])
+    open_source(url, tmp_path / "state")
+    garble(mirrored(tmp_path / "state", git(rig.world.consumer.path, "rev-parse", f"{head}:{file}")))
+    checked(rig, rig.events.opened(rig.repo.open_pull(base, head)))
+    [check] = rig.repo.checks
+    assert check.conclusion == "failure" and [each["path"] for each in check.annotations] == ["op.cc"]

@@ -5,11 +5,13 @@ import re
 import threading
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NoReturn
 
 from workers.config.errors import OutageError, UnavailableError, UserError
 from workers.config.model import digest
 from workers.config.settings import is_remote
-from workers.git.repository import GitError, Repository
+from workers.git.errors import DamagedMirrorError, GitError
+from workers.git.repository import Repository
 from workers.system.folders import remove_tree
 from workers.system.locks import locked
 
@@ -45,7 +47,7 @@ def open_source(
     """Open a local repository, or the mirror of a remote one.
 
     A mirror is fetched first if it may lack one of `revisions`, if that is empty, or with `refresh`. With `revisions`
-    None, it is never fetched.
+    None, it is never fetched. A read that meets damage deletes the mirror and raises `DamagedMirrorError`.
     """
     if not is_remote(address):
         return Repository.open(Path(address).expanduser())
@@ -53,7 +55,7 @@ def open_source(
     wanted = list(revisions or ())
     if revisions is not None and (refresh or not wanted or mirror.lacking(wanted)):
         mirror.update(wanted)
-    return mirror.repository
+    return Repository(mirror.repository.git_dir, address, on_damage=mirror.give_up)
 
 
 def discard_if_damaged(
@@ -87,6 +89,12 @@ class _Mirror:
                 if not self.discard_if_damaged(thorough=False):
                     raise
                 self._update(revisions)
+
+    def give_up(self) -> NoReturn:
+        """Called by a reader that met damage. A mirror that is sound by now stays: another reader has replaced it."""
+        with locked(self.lock):
+            self.discard_if_damaged(thorough=True)
+        raise DamagedMirrorError(f"The mirror of {self._url} is damaged and will be fetched anew; try again.")
 
     def discard_if_damaged(self, *, thorough: bool) -> bool:
         depth = "--full" if thorough else "--connectivity-only"

@@ -10,15 +10,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from io import BufferedReader, BytesIO
-from pathlib import Path
-from typing import IO, Any, TypedDict, Unpack, cast
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NoReturn, TypedDict, Unpack, cast
 
 import git
 
-from workers.config.errors import UnavailableError, UserError
+from workers.config.errors import UserError
 from workers.config.model import Value
 from workers.config.text import shorten
-from workers.config.variables import redact
+from workers.git.errors import DAMAGE, Abandoned, GitError, MissingContentError
 from workers.system.processes import group_guard, kill_group
 
 # Output must not depend on the user's settings, and no repository may run a program of its own.
@@ -46,21 +46,6 @@ class _Options(TypedDict, total=False):
     kill_after_timeout: float
 
 
-class GitError(UnavailableError):
-    """A git command failed. `detail` is its most telling line."""
-
-    def __init__(self, command: str, status: int, stderr: str) -> None:
-        lines = [line for line in redact(stderr).splitlines() if line.strip()]
-        self.status = status
-        self.stderr = "\n".join(lines)
-        self.detail = next((line for line in lines if line.startswith(("fatal", "error"))), "".join(lines[-1:]))
-        super().__init__(f"git {command} failed ({self.detail}); check the repository and the disk.")
-
-
-class Abandoned(Exception):
-    """Whoever asked for a git command no longer needs it."""
-
-
 class Commit(Value):
     sha: str
     title: str = ""
@@ -69,10 +54,18 @@ class Commit(Value):
 
 
 class Repository:
-    def __init__(self, git_dir: Path, name: str | None = None, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        git_dir: Path,
+        name: str | None = None,
+        env: Mapping[str, str] | None = None,
+        on_damage: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_damage` is called when git cannot read an object that should be there, and may raise its own error."""
         self.git_dir = git_dir
         self.name = name or str(git_dir)
         self._env = _ENVIRONMENT | dict(env or {})
+        self._on_damage = on_damage
 
     @classmethod
     def open(cls, path: Path) -> "Repository":
@@ -85,7 +78,7 @@ class Repository:
 
     def with_env(self, **env: str) -> "Repository":
         """The same repository, with more environment variables for its commands."""
-        return Repository(self.git_dir, self.name, self._env | env)
+        return Repository(self.git_dir, self.name, self._env | env, self._on_damage)
 
     def _execute(self, args: tuple[str, ...], **options: Any) -> object:
         settings = [part for option in _OPTIONS for part in ("-c", option)]
@@ -112,9 +105,19 @@ class Repository:
                 **options,
             )
         status, output, stderr = cast(tuple[int, bytes, str], reply)
-        if status:
-            raise GitError(args[0], status, stderr)
+        self._check(args[0], status, stderr)
         return output
+
+    def _check(self, command: str, status: int, stderr: str) -> None:
+        if DAMAGE.search(stderr):
+            self._on_damage()
+        if status:
+            raise GitError(command, status, stderr)
+
+    def content_missing(self, file: str) -> NoReturn:
+        """Fail for a file that a commit lists, and that git cannot read. It must never pass for an absent one."""
+        self._on_damage()
+        raise MissingContentError(f"The content of {file} is missing from {self.name}; use a complete clone.")
 
     def run(self, *args: str, stdin: bytes = b"", **options: Unpack[_Options]) -> str:
         """Like `raw`, as text without its last newline."""
@@ -150,14 +153,12 @@ class Repository:
 
     def stream(self, *args: str, chunk_bytes: int = 1 << 20) -> Iterator[bytes]:
         """The output of a command, for when it is too large to hold. A chunk ends inside no line but a longer one."""
-        process = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True))
-        output = cast(BufferedReader, process.stdout)
+        handle = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True))
+        process, output = cast("subprocess.Popen[bytes]", handle.proc), cast(BufferedReader, handle.stdout)
         while chunk := output.read1(chunk_bytes):
             yield chunk + output.readline(chunk_bytes)
-        try:
-            process.wait()
-        except git.GitCommandError as error:
-            raise GitError(args[0], 1, str(error.stderr)) from None
+        stderr = process.communicate()[1].decode(errors="replace")
+        self._check(args[0], process.returncode, stderr)
 
     @contextmanager
     def blob_reader(self) -> Iterator[Callable[[str], bytes]]:
@@ -170,11 +171,10 @@ class Repository:
             questions.write(f"{blob}\n".encode())
             questions.flush()
             size = answers.readline().rpartition(b" ")[2].strip()
-            if not size.isdigit():
-                raise UserError(
-                    f"The content of a file ({blob[:10]}) is missing from {self.name}; use a complete clone."
-                )
-            return answers.read(int(size) + 1)[:-1]
+            # Git ends the content with a newline, unless it has died halfway.
+            if not size.isdigit() or len(content := answers.read(int(size) + 1)) <= int(size):
+                self.content_missing(f"a file ({blob[:10]})")
+            return content[:-1]
 
         with cast("subprocess.Popen[bytes]", handle.proc):
             yield read
@@ -265,10 +265,18 @@ class Repository:
         return self.merge_base(older, newer) == older
 
     def read(self, commit: str, path: str) -> bytes | None:
-        """A file's content at a commit, or None if it is not there."""
+        """A file's content at a commit, or None if the commit has no such file."""
         with suppress(GitError):
             return self.raw("cat-file", "blob", f"{commit}:{path}")
+        if self._lists_file(commit, path):
+            self.content_missing(f"{path} at {commit[:10]}")
         return None
+
+    def _lists_file(self, commit: str, path: str) -> bool:
+        if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
+            return False
+        details, _, listed = self.run("ls-tree", "-z", "--full-tree", commit, "--", path).partition("\t")
+        return " blob " in details and listed == f"{path}\0"
 
     def read_each(self, names: Sequence[str]) -> Iterator[bytes | None]:
         """The contents of objects, by id or as COMMIT:PATH, from one call of git. None for one that is not there."""

@@ -1,7 +1,7 @@
 """The files of one commit, read in batches and under size limits."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from workers.config.errors import UserError
 from workers.git.repository import Repository
@@ -33,7 +33,7 @@ class Snapshot:
         self.oversized: set[str] = set()
         self._file_bytes = file_bytes
         self._remaining = TOTAL_BYTES
-        self._contents: dict[str, bytes | None] = {}
+        self._contents: dict[str, bytes] = {}
 
     @property
     def place(self) -> str:
@@ -57,7 +57,10 @@ class Snapshot:
                 "name the pin's file with `pin` in the config, or use fewer patches."
             )
         contents = self.repository.read_each([self.entries[path].object_id for path in sizes])
-        self._contents.update(zip(sizes, contents, strict=True))
+        for path, content in zip(sizes, contents, strict=True):
+            if content is None:
+                self._content_missing(path)
+            self._contents[path] = content
 
     def read(self, path: str) -> bytes | None:
         """A file's content, or None if there is no such file. One past the size limit is refused."""
@@ -77,8 +80,11 @@ class Snapshot:
         sizes = self.repository.look_up_each((self.entries[path].object_id for path in paths), "objectsize")
         for path, size in zip(paths, sizes, strict=True):
             if not size.isdigit():
-                raise UserError(f"The content of {path} is missing from {self.place}; use a complete clone.")
+                self._content_missing(path)
         return dict(zip(paths, map(int, sizes), strict=True))
+
+    def _content_missing(self, path: str) -> NoReturn:
+        self.repository.content_missing(f"{path} at {self.commit[:10]}")
 
 
 def _list(repository: Repository, commit: str, only: Sequence[str]) -> dict[str, Entry]:

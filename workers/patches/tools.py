@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 
 from workers.config.errors import UserError
-from workers.git.repository import ISOLATED, GitError, Repository
+from workers.git.errors import GitError
+from workers.git.repository import ISOLATED, Repository
 from workers.patches.model import TOOL_SECONDS, Files, PatchedFile, Refusal
 from workers.patches.unified import Diff
 from workers.trial import Patch

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from workers.config.errors import UnavailableError, UnfitError, UserError
 from workers.config.settings import is_remote
+from workers.git.errors import DamagedMirrorError, GitError
 from workers.git.mirror import NoAccessError, discard_if_damaged, open_source
-from workers.git.repository import GitError, Repository
+from workers.git.repository import Repository
 from workers.host.workspace import Workspace
 from workers.patches import PatchedFile, apply_patches
 from workers.system.folders import remove_tree
@@ -24,7 +25,7 @@ class CheckingOut:
     def run(self) -> None:
         try:
             self._switch()
-        except GitError:
+        except (GitError, DamagedMirrorError):
             self._repair()
             self._switch()
 

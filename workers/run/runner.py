@@ -13,7 +13,7 @@ from workers.config.variables import redact
 from workers.diagnosis import diagnose_text
 from workers.executors import backend
 from workers.executors.step import KILLED, NoSuchArtifact, Opened
-from workers.git.repository import Abandoned
+from workers.git.errors import Abandoned
 from workers.host.disk_space import discard, is_full, make_room, occupying
 from workers.host.slot import Slot
 from workers.host.workspace import Workspace
