@@ -15,10 +15,8 @@ from bot.record.history import Problem
 from bot.record.request import Request
 from bot.store.base import Store
 from workers.config.errors import OutageError, UnavailableError, UserError, wait_asked
-from workers.config.settings import Repo, is_remote
 from workers.config.variables import redact
-from workers.git.errors import GitError
-from workers.git.mirror import NoAccessError, discard_if_damaged
+from workers.git.mirror import NoAccessError
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +34,6 @@ def prepare(
     draft = store.load(bisection_id)
     sources = Sources(draft.request, draft.history, state, fetch_token)
     just_read: str | None = None
-    doubted = False
     while time.time() >= draft.history.retry_at and (needs := _lacking(draft)):
         try:
             if draft.request.pr and not draft.request.head:
@@ -46,12 +43,12 @@ def prepare(
             needs.read(sources)
             stuck = before and before == draft.history.model_dump_json()
             assert not stuck, f"The inquiry looks for {needs.name} in another place than it is kept in"
-            just_read, doubted = needs.name, False
+            just_read = needs.name
             draft.history.faults, draft.history.outage_since, draft.progress.setback = 0, None, None
         except Exception as error:
             if isinstance(error, NoAccessError):
                 forget_token()
-            doubted = _record_failure(draft, needs.name, error, state, doubted=doubted)
+            _record_failure(draft, needs.name, error)
             sources = Sources(draft.request, draft.history, state, fetch_token)
         if not _store(store, draft):
             return
@@ -69,35 +66,25 @@ def _lacking(draft: Bisection) -> NeedsHistory | None:
     return None
 
 
-def _record_failure(draft: Bisection, name: str, error: Exception, state: Path, *, doubted: bool) -> bool:
-    """Returns whether the failure is in doubt, and gets a second look. `doubted` says so of the one just before."""
+def _record_failure(draft: Bisection, name: str, error: Exception) -> None:
     history, limits = draft.history, draft.request.limits
     if not isinstance(error, UserError | OSError):
         logger.error("Cannot read %s", name, exc_info=error, extra={"bisection": draft.id})
         history.problems[name] = Problem(reason=BUG, setup_error=False)
-        return False
+        return
     if isinstance(error, OutageError) and draft.request.waits_out_outages:
         history.outage_since = history.outage_since or time.time()
     lasted = time.time() - history.outage_since if history.outage_since and isinstance(error, OutageError) else None
     # Only a rate limit, or an outage that is waited out, gives a pause with no attempt left.
     if wait := wait_asked(error) or limits.retry_pause(limits.attempts, outage=lasted):
         _put_off(draft, wait, error)
-        return False
-    passing, mirrored = _may_pass(error, draft.request), _mirrored(draft.request.settings)
-    # A damaged mirror can also pass for a wrong hash or a missing pin, so those get a second look.
-    doubtful = not passing and bool(mirrored) and not doubted
-    if isinstance(error, GitError) or doubtful:
-        for url in mirrored:
-            discard_if_damaged(url, state, thorough=not doubtful)
-    if doubtful:
-        return True
+        return
     history.faults += 1
-    if passing and (wait := limits.retry_pause(history.faults)) is not None:
+    if _may_pass(error, draft.request) and (wait := limits.retry_pause(history.faults)) is not None:
         _put_off(draft, wait, error)
     else:
         reason = str(error) if isinstance(error, UserError) else f"Cannot read {name} ({error}); check the disk."
         history.problems[name], history.faults = Problem(reason=reason, setup_error=True), 0
-    return False
 
 
 def _put_off(draft: Bisection, seconds: float, error: Exception) -> None:
@@ -109,15 +96,6 @@ def _may_pass(error: Exception, request: Request) -> bool:
     """An App's token can be withdrawn at any time, and is then renewed."""
     renewable = request.settings.private and request.origin.kind != "run"
     return isinstance(error, UnavailableError | OSError) or (renewable and isinstance(error, NoAccessError))
-
-
-def _mirrored(settings: Repo) -> list[str]:
-    dependencies = (recipe.url for recipe in settings.dependencies.values())
-    return [
-        url
-        for url in (settings.upstream, settings.url, *settings.forks, *settings.via.values(), *dependencies)
-        if url and is_remote(url)
-    ]
 
 
 def _store(store: Store, draft: Bisection) -> bool:

@@ -1,7 +1,6 @@
 """Lay out the commits of XLA, the consumer or a dependency as a line to search, and rank them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from bot.history.forks import fork_between, fork_patches, where_they_apply
 from bot.history.near_trees import near_stretches
@@ -9,8 +8,8 @@ from bot.history.setups import change_points, find_patch_failure, plan_stretches
 from bot.history.sources import Sources
 from bot.record.history import CONSUMER, XLA, Ends, Line, Ranking, Stretch, Subject
 from bot.suspects import RunClues, rank, rank_fixes, reverts
-from workers.config.errors import UserError
 from workers.diagnosis import Diagnosis
+from workers.git.errors import skipping_unreadable
 from workers.git.ranges import commits_between, is_backward
 from workers.git.repository import Repository
 from workers.pins.projects import address_of
@@ -72,7 +71,7 @@ def lay_out_consumer(sources: Sources, ends: Ends) -> Line:
     line = lay_out(sources, sources.consumer, CONSUMER, request.consumer, ends.base, ends.head)
     for start in sorted({0} | change_points(sources.consumer, line.commits, _pin_files(sources, ends))):
         # A commit whose pin cannot be read, or is not in XLA's history, keeps that of the commit before it.
-        with suppress(UserError):
+        with skipping_unreadable():
             setup = with_own_pins(sources, setup, line.commits[start].sha, {})
         line.stretches.append(Stretch(start=start, setups=(setup,)))
     return line
@@ -99,13 +98,13 @@ def lay_out_project(sources: Sources, name: str, good: str, bad: str, sides: Seq
 
     files: set[str] = set()
     for end in (good, bad):
-        with suppress(UserError):
+        with skipping_unreadable():
             files |= sources.pin(str(sides[0].tree), moved(sides[0], end)).files_in(name)
     setups = list(sides)
     for start in sorted({0} | change_points(repository, line.commits, files)):
         for index, side in enumerate(sides):
             # A commit whose pins cannot be read keeps those of the commit before it.
-            with suppress(UserError):
+            with skipping_unreadable():
                 setups[index] = with_own_pins(sources, side, str(side.tree), moved(side, line.commits[start].sha))
         line.stretches.append(Stretch(start=start, setups=tuple(dict.fromkeys(setups))))
     return line
@@ -123,7 +122,7 @@ def lay_out_between(sources: Sources, ends: Ends, good: Subject, bad: Subject) -
 def _pin_files(sources: Sources, ends: Ends) -> set[str]:
     files: set[str] = set()
     for tree in filter(None, (ends.base, ends.head)):
-        with suppress(UserError):
+        with skipping_unreadable():
             pin = sources.pin(tree)
             files |= {pin.file, *pin.files, *pin.patches}
     return files

@@ -6,7 +6,7 @@ A consumer's tree builds only near its own pin, so the trees of the range's two 
 from bot.history.setups import plan_stretches
 from bot.history.sources import Sources
 from bot.record.history import Ends, Line, Stretch
-from workers.config.errors import UserError
+from workers.git.errors import skipping_unreadable
 from workers.pins import other_changes
 
 
@@ -39,7 +39,6 @@ def near_stretches(sources: Sources, ends: Ends, xla: Line, consumer: Line) -> l
 
 def _changes(sources: Sources, before: str | None, after: str | None) -> tuple[str, ...]:
     assert before and after
-    try:
+    with skipping_unreadable():
         return tuple(other_changes(sources.consumer, before, after, sources.pin(before), sources.pin(after)))
-    except UserError:
-        return ()
+    return ()

@@ -1,12 +1,11 @@
 """The consumer's earlier pins."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from bot.history.sources import Sources
 from bot.record.history import PinnedState, Subject
-from workers.config.errors import UserError
+from workers.git.errors import skipping_unreadable
 from workers.pins import Pin
 
 _FURTHEST_UPDATE = 200
@@ -15,7 +14,7 @@ _FURTHEST_UPDATE = 200
 def updates(sources: Sources, tree: str) -> Iterator[tuple[str, str, Pin]]:
     """Newest first: each commit that moved the pin, its parent, and the parent's pin."""
     # The history may go back to before XLA was pinned.
-    with suppress(UserError):
+    with skipping_unreadable():
         pin = sources.pin(tree)
         while touched := sources.consumer.run("rev-list", "--first-parent", "-1", tree, "--", pin.file, *pin.files):
             if (parent := sources.consumer.find(f"{touched}^")) is None:
@@ -40,10 +39,9 @@ def earlier_states(sources: Sources, failing: Subject) -> list[PinnedState]:
 
 def update_that_brought(sources: Sources, head: str, culprit: str) -> str | None:
     """The newest pin update, up to `head`, whose parent's pin lacks the culprit."""
-    try:
+    pinned = None
+    with skipping_unreadable():
         pinned = sources.xla.find(sources.pin(head).commit)
-    except UserError:
-        return None
     if pinned is None or not sources.xla.is_ancestor(culprit, pinned):
         return None
     for update, _, earlier in islice(updates(sources, head), _FURTHEST_UPDATE):

@@ -12,6 +12,7 @@ from bot.check.forecast import examining
 from bot.record.history import CONSUMER, History, Subject, Via
 from bot.record.request import Request
 from workers.config.errors import OutageError, UserError
+from workers.git.errors import DamagedMirrorError
 from workers.git.mirror import open_source
 from workers.git.repository import Repository
 from workers.pins import NoPinError, Pin, Projects, find_pin, load_patches
@@ -50,7 +51,10 @@ class Sources:
 
     def _can_do_without_fetch(self, mirror: Repository, wanted: list[str]) -> bool:
         """Once the ends are fixed, newer commits matter only where a name such as HEAD is asked for."""
-        return bool(self.history.ends and mirror.find("HEAD")) and all(mirror.find(each) == each for each in wanted)
+        with suppress(DamagedMirrorError):
+            if self.history.ends and mirror.find("HEAD"):
+                return all(mirror.find(each) == each and mirror.has_whole(each) for each in wanted)
+        return False
 
     @cached_property
     def xla(self) -> Repository:

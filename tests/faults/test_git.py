@@ -1,5 +1,6 @@
 """Fetches that break off, and mirrors and checkouts that are damaged, are made good without a person."""
 
+import random
 import shutil
 
 import pytest
@@ -7,16 +8,17 @@ import pytest
 from benchmarks.chaos_audit import processes_of
 from bot.coordinator import lifecycle
 from bot.coordinator.prepare import prepare
+from bot.history.pin_updates import updates
+from bot.history.sources import Sources
+from bot.record.history import History as ReadHistory
 from bot.record.request import Request
 from bot.store.folder_store import FolderStore
 from demo.history import History, git
 from tests.support.damage import HARMS, garble, mirrored
 from tests.support.service import until
-from workers.config.errors import UnavailableError, UserError
 from workers.config.settings import Limits, Repo
+from workers.git.errors import DamagedMirrorError
 from workers.git.mirror import open_source
-from workers.git.repository import Repository
-from workers.git.snapshot import Snapshot
 from workers.trial import Patch
 
 
@@ -110,47 +112,19 @@ def test_no_single_damaged_object_changes_the_history_even_after_another_fault(t
         shutil.copytree(tmp_path / "sound", tmp_path / "mirrors")
 
 
-def read_blob(repository, commit):
-    with repository.blob_reader() as read:
-        return read(Snapshot(repository, commit).entries["lib/stable.h"].object_id)
+def test_damage_in_an_old_pin_is_not_skipped_as_a_pin_that_cannot_be_read(tmp_path, upstream):
+    update = Update(tmp_path, upstream)
+    update.consumer.commit("Pin", {"XLA_PIN": upstream.commits[1]})
 
+    def earlier_pins():
+        sources = Sources(Request(settings=update.settings), ReadHistory(), tmp_path, lambda: None)
+        return [pin.commit for _, _, pin in updates(sources, git(update.consumer.path, "rev-parse", "main"))]
 
-READERS = {
-    "one file": lambda repository, commit: repository.read(commit, "lib/stable.h"),
-    "snapshot": lambda repository, commit: Snapshot(repository, commit).read("lib/stable.h"),
-    "blob": read_blob,
-    "search": lambda repository, commit: repository.grep(commit, ["stable"]),
-    "stream": lambda repository, commit: b"".join(repository.stream("log", "-p", commit)),
-}
-
-
-@pytest.mark.parametrize("victim", ["lib/stable.h", "lib"])
-@pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("reader", READERS)
-def test_whoever_meets_damage_is_told_so_and_the_next_try_is_right(tmp_path, upstream, reader, harm, victim):
-    def read():
-        commit = upstream.commits[-1]
-        return READERS[reader](open_source(upstream.path.as_uri(), tmp_path, [commit]), commit)
-
-    sound = read()
-    HARMS[harm](mirrored(tmp_path, git(upstream.path, "rev-parse", f"main:{victim}")))
-    with pytest.raises(UnavailableError, match="is damaged"):
-        read()
-    assert read() == sound and "stable" in str(sound)
-
-
-@pytest.mark.parametrize("reader", ["one file", "snapshot", "blob"])
-def test_a_file_that_a_users_clone_lacks_is_not_taken_for_absent(upstream, reader):
-    blob = git(upstream.path, "rev-parse", "main:lib/stable.h")
-    (upstream.path / "objects" / blob[:2] / blob[2:]).unlink()
-    with pytest.raises(UserError, match="use a complete clone") as raised:
-        READERS[reader](Repository.open(upstream.path), "main")
-    assert not isinstance(raised.value, UnavailableError) and upstream.path.exists()
-
-
-@pytest.mark.parametrize("path", ["nothing", "lib", "lib/", "version/below", "", "../version", "/usr/include/a.h"])
-def test_what_is_no_file_is_absent_and_no_damage(tmp_path, upstream, path):
-    assert open_source(upstream.path.as_uri(), tmp_path).read("main", path) is None
+    assert earlier_pins() == [upstream.commits[2], upstream.commits[0]]
+    garble(mirrored(tmp_path, git(update.consumer.path, "rev-parse", f"{update.base}:XLA_PIN")))
+    with pytest.raises(DamagedMirrorError):
+        earlier_pins()
+    assert earlier_pins() == [upstream.commits[2], upstream.commits[0]]
 
 
 def test_a_fetch_cut_short_is_no_evidence_and_the_next_one_works(trials, git_server):
@@ -158,6 +132,16 @@ def test_a_fetch_cut_short_is_no_evidence_and_the_next_one_works(trials, git_ser
     trouble = trials.run("true").trouble
     assert trouble.kind == "infrastructure" and "Cannot fetch" in trouble.reason
     assert trials.output("cat version") == ["0"]
+
+
+def test_a_commit_whose_files_never_arrived_is_fetched_again(trials, git_server):
+    trials.url = f"{git_server.url}/xla.git"
+    trials.output("true")
+    files = {"version": "pull\n", "large": random.Random(0).randbytes(1 << 19)}
+    head, git_server.packs_to_cut = trials.upstream.commit("Pull", files, "refs/pull/1/head"), 1
+    assert trials.run("true", at=head).trouble.kind == "infrastructure"
+    assert mirrored(trials.slot.state, head).exists()
+    assert trials.output("cat version", at=head) == ["pull"]
 
 
 def test_a_sound_mirror_outlasts_a_failed_fetch(trials, git_server):

@@ -1,16 +1,10 @@
 """The ways in which a git command can fail."""
 
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from workers.config.errors import UnavailableError, UserError
+from workers.config.errors import OutageError, UnavailableError, UserError
 from workers.config.variables import redact
-
-# Git's words for an object or a pack that it cannot read. Some commands say so and still exit 0.
-DAMAGE = re.compile(
-    r"^(?:error|fatal): (?:inflate: |corrupt (?:loose|packed) |bad tree object|(?:packfile|index file) "
-    r"|.*(?:is corrupt$|(?:unable to|could not) (?:read|unpack|stream) .*\b[0-9a-f]{40}\b))",
-    re.MULTILINE | re.IGNORECASE,
-)
 
 
 class GitError(UnavailableError):
@@ -34,3 +28,14 @@ class MissingContentError(UserError):
 
 class Abandoned(Exception):
     """Whoever asked for a git command no longer needs it."""
+
+
+@contextmanager
+def skipping_unreadable() -> Iterator[None]:
+    """Skip what can never be read, such as an old commit's pin. A fault that will pass must not change an answer."""
+    try:
+        yield
+    except (OutageError, DamagedMirrorError):
+        raise
+    except UserError:
+        pass

@@ -4,6 +4,7 @@ import base64
 import re
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -23,6 +24,9 @@ _NO_ACCESS = re.compile("not found|could not read Username|Authentication failed
 _OVERLOADED = re.compile(r"(?:returned error:|HTTP) (?:5\d\d|408|429)\b")
 _TURNED_AWAY = re.compile(r"(?:returned error:|HTTP) 4\d\d\b|Permission denied|Host key|certificate")
 _OUT_OF_REACH = re.compile("unable to (?:access|connect)|RPC failed|early EOF|hung up|Could not read from remote")
+_COMPLAINT = re.compile("^(?:error|fatal):", re.MULTILINE)
+# By command and exit status, the complaints of a sound mirror: a conflict, a file that is gone, an ambiguous name.
+_ORDINARY = {("apply", 1), ("blame", 128), ("cat-file", 0)}
 
 
 class NoAccessError(UserError):
@@ -55,17 +59,15 @@ def open_source(
     wanted = list(revisions or ())
     if revisions is not None and (refresh or not wanted or mirror.lacking(wanted)):
         mirror.update(wanted)
-    return Repository(mirror.repository.git_dir, address, on_damage=mirror.give_up)
+    return _Reader(mirror)
 
 
-def discard_if_damaged(
-    address: str, state: Path, *, thorough: bool = True, cancelled: threading.Event | None = None
-) -> None:
+def discard_if_damaged(address: str, state: Path, cancelled: threading.Event) -> None:
     """Delete a remote repository's mirror if `git fsck` finds fault with it. The next use fetches it anew."""
     if is_remote(address):
         mirror = _Mirror(address, state, None, cancelled)
         with locked(mirror.lock):
-            mirror.discard_if_damaged(thorough=thorough)
+            mirror.discard_if_damaged(thorough=True)
 
 
 class _Mirror:
@@ -79,31 +81,38 @@ class _Mirror:
 
     def lacking(self, revisions: list[str]) -> list[str]:
         """The revisions that need a fetch. A branch or a tag always does, since it may have moved."""
-        return [name for name in revisions if not (_FULL_HASH.fullmatch(name) and self.repository.find(name))]
+        return [name for name in revisions if not (_FULL_HASH.fullmatch(name) and self.repository.has_whole(name))]
 
     def update(self, revisions: list[str]) -> None:
         with locked(self.lock):
             try:
                 self._update(revisions)
-            except UnavailableError:
-                if not self.discard_if_damaged(thorough=False):
+            except UnavailableError as error:
+                if not self.discard_if_damaged(thorough=not isinstance(error, OutageError)):
                     raise
                 self._update(revisions)
 
-    def give_up(self) -> NoReturn:
-        """Called by a reader that met damage. A mirror that is sound by now stays: another reader has replaced it."""
-        with locked(self.lock):
-            self.discard_if_damaged(thorough=True)
-        raise DamagedMirrorError(f"The mirror of {self._url} is damaged and will be fetched anew; try again.")
+    def birth(self) -> tuple[int, int] | None:
+        """Tells this mirror from one that takes its place. Git writes that file only as it makes a repository."""
+        with suppress(FileNotFoundError):
+            status = (self._folder / "config").stat()
+            return status.st_ino, status.st_mtime_ns
+        return None
 
     def discard_if_damaged(self, *, thorough: bool) -> bool:
+        """Only a `thorough` check reads the content of files. The caller holds the lock."""
         depth = "--full" if thorough else "--connectivity-only"
-        try:
-            self.repository.supervise("fsck", "--no-dangling", depth, cancelled=self._cancelled)
-        except GitError:
-            remove_tree(self._folder)
-            return True
-        return False
+        with suppress(GitError):
+            stderr = self.repository.supervise("fsck", "--no-dangling", depth, cancelled=self._cancelled)
+            if not _COMPLAINT.search(stderr):
+                return False
+        # It is moved aside first, so that no reader sees half of it.
+        aside = self._folder.with_suffix(".damaged")
+        remove_tree(aside)
+        with suppress(FileNotFoundError):
+            self._folder.rename(aside)
+        remove_tree(aside)
+        return True
 
     def _update(self, revisions: list[str]) -> None:
         if not (self._folder / "HEAD").exists():
@@ -160,3 +169,36 @@ class _Mirror:
         options = ("--quiet", "--prune", "--no-tags", "--update-shallow")
         fetching = self.repository.with_env(**env)
         fetching.supervise("fetch", *options, "--", self._url, *refspecs, cancelled=self._cancelled)
+
+
+class _Reader(Repository):
+    """A mirror as others read it. Damage can pass for a wrong hash or an absent file, so any doubt has it checked."""
+
+    def __init__(self, mirror: _Mirror) -> None:
+        super().__init__(mirror.repository.git_dir, mirror.repository.name)
+        self._mirror = mirror
+        self._birth = mirror.birth()
+
+    def _check(self, command: str, status: int, stderr: str) -> None:
+        if _COMPLAINT.search(stderr) and (command, status) not in _ORDINARY:
+            self._verify(thorough=True)
+        elif self._mirror.birth() != self._birth:
+            raise self._damaged()
+        super()._check(command, status, stderr)
+
+    def content_missing(self, file: str) -> NoReturn:
+        self._verify(thorough=True)
+        raise self._damaged()
+
+    def missing_history(self, problem: str, remedy: str) -> UserError:
+        self._verify(thorough=False)
+        return super().missing_history(problem, remedy)
+
+    def _verify(self, *, thorough: bool) -> None:
+        with locked(self._mirror.lock):
+            # Another reader may have found the damage first.
+            if self._mirror.birth() != self._birth or self._mirror.discard_if_damaged(thorough=thorough):
+                raise self._damaged()
+
+    def _damaged(self) -> DamagedMirrorError:
+        return DamagedMirrorError(f"The mirror of {self.name} is damaged and will be fetched anew; try again.")

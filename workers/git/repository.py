@@ -1,5 +1,6 @@
 """Read a git repository. Every git command of the product goes through here."""
 
+import copy
 import math
 import os
 import re
@@ -8,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from io import BufferedReader, BytesIO
 from pathlib import Path, PurePosixPath
@@ -18,7 +20,7 @@ import git
 from workers.config.errors import UserError
 from workers.config.model import Value
 from workers.config.text import shorten
-from workers.git.errors import DAMAGE, Abandoned, GitError, MissingContentError
+from workers.git.errors import Abandoned, GitError, MissingContentError
 from workers.system.processes import group_guard, kill_group
 
 # Output must not depend on the user's settings, and no repository may run a program of its own.
@@ -54,18 +56,10 @@ class Commit(Value):
 
 
 class Repository:
-    def __init__(
-        self,
-        git_dir: Path,
-        name: str | None = None,
-        env: Mapping[str, str] | None = None,
-        on_damage: Callable[[], None] = lambda: None,
-    ) -> None:
-        """`on_damage` is called when git cannot read an object that should be there, and may raise its own error."""
+    def __init__(self, git_dir: Path, name: str | None = None, env: Mapping[str, str] | None = None) -> None:
         self.git_dir = git_dir
         self.name = name or str(git_dir)
         self._env = _ENVIRONMENT | dict(env or {})
-        self._on_damage = on_damage
 
     @classmethod
     def open(cls, path: Path) -> "Repository":
@@ -78,7 +72,9 @@ class Repository:
 
     def with_env(self, **env: str) -> "Repository":
         """The same repository, with more environment variables for its commands."""
-        return Repository(self.git_dir, self.name, self._env | env, self._on_damage)
+        changed = copy.copy(self)
+        changed._env = self._env | env
+        return changed
 
     def _execute(self, args: tuple[str, ...], **options: Any) -> object:
         settings = [part for option in _OPTIONS for part in ("-c", option)]
@@ -88,7 +84,8 @@ class Repository:
             # Its own session keeps Ctrl-C, which the caller handles, from failing a command halfway.
             return git.Git(folder).execute(command, env=self._env, start_new_session=True, **options)
         except git.GitCommandNotFound as error:
-            raise GitError(args[0], 127, str(error.status)) from None
+            self._check(args[0], 127, f"fatal: {error.status}")
+            raise
 
     def raw(self, *args: str, stdin: bytes = b"", **options: Unpack[_Options]) -> bytes:
         """Run `git ARGS` and return its output. Raises `GitError` if it fails."""
@@ -109,14 +106,12 @@ class Repository:
         return output
 
     def _check(self, command: str, status: int, stderr: str) -> None:
-        if DAMAGE.search(stderr):
-            self._on_damage()
+        """Called with the end of every command that reads."""
         if status:
             raise GitError(command, status, stderr)
 
     def content_missing(self, file: str) -> NoReturn:
         """Fail for a file that a commit lists, and that git cannot read. It must never pass for an absent one."""
-        self._on_damage()
         raise MissingContentError(f"The content of {file} is missing from {self.name}; use a complete clone.")
 
     def run(self, *args: str, stdin: bytes = b"", **options: Unpack[_Options]) -> str:
@@ -125,8 +120,8 @@ class Repository:
 
     def supervise(
         self, *args: str, cancelled: threading.Event, seconds: float = math.inf, **options: Unpack[_Options]
-    ) -> None:
-        """Run a command that writes and may take long. It ends with this process, on Ctrl-C, and when cancelled."""
+    ) -> str:
+        """Run a long command, and return its stderr. It ends with this process, on Ctrl-C, and when cancelled."""
         handle = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True, **options))
         process = cast("subprocess.Popen[bytes]", handle.proc)
         guard, deadline = group_guard(process.pid), time.monotonic() + seconds
@@ -141,6 +136,7 @@ class Repository:
                 stderr = f"stopped after {seconds:g} s"
             if process.returncode != 0:
                 raise GitError(args[0], process.returncode or 1, stderr)
+            return stderr
         finally:
             kill_group(process.pid)
             process.wait()
@@ -151,32 +147,43 @@ class Repository:
         self.git_dir.mkdir(parents=True, exist_ok=True)
         Repository(self.git_dir).run("init", "--quiet", "--bare", "--template=")
 
+    @contextmanager
+    def _running(self, *args: str) -> Iterator[tuple[IO[bytes], BufferedReader]]:
+        """The input and the output of a command, while it runs."""
+        handle = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True, istream=subprocess.PIPE))
+        with cast("subprocess.Popen[bytes]", handle.proc) as process, ThreadPoolExecutor(1) as pool:
+            assert process.stdin and process.stderr
+            # Git would wait for ever once its complaints had filled the pipe.
+            stderr = pool.submit(process.stderr.read)
+            try:
+                yield process.stdin, cast(BufferedReader, process.stdout)
+                process.stdin.close()
+            except BaseException:
+                kill_group(process.pid)
+                raise
+        self._check(args[0], process.returncode, stderr.result().decode(errors="replace"))
+
     def stream(self, *args: str, chunk_bytes: int = 1 << 20) -> Iterator[bytes]:
         """The output of a command, for when it is too large to hold. A chunk ends inside no line but a longer one."""
-        handle = cast(git.Git.AutoInterrupt, self._execute(args, as_process=True))
-        process, output = cast("subprocess.Popen[bytes]", handle.proc), cast(BufferedReader, handle.stdout)
-        while chunk := output.read1(chunk_bytes):
-            yield chunk + output.readline(chunk_bytes)
-        stderr = process.communicate()[1].decode(errors="replace")
-        self._check(args[0], process.returncode, stderr)
+        with self._running(*args) as (_, output):
+            while chunk := output.read1(chunk_bytes):
+                yield chunk + output.readline(chunk_bytes)
 
     @contextmanager
     def blob_reader(self) -> Iterator[Callable[[str], bytes]]:
         """A function from a blob's id to its content. One process serves all calls, which may not overlap."""
-        arguments = ("cat-file", "--batch")
-        handle = cast(git.Git.AutoInterrupt, self._execute(arguments, as_process=True, istream=subprocess.PIPE))
-        questions, answers = cast(IO[bytes], handle.stdin), cast(IO[bytes], handle.stdout)
 
         def read(blob: str) -> bytes:
-            questions.write(f"{blob}\n".encode())
-            questions.flush()
+            # A git that has died gives no answer, which is dealt with below.
+            with suppress(BrokenPipeError):
+                os.write(questions.fileno(), f"{blob}\n".encode())
             size = answers.readline().rpartition(b" ")[2].strip()
-            # Git ends the content with a newline, unless it has died halfway.
+            # The content ends with a newline, unless git died halfway.
             if not size.isdigit() or len(content := answers.read(int(size) + 1)) <= int(size):
                 self.content_missing(f"a file ({blob[:10]})")
             return content[:-1]
 
-        with cast("subprocess.Popen[bytes]", handle.proc):
+        with self._running("cat-file", "--batch") as (questions, answers):
             yield read
 
     @property
@@ -214,6 +221,13 @@ class Repository:
             found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
             return found if len(found) == 40 else None
         return None
+
+    def has_whole(self, commit: str) -> bool:
+        """Whether a commit is there with its files and its history. A fetch that broke off leaves some without."""
+        with suppress(GitError):
+            self.run("rev-list", "--objects", "--quiet", f"{commit}^{{commit}}", "--not", "--all", "--")
+            return True
+        return False
 
     def require(self, revision: str, problem: str, remedy: str) -> str:
         """Like `find`, for a commit that has to be there."""
@@ -266,17 +280,15 @@ class Repository:
 
     def read(self, commit: str, path: str) -> bytes | None:
         """A file's content at a commit, or None if the commit has no such file."""
-        with suppress(GitError):
-            return self.raw("cat-file", "blob", f"{commit}:{path}")
-        if self._lists_file(commit, path):
-            self.content_missing(f"{path} at {commit[:10]}")
-        return None
-
-    def _lists_file(self, commit: str, path: str) -> bool:
         if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
-            return False
-        details, _, listed = self.run("ls-tree", "-z", "--full-tree", commit, "--", path).partition("\t")
-        return " blob " in details and listed == f"{path}\0"
+            return None
+        listing = self.run("ls-tree", "-z", "--full-tree", commit, "--", path)
+        if not (listed := re.fullmatch(rf"\d+ blob (\w+)\t{re.escape(path)}\0", listing)):
+            return None
+        [content] = self.read_each([listed[1]])
+        if content is None:
+            self.content_missing(f"{path} at {commit[:10]}")
+        return content
 
     def read_each(self, names: Sequence[str]) -> Iterator[bytes | None]:
         """The contents of objects, by id or as COMMIT:PATH, from one call of git. None for one that is not there."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from workers.config.errors import UserError
 from workers.config.settings import PinRule
+from workers.git.errors import skipping_unreadable
 from workers.git.repository import Repository
 from workers.git.snapshot import MIB, Snapshot
 from workers.pins.absence import no_pin
@@ -186,7 +187,7 @@ def _configured(snapshot: Snapshot, rule: PinRule) -> Pin:
         raise NoPinError(f"`pin.pattern` finds no hash or tag in {path} of {snapshot.place}; correct it in the config.")
     pin = Pin(commit=revision, file=path, format="pattern", files=(path,), literals=(revision,))
     # A known format that names the same commit also tells the patches and the repository.
-    with contextlib.suppress(UserError):
+    with skipping_unreadable():
         known = _detected(snapshot, None, revision)
         if _agree(known.commit, revision):
             return known.but(file=path, files=tuple(dict.fromkeys((path, *known.files))))

@@ -32,7 +32,7 @@ class CheckingOut:
     def _repair(self) -> None:
         remove_tree(self.workspace.root)
         for source in self.workspace.sources.values():
-            discard_if_damaged(source.url, self.workspace.state, cancelled=self.cancelled)
+            discard_if_damaged(source.url, self.workspace.state, self.cancelled)
             if self._fetch(source).find(source.commit):
                 continue
             if not is_remote(source.url):
