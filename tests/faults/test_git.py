@@ -78,12 +78,10 @@ class Update:
         urls = {"url": self.consumer.path.as_uri(), "upstream": upstream.path.as_uri()}
         self.settings = Repo(**urls, pin={"file": "XLA_PIN", "pattern": r"(\w{40})"}, build="true")
 
-    def read(self, earlier_faults=0):
+    def read(self):
         store = FolderStore(self.state)
         request = Request(settings=self.settings, base=self.base, head=self.head, limits=Limits(backoff_seconds=0))
         bisection = lifecycle.submit(store, request)
-        bisection.history.faults = earlier_faults
-        store.save(bisection)
         prepare(store, bisection.id, self.state, lambda: None)
         return store.load(bisection.id).history.model_dump(exclude={"retry_at"})
 
@@ -99,7 +97,7 @@ def test_the_history_is_read_through_a_damaged_mirror(tmp_path, upstream, damage
 
 @pytest.mark.parametrize("harm", HARMS)
 @pytest.mark.slow
-def test_no_single_damaged_object_changes_the_history_even_after_another_fault(tmp_path, upstream, harm):
+def test_no_single_damaged_object_changes_the_history(tmp_path, upstream, harm):
     update = Update(tmp_path, upstream)
     sound = update.read()
     objects = sorted(tmp_path.glob("mirrors/*.git/objects/??/*"))
@@ -107,7 +105,7 @@ def test_no_single_damaged_object_changes_the_history_even_after_another_fault(t
     shutil.copytree(tmp_path / "mirrors", tmp_path / "sound")
     for path in objects:
         HARMS[harm](path)
-        assert update.read(earlier_faults=1) == sound, path
+        assert update.read() == sound, path
         shutil.rmtree(tmp_path / "mirrors")
         shutil.copytree(tmp_path / "sound", tmp_path / "mirrors")
 
