@@ -158,7 +158,9 @@ class Tally:
     def _in_headers(self, names: set[str], commit: str) -> set[str]:
         """Those of the names that XLA's headers or protos hold, outside comments."""
         stems = {name: _ACCESSOR.sub("", name) for name in names}
-        search = ("grep", "-hwP", "|".join({*stems, *stems.values()}), commit, "--", "*.h", "*.proto")
+        # With git's -w, a name would hide a longer one that starts with it and comes later in the pattern.
+        pattern = rf"\b(?:{'|'.join({*stems, *stems.values()})})\b"
+        search = ("grep", "-hP", pattern, commit, "--", "*.h", "*.proto")
         code = ""
         with suppress(GitError):
             code = _NOT_CODE.sub("", self.xla.with_env(GIT_LITERAL_PATHSPECS="0").run(*search))
