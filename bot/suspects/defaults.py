@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
 from bot.suspects.places import Paths, Span, is_test
-from workers.git.errors import GitError
+from workers.git.errors import skipping_unreadable
 
 DECLARES_SETTINGS = re.compile(r"(?:^|/)(?:\w*_flags\.cc|config\.py)$")
 # XLA calls a setter of its options, and jax passes `default=` after the setting's name.
@@ -69,6 +68,6 @@ def read_flips(span: Span, paths: Paths) -> list[Flip]:
     flips: list[Flip] = []
     for path, changes in paths.changes.items():
         if DECLARES_SETTINGS.search(path) and not is_test(path):
-            with suppress(GitError):  # a partial clone lacks its content
+            with skipping_unreadable():  # a partial clone lacks its content
                 flips += _flips_in(span, path, [change.sha for change in changes])
     return flips

@@ -1,6 +1,5 @@
 """Evidence from where an error is: the files that the log names, their companions, and the failing line."""
 
-import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from bot.suspects.clues import Clues
 from bot.suspects.evidence import Family, Scoreboard
 from workers.config.grouping import grouped
 from workers.diagnosis.matching import MISSING_HEADER
-from workers.git.errors import GitError
+from workers.git.errors import skipping_unreadable
 from workers.git.repository import Repository
 
 _VERBS = {"A": "adds", "D": "removes or moves"}
@@ -128,7 +127,7 @@ def _blame(span: Span, path: str, line: int) -> Iterator[tuple[str, int]]:
     shas = [change.sha for change in span.changes]
     # Looking forward, git names the last commit that still has the line.
     blamed = dict(zip([span.older, *shas] if span.fixing else shas, shas, strict=False))
-    with contextlib.suppress(GitError):  # the file is gone, or shorter
+    with skipping_unreadable():  # the file is gone, or shorter
         for sha, number in _BLAME_ROW.findall(span.repository.run("blame", *arguments)):
             if sha in blamed:
                 yield blamed[sha], abs(int(number) - line)

@@ -3,14 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from posixpath import basename
 
 from bot.suspects.backends import backend_in
 from bot.suspects.clues import Clues, NamedFile, Sort, Switch
 from bot.suspects.defaults import DECLARES_SETTINGS
 from bot.suspects.places import SAME_FILE, Span, is_test, path_fit, stem
-from workers.git.errors import GitError, MissingContentError
+from workers.git.errors import skipping_unreadable
 
 _NO_TESTS = (":!*_test.*", ":!*/tests/*", ":!tests/*", ":!*.md")
 _PROGRAM = ("*.cc", "*.cpp", "*.h", "*.inc", "*.td", "*.py", ":!*/tools/*", ":!*benchmark*", *_NO_TESTS)
@@ -21,7 +20,7 @@ _MOST_READERS = 12
 def _holders(span: Span, texts: Iterable[str], within: tuple[str, ...]) -> dict[str, Counter[str]]:
     """For each text, how often each file holds it, from one search of the tree."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
-    with suppress(GitError):  # a partial clone lacks the content
+    with skipping_unreadable():  # a partial clone lacks the content
         for path, text in span.repository.grep(span.failing, texts, "-I", globs=within):
             if not is_test(path):
                 found[text][path] += 1
@@ -57,7 +56,7 @@ def _add_readers(clues: Clues, switch: Switch, holders: Counter[str]) -> None:
 
 def _add_pass(clues: Clues, span: Span, header: str, weight: float, relation: str) -> None:
     """If a header declares a pass, look for the commits that put it into a pipeline."""
-    with suppress(MissingContentError):
+    with skipping_unreadable():
         source = (span.repository.read(span.failing, header) or b"").decode(errors="replace")
         for name in _PASS_CLASS.findall(source)[:1]:
             clues.add_needle(name, Sort.PASS, weight, relation)

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.suspects import RunClues, rank, rank_fixes
-from demo.history import History
+from demo.history import History, git
 from tests.support.cli import json_of
 from workers.diagnosis import diagnose_text
 from workers.git.repository import Repository
@@ -136,6 +136,15 @@ def test_an_error_in_a_pass_points_to_who_adds_it(line):
             "INTERNAL: RET_CHECK failure (external/xla/xla/passes/wheel_truer.cc:900) ok"
         ).suspects[:2]
     } == {"pass", "pipeline"}
+
+
+def test_a_header_that_the_clone_lacks_costs_only_its_own_clue(tmp_path):
+    line = Range(tmp_path / "xla.git")
+    line.commits.append(History(line.path).commit("Reword", {"xla/passes/wheel_truer.h": f"{HEADER}// To be lost.\n"}))
+    blob = git(line.path, "rev-parse", "main:xla/passes/wheel_truer.h")
+    (line.path / "objects" / blob[:2] / blob[2:]).unlink()
+    ranking = line.rank("INTERNAL: RET_CHECK failure (external/xla/xla/passes/wheel_truer.cc:900) ok")
+    assert "pass" in {line.names.get(suspect.commit) for suspect in ranking.suspects[:2]}
 
 
 def test_a_commit_that_only_moves_files_does_not_lead(line):
