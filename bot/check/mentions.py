@@ -15,6 +15,8 @@ _TYPE = re.compile(r"\s+(?!(?:nruter|wen|esle|esac|worht)\b)(?:(?P<keyword>ssalc
 _REST_OF_DECLARATION = re.compile(r"[^;{]*")
 # Within these, a name of the namespace or of the base class needs no qualifier.
 _OPENS_SCOPE = re.compile(r"(?:namespace|public) ([\w:]+)(?! *=)")
+# A macro that is only tested for may be absent. This too reads backward.
+_TESTED_FOR = re.compile(r"[ \t(]+(?:fedn?fi[ \t]*#|denifed\b)")
 _CALL = re.compile(r"\s*\(")
 _BRACKET_OR_COMMA = re.compile(r"[(\[{}\]),<]")
 # Every standard container and wrapper has these, so without types they say nothing about the object.
@@ -77,6 +79,15 @@ class Mentions:
         """The mentions that probably mean it. `is_unique` says that nothing else in XLA has its name."""
         return [mention for mention in self._all(declaration.name) if self._means(mention, declaration, is_unique)]
 
+    def has_fallback(self, declaration: Declaration) -> bool:
+        """Whether the consumer defines it in XLA's namespace under an `#if`, for the versions of XLA that lack it."""
+        for mention in self._all(declaration.name):
+            is_forward = mention.code.startswith(";", mention.offset + len(mention.name))
+            in_scope = set(declaration.scope) <= self._inside(mention.file)
+            if in_scope and mention.conditional and mention.declares and not is_forward:
+                return True
+        return False
+
     def _means(self, mention: Mention, declaration: Declaration, is_unique: bool) -> bool:
         scope = declaration.scope
         if mention.qualifier:
@@ -100,7 +111,9 @@ class Mentions:
         for path in self._files.get(name, ()):
             code = self._code[path]
             for found in word.finditer(code):
-                before = _QUALIFIER.match(_backward(code, found.start()))
+                if _TESTED_FOR.match(backward := _backward(code, found.start())):
+                    continue
+                before = _QUALIFIER.match(backward)
                 scopes, receiver = before.group("scopes", "receiver") if before else (None, None)
                 qualifier = tuple(scopes[::-1].split("::")[:-1]) if scopes else ()
                 yield Mention(path, code, found.start(), name, qualifier, receiver and receiver[::-1].lower())

@@ -67,6 +67,8 @@ class Symbols:
         # A macro such as LOG that is not named as XLA's own is now Abseil's.
         if self._is_generated(symbol) or (before[0].text.startswith("#") and not symbol.name.startswith(_OWN_MACROS)):
             return
+        if self._mentions.has_fallback(before[0]):
+            return
         is_unique = not self._lookup.holders(symbol.name)
         if not (mentions := self._mentions.of(before[0], is_unique=is_unique)):
             return

@@ -105,3 +105,21 @@ def test_a_name_keeps_its_namespace_in_a_header_whose_macros_mislead_the_parser(
     ]
     code = '#include "xla/old.h"\n#include "xla/new.h"\nint api = xla::ffi::Api();\n'
     assert update(steps, {"a.cc": code}).check().findings == ()
+
+
+def test_what_the_consumer_supplies_for_an_xla_that_lacks_it_is_no_finding(update):
+    api = "#define XLA_HAS_ID\n#define XLA_LIMIT 3\nnamespace xla {\nstruct Id {};\nclass Ahead {};\nint Gone();\n}\n"
+    use = """#include "xla/api.h"
+#ifndef XLA_HAS_ID
+namespace xla {
+using Id = int;
+class Ahead;
+}
+#endif
+#if defined(XLA_HAS_ID) || !defined XLA_LIMIT
+#endif
+void Use(xla::Id id, xla::Ahead ahead) { xla::Gone(XLA_LIMIT); }
+"""
+    made = update([{"xla/api.h": api}, {"xla/api.h": "namespace xla {}\n"}], {"use.cc": use})
+    found = {(finding.name, finding.line) for finding in made.check().findings}
+    assert found == {("xla::Ahead", 10), ("xla::Gone", 10), ("XLA_LIMIT", 10)}
