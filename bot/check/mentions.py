@@ -9,14 +9,16 @@ from functools import cache
 from bot.check.cpp_text import STRING, WORD, conditional_spans, line_at
 from bot.check.declarations import Declaration, Scope
 
-# These two read backward from a name, so they are matched against reversed text.
+# These three read backward from a name, so they are matched against reversed text.
 _QUALIFIER = re.compile(r"\s*(?:\.|>-)\s*(?:\)\()?_?(?P<receiver>[a-zA-Z]*)|(?P<scopes>(?:::\w+)+)")
 _TYPE = re.compile(r"\s+(?!(?:nruter|wen|esle|esac|worht)\b)(?:(?P<keyword>ssalc|tcurts|mune|gnisu|enifed)\b|[*&>]*\w)")
+_TESTED_FOR = re.compile(r"[ \t(]+(?:fedn?fi[ \t]*#|denifed\b)")
 _REST_OF_DECLARATION = re.compile(r"[^;{]*")
 # Within these, a name of the namespace or of the base class needs no qualifier.
 _OPENS_SCOPE = re.compile(r"(?:namespace|public) ([\w:]+)(?! *=)")
-# A macro that is only tested for may be absent. This too reads backward.
-_TESTED_FOR = re.compile(r"[ \t(]+(?:fedn?fi[ \t]*#|denifed\b)")
+_NAMESPACE = re.compile(r"\bnamespace ([\w:]+)\s*\{")
+_IF_ABSENT = re.compile(r"\s*#\s*(?:ifndef|if\s*!\s*defined)\b")
+_ERROR = re.compile(r"#\s*error\b")
 _CALL = re.compile(r"\s*\(")
 _BRACKET_OR_COMMA = re.compile(r"[(\[{}\]),<]")
 # Every standard container and wrapper has these, so without types they say nothing about the object.
@@ -50,8 +52,19 @@ class Mention:
         return _count_arguments(self.code, self.offset + len(self.name))
 
     @property
+    def condition(self) -> range:
+        """The innermost `#if` that it lies in, up to its `#endif`. Empty if there is none."""
+        return next((span for span in conditional_spans(self.code) if self.offset in span), range(0))
+
+    @property
     def conditional(self) -> bool:
-        return any(self.offset in span for span in conditional_spans(self.code))
+        return bool(self.condition)
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether it only asks if a macro is defined, and builds either way."""
+        is_test = _TESTED_FOR.match(_backward(self.code, self.offset))
+        return bool(is_test) and not _ERROR.search(self.code, self.condition.start, self.condition.stop)
 
     @property
     def declares(self) -> bool:
@@ -80,16 +93,19 @@ class Mentions:
         return [mention for mention in self._all(declaration.name) if self._means(mention, declaration, is_unique)]
 
     def has_fallback(self, declaration: Declaration) -> bool:
-        """Whether the consumer defines it in XLA's namespace under an `#if`, for the versions of XLA that lack it."""
+        """Whether the consumer opens XLA's namespace under `#ifndef`, to define it for the versions that lack it."""
         for mention in self._all(declaration.name):
+            lead = mention.code[mention.condition.start : mention.offset] if mention.conditional else ""
+            in_scope = tuple(WORD.findall(" ".join(_NAMESPACE.findall(lead)))) == declaration.scope
             is_forward = mention.code.startswith(";", mention.offset + len(mention.name))
-            in_scope = set(declaration.scope) <= self._inside(mention.file)
-            if in_scope and mention.conditional and mention.declares and not is_forward:
+            if _IF_ABSENT.match(lead) and in_scope and mention.declares and not is_forward:
                 return True
         return False
 
     def _means(self, mention: Mention, declaration: Declaration, is_unique: bool) -> bool:
         scope = declaration.scope
+        if mention.is_optional:
+            return False
         if mention.qualifier:
             if scope[-len(mention.qualifier) :] != mention.qualifier:
                 return False
@@ -111,9 +127,7 @@ class Mentions:
         for path in self._files.get(name, ()):
             code = self._code[path]
             for found in word.finditer(code):
-                if _TESTED_FOR.match(backward := _backward(code, found.start())):
-                    continue
-                before = _QUALIFIER.match(backward)
+                before = _QUALIFIER.match(_backward(code, found.start()))
                 scopes, receiver = before.group("scopes", "receiver") if before else (None, None)
                 qualifier = tuple(scopes[::-1].split("::")[:-1]) if scopes else ()
                 yield Mention(path, code, found.start(), name, qualifier, receiver and receiver[::-1].lower())

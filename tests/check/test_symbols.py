@@ -1,5 +1,7 @@
 """Functions, types and members."""
 
+import pytest
+
 BEFORE = """#include "xla/data.pb.h"
 namespace xla {
 int Removed(int x);
@@ -123,3 +125,18 @@ void Use(xla::Id id, xla::Ahead ahead) { xla::Gone(XLA_LIMIT); }
     made = update([{"xla/api.h": api}, {"xla/api.h": "namespace xla {}\n"}], {"use.cc": use})
     found = {(finding.name, finding.line) for finding in made.check().findings}
     assert found == {("xla::Ahead", 10), ("xla::Gone", 10), ("XLA_LIMIT", 10)}
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "namespace xla { void F() {\n#ifndef NO_CUDA\n  Gone(1);\n#endif\n} }",
+        "using namespace xla;\n#ifndef NO_CUDA\nnamespace mine { int Gone(int x) { return x; } }\n#endif",
+        "#ifndef NO_CUDA\nnamespace xla { namespace mine { int Gone(int x) { return x; } } }\n#endif",
+    ],
+)
+def test_other_code_under_a_condition_hides_no_break(update, other):
+    steps = [{"xla/api.h": "#define XLA_HAS_FFI\nnamespace xla {\nint Gone(int x);\n}\n"}, {"xla/api.h": ""}]
+    use = '#include "xla/api.h"\n#ifndef XLA_HAS_FFI\n#error Too old\n#endif\nvoid G() { xla::Gone(2); }\n'
+    findings = update(steps, {"other.cc": f"{other}\n", "use.cc": use}).check().findings
+    assert {finding.name for finding in findings if finding.file == "use.cc"} == {"XLA_HAS_FFI", "xla::Gone"}
