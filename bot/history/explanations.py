@@ -1,5 +1,7 @@
 """What a culprit did to the things that the consumer and the error name."""
 
+from contextlib import suppress
+
 from bot.check.examination import Examination
 from bot.check.explain import changes_named_by, is_named
 from bot.check.forecast import timeline_of
@@ -8,6 +10,7 @@ from bot.check.timeline import Timeline
 from bot.history.foresight import adapting_patch
 from bot.history.sources import Sources
 from bot.record.history import ApiChange, Ends, Subject
+from workers.config.errors import OutageError
 from workers.diagnosis import Failure
 from workers.git.errors import skipping_unreadable
 
@@ -20,7 +23,7 @@ def api_changes(sources: Sources, ends: Ends, failing: Subject, failure: Failure
     parent = xla.find(f"{commit}^") or commit
     changes: dict[str, ApiChange] = {}
     # This only explains, so a tree that cannot be read costs no more than the explanation.
-    with skipping_unreadable(), timeline_of(xla, parent, commit) as step:
+    with suppress(OutageError), skipping_unreadable(), timeline_of(xla, parent, commit) as step:
         findings = _in_consumer(sources, ends, failing.tree, step) if failing.tree else []
         named = [it for it in findings if is_named(it.name, failure)]
         for it in named + [it for it in findings if it.certain]:

@@ -80,6 +80,8 @@ def transplanted_diff(sources: Sources, commit: str, ends: Ends, *, revert: bool
     assert ends.bad_subject
     xla = sources.xla
     change = xla.diff(commit, f"{commit}^") if revert else xla.diff(f"{commit}^", commit)
+    if not change:
+        return b""
     with _scratch(xla) as scratch, suppress(GitError, PatchRejected):
         before = _patched_tree(sources, scratch, ends.bad_subject)
         scratch.run("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=change)

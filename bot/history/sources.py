@@ -53,7 +53,9 @@ class Sources:
         """Once the ends are fixed, newer commits matter only where a name such as HEAD is asked for."""
         with suppress(DamagedMirrorError):
             if self.history.ends and mirror.find("HEAD"):
-                return all(mirror.find(each) == each and mirror.has_whole(each) for each in wanted)
+                return all(
+                    mirror.has_whole(each if mirror.find(each) == each else f"refs/tags/{each}") for each in wanted
+                )
         return False
 
     @cached_property

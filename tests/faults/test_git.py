@@ -16,6 +16,7 @@ from bot.store.folder_store import FolderStore
 from demo.history import History, git
 from tests.support.damage import HARMS, garble, mirrored
 from tests.support.service import until
+from workers.config.errors import OutageError
 from workers.config.settings import Limits, Repo
 from workers.git.errors import DamagedMirrorError
 from workers.git.mirror import open_source
@@ -123,6 +124,18 @@ def test_damage_in_an_old_pin_is_not_skipped_as_a_pin_that_cannot_be_read(tmp_pa
     with pytest.raises(DamagedMirrorError):
         earlier_pins()
     assert earlier_pins() == [upstream.commits[2], upstream.commits[0]]
+
+
+def test_in_an_outage_a_mirrored_tag_is_read_and_a_branch_is_waited_for(tmp_path, upstream, git_server):
+    git(upstream.path, "tag", "v1", upstream.commits[1])
+    update, url = Update(tmp_path, upstream), f"{git_server.url}/xla.git"
+    history = ReadHistory.model_validate(update.read())
+    open_source(url, tmp_path)
+    git_server.outage = 503
+    sources = Sources(Request(settings=update.settings), history, tmp_path, lambda: None)
+    assert sources.open(url, "v1").resolve("v1") == upstream.commits[1]
+    with pytest.raises(OutageError):
+        sources.open(url, "main")
 
 
 def test_a_fetch_cut_short_is_no_evidence_and_the_next_one_works(trials, git_server):

@@ -1,6 +1,7 @@
 """Whoever reads a damaged mirror gets the right answer or is told to try again, and never a wrong one."""
 
 import random
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from demo.history import git
 from tests.support.damage import HARMS, mirrored
 from workers.config.errors import UnavailableError, UserError
-from workers.git.errors import DamagedMirrorError
+from workers.git.errors import DamagedMirrorError, GitError
 from workers.git.mirror import open_source
 from workers.git.repository import Repository
 from workers.git.snapshot import Snapshot
@@ -116,3 +117,36 @@ def test_a_wrong_hash_is_the_users_error_and_leaves_the_mirror(tmp_path, upstrea
     with pytest.raises(UserError, match="check the hash"):
         mirror.resolve("ab" * 20)
     assert mirror.resolve("main") == upstream.commits[-1]
+
+
+@pytest.fixture
+def checks(monkeypatch, tmp_path):
+    """Returns the depth of each `git fsck` so far, from git's own trace."""
+    monkeypatch.setenv("GIT_TRACE", str(trace := tmp_path / "trace"))
+    return lambda: re.findall(r"built-in: git fsck .*--(full|connectivity-only)", trace.read_text())
+
+
+def test_mistakes_and_a_host_that_refuses_cost_no_reading_of_every_file(tmp_path, upstream, git_server, checks):
+    mirror = open_source(url := f"{git_server.url}/xla.git", tmp_path)
+    for mistake in ("main@{u}", "ab" * 20, "cd" * 20, git(upstream.path, "rev-parse", "main:lib")):
+        with pytest.raises(UserError, match="is not a commit"):
+            mirror.resolve(mistake)
+    assert checks() == ["connectivity-only"]
+    git_server.outage = 403
+    with pytest.raises(UnavailableError, match="403"):
+        open_source(url, tmp_path)
+    assert "full" not in checks()
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_flaw_in_the_history_itself_is_no_damage(tmp_path, upstream, is_packed, checks):
+    who, tree = "A <a@example.com> 1700000000 +99999", git(upstream.path, "rev-parse", "main^{tree}")
+    (tmp_path / "commit").write_text(f"tree {tree}\nauthor {who}\ncommitter {who}\n\nOdd time zone\n")
+    odd = git(upstream.path, "hash-object", "-w", "--literally", "-t", "commit", str(tmp_path / "commit"))
+    git(upstream.path, "branch", "odd", odd)
+    if is_packed:
+        packed_mirror(upstream, tmp_path)
+    mirror = open_source(upstream.path.as_uri(), tmp_path)
+    with pytest.raises(GitError):
+        mirror.run("log", "nothing")
+    assert checks() == ["full"] and mirror.resolve("odd") == odd

@@ -24,9 +24,12 @@ _NO_ACCESS = re.compile("not found|could not read Username|Authentication failed
 _OVERLOADED = re.compile(r"(?:returned error:|HTTP) (?:5\d\d|408|429)\b")
 _TURNED_AWAY = re.compile(r"(?:returned error:|HTTP) 4\d\d\b|Permission denied|Host key|certificate")
 _OUT_OF_REACH = re.compile("unable to (?:access|connect)|RPC failed|early EOF|hung up|Could not read from remote")
+_FULL = "No space left"
 _COMPLAINT = re.compile("^(?:error|fatal):", re.MULTILINE)
 # By command and exit status, the complaints of a sound mirror: a conflict, a file that is gone, an ambiguous name.
 _ORDINARY = {("apply", 1), ("blame", 128), ("cat-file", 0)}
+# The bits that fsck also sets in its exit status for a flaw of the history itself, such as a bad time zone.
+_MAY_BE_FORMAT = 0b101
 
 
 class NoAccessError(UserError):
@@ -88,7 +91,8 @@ class _Mirror:
             try:
                 self._update(revisions)
             except UnavailableError as error:
-                if not self.discard_if_damaged(thorough=not isinstance(error, OutageError)):
+                is_explained = isinstance(error, OutageError) or _TURNED_AWAY.search(str(error)) or _FULL in str(error)
+                if not self.discard_if_damaged(thorough=not is_explained):
                     raise
                 self._update(revisions)
 
@@ -102,10 +106,12 @@ class _Mirror:
     def discard_if_damaged(self, *, thorough: bool) -> bool:
         """Only a `thorough` check reads the content of files. The caller holds the lock."""
         depth = "--full" if thorough else "--connectivity-only"
-        with suppress(GitError):
-            stderr = self.repository.supervise("fsck", "--no-dangling", depth, cancelled=self._cancelled)
-            if not _COMPLAINT.search(stderr):
-                return False
+        try:
+            status, stderr = 0, self.repository.supervise("fsck", "--no-dangling", depth, cancelled=self._cancelled)
+        except GitError as error:
+            status, stderr = error.status, error.stderr
+        if not (status & ~_MAY_BE_FORMAT or _COMPLAINT.search(stderr)):
+            return False
         # It is moved aside first, so that no reader sees half of it.
         aside = self._folder.with_suffix(".damaged")
         remove_tree(aside)
@@ -139,7 +145,7 @@ class _Mirror:
         # Only a host that has answered before counts as down. Otherwise the address is more likely wrong.
         down = _OVERLOADED.search(error.stderr) or (unreachable and self.repository.find("HEAD"))
         kind = OutageError if down else UnavailableError
-        remedy = "make room on the disk" if "No space left" in error.stderr else "check the network"
+        remedy = "make room on the disk" if _FULL in error.stderr else "check the network"
         return kind(f"Cannot fetch {self._url} ({error.detail}); {remedy}.")
 
     def _fetch_outside_branches(self, name: str) -> None:
@@ -178,10 +184,11 @@ class _Reader(Repository):
         super().__init__(mirror.repository.git_dir, mirror.repository.name)
         self._mirror = mirror
         self._birth = mirror.birth()
+        self._was_sound = False
 
     def _check(self, command: str, status: int, stderr: str) -> None:
         if _COMPLAINT.search(stderr) and (command, status) not in _ORDINARY:
-            self._verify(thorough=True)
+            self._verify(thorough=command != "rev-parse")  # That reads no file, and complains of typing mistakes.
         elif self._mirror.birth() != self._birth:
             raise self._damaged()
         super()._check(command, status, stderr)
@@ -197,8 +204,12 @@ class _Reader(Repository):
     def _verify(self, *, thorough: bool) -> None:
         with locked(self._mirror.lock):
             # Another reader may have found the damage first.
-            if self._mirror.birth() != self._birth or self._mirror.discard_if_damaged(thorough=thorough):
+            if self._mirror.birth() != self._birth:
                 raise self._damaged()
+            # A history may have many pins that lead nowhere, and one quick check serves them all.
+            if (thorough or not self._was_sound) and self._mirror.discard_if_damaged(thorough=thorough):
+                raise self._damaged()
+        self._was_sound = True
 
     def _damaged(self) -> DamagedMirrorError:
         return DamagedMirrorError(f"The mirror of {self.name} is damaged and will be fetched anew; try again.")

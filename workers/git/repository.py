@@ -282,13 +282,13 @@ class Repository:
         """A file's content at a commit, or None if the commit has no such file."""
         if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
             return None
-        listing = self.run("ls-tree", "-z", "--full-tree", commit, "--", path)
-        if not (listed := re.fullmatch(rf"\d+ blob (\w+)\t{re.escape(path)}\0", listing)):
+        details, _, name = self.raw("ls-tree", "-z", "--full-tree", commit, "--", path).partition(b"\t")
+        if b" blob " not in details or name != os.fsencode(f"{path}\0"):
             return None
-        [content] = self.read_each([listed[1]])
-        if content is None:
+        try:
+            return self.raw("cat-file", "blob", details.split()[2].decode())
+        except GitError:
             self.content_missing(f"{path} at {commit[:10]}")
-        return content
 
     def read_each(self, names: Sequence[str]) -> Iterator[bytes | None]:
         """The contents of objects, by id or as COMMIT:PATH, from one call of git. None for one that is not there."""
