@@ -13,6 +13,10 @@ server_options() {
     java_options -XX:MetaspaceSize=128m
     # Large pages spare the kernel most of its faults while the heap grows.
     java_options -XX:+UseTransparentHugePages
+    # New objects start in a small space, which grows with the heap. Reusing it is cheaper than clearing fresh pages.
+    java_options -XX:NewSize=32m
+    # Java would time the loading of each class, for tools such as jstat.
+    java_options -XX:-UsePerfData
     [ "$version" -ge 700 ] || tune_java_11
 }
 
