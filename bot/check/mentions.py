@@ -63,8 +63,10 @@ class Mention:
     @property
     def is_optional(self) -> bool:
         """Whether it only asks if a macro is defined, and builds either way."""
-        is_test = _TESTED_FOR.match(_backward(self.code, self.offset))
-        return bool(is_test) and not _ERROR.search(self.code, self.condition.start, self.condition.stop)
+        if not _TESTED_FOR.match(_backward(self.code, self.offset)):
+            return False
+        condition = self.condition
+        return not _ERROR.search(self.code, condition.start, condition.stop)
 
     @property
     def declares(self) -> bool:
@@ -95,10 +97,13 @@ class Mentions:
     def has_fallback(self, declaration: Declaration) -> bool:
         """Whether the consumer opens XLA's namespace under `#ifndef`, to define it for the versions that lack it."""
         for mention in self._all(declaration.name):
-            lead = mention.code[mention.condition.start : mention.offset] if mention.conditional else ""
-            in_scope = tuple(WORD.findall(" ".join(_NAMESPACE.findall(lead)))) == declaration.scope
+            # Finding the condition reads the whole file, so it comes last.
             is_forward = mention.code.startswith(";", mention.offset + len(mention.name))
-            if _IF_ABSENT.match(lead) and in_scope and mention.declares and not is_forward:
+            if is_forward or not mention.declares or not (condition := mention.condition):
+                continue
+            lead = mention.code[condition.start : mention.offset]
+            in_scope = tuple(WORD.findall(" ".join(_NAMESPACE.findall(lead)))) == declaration.scope
+            if _IF_ABSENT.match(lead) and in_scope:
                 return True
         return False
 

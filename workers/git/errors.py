@@ -22,10 +22,6 @@ class DamagedMirrorError(UnavailableError):
     """A mirror could not be read. It is no `GitError`, so that nobody takes it for a conflict or a partial clone."""
 
 
-class MissingContentError(UserError):
-    """A user's own clone lists a file, and lacks its content."""
-
-
 class Abandoned(Exception):
     """Whoever asked for a git command no longer needs it."""
 

@@ -20,7 +20,7 @@ import git
 from workers.config.errors import UserError
 from workers.config.model import Value
 from workers.config.text import shorten
-from workers.git.errors import Abandoned, GitError, MissingContentError
+from workers.git.errors import Abandoned, GitError
 from workers.system.processes import group_guard, kill_group
 
 # Output must not depend on the user's settings, and no repository may run a program of its own.
@@ -112,7 +112,7 @@ class Repository:
 
     def content_missing(self, file: str) -> NoReturn:
         """Fail for a file that a commit lists, and that git cannot read. It must never pass for an absent one."""
-        raise MissingContentError(f"The content of {file} is missing from {self.name}; use a complete clone.")
+        raise UserError(f"The content of {file} is missing from {self.name}; use a complete clone.")
 
     def run(self, *args: str, stdin: bytes = b"", **options: Unpack[_Options]) -> str:
         """Like `raw`, as text without its last newline."""
