@@ -47,9 +47,13 @@ def commits_between(repository: Repository, older: str, newer: str, limit: int) 
     newest_first = repository.log(f"--max-count={limit + 1}", f"{older}..{newer}", "--")
     if len(newest_first) > limit:
         raise UserError(f"The range holds over {limit:,} commits; narrow it, or raise `limits.range_commits`.")
-    problem = f"{older[:10]} is not on the main line of {newer[:10]}"
-    start = repository.require(f"{newest_first[-1].sha}^", problem, "give a commit that is") if newest_first else older
-    return [repository.describe(start), *reversed(newest_first)]
+    if not newest_first:
+        return [repository.describe(older)]
+    parent = repository.log("--skip=1", "-1", newest_first[-1].sha, "--")
+    if not parent:
+        problem = f"{older[:10]} is not on the main line of {newer[:10]}"
+        raise repository.missing_history(problem, "give a commit that is")
+    return [*parent, *reversed(newest_first)]
 
 
 def descendants(repository: Repository, older: str, newer: str) -> list[str]:

@@ -1,23 +1,27 @@
 # Bazel's server: how it starts, what it remembers, and when it ends.
 
-# Prints its startup options, one a line.
+# Prints its startup options, one a line. Large pages are not among them: a virtual machine may hand its free ones
+# back to the host, and getting them again costs more than they save.
 server_options() {
     printf '%s\n' "--output_base=$XLA_BISECT_OUT/bazel" "--output_user_root=$XLA_BISECT_CACHE/bazel"
     # Ends a server whose client was killed before it could ask for that.
     if [ -n "${XLA_BISECT_WARM:-}" ]; then echo --max_idle_secs=1800; else echo --max_idle_secs=30; fi
     # The server's java.log would quote the options and the environment of every command, secrets included.
     java_options -Djava.util.logging.config.file=/dev/null
-    # With few cores, Java's optimising compiler takes more time from the analysis than it gives back.
-    [ "$(nproc)" -gt 4 ] || java_options -XX:TieredStopAtLevel=1
+    [ "$(nproc)" -gt 4 ] || compile_quickly
     # Java would otherwise stop for a full collection several times while Bazel's classes load.
     java_options -XX:MetaspaceSize=128m
-    # Large pages spare the kernel most of its faults while the heap grows.
-    java_options -XX:+UseTransparentHugePages
     # New objects start in a small space, which grows with the heap. Reusing it is cheaper than clearing fresh pages.
     java_options -XX:NewSize=32m
     # Java would time the loading of each class, for tools such as jstat.
     java_options -XX:-UsePerfData
     [ "$version" -ge 700 ] || tune_java_11
+}
+
+# With few cores, Java's optimising compiler takes more time from the analysis than it gives back, so only the quick one
+# runs. In Java 11 that one also obeys the limits on inlining. These shorten a start; lower ones slow a large analysis.
+compile_quickly() {
+    java_options -XX:TieredStopAtLevel=1 -XX:MaxInlineSize=20 -XX:MaxInlineLevel=3
 }
 
 # For the Java that Bazel 6 brings. A later one needs none of this, and is told to ignore what it does not know.
@@ -27,9 +31,8 @@ tune_java_11() {
     java_options -Djava.lang.invoke.stringConcat=BC_SB
     # Its table of names does not grow, and is far too small for Bazel.
     java_options -XX:SymbolTableSize=300007
-    # The classes and their compiled code get large pages too.
-    java_options -XX:+UseLargePagesInMetaspace -XX:InitialBootClassLoaderMetaspaceSize=32m
-    java_options -XX:InitialCodeCacheSize=32m -XX:CodeCacheExpansionSize=2m
+    # It would stop all threads whenever a lock first passes from one thread to another.
+    java_options -XX:-UseBiasedLocking
 }
 
 java_options() {
