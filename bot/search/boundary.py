@@ -11,7 +11,8 @@ from bot.search.state import State, assess
 from bot.search.tally import Floats, tally_up
 
 # Until a failure has been seen, a position that is sure to fail is worth this much more than one that is sure to pass.
-_LEAN_TOWARD_FAILURE = 0.25
+# It is more for a build's failure, whose proof would have to repeat a whole build that passed too early to count.
+_LEAN_OF_A_TEST, _LEAN_OF_A_BUILD = 0.25, 0.5
 # Each run made at a position raises the price of more there by this much, so the search leaves one that proves little.
 _WEARINESS = 1 / 8
 
@@ -104,7 +105,8 @@ def _cuts(state: State, cost: Floats, pending: set[int], count: int) -> list[int
     if count > 1 or pending:
         return cuts.best_cuts(mass, state.open, state.usable / cost, pending, count)
     # A proof starts with a failure, and that also tells how often the target shows, so a suspect goes first.
-    lean = 1 + _LEAN_TOWARD_FAILURE * state.steering.bad * (not tally.fails[:-1].any())
+    worth = _LEAN_OF_A_TEST if state.question.repeatable else _LEAN_OF_A_BUILD
+    lean = 1 + worth * state.steering.bad * (not tally.fails[:-1].any())
     return [cuts.best_cut(mass, state.open, lean * state.usable / cost)]
 
 

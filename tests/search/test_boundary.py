@@ -36,6 +36,13 @@ def test_a_right_suspect_takes_two_builds(repeatable, weight, culprit):
     assert sorted(farm.built) == [culprit - 1, culprit]
 
 
+@pytest.mark.parametrize("suspect", [15, 140, 200, 275])
+def test_a_strong_suspect_of_a_build_failure_goes_before_its_parent(suspect):
+    question = Question(281, pointing_at(281, suspect, 0.9), repeatable=False)
+    [probe] = decide(question, fails(281), [SearchSlot(near=281)]).probes
+    assert probe.position == suspect
+
+
 @pytest.mark.parametrize("culprit", [30, 200, 410])
 def test_one_of_three_suspects_takes_at_most_four_builds(culprit):
     prior = [0.3 if position in (30, 200, 410) else 0.0002 for position in range(1, 501)]
